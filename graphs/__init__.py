@@ -1,0 +1,1 @@
+"""The deployment: the agents, their tools and their models."""

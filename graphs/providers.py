@@ -1,0 +1,128 @@
+"""Which model a graph uses, and how to reach its provider."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from graphs.settings import GraphSettings, variable
+
+TIMEOUT_SECONDS = 120
+RETRIES = 2
+
+
+class ModelError(RuntimeError):
+    """A plain sentence. The server passes on a RuntimeError's message, and hides most others."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    base_url: str
+    default_model: str
+    extra_body: dict[str, Any] | None = field(default=None, hash=False)
+
+    @property
+    def key_name(self) -> str:
+        return f"{self.name.upper()}_API_KEY"
+
+    @property
+    def url_name(self) -> str:
+        return f"{self.name.upper()}_BASE_URL"
+
+
+# These think by default, and then refuse a forced tool choice.
+_NO_THINKING = {"thinking": {"type": "disabled"}}
+PROVIDERS = {
+    provider.name: provider
+    for provider in (
+        Provider("openai", "https://api.openai.com/v1", "gpt-4o-mini"),
+        Provider("deepseek", "https://api.deepseek.com", "deepseek-v4-flash", _NO_THINKING),
+        Provider("moonshot", "https://api.moonshot.cn/v1", "kimi-k2.5", _NO_THINKING),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    provider: Provider
+    model: str
+    base_url: str
+    key: str = field(repr=False)
+
+
+def choose(graph: str, usual: str) -> Choice | None:
+    """The graph's model, or None for the demo model."""
+    for setting in (f"SIGNOFF_MODEL_{graph.upper()}", "SIGNOFF_MODEL"):
+        if spec := variable(setting):
+            return None if spec.lower() == "demo" else _choice(spec, setting)
+    for spec in (usual, *(f"{p.name}:{p.default_model}" for p in PROVIDERS.values())):
+        if variable(PROVIDERS[spec.partition(":")[0]].key_name):
+            return _choice(spec, "The usual model")
+    if GraphSettings().local:
+        return None
+    keys = ", ".join(provider.key_name for provider in PROVIDERS.values())
+    raise ModelError(f"No model is configured. Set one of {keys} on the server.")
+
+
+def _choice(spec: str, setting: str) -> Choice:
+    name, _, model = (part.strip() for part in spec.replace("：", ":").partition(":"))
+    provider = PROVIDERS.get(name.lower())
+    if not provider or not model:
+        forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
+        raise ModelError(f"{setting} must be {forms} or demo. Correct it and restart the server.")
+    key, base_url = variable(provider.key_name), variable(provider.url_name)
+    # One's own endpoint, such as Ollama, may need no key.
+    if not key and not base_url:
+        raise ModelError(
+            f"{setting} asks for {provider.name}, but {provider.key_name} is not set. "
+            "Put the key in .env and restart the server."
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise ModelError(f"{provider.key_name} holds a character that no key has. Paste it again.")
+    return Choice(provider, model, base_url or provider.base_url, key)
+
+
+@functools.cache
+def connect(choice: Choice) -> BaseChatModel:
+    # Imported at first use: it takes a second, which the server's start need not wait for.
+    from langchain_openai import ChatOpenAI
+    from pydantic import SecretStr
+
+    return ChatOpenAI(
+        model=choice.model,
+        base_url=choice.base_url,
+        api_key=SecretStr(choice.key or "none"),
+        timeout=TIMEOUT_SECONDS,
+        max_retries=RETRIES,
+        use_responses_api=False,
+        extra_body=choice.provider.extra_body,
+    )
+
+
+def explain(error: Exception, choice: Choice) -> ModelError:
+    import openai
+
+    provider, who = choice.provider, f"The model provider ({choice.provider.name})"
+    match error:
+        case openai.AuthenticationError() | openai.PermissionDeniedError():
+            # Not in the provider's own words, which quote the key.
+            words = (
+                f"{who} did not accept the key. Check {provider.key_name}, then restart the server."
+            )
+        case openai.NotFoundError():
+            words = (
+                f"{who} has no model {choice.model}. Check SIGNOFF_MODEL and {provider.url_name}."
+            )
+        case openai.RateLimitError():
+            words = (
+                f"{who} reports too many requests or no credit. Check the account, or try later."
+            )
+        case openai.APITimeoutError() | TimeoutError():
+            words = f"{who} did not answer within {TIMEOUT_SECONDS} s. Try again."
+        case openai.APIConnectionError():
+            words = f"{who} could not be reached. Check the network and {provider.url_name}."
+        case _:
+            words = f"{who} failed: {str(error)[:500]}"
+    return ModelError(words.replace(choice.key, "[key]") if len(choice.key) > 8 else words)

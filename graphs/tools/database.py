@@ -1,0 +1,149 @@
+"""Connections to the database that the agents work on: SQLite or Postgres."""
+
+import contextlib
+import functools
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from langchain.tools import ToolException
+
+from graphs.settings import GraphSettings
+from graphs.tools import sample
+
+READ_SECONDS = 5
+WRITE_SECONDS = 60
+LARGEST_SQLITE_VALUE = 2_000_000
+
+_SQLITE_READS = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+_HARMLESS_VOLATILE = {"random", "clock_timestamp", "timeofday", "gen_random_uuid", "pg_sleep"}
+
+
+def url() -> sa.URL:
+    settings = GraphSettings()
+    if settings.database_url is None:
+        if not settings.local:
+            raise ToolException("No database is configured. Set SIGNOFF_DATABASE_URL.")
+        path = settings.home / "sample.db"
+        sample.ensure(path)
+        return sa.URL.create("sqlite", database=str(path))
+    with contextlib.suppress(sa.exc.ArgumentError, ValueError):
+        given = sa.make_url(settings.database_url.get_secret_value())
+        backend = given.get_backend_name().lower()
+        if backend == "sqlite" and given.database:
+            return given.set(drivername="sqlite")
+        # An "@" in the host is the rest of a password, which errors would then quote.
+        if backend in ("postgres", "postgresql") and "@" not in (given.host or ""):
+            return given.set(drivername="postgresql+psycopg")
+    raise ToolException(
+        "SIGNOFF_DATABASE_URL must look like sqlite:///file.db or "
+        "postgresql://user:password@host/name, with @ in the password written as %40."
+    )
+
+
+def create_sample() -> None:
+    """On a local server with no database of its own, have the sample ready from the start."""
+    with contextlib.suppress(ToolException):
+        url()
+
+
+@functools.cache
+def _engine(address: sa.URL, writable: bool) -> sa.Engine:
+    # No pool: nothing that one statement did to its session can reach the next.
+    if address.drivername != "sqlite":
+        return sa.create_engine(address, poolclass=sa.NullPool, connect_args={"connect_timeout": 5})
+    # Never `rwc`, which would answer a mistyped path with a new, empty database.
+    file = f"{Path(str(address.database)).resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
+    return sa.create_engine(
+        "sqlite://",
+        poolclass=sa.NullPool,
+        creator=lambda: sqlite3.connect(file, uri=True, isolation_level=None),
+    )
+
+
+def _sqlite(connection: sa.Connection) -> sqlite3.Connection | None:
+    driver = connection.connection.driver_connection
+    return driver if isinstance(driver, sqlite3.Connection) else None
+
+
+@contextlib.contextmanager
+def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
+    """One transaction with a time limit. It is rolled back unless the caller commits."""
+    seconds = WRITE_SECONDS if writable else READ_SECONDS
+    deadline = time.monotonic() + seconds
+    try:
+        with _engine(url(), writable).connect() as connection:
+            if sqlite := _sqlite(connection):
+                sqlite.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+                sqlite.execute("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writable else "BEGIN")
+            else:
+                if not writable:
+                    connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+                connection.exec_driver_sql(f"SET LOCAL statement_timeout = {seconds * 1000}")
+            yield connection
+    except (sa.exc.DBAPIError, sqlite3.Error) as error:
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        if cause == "interrupted" or "statement timeout" in cause:
+            raise ToolException(f"The database was stopped at the limit of {seconds} s.") from None
+        if cause in ("not authorized", "authorization denied"):
+            cause = "only a SELECT is allowed here"
+        raise ToolException(f"The database says: {cause}") from None
+
+
+def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], list[Any]]:
+    """The columns and first rows of SQL that nobody approved. It cannot change anything.
+
+    No parser can tell a read from a write, so the database decides.
+    """
+    if sqlite := _sqlite(connection):
+        # A read-only file is not enough: ATTACH and VACUUM INTO would create others.
+        sqlite.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_OK if action in _SQLITE_READS else sqlite3.SQLITE_DENY
+        )
+        sqlite.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_SQLITE_VALUE)
+    else:
+        _refuse_volatile(connection, sql)
+    try:
+        # On Postgres this is a cursor, which takes one query and nothing else: no COPY, no COMMIT.
+        options = {"stream_results": True, "max_row_buffer": most, "no_parameters": True}
+        with connection.exec_driver_sql(sql, execution_options=options) as result:
+            if not result.returns_rows:
+                raise ToolException("There is no query in that SQL.")
+            return list(result.keys()), list(result.fetchmany(most))
+    finally:
+        if sqlite:
+            sqlite.set_authorizer(None)
+
+
+def _refuse_volatile(connection: sa.Connection, sql: str) -> None:
+    """A read-only transaction still lets a function write a file or end another session.
+
+    Postgres marks every function that may have an effect as volatile. Their names are sought in
+    the raw text, so that no trick of quoting or comments can hide one.
+    """
+    text = sql.lower()
+    if 'u&"' in text:
+        raise ToolException('Unicode-escaped names (U&"…") are not allowed here.')
+    names = connection.scalars(
+        sa.text(
+            "SELECT DISTINCT lower(proname) FROM pg_catalog.pg_proc WHERE provolatile = 'v'"
+            " AND prorettype <> 'trigger'::regtype AND NOT 'internal'::regtype = ANY(proargtypes)"
+            " AND strpos(:text, lower(proname)) > 0"
+        ),
+        {"text": text},
+    )
+    for name in set(names) - _HARMLESS_VOLATILE:
+        if re.search(rf"(?<![a-z_]){re.escape(name)}(?![a-z0-9_])", text):
+            raise ToolException(
+                f"The function {name} can change things, so it is not allowed here."
+            )

@@ -1,0 +1,1 @@
+"""The Streamlit console. It draws, and holds no rules."""

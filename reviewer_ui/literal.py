@@ -1,0 +1,68 @@
+"""Drawing text that others wrote.
+
+Most of Streamlit reads its text as Markdown, which loads images and hides links. So whatever comes
+from a user, a model, a tool or the server is drawn here, and nowhere else.
+"""
+
+import contextlib
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import streamlit as st
+
+from reviewer_ui.strings import t
+from signoff import SignoffError, Stale, Unreachable
+from signoff.text import as_text, visible
+
+Style = Literal["strong", "title", "quiet"]
+Tone = Literal["info", "good", "warning", "bad"]
+
+
+def text(value: Any, style: Style | None = None) -> None:
+    with _styled(style) if style else contextlib.nullcontext():
+        st.text(visible(as_text(value)))
+
+
+def _styled(name: str) -> Any:
+    return st.container(key=f"{name}-{uuid.uuid4().hex}", gap="xxsmall")
+
+
+def label(name: str) -> str:
+    """A name that is safe as a widget's label."""
+    return re.sub(r"[^\w ]", "·", visible(name)).replace("_", r"\_") or "·"
+
+
+def fields(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        left, right = st.columns([1, 6], gap="xxsmall")
+        with left:
+            text(name, "quiet")
+        with right:
+            text(value)
+
+
+def notice(tone: Tone, headline: str, detail: str = "") -> None:
+    with _styled(f"notice-{tone}"):
+        text(headline, "strong")
+        if detail:
+            text(detail)
+
+
+def problem(error: SignoffError) -> None:
+    match error:
+        case Unreachable():
+            notice("bad", t("The server is not answering."), str(error))
+        case Stale():
+            notice("warning", t("This review no longer waits."), str(error).split(" The agent")[0])
+        case _:
+            notice("bad", t("That did not work."), str(error))
+
+
+@contextlib.contextmanager
+def problems() -> Iterator[None]:
+    try:
+        yield
+    except SignoffError as error:
+        problem(error)

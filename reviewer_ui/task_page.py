@@ -1,0 +1,51 @@
+"""Giving an agent a task, and watching it work."""
+
+import streamlit as st
+
+from reviewer_ui import conversation, decision_form, literal, session
+from reviewer_ui.strings import t
+from signoff import SignoffError
+
+
+def draw() -> None:
+    desk = session.desk()
+    with st.container(horizontal=True, horizontal_alignment="center"), st.container(width=860):
+        thread_id = st.query_params.get("thread")
+        if thread_id:
+            st.button(t("Start another task"), on_click=st.query_params.clear)
+        agent = None if thread_id else _pick_agent()
+        body = st.container()
+    if message := st.chat_input(t("Tell the agent what to do")):
+        try:
+            agent = agent or desk.thread(str(thread_id)).assistant
+            st.query_params["thread"] = desk.start(agent, message, thread_id=thread_id).thread_id
+            st.rerun()
+        except SignoffError as error:
+            with body:
+                literal.problem(error)
+                literal.text(t("Not sent: {message}", message=message))
+    if thread_id:
+        with body, literal.problems():
+            _thread(thread_id)
+
+
+def _pick_agent() -> str:
+    agents = {agent.id: agent for agent in session.desk().agents()}
+    if not agents:
+        st.write(t("This server has no agents."))
+        st.stop()
+    st.header(t("New task"), anchor=False)
+    picked = st.selectbox(t("Agent"), agents, format_func=lambda key: agents[key].name, key="agent")
+    literal.text(agents[picked].description)
+    return picked
+
+
+def _thread(thread_id: str) -> None:
+    thread = session.desk().thread(thread_id)
+    conversation.demo_notice(thread)
+    for stale in session.lost_decisions(thread.id):
+        literal.problem(stale)
+    conversation.draw(thread)
+    for review in thread.reviews:
+        st.subheader(t("Waiting for your decision"), anchor=False)
+        decision_form.draw(review, thread)

@@ -1,0 +1,3 @@
+from signoff.cli import app
+
+app(prog_name="signoff")

@@ -1,0 +1,27 @@
+"""The `signoff` command."""
+
+import typer
+
+from signoff.cli import reviewing, serving
+from signoff.cli.command import command
+
+app = typer.Typer(
+    help="Put a person between a LangGraph agent and what it is about to do.",
+    epilog="Exit codes: 0 applied, 2 invalid input, 3 stale, 4 not permitted, 1 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show a token
+)
+
+for function in (
+    serving.up,
+    serving.console,
+    reviewing.list_,
+    reviewing.show,
+    reviewing.approve,
+    reviewing.reject,
+    reviewing.edit,
+    reviewing.respond,
+    reviewing.decide,
+):
+    app.command(function.__name__.rstrip("_"))(command(function))

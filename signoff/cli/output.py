@@ -1,0 +1,113 @@
+"""What the commands print, for a person or as JSON."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from signoff.desk import Outcome, Thread
+from signoff.errors import SignoffError, Stale
+from signoff.reviews import Action, Message, Review
+from signoff.text import as_text, one_line, visible
+
+_RESULTS = {
+    "ok": "ran",
+    "failed": "failed",
+    "rejected": "was rejected",
+    "responded": "was answered",
+}
+
+
+def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+    """Everything goes through here, so no text is read as markup or as an escape code."""
+    Console(stderr=stderr, soft_wrap=True).print(Text(visible(text), style))
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+    # What would hide or drive the terminal is escaped. It parses to the same value.
+    print(re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text))
+
+
+def _escaped(char: str) -> str:
+    return char if visible(char) == char else json.dumps(char)[1:-1]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
+
+
+def error(problem: SignoffError, *, as_json: bool) -> None:
+    if not as_json:
+        say(str(problem), "red", stderr=True)
+        return
+    details = vars(problem) if isinstance(problem, Stale) else {}
+    print_json({"error": problem.code, "message": str(problem), **details})
+
+
+def queue(reviews: list[Review]) -> None:
+    for review in reviews:
+        _heading(review)
+        lines = [f"{a.name} {as_text(a.args)}" for a in review.actions] or [as_text(review.value)]
+        for line in lines:
+            say(f"  {one_line(line, 110)}")
+    say(
+        f"{len(reviews)} waiting. To read one: signoff show ID"
+        if reviews
+        else "Nothing is waiting."
+    )
+
+
+def _heading(review: Review) -> None:
+    say(f"{review.id}  {review.graph}  since {review.since.astimezone():%Y-%m-%d %H:%M}", "bold")
+
+
+def details(review: Review, thread: Thread) -> None:
+    _heading(review)
+    if thread.request:
+        _field("Request", thread.request)
+    if review.kind == "question":
+        _field("Question", review.value)
+    for number, action in enumerate(review.actions, 1):
+        _action(number, action, thread)
+
+
+def _action(number: int, action: Action, thread: Thread) -> None:
+    say(f"\n{number}. {action.name}  (allows {', '.join(action.allowed)})", "bold")
+    if action.note:
+        _field("   Note", action.note)
+    for name, value in action.args.items():
+        _field(f"   {name}", value)
+    for earlier in thread.rejections(action):
+        args = as_text(earlier.call.args if earlier.call else {})
+        _field(f"   Rejected before, with {args}", earlier.text or "no reason given", "yellow")
+
+
+def _field(label: str, value: Any, style: str = "") -> None:
+    # Later lines are marked, so that a value cannot pose as another field.
+    first, *rest = f"{label}: {as_text(value)}".split("\n")
+    say("\n".join([first, *(f"     | {line}" for line in rest)]), style)
+
+
+def outcome(result: Outcome) -> None:
+    say(f"Applied: {result.review.title}.", "green")
+    conversation(result.messages)
+    for review in result.waiting:
+        say(f"The agent now waits on {review.title}: signoff show {review.id}")
+
+
+def conversation(messages: Iterable[Message]) -> None:
+    for message in messages:
+        if message.call:
+            edited = f" as edited, with {as_text(message.call.args)}" if message.edited else ""
+            label = f"{message.call.name} {_RESULTS[message.status]}{edited}"
+            _field(label, message.text or "no reason given", "red" * (message.status == "failed"))
+        elif message.text:
+            _field(message.role.capitalize(), message.text)

@@ -1,0 +1,132 @@
+"""Child processes that start together and stop together."""
+
+import contextlib
+import http.client
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from signoff.errors import SignoffError
+
+HOST = "127.0.0.1"
+_START_SECONDS = 120
+_STOP_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    port: int
+    port_option: str
+    health_path: str
+    arguments: Sequence[str]
+    env: Mapping[str, str]
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+
+class Group:
+    def __init__(self, logs: Path) -> None:
+        self.stopping = False
+        self._logs = logs
+        self._children: list[tuple[Service, subprocess.Popen[bytes]]] = []
+
+    def start(self, service: Service) -> None:
+        self._logs.mkdir(parents=True, exist_ok=True)
+        with self._log(service).open("wb") as log:
+            process = subprocess.Popen(
+                [sys.executable, *service.arguments],
+                env={**os.environ, **service.env},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        self._children.append((service, process))
+
+    def ready(self) -> bool:
+        """Wait until all answer. False if we were told to stop first."""
+        deadline = time.monotonic() + _START_SECONDS
+        for service, _ in self._children:
+            while self.running() and not _answers(service):
+                if time.monotonic() > deadline:
+                    raise self._failure(service, f"did not start in {_START_SECONDS} s")
+        return not self.stopping
+
+    def running(self) -> bool:
+        """Pause briefly. False once we are told to stop; raises if a child has died."""
+        time.sleep(0.05)
+        for service, process in self._children:
+            if process.poll() is not None and not self.stopping:
+                raise self._failure(service, "stopped")
+        return not self.stopping
+
+    def stop(self) -> None:
+        # Gently first: the server saves its threads at a clean stop.
+        for _, process in self._children:
+            process.terminate()
+        for _, process in self._children:
+            try:
+                process.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+    def _log(self, service: Service) -> Path:
+        return self._logs / f"{service.name}.log"
+
+    def _failure(self, service: Service, what: str) -> SignoffError:
+        lines = self._log(service).read_text("utf-8", "replace").strip().splitlines()
+        errors = [line for line in lines if "Error" in line.partition(":")[0]] or lines
+        last = f" It said: {errors[-1].strip()[:500]}" if errors else ""
+        return SignoffError(f"The {service.name} {what}.{last}\nIts log: {self._log(service)}")
+
+
+@contextlib.contextmanager
+def started(services: Sequence[Service], logs: Path) -> Iterator[Group]:
+    """Start the services, and leave none behind however the block ends."""
+    for service in services:
+        _check_port(service, services)
+    group = Group(logs)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: setattr(group, "stopping", True))
+    try:
+        for service in services:
+            group.start(service)
+        yield group
+    finally:
+        group.stop()
+
+
+def _check_port(service: Service, services: Sequence[Service]) -> None:
+    # `langgraph dev` would quietly move to another port, and clients would talk to a stranger.
+    with socket.socket() as probe:
+        if os.name == "posix":
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, service.port))
+            taken = sum(other.port == service.port for other in services) > 1
+        except OSError:
+            taken = True
+    if taken:
+        raise SignoffError(
+            f"Port {service.port} is taken, so the {service.name} cannot start. "
+            f"Stop what uses it, or choose another with {service.port_option}."
+        )
+
+
+def _answers(service: Service) -> bool:
+    with contextlib.closing(http.client.HTTPConnection(HOST, service.port, timeout=1)) as probe:
+        try:
+            probe.request("GET", service.health_path)
+            return probe.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False

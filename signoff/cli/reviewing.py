@@ -1,0 +1,128 @@
+"""The commands that list and decide reviews."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from signoff.cli import output
+from signoff.cli.command import AsJson, Token, Url
+from signoff.desk import BlockingDesk
+from signoff.errors import Invalid
+from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
+from signoff.reviews.arguments import parse_json, typed
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
+
+
+def list_(
+    graph: Annotated[str | None, typer.Option(help="Only this graph's reviews.")] = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """List every review that waits, oldest first."""
+    with BlockingDesk(url, token=token) as desk:
+        reviews = list(desk.waiting(graph=graph))
+    (output.print_json if as_json else output.queue)(reviews)
+
+
+def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Show what was asked and exactly what would run."""
+    with BlockingDesk(url, token=token) as desk:
+        review = desk.review(review_id)
+        if as_json:
+            output.print_json(review)
+        else:
+            output.details(review, desk.thread(review.thread_id))
+
+
+def approve(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Run all the review's actions as proposed."""
+    _decide(review_id, lambda review: _for_all(review, Approve()), url, token, as_json)
+
+
+def reject(
+    review_id: Id,
+    reason: Annotated[str, typer.Option("--message", "-m", help="The agent hears this.")] = "",
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run none of the review's actions."""
+    _decide(review_id, lambda review: _for_all(review, Reject(reason)), url, token, as_json)
+
+
+def edit(
+    review_id: Id,
+    changes: Annotated[
+        list[str], typer.Option("--set", metavar="KEY=VALUE", help="A new value. Repeatable.")
+    ],
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the action with other arguments. Those not named keep their values."""
+    _decide(review_id, lambda review: [_edit(review, changes)], url, token, as_json)
+
+
+def respond(
+    review_id: Id,
+    text: Annotated[str | None, typer.Option("--message", "-m", help="The answer.")] = None,
+    value: Annotated[str | None, typer.Option(help="The answer to a question, as JSON.")] = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer in the tool's place. The tool does not run."""
+    if (text is None) == (value is None):
+        raise Invalid("Give the answer with either -m TEXT or --value JSON.")
+    answer = text if value is None else parse_json(value, "--value")
+    _decide(review_id, lambda _: [Respond(answer)], url, token, as_json)
+
+
+def decide(
+    review_id: Id,
+    decisions: Annotated[
+        str, typer.Option(metavar="JSON", help="One for each action, in LangChain's format.")
+    ],
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each of the review's actions a decision of its own."""
+    given = langchain_format.read(parse_json(decisions, "--decisions"))
+    _decide(review_id, lambda _: given, url, token, as_json)
+
+
+def _decide(
+    review_id: str,
+    choose: Callable[[Review], Sequence[Decision]],
+    url: str | None,
+    token: str | None,
+    as_json: bool,
+) -> None:
+    with BlockingDesk(url, token=token) as desk:
+        review = desk.review(review_id)
+        outcome = desk.decide(review, *choose(review))
+    (output.print_json if as_json else output.outcome)(outcome)
+
+
+def _for_all(review: Review, decision: Decision) -> list[Decision]:
+    return [decision] * (len(review.actions) or 1)
+
+
+def _edit(review: Review, changes: list[str]) -> Edit:
+    if len(review.actions) != 1:
+        raise Invalid(
+            f"--set edits a review of 1 action, and this has {len(review.actions)}. "
+            "Give each its decision with: signoff decide ID --decisions JSON"
+        )
+    args = {}
+    for change in changes:
+        name, *text = re.split("[=＝]", change, maxsplit=1)
+        if not text:
+            raise Invalid(f"--set takes KEY=VALUE, and {change!r} has no =.")
+        args[name.strip()] = typed(review.actions[0], name.strip(), text[0])
+    return Edit(args)

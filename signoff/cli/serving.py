@@ -1,0 +1,106 @@
+"""The commands that start the server and the console."""
+
+import importlib.util
+import json
+import os
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signoff.cli import output, processes
+from signoff.cli.command import Token, Url
+from signoff.cli.processes import HOST, Service
+from signoff.desk.connection import server_url
+from signoff.errors import Invalid
+from signoff.reviews.arguments import parse_json
+from signoff.settings import DEFAULT_PORT, Settings, load_env, read_text
+
+CONSOLE_PORT = 8501
+STUDIO = "https://smith.langchain.com/studio/"
+
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
+
+
+def up(
+    port: Port = DEFAULT_PORT,
+    console_port: Port = CONSOLE_PORT,
+    no_console: Annotated[bool, typer.Option("--no-console", help="The server alone.")] = False,
+    no_browser: NoBrowser = False,
+) -> None:
+    """Start the LangGraph server and the console on this machine."""
+    server = _server(port)
+    addresses = {"API": server.url, "Studio": f"{STUDIO}?baseUrl={server.url}"}
+    if no_console:
+        _serve([server], addresses, browser=False)
+    else:
+        page = _console(console_port, "--console-port", {"SIGNOFF_URL": server.url})
+        _serve([server, page], {"Console": page.url, **addresses}, browser=not no_browser)
+
+
+def console(
+    port: Port = CONSOLE_PORT, no_browser: NoBrowser = False, url: Url = None, token: Token = None
+) -> None:
+    """Start the console alone, for any LangGraph server."""
+    # In the environment, since other users of this machine can read a command line.
+    env = {"SIGNOFF_URL": server_url(url)} | ({"SIGNOFF_TOKEN": token} if token else {})
+    page = _console(port, "--port", env)
+    _serve([page], {"Console": page.url, "API": env["SIGNOFF_URL"]}, browser=not no_browser)
+
+
+def _serve(services: list[Service], addresses: dict[str, str], *, browser: bool) -> None:
+    logs = Settings().home / "logs"
+    with processes.started(services, logs) as group:
+        if not group.ready():
+            return
+        lines = [f"  {name:<8} {where}" for name, where in {**addresses, "Logs": logs}.items()]
+        output.say("\n".join(["Signoff is ready. Ctrl-C stops it.", *lines]))
+        if browser:
+            threading.Thread(
+                target=webbrowser.open, args=[addresses["Console"]], daemon=True
+            ).start()
+        while group.running():
+            pass
+
+
+def _server(port: int) -> Service:
+    arguments = ["-m", "langgraph_cli", "dev", "--host", HOST, "--port", str(port)]
+    # No reloading: a saved file would restart the server in the middle of an approved action.
+    arguments += ["--no-browser", "--no-reload", "--n-jobs-per-worker", "10"]
+    arguments += ["--config", str(_server_config())]
+    quiet = {
+        "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+        "LANGGRAPH_NO_VERSION_CHECK": "true",
+        "LANGSMITH_TRACING": os.environ.get("LANGSMITH_TRACING", "false"),
+        "LOG_COLOR": "false",
+        "PYTHONUTF8": "1",
+    }
+    return Service("server", port, "--port", "/ok", arguments, quiet)
+
+
+def _server_config() -> Path:
+    """`langgraph.json` without its `.env`, which the server reads less forgivingly than we do."""
+    source = Path("langgraph.json")
+    if not source.is_file():
+        raise Invalid(f"There is no langgraph.json in {Path.cwd()}. Run this in Signoff's folder.")
+    config = parse_json(read_text(source), source.name)
+    if not isinstance(config, dict):
+        raise Invalid("langgraph.json must hold a JSON object.")
+    if isinstance(config.get("env"), str):
+        load_env(Path(config.pop("env")))
+    generated = Settings().home / source.name
+    generated.parent.mkdir(parents=True, exist_ok=True)
+    generated.write_text(json.dumps(config, indent=2), "utf-8")
+    return generated
+
+
+def _console(port: int, port_option: str, env: dict[str, str]) -> Service:
+    package = importlib.util.find_spec("reviewer_ui")
+    assert package is not None
+    script = Path(str(package.origin)).with_name("app.py")
+    arguments = ["-m", "streamlit", "run", str(script)]
+    arguments += ["--server.address", HOST, "--server.port", str(port)]
+    return Service("console", port, port_option, "/_stcore/health", arguments, env)

@@ -1,0 +1,8 @@
+"""The client: lists reviews and delivers decisions, on any LangGraph server."""
+
+from signoff.desk.blocking import BlockingDesk
+from signoff.desk.client import Agent, Desk, Outcome
+from signoff.desk.runs import Run, Token
+from signoff.desk.threads import Thread
+
+__all__ = ["Agent", "BlockingDesk", "Desk", "Outcome", "Run", "Thread", "Token"]

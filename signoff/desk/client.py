@@ -1,0 +1,153 @@
+"""The desk."""
+
+import getpass
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from signoff.desk import delivery, listing, runs
+from signoff.desk.connection import connect, explained, server_url
+from signoff.desk.runs import Run, Token
+from signoff.desk.threads import Thread, read_thread
+from signoff.errors import Invalid, RunFailed
+from signoff.reviews import Decision, Message, Review
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An assistant on the server. Give its `id` or its `graph` to `Desk.start`."""
+
+    id: str
+    graph: str
+    name: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the server confirmed."""
+
+    status: Literal["applied"]
+    review: Review
+    run: Run
+    messages: tuple[Message, ...] = ()
+    """The results and the agent's words after the decision. Empty with `wait=False`."""
+    waiting: tuple[Review, ...] = ()
+    """What waits on the thread next. Empty with `wait=False`."""
+
+
+class Desk:
+    """Lists reviews and delivers decisions. It needs nothing installed on the server.
+
+    `url` and `token` default to `SIGNOFF_URL` and `SIGNOFF_TOKEN`. `name` is recorded with each
+    decision, and defaults to the login name.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, token: str | None = None, name: str | None = None
+    ) -> None:
+        self.url = server_url(url)
+        self.name = name or _login_name()
+        self._client = connect(self.url, token)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def waiting(self, *, graph: str | None = None) -> AsyncIterator[Review]:
+        """Every review that waits, oldest first. It is safe to decide them along the way."""
+        with explained(self.url):
+            async for review in listing.waiting(self._client, graph):
+                yield review
+
+    async def review(self, review_id: str) -> Review:
+        """One review. If it no longer waits, `Stale` says why and what waits now."""
+        with explained(self.url):
+            review, _, _ = await delivery.find(self._client, review_id)
+        return review
+
+    async def decide(
+        self, review: Review | str, *decisions: Decision, wait: bool = True
+    ) -> Outcome:
+        """Check and deliver one decision for each of the review's actions, in order.
+
+        Returns when the agent has paused again or ended; with `wait=False`, as soon as the server
+        has taken the decision.
+        """
+        review_id = review if isinstance(review, str) else review.id
+        with explained(self.url):
+            seen, before, run = await delivery.deliver(
+                self._client, review_id, decisions, self.name
+            )
+        if not wait:
+            return Outcome("applied", seen, run)
+        try:
+            after = await self.wait(run)
+        except RunFailed as error:
+            raise RunFailed(
+                f"The decision was delivered, and then the run failed: {error}"
+            ) from None
+        old = {message.id for message in before.messages}
+        news = tuple(message for message in after.messages if message.id not in old)
+        return Outcome("applied", seen, run, news, after.reviews)
+
+    async def agents(self) -> list[Agent]:
+        with explained(self.url):
+            rows = await self._client.assistants.search(
+                limit=1000, sort_by="name", sort_order="asc"
+            )
+        return [
+            Agent(row["assistant_id"], row["graph_id"], row["name"], row["description"] or "")
+            for row in rows
+        ]
+
+    async def start(
+        self,
+        agent: str,
+        task: str | Mapping[str, Any],
+        *,
+        thread_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """Give an agent a message, or any graph its input, on a new thread or an existing one."""
+        if isinstance(task, str):
+            if not task.strip():
+                raise Invalid("The message is empty. Say what the agent should do.")
+            task = {"messages": [{"role": "user", "content": task}]}
+        with explained(self.url):
+            thread_id = thread_id or (await self._client.threads.create())["thread_id"]
+            return await runs.create(self._client, thread_id, agent, input=task, context=context)
+
+    async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
+        """A run's words as they are written, and each message once it is whole."""
+        earlier = (await self.thread(run.thread_id)).messages
+        with explained(self.url):
+            async for event in runs.follow(self._client, run, earlier):
+                yield event
+        await self.wait(run)
+
+    async def wait(self, run: Run) -> Thread:
+        """The thread once the run has paused or ended. Raises `RunFailed` if it failed."""
+        with explained(self.url):
+            await self._client.runs.join(run.thread_id, run.id)
+            status = (await self._client.runs.get(run.thread_id, run.id))["status"]
+        thread = await self.thread(run.thread_id)
+        if status != "success":
+            raise RunFailed(thread.error or f"The run ended with the status {status}.")
+        return thread
+
+    async def thread(self, thread_id: str) -> Thread:
+        with explained(self.url):
+            return await read_thread(self._client, thread_id)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "someone"

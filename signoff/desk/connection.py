@@ -1,0 +1,85 @@
+"""Reaching a server, and saying in words why that failed."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+
+from signoff.errors import Invalid, Refused, SignoffError, Stale, Unreachable
+from signoff.settings import ClientSettings
+from signoff.text import one_line
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def server_url(typed: str | None) -> str:
+    """An address as people type it: no scheme, a trailing slash, spaces around it."""
+    text = (typed or ClientSettings().url).strip().rstrip("/")
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        if "://" not in text and url.host not in _LOOPBACK and url.port is None:
+            url = url.copy_with(scheme="https")
+        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16
+    except httpx.InvalidURL:
+        usable = False
+    if not usable or url.userinfo:
+        raise Invalid(
+            "The server's address must look like http://127.0.0.1:2024, with half-width "
+            "punctuation and no password. Check --url or SIGNOFF_URL."
+        )
+    return str(url).rstrip("/")
+
+
+def connect(url: str, token: str | None) -> LangGraphClient:
+    settings = ClientSettings()
+    headers = {}
+    if token := token or (settings.token.get_secret_value() if settings.token else None):
+        headers["Authorization"] = f"Bearer {token.strip()}"
+    if settings.langsmith_api_key:
+        headers["x-api-key"] = settings.langsmith_api_key.get_secret_value()
+    if not all(value.isascii() and value.isprintable() for value in headers.values()):
+        raise Invalid("The token or API key holds a character that none has. Paste it again.")
+    # Not `get_client`: it retries for 8 s before it admits that the server is down.
+    return LangGraphClient(
+        httpx.AsyncClient(
+            base_url=url,
+            headers=headers,
+            timeout=httpx.Timeout(60, connect=5),
+            trust_env=httpx.URL(url).host not in _LOOPBACK,  # no proxy can reach our loopback
+        )
+    )
+
+
+@contextlib.contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turn the SDK's errors into ours."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        raise _refusal(error, url) from error
+    except (httpx.TransportError, json.JSONDecodeError) as error:
+        raise _unreachable(url) from error
+
+
+def _unreachable(url: str) -> Unreachable:
+    return Unreachable(
+        f"No LangGraph server answers at {url}. Start one with `signoff up` (or scripts/run), "
+        "or name another with --url or SIGNOFF_URL."
+    )
+
+
+def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
+    status, said = error.response.status_code, one_line(str(error), 500)
+    if status in (401, 403):
+        return Refused(f"The server refused: {said}. Check --token or SIGNOFF_TOKEN.")
+    if status == 409:
+        return Stale(said)
+    # Every server has the search routes, so this one is something else.
+    elsewhere = status == 404 and error.request.url.path.endswith("/search")
+    if elsewhere or status in (405, 501, 502, 503, 504):
+        return _unreachable(url)
+    if status in (400, 404, 413, 422):
+        return Invalid(f"The server at {url} says: {said}")
+    return SignoffError(f"The server at {url} failed with status {status}: {said}")

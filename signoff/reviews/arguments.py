@@ -1,0 +1,69 @@
+"""Editing an action's arguments: reading what a person typed, and checking the result."""
+
+import difflib
+import json
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews.decisions import Edit
+from signoff.reviews.review import Action, Json
+
+
+def edited(action: Action, edit: Edit) -> Json:
+    """The arguments that will run."""
+    if edit.tool not in (None, action.name):
+        raise Invalid(
+            f"An edit may change the arguments of {action.name}, not the tool. "
+            f"To get {edit.tool} instead, reject this call and say so in the reason."
+        )
+    # A tool ignores arguments that it does not know, so after a typo the old value would run.
+    # Without a schema only a whole call can be trusted to add one.
+    known = [*action.args, *(action.schema or {}).get("properties", {})]
+    open_ended = action.schema.get("additionalProperties") if action.schema else edit.tool
+    for name in edit.args:
+        if name not in known and not open_ended:
+            near = difflib.get_close_matches(name.lower(), known, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(action.args)}."
+            raise Invalid(f"{action.name} has no argument {name!r}. {hint}")
+    args = edit.args if edit.tool else action.args | edit.args
+    if action.schema:
+        check_schema(args, action.schema, f"The edit does not fit {action.name}")
+    return args
+
+
+def check_schema(value: Any, schema: Json, complaint: str) -> None:
+    # Imported here: only edits need it, and it would slow every command's start.
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+
+    # An empty registry: a `$ref` from the server must not make us fetch a URL.
+    validator = Draft202012Validator(schema, registry=Registry())
+    if error := best_match(validator.iter_errors(value)):
+        place = ".".join(map(str, error.absolute_path))
+        raise Invalid(f"{complaint}: {f'{place}: ' if place else ''}{error.message}.")
+
+
+def typed(action: Action, name: str, text: str) -> Any:
+    """What a person typed for an argument, as the type that the argument has."""
+    declared = (action.schema or {}).get("properties", {}).get(name, {})
+    types = {option.get("type") for option in declared.get("anyOf", [declared])} - {None}
+    takes_text = "string" in types if types else isinstance(action.args.get(name), str | None)
+    if takes_text and (types == {"string"} or isinstance(action.args.get(name), str)):
+        return text
+    try:
+        return parse_json(text, name)
+    except Invalid:
+        if takes_text:
+            return text
+        raise
+
+
+def parse_json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text.lstrip("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        hint = " Use half-width punctuation." if set(text) & set("“”，：｛｝［］【】") else ""
+        raise Invalid(
+            f'{what} must be JSON, such as 3, true, ["a"] or "text" in quotes ({error}).{hint}'
+        ) from None

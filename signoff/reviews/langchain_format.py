@@ -1,0 +1,72 @@
+"""One decision as LangChain's middleware spells it, batched or per call."""
+
+from typing import Any, assert_never, get_args
+
+from signoff.errors import Invalid
+from signoff.reviews.arguments import edited
+from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
+from signoff.reviews.review import Action, DecisionType, Json
+
+# The middleware tells the model not to retry only when a rejection has no reason.
+DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
+
+
+def allowed(names: list[Any]) -> tuple[DecisionType, ...]:
+    return tuple(name for name in get_args(DecisionType) if name in names)
+
+
+def write(action: Action, decision: Decision) -> Json:
+    if decision.type not in action.allowed:
+        raise Invalid(
+            f"{action.name} does not allow {decision.type}. "
+            f"It allows: {', '.join(action.allowed)}. The review is still open."
+        )
+    match decision:
+        case Approve():
+            return {"type": "approve"}
+        case Edit():
+            call = {"name": action.name, "args": edited(action, decision)}
+            return {"type": "edit", "edited_action": call}
+        case Reject(reason=reason) if reason.strip():
+            return {"type": "reject", "message": reason.strip() + DO_NOT_REPEAT}
+        case Reject():
+            return {"type": "reject"}
+        case Respond(value=str(text)) if text.strip():
+            return {"type": "respond", "message": text}
+        case Respond():
+            raise Invalid(f"A response to {action.name} must be text, and not empty.")
+        case _:
+            assert_never(decision)
+
+
+def read(wire: Any) -> list[Decision]:
+    """Decisions from `[...]`, `{"decisions": [...]}` or a single one."""
+    if isinstance(wire, dict):
+        wire = wire.get("decisions", [wire])
+    if not isinstance(wire, list):
+        raise Invalid('Decisions are a list, such as [{"type": "approve"}].')
+    return [_read_one(item, number) for number, item in enumerate(wire, 1)]
+
+
+def _read_one(wire: Any, number: int) -> Decision:
+    # No key may be left over: an approval that carries arguments was meant as an edit.
+    match wire:
+        case {"type": "approve", **rest} if not rest:
+            return Approve()
+        case {
+            "type": "edit",
+            "edited_action": {"name": str(name), "args": dict(args)},
+            **rest,
+        } if not rest:
+            return Edit.call(name, args)
+        case {"type": "reject", **rest} if not rest:
+            return Reject()
+        case {"type": "reject", "message": str(reason), **rest} if not rest:
+            return Reject(reason)
+        case {"type": "respond", "message": value, **rest} if not rest:
+            return Respond(value)
+    raise Invalid(
+        f'Decision {number} must be one of {{"type": "approve"}}, '
+        '{"type": "edit", "edited_action": {"name": "…", "args": {…}}}, '
+        '{"type": "reject", "message": "…"} or {"type": "respond", "message": "…"}.'
+    )

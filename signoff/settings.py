@@ -1,0 +1,67 @@
+"""Settings come from the environment first, then from `.env`."""
+
+import codecs
+import io
+import os
+import re
+from pathlib import Path
+
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from signoff.errors import Invalid
+
+DEFAULT_PORT = 2024
+
+
+class Settings(BaseSettings):
+    """What clients and the deployment share."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SIGNOFF_", env_ignore_empty=True, str_strip_whitespace=True
+    )
+
+    home: Path = Path(".signoff")
+
+
+class ClientSettings(Settings):
+    """Where a client connects, and as whom."""
+
+    url: str = f"http://127.0.0.1:{DEFAULT_PORT}"
+    token: SecretStr | None = None
+    langsmith_api_key: SecretStr | None = Field(default=None, validation_alias="LANGSMITH_API_KEY")
+
+
+def load_env(path: Path = Path(".env")) -> None:
+    """Add the file's settings to the environment. What is set there already stays."""
+    if not path.is_file():
+        return
+    text = read_text(path)
+    for entry in parse_stream(io.StringIO(text)):
+        # The line is never quoted back: it may hold a key.
+        typed = entry.original.string
+        line = entry.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
+        named = re.fullmatch(r"[\w.-]+", entry.key or "", re.ASCII) and entry.value is not None
+        if entry.error or (entry.key and not named):
+            raise Invalid(f"{path}, line {line}: write NAME=value, with a plain (half-width) =.")
+        if entry.value and entry.value[0] in "“”‘’＂":
+            raise Invalid(f'{path}, line {line}: use plain quotes (") or none, not curly ones.')
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if value and not os.environ.get(name):
+            os.environ[name] = value
+
+
+def read_text(path: Path) -> str:
+    """A text file as editors save it: UTF-8 or UTF-16, with or without a BOM, or GB 18030."""
+    data = path.read_bytes()
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "gb18030"]:
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return re.sub(r"\r\n?", "\n", text)
+    raise Invalid(f"{path} is in an encoding that Signoff cannot read. Save it as UTF-8.")

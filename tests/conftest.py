@@ -1,0 +1,116 @@
+import os
+
+import pytest
+from langgraph_sdk import get_client, get_sync_client
+
+from signoff import Desk
+from tests.support import programs, stack, web, world
+from tests.support.model import KEY, Model
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path):
+    """A test may set what it likes in `os.environ`, and sees none of the developer's settings."""
+    before, own = dict(os.environ), stack.environment(SIGNOFF_HOME=str(tmp_path / "home"))
+    os.environ.clear()
+    os.environ.update(own)
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """`signoff up`, with a scripted model, a real SMTP server and a real database file."""
+    folder = stack.project(tmp_path_factory.mktemp("deployment"))
+    model, database = Model(), world.Database(f"sqlite:///{folder}/office.db").reset()
+    with web.serve(model) as provider, world.smtp_server() as mailbox:
+        env = {
+            "OPENAI_API_KEY": KEY,
+            "OPENAI_BASE_URL": provider,
+            "SIGNOFF_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}",
+            "SIGNOFF_DATABASE_URL": database.url,
+        }
+        with stack.up(folder, **env) as running:
+            running.model, running.mailbox, running.database = model, mailbox, database
+            yield running
+
+
+def emptied(running):
+    with get_sync_client(url=running.url, api_key=None) as client:
+        while threads := client.threads.search(limit=100, select=["thread_id"]):
+            for thread in threads:
+                client.threads.delete(thread["thread_id"])
+    return running
+
+
+@pytest.fixture
+def server(deployment):
+    deployment.model.script()
+    deployment.mailbox.envelopes.clear()
+    deployment.database.reset()
+    return emptied(deployment)
+
+
+@pytest.fixture
+def model(server):
+    return server.model
+
+
+@pytest.fixture
+def mailbox(server):
+    return server.mailbox
+
+
+@pytest.fixture
+def database(server):
+    return server.database
+
+
+@pytest.fixture
+async def desk(server):
+    async with Desk(server.url, name="alice") as desk:
+        yield desk
+
+
+@pytest.fixture
+async def sdk(server):
+    async with get_client(url=server.url, api_key=None) as client:
+        yield client
+
+
+@pytest.fixture(params=["office", "office_per_call"])
+def office(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def keyless(tmp_path_factory):
+    """`signoff up` as on a new machine: no key, no setting."""
+    with stack.up(stack.project(tmp_path_factory.mktemp("keyless"))) as running:
+        running.database = world.Database(f"sqlite:///{running.folder}/.signoff/sample.db")
+        running.first_start = running.database.dump()
+        yield running
+
+
+@pytest.fixture
+def demo(keyless):
+    for mail in keyless.outbox:
+        mail.unlink()
+    keyless.database.reset()
+    return emptied(keyless)
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with world.postgres_server(programs.need(programs.postgres)) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def any_database(request, tmp_path):
+    """The sample data in each kind of database, for tools that are called in this process."""
+    sqlite = f"sqlite:///{tmp_path}/数据 base.db"
+    url = sqlite if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    os.environ["SIGNOFF_DATABASE_URL"] = url
+    return world.Database(url).reset()

@@ -1,0 +1,24 @@
+import ast
+from string import Formatter
+
+from reviewer_ui.strings import CHINESE
+from tests.support.stack import ROOT
+
+
+def test_every_string_has_its_chinese_and_none_is_left_over():
+    used = {
+        node.args[0].value
+        for source in (ROOT / "reviewer_ui").rglob("*.py")
+        for node in ast.walk(ast.parse(source.read_text("utf-8")))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "t"
+    }
+    assert used == set(CHINESE)
+
+
+def test_translations_keep_their_placeholders():
+    def names(text):
+        return {name for _, name, _, _ in Formatter().parse(text) if name}
+
+    assert [
+        english for english, chinese in CHINESE.items() if names(english) != names(chinese)
+    ] == []

@@ -1,0 +1,39 @@
+"""Finding the programs that the tests need. `scripts/test` asks here what it must install."""
+
+import os
+import shutil
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+
+
+def chromium():
+    if found := next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None):
+        return found
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        downloaded = playwright.chromium.executable_path
+    return downloaded if Path(downloaded).exists() else None
+
+
+def postgres():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    found = debian[-1] if debian else shutil.which("initdb")
+    return found and Path(found).parent
+
+
+def need(find):
+    if found := find():
+        return found
+    message = f"{find.__name__} is not installed, so the tests that need it DID NOT RUN."
+    if os.environ.get("CI"):
+        pytest.fail(message)
+    warnings.warn(message, stacklevel=1)
+    return pytest.skip(message)
+
+
+if __name__ == "__main__":
+    sys.exit(not {"chromium": chromium, "postgres": postgres}[sys.argv[1]]())

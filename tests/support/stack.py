@@ -1,0 +1,112 @@
+"""Running the real thing: `signoff up` in a folder of its own, and the `signoff` command."""
+
+import contextlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SIGNOFF = [sys.executable, "-m", "signoff"]
+# A developer's own keys and servers must never be used by a test.
+OURS = re.compile("(SIGNOFF|OPENAI|DEEPSEEK|MOONSHOT|SERPER|LANGSMITH|LANGCHAIN)_", re.IGNORECASE)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def environment(**extra):
+    return {name: value for name, value in os.environ.items() if not OURS.match(name)} | extra
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def project(folder):
+    """A copy of the deployment."""
+    shutil.copytree(ROOT / "graphs", folder / "graphs")
+    shutil.copy(ROOT / "langgraph.json", folder)
+    return folder
+
+
+@dataclass
+class Stack:
+    folder: Path
+    process: subprocess.Popen
+    url: str
+    console: str
+
+    @property
+    def printed(self):
+        return (self.folder / "printed.txt").read_text()
+
+    @property
+    def outbox(self):
+        return sorted((self.folder / ".signoff/outbox").glob("*.eml"))
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, "--url", self.url, cwd=self.folder, **options)
+
+
+@contextlib.contextmanager
+def background(command, folder, **env):
+    with (folder / "printed.txt").open("w") as printed:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment(**env), stdout=printed, stderr=subprocess.STDOUT
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+@contextlib.contextmanager
+def up(folder, *options, **env):
+    port, console = free_port(), free_port()
+    command = ["up", "--port", str(port), "--console-port", str(console), *options]
+    with _serving(command, folder, f"http://127.0.0.1:{port}", console, env) as stack:
+        yield stack
+
+
+@contextlib.contextmanager
+def console(folder, url, *options):
+    port = free_port()
+    with _serving(
+        ["console", "--port", str(port), "--url", url, *options], folder, url, port, {}
+    ) as stack:
+        yield stack
+
+
+@contextlib.contextmanager
+def _serving(command, folder, url, console_port, env):
+    with background([*SIGNOFF, *command, "--no-browser"], folder, **env) as process:
+        stack = Stack(folder, process, url, f"http://127.0.0.1:{console_port}")
+        eventually(lambda: "Logs" in stack.printed or process.poll() is not None, 150)
+        assert process.poll() is None, stack.printed
+        yield stack
+
+
+def cli(*arguments, cwd, typed=None, **env):
+    return subprocess.run(
+        [*SIGNOFF, *arguments],
+        cwd=cwd,
+        env=environment(**env),
+        input=typed,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )

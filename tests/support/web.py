@@ -1,0 +1,41 @@
+"""An HTTP server on loopback, for the stand-ins of hosted services."""
+
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Request(BaseHTTPRequestHandler):
+    def do_POST(self):
+        length = int(self.headers.get("Content-Length", 0))
+        self.body = json.loads(self.rfile.read(length)) if length else None
+        with contextlib.suppress(ConnectionError):  # the client gave up
+            self.server.answer(self)
+
+    do_GET = do_POST
+
+    def start(self, status, content_type):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Retry-After-Ms", "10")
+        self.end_headers()
+
+    def reply(self, body, status=200):
+        self.start(status, "application/json")
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def serve(answer):
+    """Yields the address at which `answer(request)` handles every request."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
+        server.answer = answer
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

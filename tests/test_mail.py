@@ -1,0 +1,124 @@
+import os
+import ssl
+from pathlib import Path
+
+import pytest
+import trustme
+from aiosmtpd.smtp import AuthResult
+from langchain.tools import ToolException
+
+from graphs.tools.mail import send_email
+from tests.support import stack
+from tests.support.world import parse_mail, smtp_server
+
+
+async def send(to="lisi@example.com", subject="会议邀请", body="你好\n.\n再见"):
+    return await send_email.ainvoke({"to": to, "subject": subject, "body": body})
+
+
+@pytest.fixture
+def plain():
+    with smtp_server() as mailbox:
+        os.environ["SIGNOFF_SMTP_URL"] = f"smtp://127.0.0.1:{mailbox.port}"
+        yield mailbox
+
+
+@pytest.fixture(params=["smtp+starttls", "smtps"])
+def secure(request, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+
+    def check(server, session, envelope, mechanism, given):
+        known = (given.login, given.password) == (b"me@example.com", b"p/ss word")
+        return AuthResult(success=known, handled=False)
+
+    tls = {"ssl_context": context, "auth_require_tls": False}
+    if request.param == "smtp+starttls":
+        tls = {"tls_context": context, "require_starttls": True}
+    with smtp_server(authenticator=check, auth_required=True, **tls) as mailbox:
+        os.environ["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+        login = "me%40example.com:p%2Fss%20word"
+        os.environ["SIGNOFF_SMTP_URL"] = f"{request.param}://{login}@127.0.0.1:{mailbox.port}"
+        yield mailbox
+
+
+# aiosmtpd's own warnings, about its handling of implicit TLS and logins.
+pytestmark = pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")
+
+
+@pytest.mark.parametrize(
+    "subject",
+    ["会议邀请", "关于第三季度 budget review 的会议邀请 " * 5 + "！", "=?utf-8?q?other?=", "Hi"],
+)
+async def test_the_mail_arrives_as_written(plain, subject):
+    await send(subject=subject)
+    (mail,) = plain.mails
+    assert (mail["Subject"], mail.get_content()) == (subject, "你好\n.\n再见")
+
+
+async def test_tls_and_login(secure):
+    await send()
+    assert (secure.recipients, secure.mails[0]["From"]) == (["lisi@example.com"], "me@example.com")
+
+
+async def test_a_wrong_password_is_reported_without_the_password(secure):
+    os.environ["SIGNOFF_SMTP_URL"] = os.environ["SIGNOFF_SMTP_URL"].replace("word", "wrong")
+    with pytest.raises(ToolException, match="refused the login") as error:
+        await send()
+    assert ("wrong" in str(error.value), secure.recipients) == (False, [])
+
+
+async def test_an_untrusted_certificate_gets_no_mail(secure):
+    del os.environ["SSL_CERT_FILE"]
+    with pytest.raises(ToolException, match="certificate.*Nothing was sent"):
+        await send()
+    assert secure.recipients == []
+
+
+async def test_starttls_never_falls_back_to_plain(plain):
+    os.environ["SIGNOFF_SMTP_URL"] = f"smtp+starttls://127.0.0.1:{plain.port}"
+    with pytest.raises(ToolException, match="Nothing was sent"):
+        await send()
+    assert plain.recipients == []
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\u2028", "\x85"])
+@pytest.mark.parametrize("header", ["to", "subject"])
+async def test_a_newline_in_a_header_is_refused(plain, header, newline):
+    with pytest.raises(ToolException, match="newline"):
+        await send(**{header: f"lisi@example.com{newline}Bcc: spy@example.com"})
+    assert plain.recipients == []
+
+
+@pytest.mark.parametrize(
+    "to", ["张三", "", "a@example.com b@example.com", "a@example.com <b@example.net>"]
+)
+async def test_what_is_not_plainly_an_address_is_refused(plain, to):
+    with pytest.raises(ToolException, match="not an email address"):
+        await send(to)
+    assert plain.recipients == []
+
+
+async def test_several_recipients_and_one_that_is_refused(plain):
+    result = await send(" 李四 <lisi@example.com>，nobody@example.com; a@example.com")
+    assert plain.recipients == ["lisi@example.com", "a@example.com"]
+    assert "refused for nobody@example.com" in result
+
+
+async def test_without_a_server_it_saves_the_mail_and_says_so():
+    result = await send()
+    (saved,) = Path(os.environ["SIGNOFF_HOME"]).glob("outbox/*.eml")
+    assert parse_mail(saved.read_bytes())["Subject"] == "会议邀请"
+    assert "was not sent" in result
+    assert str(saved) in result
+
+
+@pytest.mark.parametrize(
+    "url", ["smtp://me:secret@127.0.0.1:{}", "smtp://me:secret/x@127.0.0.1:{}", "secret"]
+)
+async def test_a_server_that_is_down_or_mistyped_is_reported(url):
+    os.environ["SIGNOFF_SMTP_URL"] = url.format(stack.free_port())
+    with pytest.raises(ToolException, match="Nothing was sent") as error:
+        await send()
+    assert "secret" not in str(error.value)

@@ -1,0 +1,80 @@
+"""Choosing a model, and saying why it failed."""
+
+import os
+
+import pytest
+
+from graphs.models import ConfiguredModel
+from graphs.providers import ModelError, choose
+from graphs.tools.records import query_data
+from tests.support import stack, web
+from tests.support.model import KEY, Failure, Model
+
+USUAL = "deepseek:deepseek-v4-flash"
+LOCAL = {"LANGSMITH_LANGGRAPH_API_VARIANT": "local_dev"}
+OPENAI, DEEPSEEK = {"OPENAI_API_KEY": "k"}, {"DEEPSEEK_API_KEY": "k"}
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        (OPENAI | DEEPSEEK, USUAL),
+        (OPENAI, "openai:gpt-4o-mini"),
+        ({"moonshot_api_key": " k "}, "moonshot:kimi-k2.5"),
+        (LOCAL | {"OPENAI_API_KEY": " "}, "demo"),
+        (OPENAI | {"SIGNOFF_MODEL": "Demo"}, "demo"),
+        (OPENAI | {"SIGNOFF_MODEL": "demo", "SIGNOFF_MODEL_OFFICE": "OpenAI： x"}, "openai:x"),
+        ({"OPENAI_BASE_URL": "http://127.0.0.1/v1", "SIGNOFF_MODEL": "openai:q:7b"}, "openai:q:7b"),
+    ],
+)
+def test_the_choice_of_model(env, expected):
+    os.environ.update(env)
+    choice = choose("office", USUAL)
+    assert (f"{choice.provider.name}:{choice.model}" if choice else "demo") == expected
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ({}, "No model is configured"),
+        (LOCAL | {"SIGNOFF_MODEL": "openai:gpt-4o"}, "OPENAI_API_KEY is not set"),
+        (OPENAI | {"SIGNOFF_MODEL": "gpt-4o"}, "must be openai:NAME"),
+        ({"OPENAI_API_KEY": "sk-密钥"}, "Paste it again"),
+    ],
+)
+def test_a_wrong_setting_is_named(env, words):
+    os.environ.update(env)
+    with pytest.raises(ModelError, match=words):
+        choose("office", USUAL)
+
+
+async def hello():
+    return await ConfiguredModel(graph="office", usual=USUAL).bind_tools([query_data]).ainvoke("hi")
+
+
+@pytest.mark.parametrize(
+    ("key", "failure", "words"),
+    [
+        ("sk-wrong-0123456789", None, "did not accept the key. Check DEEPSEEK_API_KEY"),
+        (KEY, Failure(404, "no such model"), "has no model deepseek-v4-flash"),
+        (KEY, Failure(429, "slow down"), "too many requests"),
+        (KEY, Failure(500, f"broke on {KEY}"), r"broke on \[key\]"),
+    ],
+)
+async def test_a_providers_refusal_is_a_sentence(key, failure, words):
+    model = Model()
+    model.script(*[failure] * 9)
+    with web.serve(model) as url:
+        os.environ.update(DEEPSEEK_API_KEY=key, DEEPSEEK_BASE_URL=url)
+        with pytest.raises(ModelError, match=words) as error:
+            await hello()
+    assert key not in str(error.value)
+    assert len(model.requests) <= 3
+
+
+async def test_a_provider_that_is_down_is_a_sentence():
+    os.environ.update(
+        DEEPSEEK_API_KEY=KEY, DEEPSEEK_BASE_URL=f"http://127.0.0.1:{stack.free_port()}"
+    )
+    with pytest.raises(ModelError, match="could not be reached.*DEEPSEEK_BASE_URL"):
+        await hello()

@@ -1,0 +1,68 @@
+"""`.env` and addresses as people save and type them."""
+
+import os
+
+import pytest
+
+from signoff import Invalid
+from signoff.desk.connection import server_url
+from signoff.settings import ClientSettings, load_env
+from tests.support.stack import ROOT
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_env_files_as_editors_save_them(tmp_path, encoding, newline):
+    lines = [
+        "signoff_url = 127.0.0.1:9/ ",
+        "",
+        "# 数据",
+        'export SIGNOFF_HOME="数据"',
+        "SIGNOFF_TOKEN=",
+    ]
+    (tmp_path / ".env").write_bytes(newline.join(lines).encode(encoding))
+    del os.environ["SIGNOFF_HOME"]
+
+    load_env(tmp_path / ".env")
+
+    settings = ClientSettings()
+    assert (server_url(None), str(settings.home), settings.token) == (
+        "http://127.0.0.1:9",
+        "数据",
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["KEY＝secret", "KEY: secret", "KEY=“secret”", 'KEY="secret', "secret"]
+)
+def test_a_line_that_cannot_be_read_is_named_but_not_quoted(tmp_path, line):
+    (tmp_path / ".env").write_text(f"A=1\n\n{line}\n", "utf-8")
+    with pytest.raises(Invalid, match="line 3") as error:
+        load_env(tmp_path / ".env")
+    assert "secret" not in str(error.value).rpartition("line 3")[2]
+
+
+def test_the_environment_beats_the_file(tmp_path):
+    (tmp_path / ".env").write_text("SIGNOFF_URL=http://127.0.0.1:1")
+    os.environ["SIGNOFF_URL"] = "http://127.0.0.1:2"
+    load_env(tmp_path / ".env")
+    assert server_url(None) == "http://127.0.0.1:2"
+
+
+def test_the_example_sets_nothing_until_it_is_edited():
+    before = dict(os.environ)
+    load_env(ROOT / ".env.example")
+    assert os.environ == before
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        (" localhost:2024/ ", "http://localhost:2024"),
+        ("HTTP://127.0.0.1:2024", "http://127.0.0.1:2024"),
+        ("agents.example.com/api/", "https://agents.example.com/api"),
+    ],
+)
+def test_addresses_as_people_type_them(typed, url):
+    assert server_url(typed) == url

@@ -1,0 +1,100 @@
+"""Starting and stopping."""
+
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from signoff import Approve, BlockingDesk, RunFailed
+from tests.support import stack
+from tests.support.talk import INVITE, paused
+
+LANGGRAPH = [sys.executable, "-m", "langgraph_cli"]
+QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+
+
+def test_it_prints_the_addresses_and_nothing_else(keyless):
+    assert keyless.printed.splitlines() == [
+        "Signoff is ready. Ctrl-C stops it.",
+        f"  Console  {keyless.console}",
+        f"  API      {keyless.url}",
+        f"  Studio   https://smith.langchain.com/studio/?baseUrl={keyless.url}",
+        "  Logs     .signoff/logs",
+    ]
+
+
+def test_it_listens_on_loopback_only(keyless):
+    children = psutil.Process(keyless.process.pid).children(recursive=True)
+    sockets = [c for child in children for c in child.net_connections() if c.status == "LISTEN"]
+    assert [listening.laddr.ip for listening in sockets] == ["127.0.0.1"] * 2
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_leaves_no_process_behind_and_keeps_what_waits(tmp_path, stop):
+    with stack.up(stack.project(tmp_path)) as running:
+        review = paused(running)
+        children = psutil.Process(running.process.pid).children(recursive=True)
+        running.process.send_signal(stop)
+        assert running.process.wait(60) == 0
+    assert len(children) >= 2
+    assert [child for child in children if child.is_running()] == []
+
+    with stack.up(tmp_path, "--no-console") as again:
+        assert again.cli("approve", review.id).returncode == 0
+        assert len(again.outbox) == 1
+
+
+@pytest.mark.parametrize(
+    ("taken", "other"), [("--port", "--console-port"), ("--console-port", "--port")]
+)
+def test_a_taken_port_is_named(tmp_path, taken, other):
+    with socket.create_server(("127.0.0.1", 0)) as occupant:
+        port = str(occupant.getsockname()[1])
+        options = [taken, port, other, str(stack.free_port())]
+        result = stack.cli("up", *options, cwd=stack.project(tmp_path))
+
+    assert result.returncode == 1
+    assert f"Port {port} is taken" in result.stderr
+    assert f"with {taken}." in result.stderr
+
+
+def test_a_graph_that_cannot_load_is_reported(tmp_path):
+    (stack.project(tmp_path) / "graphs/office.py").write_text("import no_such_module")
+    ports = ["--port", str(stack.free_port()), "--console-port", str(stack.free_port())]
+
+    result = stack.cli("up", "--no-browser", *ports, cwd=tmp_path)
+
+    assert result.returncode == 1
+    assert "no_such_module" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_plain_langgraph_dev_works_and_a_missing_key_is_a_sentence(tmp_path):
+    (stack.project(tmp_path) / ".env").write_text("SIGNOFF_MODEL_OFFICE_PER_CALL=moonshot:kimi\n")
+    port = stack.free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def answers():
+        try:
+            return httpx.get(f"{url}/ok", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    command = [*LANGGRAPH, "dev", "--no-browser", "--port", str(port)]
+    with stack.background(command, tmp_path, **QUIET), BlockingDesk(url) as desk:
+        stack.eventually(answers)
+        desk.decide(desk.wait(desk.start("office", INVITE)).reviews[0], Approve())
+        with pytest.raises(RunFailed, match="MOONSHOT_API_KEY is not set"):
+            desk.wait(desk.start("office_per_call", INVITE))
+
+    assert len(list(tmp_path.glob(".signoff/outbox/*.eml"))) == 1
+
+
+def test_the_configuration_is_valid():
+    env = stack.environment(**QUIET)
+    result = subprocess.run([*LANGGRAPH, "validate"], cwd=stack.ROOT, env=env, capture_output=True)
+    assert (result.returncode, b"is valid" in result.stdout) == (0, True)
