@@ -1,5 +1,7 @@
 """Giving an agent a task, and watching it work."""
 
+from typing import Any
+
 import streamlit as st
 
 from reviewer_ui import conversation, decision_form, literal, session
@@ -9,13 +11,13 @@ from signoff import SignoffError
 
 def draw() -> None:
     desk = session.desk()
-    with st.container(horizontal=True, horizontal_alignment="center"), st.container(width=860):
+    with _centred(st.container()):
         thread_id = st.query_params.get("thread")
         if thread_id:
             st.button(t("Start another task"), on_click=st.query_params.clear)
         agent = None if thread_id else _pick_agent()
         body = st.container()
-    if message := st.chat_input(t("Tell the agent what to do")):
+    if message := _centred(st.bottom).chat_input(t("Tell the agent what to do")):
         try:
             agent = agent or desk.thread(str(thread_id)).assistant
             st.query_params["thread"] = desk.start(agent, message, thread_id=thread_id).thread_id
@@ -27,6 +29,10 @@ def draw() -> None:
     if thread_id:
         with body, literal.problems():
             _thread(thread_id)
+
+
+def _centred(parent: Any) -> Any:
+    return parent.container(horizontal=True, horizontal_alignment="center").container(width=860)
 
 
 def _pick_agent() -> str:

@@ -50,7 +50,12 @@ def load_env(path: Path = Path(".env")) -> None:
             raise Invalid(f'{path}, line {line}: use plain quotes (") or none, not curly ones.')
     for name, value in dotenv_values(stream=io.StringIO(text)).items():
         if value and not os.environ.get(name):
-            os.environ[name] = value
+            try:
+                os.environ[name] = value
+            except UnicodeEncodeError:
+                raise Invalid(
+                    f"{path}: this locale cannot hold {name}. Set PYTHONUTF8=1."
+                ) from None
 
 
 def read_text(path: Path) -> str:

@@ -3,18 +3,13 @@
 import signal
 import socket
 import subprocess
-import sys
 
-import httpx
 import psutil
 import pytest
 
 from signoff import Approve, BlockingDesk, RunFailed
 from tests.support import stack
 from tests.support.talk import INVITE, paused
-
-LANGGRAPH = [sys.executable, "-m", "langgraph_cli"]
-QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 
 
 def test_it_prints_the_addresses_and_nothing_else(keyless):
@@ -75,18 +70,7 @@ def test_a_graph_that_cannot_load_is_reported(tmp_path):
 
 def test_plain_langgraph_dev_works_and_a_missing_key_is_a_sentence(tmp_path):
     (stack.project(tmp_path) / ".env").write_text("SIGNOFF_MODEL_OFFICE_PER_CALL=moonshot:kimi\n")
-    port = stack.free_port()
-    url = f"http://127.0.0.1:{port}"
-
-    def answers():
-        try:
-            return httpx.get(f"{url}/ok", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
-    command = [*LANGGRAPH, "dev", "--no-browser", "--port", str(port)]
-    with stack.background(command, tmp_path, **QUIET), BlockingDesk(url) as desk:
-        stack.eventually(answers)
+    with stack.langgraph_dev(tmp_path) as url, BlockingDesk(url) as desk:
         desk.decide(desk.wait(desk.start("office", INVITE)).reviews[0], Approve())
         with pytest.raises(RunFailed, match="MOONSHOT_API_KEY is not set"):
             desk.wait(desk.start("office_per_call", INVITE))
@@ -95,6 +79,8 @@ def test_plain_langgraph_dev_works_and_a_missing_key_is_a_sentence(tmp_path):
 
 
 def test_the_configuration_is_valid():
-    env = stack.environment(**QUIET)
-    result = subprocess.run([*LANGGRAPH, "validate"], cwd=stack.ROOT, env=env, capture_output=True)
+    env = stack.environment(**stack.QUIET)
+    result = subprocess.run(
+        [*stack.LANGGRAPH, "validate"], cwd=stack.ROOT, env=env, capture_output=True
+    )
     assert (result.returncode, b"is valid" in result.stdout) == (0, True)

@@ -56,7 +56,9 @@ def typed(action: Action, name: str, text: str) -> Any:
     except Invalid:
         if takes_text:
             return text
-        raise
+        raise Invalid(
+            f'{name} is not text: write it as JSON, such as 3, true, ["a"] or "text in quotes".'
+        ) from None
 
 
 def parse_json(text: str, what: str) -> Any:
@@ -64,6 +66,4 @@ def parse_json(text: str, what: str) -> Any:
         return json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
         hint = " Use half-width punctuation." if set(text) & set("“”，：｛｝［］【】") else ""
-        raise Invalid(
-            f'{what} must be JSON, such as 3, true, ["a"] or "text" in quotes ({error}).{hint}'
-        ) from None
+        raise Invalid(f"{what} is not valid JSON: {error}.{hint}") from None

@@ -11,8 +11,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
+
 ROOT = Path(__file__).parents[2]
 SIGNOFF = [sys.executable, "-m", "signoff"]
+LANGGRAPH = [sys.executable, "-m", "langgraph_cli"]
+QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 # A developer's own keys and servers must never be used by a test.
 OURS = re.compile("(SIGNOFF|OPENAI|DEEPSEEK|MOONSHOT|SERPER|LANGSMITH|LANGCHAIN)_", re.IGNORECASE)
 
@@ -98,6 +102,26 @@ def _serving(command, folder, url, console_port, env):
         eventually(lambda: "Logs" in stack.printed or process.poll() is not None, 150)
         assert process.poll() is None, stack.printed
         yield stack
+
+
+@contextlib.contextmanager
+def langgraph_dev(folder, *options, **env):
+    """A stock server, with nothing of ours around it. Yields its address."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def answers():
+        assert process.poll() is None, (folder / "printed.txt").read_text()
+        with contextlib.suppress(httpx.TransportError):
+            return client.get(f"{url}/ok").is_success
+
+    command = [*LANGGRAPH, "dev", "--no-browser", "--no-reload", "--port", str(port), *options]
+    with (
+        background(command, folder, **QUIET, **env) as process,
+        httpx.Client(trust_env=False) as client,
+    ):
+        eventually(answers, 150)
+        yield url
 
 
 def cli(*arguments, cwd, typed=None, **env):
