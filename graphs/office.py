@@ -19,6 +19,8 @@ A person reviews each mail and deletion, so call the tool instead of asking for 
 If they edit a call, their version is the one that was wanted. If they reject it, do not repeat it.
 Report only what the tool results say."""
 
+ALL: list[Any] = ["approve", "edit", "reject", "respond"]
+
 
 @dynamic_prompt
 async def prompt(_: ModelRequest[Any]) -> str:
@@ -34,8 +36,11 @@ def ask_user(question: str) -> str:
 def build(name: str, mode: Literal["batched", "per_call"]) -> Any:
     gate: HumanInTheLoopMiddleware[Any, Any, Any] = HumanInTheLoopMiddleware(
         {
-            "send_email": True,
-            "delete_record": True,
+            "send_email": {"allowed_decisions": ALL, "description": upkeep.describe(send_email)},
+            "delete_record": {
+                "allowed_decisions": ALL,
+                "description": upkeep.describe(delete_record),
+            },
             "ask_user": {"allowed_decisions": ["respond", "reject"]},
         },
         interrupt_mode=mode,
@@ -49,6 +54,7 @@ def build(name: str, mode: Literal["batched", "per_call"]) -> Any:
             upkeep.close_superseded,
             upkeep.record_calls,
             upkeep.report_failures,
+            upkeep.refuse_added_arguments,
         ],
         name=name,
     )

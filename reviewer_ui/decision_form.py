@@ -33,6 +33,12 @@ def draw(review: Review, thread: Thread) -> None:
             _buttons(review, readers, draft)
 
 
+def offer(review: Review) -> bool:
+    """After a decision the next review is offered, not opened, lest a repeated click land on it."""
+    literal.text(t("The agent now waits on {title}.", title=review.title))
+    return st.button(t("Open that review"), key=f"next-{review.id}")
+
+
 def _action(review: Review, position: int, thread: Thread, draft: Draft) -> Reader | None:
     action, key = review.actions[position], f"{review.id}-{position}"
     if "approve" not in action.allowed and "respond" in action.allowed:

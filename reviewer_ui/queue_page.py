@@ -92,8 +92,6 @@ def _review(review_id: str, thread_id: str) -> None:
     conversation.demo_notice(thread)
     st.subheader(t("Conversation"), anchor=False)
     conversation.draw(thread)
-    # Offered, not opened: the second half of a double click must not land on it.
     for following in () if review else thread.reviews:
-        literal.text(t("The agent now waits on {title}.", title=following.title))
-        if st.button(t("Open that review"), key=f"next-{following.id}"):
+        if decision_form.offer(following):
             _open(following)

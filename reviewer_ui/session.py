@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from signoff import BlockingDesk, Outcome, SignoffError, Stale
+from signoff import BlockingDesk, Outcome, SignoffError
 from signoff.reviews import DecisionType
 
 
@@ -14,6 +14,7 @@ class Draft:
 
     chosen: dict[int, DecisionType] = field(default_factory=dict)
     """By the action's position."""
+    opened: bool = False
     error: SignoffError | None = None
     outcome: Outcome | None = None
 
@@ -28,8 +29,6 @@ def draft(review_id: str) -> Draft:
     return drafts.setdefault(review_id, Draft())
 
 
-def lost_decisions(thread_id: str) -> list[Stale]:
-    """Where this tab decided on the thread, and someone else was first."""
+def drafts_on(thread_id: str) -> list[Draft]:
     drafts: dict[str, Draft] = st.session_state.get("drafts", {})
-    mine = (draft for key, draft in drafts.items() if key.startswith(thread_id))
-    return [draft.error for draft in mine if isinstance(draft.error, Stale) and not draft.outcome]
+    return [draft for key, draft in drafts.items() if key.startswith(thread_id)]

@@ -6,7 +6,7 @@ import streamlit as st
 
 from reviewer_ui import conversation, decision_form, literal, session
 from reviewer_ui.strings import t
-from signoff import SignoffError
+from signoff import SignoffError, Stale
 
 
 def draw() -> None:
@@ -49,9 +49,17 @@ def _pick_agent() -> str:
 def _thread(thread_id: str) -> None:
     thread = session.desk().thread(thread_id)
     conversation.demo_notice(thread)
-    for stale in session.lost_decisions(thread.id):
-        literal.problem(stale)
+    drafts = session.drafts_on(thread.id)
+    for draft in drafts:
+        if isinstance(draft.error, Stale) and not draft.outcome:
+            literal.problem(draft.error)
     conversation.draw(thread)
+    decided = any(draft.outcome for draft in drafts)
     for review in thread.reviews:
-        st.subheader(t("Waiting for your decision"), anchor=False)
-        decision_form.draw(review, thread)
+        draft = session.draft(review.id)
+        if draft.opened or not decided:
+            st.subheader(t("Waiting for your decision"), anchor=False)
+            decision_form.draw(review, thread)
+        elif decision_form.offer(review):
+            draft.opened = True
+            st.rerun()

@@ -124,6 +124,8 @@ async def test_unsound_decisions_are_refused_before_they_are_sent(
     refusals = {
         "not the tool": Edit.call("query_data", {"sql": "SELECT 1"}),
         "Did you mean to": Edit(too="lisi@example.com"),
+        "names no argument": Edit(),
+        "on its own": [Approve()],
         "must be text": Respond(" "),
         "JSON cannot carry|not of type": Edit(body=float("nan")),
         "JSON cannot carry": Edit(body="\ud800"),

@@ -101,7 +101,7 @@ async def test_what_is_not_plainly_an_address_is_refused(plain, to):
 
 
 async def test_several_recipients_and_one_that_is_refused(plain):
-    result = await send(" 李四 <lisi@example.com>，nobody@example.com; a@example.com")
+    result = await send(' "李, 四" <lisi@example.com>，nobody@example.com; a@example.com')
     assert plain.recipients == ["lisi@example.com", "a@example.com"]
     assert "refused for nobody@example.com" in result
 

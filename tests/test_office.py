@@ -222,3 +222,15 @@ async def test_a_refused_key_is_a_sentence_and_the_thread_goes_on(desk, model, s
     assert "sk-test" not in (server.folder / ".signoff/logs/server.log").read_text()
     thread = await run(desk, "office", "again", thread_id=failed.thread_id)
     assert thread.messages[-1].text == "Done."
+
+
+async def test_an_argument_that_the_tool_would_drop_is_never_dropped_unseen(desk, model, database):
+    model.script(call("delete_record", table="logs", record_id=2, dry_run=True))
+    review = await ask(desk, "office")
+    assert "takes no dry_run" in review.actions[0].note
+
+    args = {"table": "logs", "record_id": 2, "only_if_old": True}
+    await desk.decide(review, Edit.call("delete_record", args))
+
+    assert "takes no only_if_old, so it did not run" in model.heard[0]
+    assert 2 in database.ids("logs")

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from signoff import Approve, BlockingDesk, RunFailed
-from tests.support import stack
+from tests.support import stack, world
 from tests.support.talk import INVITE, paused
 
 
@@ -84,3 +84,19 @@ def test_the_configuration_is_valid():
         [*stack.LANGGRAPH, "validate"], cwd=stack.ROOT, env=env, capture_output=True
     )
     assert (result.returncode, b"is valid" in result.stdout) == (0, True)
+
+
+def test_a_mail_cut_short_by_a_stop_is_not_sent_again_at_the_next_start(tmp_path):
+    with world.smtp_server() as mailbox:
+        mailbox.hold, env = True, {"SIGNOFF_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}"}
+        with (
+            stack.up(stack.project(tmp_path), "--no-console", **env) as running,
+            BlockingDesk(running.url) as desk,
+        ):
+            run = desk.decide(paused(running), Approve(), wait=False).run
+            stack.eventually(lambda: mailbox.recipients)
+        mailbox.hold = False
+
+        with stack.up(tmp_path, "--no-console", **env) as again, BlockingDesk(again.url) as desk:
+            assert "outcome is unknown" in desk.wait(run).messages[-2].text
+        assert mailbox.recipients == ["zhangsan@example.com"]

@@ -56,7 +56,8 @@ def _header(name: str, text: str) -> str:
 
 
 def _addresses(name: str, text: str) -> list[tuple[str, str]]:
-    parts = [part.strip() for part in re.split("[,;，；、]", _header(name, text)) if part.strip()]
+    listed = re.findall('(?:"[^"]*"|[^,;，；、])+', _header(name, text))
+    parts = [part.strip() for part in listed if part.strip()]
     if len(parts) > MOST_RECIPIENTS:
         raise ToolException(f"{name} has over {MOST_RECIPIENTS} addresses. Nothing was sent.")
     found = []

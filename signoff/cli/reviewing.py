@@ -25,6 +25,10 @@ def list_(
     """List every review that waits, oldest first."""
     with BlockingDesk(url, token=token) as desk:
         reviews = list(desk.waiting(graph=graph))
+        if graph and not reviews and not as_json:
+            graphs = sorted({agent.graph for agent in desk.agents()})
+            if graph not in graphs:
+                raise Invalid(f"The server has no graph {graph!r}. It has: {', '.join(graphs)}.")
     (output.print_json if as_json else output.queue)(reviews)
 
 
@@ -124,5 +128,7 @@ def _edit(review: Review, changes: list[str]) -> Edit:
         name, *text = re.split("[=＝]", change, maxsplit=1)
         if not text:
             raise Invalid(f"--set takes KEY=VALUE, and {change!r} has no =.")
+        if name.strip() in args:
+            raise Invalid(f"--set gives {name.strip()} twice. Give it once.")
         args[name.strip()] = typed(review.actions[0], name.strip(), text[0])
     return Edit(args)

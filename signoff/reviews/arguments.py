@@ -16,6 +16,8 @@ def edited(action: Action, edit: Edit) -> Json:
             f"An edit may change the arguments of {action.name}, not the tool. "
             f"To get {edit.tool} instead, reject this call and say so in the reason."
         )
+    if not edit.args and not edit.tool:
+        raise Invalid("The edit names no argument. To run the call as it is, approve it.")
     # A tool ignores arguments that it does not know, so after a typo the old value would run.
     # Without a schema only a whole call can be trusted to add one.
     known = [*action.args, *(action.schema or {}).get("properties", {})]

@@ -27,7 +27,7 @@ def write(action: Action, decision: Decision) -> Json:
         case Edit():
             call = {"name": action.name, "args": edited(action, decision)}
             return {"type": "edit", "edited_action": call}
-        case Reject(reason=reason) if reason.strip():
+        case Reject(reason=str(reason)) if reason.strip():
             return {"type": "reject", "message": reason.strip() + DO_NOT_REPEAT}
         case Reject():
             return {"type": "reject"}

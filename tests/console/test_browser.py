@@ -117,3 +117,20 @@ def test_with_the_server_down_it_says_how_to_start_it(page, tmp_path):
             page.goto(alone.console + path)
             sees(page, "The server is not answering")
             sees(page, "signoff up")
+
+
+def test_on_the_task_page_the_next_review_does_not_slide_under_the_pointer(
+    page, server, model, mailbox
+):
+    model.script([mail(), mail("lisi@example.com")])
+    page.goto(f"{server.console}/task?thread={paused(server, 'office_per_call').thread_id}")
+    expect(button(page, "Approve")).to_have_count(2)
+
+    button(page, "Approve").last.click()
+    sees(page, "The agent now waits on send_email")
+    expect(button(page, "Approve")).to_have_count(0)
+    button(page, "Open that review").click()
+    button(page, "Approve").click()
+
+    sees(page, "Done.")
+    assert mailbox.recipients == ["lisi@example.com", "zhangsan@example.com"]

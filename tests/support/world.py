@@ -1,5 +1,6 @@
 """Where effects are checked: a real SMTP server, and real databases."""
 
+import asyncio
 import contextlib
 import email
 import email.policy
@@ -21,7 +22,7 @@ def parse_mail(data):
 
 class Mailbox:
     def __init__(self):
-        self.port, self.envelopes = free_port(), []
+        self.port, self.envelopes, self.hold = free_port(), [], False
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("nobody@"):
@@ -31,6 +32,8 @@ class Mailbox:
 
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)
+        while self.hold:  # taken, but not yet confirmed
+            await asyncio.sleep(0.05)
         return "250 OK"
 
     @property

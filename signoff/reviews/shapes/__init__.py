@@ -46,6 +46,10 @@ def read(interrupt: Mapping[str, Any], *, thread_id: str, graph: str, since: dat
 
 
 def answer(review: Review, decisions: Sequence[Decision]) -> Any:
+    if not all(isinstance(decision, Decision) for decision in decisions):
+        raise Invalid(
+            "Give each decision on its own, as Approve(), Edit(…), Reject(…) or Respond(…)."
+        )
     needed = len(review.actions) or 1
     if len(decisions) != needed:
         raise Invalid(
