@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatResult
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from graphs import providers
+from graphs import providers, tidy
 from graphs.demo import DemoModel
 
 
@@ -33,14 +33,20 @@ class ConfiguredModel(BaseChatModel):
     def bind_tools(
         self, tools: Sequence[Any], **options: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        async def model(messages: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+        async def model(messages: Any, config: RunnableConfig) -> AIMessage:
             choice = providers.choose(self.graph, self.usual)
-            if choice is None:
-                return await DemoModel().bind_tools(tools).ainvoke(messages, config)
-            try:
-                chat = await asyncio.to_thread(providers.connect, choice)
-                return await chat.bind_tools(tools, **options).ainvoke(messages, config)
-            except Exception as error:
-                raise providers.explain(error, choice) from None
+
+            async def ask(conversation: list[BaseMessage]) -> AIMessage:
+                if choice is None:
+                    return await DemoModel().bind_tools(tools).ainvoke(conversation, config)
+                # A model that is thinking refuses to be told that it must call a tool.
+                given = options | {"tool_choice": None} if choice.always_thinks else options
+                try:
+                    chat = await asyncio.to_thread(providers.connect, choice)
+                    return await chat.bind_tools(tools, **given).ainvoke(conversation, config)
+                except Exception as error:
+                    raise providers.explain(error, choice) from None
+
+            return await tidy.next_turn(ask, messages, tools)
 
         return RunnableLambda(model)

@@ -1,8 +1,8 @@
 """Which model a graph uses, and how to reach its provider."""
 
 import functools
+import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -21,7 +21,6 @@ class Provider:
     name: str
     base_url: str
     default_model: str
-    extra_body: dict[str, Any] | None = field(default=None, hash=False)
 
     @property
     def key_name(self) -> str:
@@ -32,14 +31,12 @@ class Provider:
         return f"{self.name.upper()}_BASE_URL"
 
 
-# These think by default, and then refuse a forced tool choice.
-_NO_THINKING = {"thinking": {"type": "disabled"}}
 PROVIDERS = {
     provider.name: provider
     for provider in (
         Provider("openai", "https://api.openai.com/v1", "gpt-4o-mini"),
-        Provider("deepseek", "https://api.deepseek.com", "deepseek-v4-flash", _NO_THINKING),
-        Provider("moonshot", "https://api.moonshot.cn/v1", "kimi-k2.5", _NO_THINKING),
+        Provider("deepseek", "https://api.deepseek.com", "deepseek-v4-flash"),
+        Provider("moonshot", "https://api.moonshot.cn/v1", "kimi-k2.5"),
     )
 }
 
@@ -50,6 +47,10 @@ class Choice:
     model: str
     base_url: str
     key: str = field(repr=False)
+
+    @property
+    def always_thinks(self) -> bool:
+        return bool(re.search("kimi-k3|thinking|reasoner", self.model, re.IGNORECASE))
 
 
 def choose(graph: str, usual: str) -> Choice | None:
@@ -87,17 +88,21 @@ def _choice(spec: str, setting: str) -> Choice:
 @functools.cache
 def connect(choice: Choice) -> BaseChatModel:
     # Imported at first use: it takes a second, which the server's start need not wait for.
-    from langchain_openai import ChatOpenAI
     from pydantic import SecretStr
 
-    return ChatOpenAI(
+    from graphs.thinking import ThinkingChatOpenAI
+
+    # DeepSeek and Kimi think unless told not to, which rules out a forced tool choice.
+    can_stop = choice.provider.name != "openai" and not choice.always_thinks
+    return ThinkingChatOpenAI(
         model=choice.model,
         base_url=choice.base_url,
         api_key=SecretStr(choice.key or "none"),
+        stream_chunk_timeout=TIMEOUT_SECONDS,
         timeout=TIMEOUT_SECONDS,
         max_retries=RETRIES,
         use_responses_api=False,
-        extra_body=choice.provider.extra_body,
+        extra_body={"thinking": {"type": "disabled"}} if can_stop else None,
     )
 
 

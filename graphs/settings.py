@@ -11,6 +11,7 @@ class GraphSettings(Settings):
     smtp_url: SecretStr | None = None
     mail_from: str | None = None
     database_url: SecretStr | None = None
+    image_model: str = "gpt-image-2.6-flare"
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
     @property

@@ -1,16 +1,19 @@
 """Middleware that keeps a thread usable, whatever its tools and its users do."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import (
-    AgentState,
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
     ToolCallRequest,
     ToolErrorMiddleware,
     before_agent,
+    wrap_model_call,
     wrap_tool_call,
 )
-from langchain.tools import BaseTool, ToolException
+from langchain.tools import ToolException
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -25,26 +28,9 @@ SUPERSEDED = "Superseded: the user sent a new message instead of deciding. This 
 UNKNOWN = "This call was started and never finished, so its outcome is unknown. Do not repeat it."
 
 
-def _why(error: Exception, _: ToolCallRequest) -> str:
+def why_failed(error: Exception) -> str:
     known = isinstance(error, ToolException)
     return str(error) if known else f"The tool failed with {type(error).__name__}: {error}"
-
-
-report_failures: ToolErrorMiddleware[Any, Any] = ToolErrorMiddleware(_why)
-
-
-def _unknown(tool: BaseTool, args: Mapping[str, Any]) -> list[str]:
-    return [name for name in args if name not in tool.args]
-
-
-def describe(tool: BaseTool) -> Callable[..., str]:
-    """A review's description. A tool drops what it does not know, such as a made-up `dry_run`."""
-
-    def description(call: ToolCall, *_: Any) -> str:
-        unknown = ", ".join(_unknown(tool, call["args"]))
-        return unknown and f"Warning: {tool.name} takes no {unknown}, and will run without."
-
-    return description
 
 
 @wrap_tool_call
@@ -52,8 +38,9 @@ async def refuse_added_arguments(request: ToolCallRequest, run: Run) -> ToolMess
     """An argument that an edit added, and the tool would drop, was meant to have an effect."""
     call = request.tool_call
     proposed = next(c["args"] for c in _turn(request).tool_calls if c["id"] == call["id"])
-    unknown = _unknown(request.tool, call["args"]) if request.tool else []
-    if added := [name for name in unknown if name not in proposed]:
+    if request.tool and (
+        added := sorted(call["args"].keys() - proposed.keys() - request.tool.args.keys())
+    ):
         raise ToolException(f"{call['name']} takes no {', '.join(added)}, so it did not run.")
     return await run(request)
 
@@ -93,23 +80,33 @@ async def record_calls(request: ToolCallRequest, run: Run) -> ToolMessage | Comm
 
 
 @before_agent
-async def close_superseded(state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+async def close_superseded(state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
+    closed = await with_results(state["messages"], runtime.store)
+    return (
+        {"messages": replacing(state["messages"], closed)} if closed != state["messages"] else None
+    )
+
+
+def replacing(old: list[AnyMessage], new: list[AnyMessage]) -> list[Any]:
+    """The update that turns one list of messages into the other."""
+    return new[len(old) :] if new[: len(old)] == old else [RemoveMessage(REMOVE_ALL_MESSAGES), *new]
+
+
+async def with_results(given: list[AnyMessage], store: BaseStore | None = None) -> list[AnyMessage]:
     """Give a result to each call that a new message left open. Providers refuse a call without."""
     messages: list[AnyMessage] = []
     turn: AIMessage | None = None
     open_calls: dict[str | None, ToolCall] = {}
-    for message in state["messages"]:
+    for message in given:
         if isinstance(message, ToolMessage):
             open_calls.pop(message.tool_call_id, None)
         else:
             if turn:
-                messages += [await _closing(turn, c, runtime.store) for c in open_calls.values()]
+                messages += [await _closing(turn, c, store) for c in open_calls.values()]
             turn = message if isinstance(message, AIMessage) else None
             open_calls = {call["id"]: call for call in turn.tool_calls} if turn else {}
         messages.append(message)
-    if len(messages) == len(state["messages"]):
-        return None
-    return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages]}
+    return messages
 
 
 async def _closing(turn: AIMessage, call: ToolCall, store: BaseStore | None) -> ToolMessage:
@@ -121,3 +118,26 @@ def _result(call: ToolCall, record: dict[str, Any]) -> ToolMessage:
     return ToolMessage(
         record["content"], status=record["status"], tool_call_id=call["id"], name=call["name"]
     )
+
+
+@wrap_model_call
+async def answer_last(
+    request: ModelRequest[Any], ask: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+) -> ModelResponse[Any]:
+    """Drop a structured answer given beside other calls: it was written before their results."""
+    response = await ask(request)
+    turn, *results = response.result
+    answers = {result.tool_call_id for result in results if isinstance(result, ToolMessage)}
+    calls = turn.tool_calls if isinstance(turn, AIMessage) else []
+    if answers and (others := [call for call in calls if call["id"] not in answers]):
+        return ModelResponse([turn.model_copy(update={"tool_calls": others})])
+    return response
+
+
+# For every agent, listed after its gate.
+UPKEEP: list[AgentMiddleware[Any, Any, Any]] = [
+    close_superseded,
+    record_calls,
+    ToolErrorMiddleware(lambda error, _: why_failed(error)),
+    refuse_added_arguments,
+]

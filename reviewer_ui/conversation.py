@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import actions, literal, session
 from reviewer_ui.strings import t
 from signoff.desk import Run, Thread, Token
 from signoff.reviews import Message
@@ -46,28 +46,13 @@ def _follow(run: Run, drawn: set[str]) -> None:
 def _message(message: Message) -> None:
     if message.role == "tool":
         with st.chat_message("tool", avatar=":material/build:"):
-            _result(message)
-    elif message.text or message.calls:
+            actions.result(message)
+    elif message.text or message.calls or message.images:
         icon = ":material/person:" if message.role == "user" else ":material/smart_toy:"
         with st.chat_message(message.role, avatar=icon):
             if message.text:
                 literal.text(message.text)
+            actions.pictures(message)
             if message.calls:
                 names = ", ".join(call.name for call in message.calls)
                 literal.text(t("Proposes: {tools}", tools=names), "quiet")
-
-
-def _result(message: Message) -> None:
-    assert message.call
-    tool = message.call.name
-    headline = {
-        "ok": t("{tool} ran as edited", tool=tool)
-        if message.edited
-        else t("{tool} ran", tool=tool),
-        "failed": t("{tool} did not succeed", tool=tool),
-        "rejected": t("{tool} was rejected and did not run", tool=tool),
-        "responded": t("A person answered in place of {tool}", tool=tool),
-    }[message.status]
-    literal.notice("bad" if message.status == "failed" else "info", headline, message.text)
-    with st.container(gap="xxsmall"):
-        literal.fields(message.call.args)

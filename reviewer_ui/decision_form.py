@@ -1,32 +1,31 @@
 """A review's actions, and the controls that decide them."""
 
 from collections.abc import Callable
-from typing import Any, assert_never
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import actions, literal, session
 from reviewer_ui.session import Draft
 from reviewer_ui.strings import t
 from signoff import Action, Approve, Edit, Invalid, Reject, Respond, Review, SignoffError
 from signoff.desk import Thread
-from signoff.reviews import Decision, DecisionType
+from signoff.reviews import Decision, DecisionType, Message
 from signoff.reviews.arguments import typed
 from signoff.text import as_text
 
 # Reads the fields as they are when a button is pressed.
-Reader = Callable[[], Decision]
+Reader = Callable[[], Decision | None]
 
 
 def draw(review: Review, thread: Thread) -> None:
     draft = session.draft(review.id)
+    if review.kind == "breakpoint":
+        literal.text(t("Paused before the step: {nodes}", nodes=", ".join(review.next)), "quiet")
     # One form, so that a button always delivers what is typed. Every key holds the review's id, so
     # a click can reach only the review on which it was made.
     with st.form(f"form-{review.id}", border=False, enter_to_submit=False):
         readers = [_action(review, i, thread, draft) for i in range(len(review.actions))]
-        if review.kind == "question":
-            literal.text(review.value)
-            readers = [_response(review.id)]
+        readers = readers or _pause(review, draft)
         if draft.error:
             literal.problem(draft.error)
         with st.container(horizontal=True):
@@ -39,28 +38,25 @@ def offer(review: Review) -> bool:
     return st.button(t("Open that review"), key=f"next-{review.id}")
 
 
+def _allowed(review: Review, position: int) -> tuple[DecisionType, ...]:
+    return review.actions[position].allowed if review.actions else review.allowed
+
+
+def _chosen(review: Review, position: int, draft: Draft) -> DecisionType | None:
+    allowed = _allowed(review, position)
+    if "approve" not in allowed:
+        draft.chosen.setdefault(position, "respond" if "respond" in allowed else allowed[0])
+    return draft.chosen.get(position)
+
+
 def _action(review: Review, position: int, thread: Thread, draft: Draft) -> Reader | None:
     action, key = review.actions[position], f"{review.id}-{position}"
-    if "approve" not in action.allowed and "respond" in action.allowed:
-        draft.chosen.setdefault(position, "respond")
-    chosen = draft.chosen.get(position)
+    chosen = _chosen(review, position, draft)
     with st.container(border=True):
-        literal.text(action.name, "title")
-        if action.note:
-            literal.text(action.note)
-        for earlier in thread.rejections(action):
-            assert earlier.call
-            same = earlier.call.args == action.args
-            headline = (
-                t("This very call was rejected before.")
-                if same
-                else t("An earlier call was rejected: {args}", args=as_text(earlier.call.args))
-            )
-            literal.notice("warning", headline, earlier.text)
+        actions.heading(action, thread)
         if chosen != "edit":
-            with st.container(gap="xsmall"):
-                literal.fields(action.args)
-        reader = _inputs(action, chosen, key) if chosen else None
+            actions.body(action)
+        reader = _edit(action, key) if chosen == "edit" else _inputs(chosen, key)
         if len(review.actions) > 1:
             with st.container(horizontal=True):
                 for kind in action.allowed:
@@ -68,24 +64,36 @@ def _action(review: Review, position: int, thread: Thread, draft: Draft) -> Read
     return reader
 
 
-def _inputs(action: Action, chosen: DecisionType, key: str) -> Reader:
-    match chosen:
-        case "approve":
-            return Approve
-        case "edit":
-            return _edit(action, key)
-        case "reject":
-            reason = _box(t("Reason (the agent will read it)"), f"reason-{key}")
-            return lambda: Reject(reason())
-        case "respond":
-            return _response(key)
-        case _:
-            assert_never(chosen)
+def _pause(review: Review, draft: Draft) -> list[Reader | None]:
+    """A question, or a breakpoint with no call pending."""
+    chosen = _chosen(review, 0, draft)
+    if review.kind == "question":
+        literal.text(review.value)
+    if chosen == "edit":
+        return [_replacement(result, review.id) for result in review.results]
+    for result in review.results:
+        with st.container(border=True):
+            actions.result(result)
+    return [_inputs(chosen, review.id)]
 
 
-def _response(key: str) -> Reader:
-    answer = _box(t("Your answer"), f"answer-{key}")
-    return lambda: Respond(answer())
+def _inputs(chosen: DecisionType | None, key: str) -> Reader | None:
+    if chosen == "reject":
+        reason = _box(t("Reason (the agent will read it)"), f"reason-{key}")
+        return lambda: Reject(reason())
+    if chosen == "respond":
+        answer = _box(t("Your answer"), f"answer-{key}")
+        return lambda: Respond(answer())
+    return Approve if chosen == "approve" else None
+
+
+def _replacement(result: Message, key: str) -> Reader:
+    call = result.call
+    assert call
+    box = _box(
+        t("Result of {tool}", tool=literal.label(call.name)), f"result-{key}-{call.id}", result.text
+    )
+    return lambda: None if box() == result.text else Edit.result(box(), call.id)
 
 
 def _edit(action: Action, key: str) -> Reader:
@@ -106,30 +114,29 @@ def _edit(action: Action, key: str) -> Reader:
 
 
 def _box(label: str, key: str, text: str = "", *, tall: bool = True) -> Callable[[], str]:
-    widget: Any = st.text_area if tall else st.text_input
-    widget(label, text, key=key, persist_state="session")
+    if tall:
+        st.text_area(label, text, key=key, height="content", persist_state="session")
+    else:
+        st.text_input(label, text, key=key, persist_state="session")
     return lambda: str(st.session_state[key])
 
 
 def _buttons(review: Review, readers: list[Reader | None], draft: Draft) -> None:
-    chosen, actions = draft.chosen, review.actions
-    if actions and not chosen:
-        if all("approve" in action.allowed for action in actions):
-            label = t("Approve") if len(actions) == 1 else t("Approve all")
-            _send(label, "approve", review, [Approve] * len(actions), draft)
-        for kind in actions[0].allowed if len(actions) == 1 else ():
-            if kind != "approve":
-                _choose(review, 0, kind, draft)
-        return
-    labels = {"edit": t("Send edited version"), "reject": t("Send rejection")}
-    label = labels.get(chosen.get(0, ""), t("Send answer"))
-    _send(t("Send decisions") if len(actions) > 1 else label, "send", review, readers, draft)
-    if len(actions) == 1 and "approve" not in actions[0].allowed:
-        for kind in actions[0].allowed:
-            if kind != chosen[0]:
-                _choose(review, 0, kind, draft)
-    elif actions:
+    count = len(review.actions) or 1
+    single = _allowed(review, 0) if count == 1 else ()
+    if not draft.chosen:
+        label = t("Approve") if count == 1 else t("Approve all")
+        _send(label, "approve", review, [Approve] * count, draft)
+    else:
+        labels = {"edit": t("Send edited version"), "reject": t("Send rejection")}
+        label = labels.get(draft.chosen.get(0, ""), t("Send answer"))
+        _send(label if count == 1 else t("Send decisions"), "send", review, readers, draft)
+    if draft.chosen and (count > 1 or "approve" in single):
         st.form_submit_button(t("Back"), key=f"back-{review.id}", on_click=_reset, args=[draft])
+    else:
+        for kind in single:
+            if kind not in ("approve", draft.chosen.get(0)):
+                _choose(review, 0, kind, draft)
 
 
 def _reset(draft: Draft) -> None:
@@ -159,7 +166,9 @@ def _send(
 
     def send() -> None:
         try:
-            decisions = [read() for read in readers if read]
+            decisions = [decision for read in readers if read and (decision := read())]
+            if not decisions:
+                raise Invalid(t("Nothing was changed. Change a value, or go back and approve."))
             draft.outcome, draft.error = desk.decide(review, *decisions, wait=False), None
         except SignoffError as error:
             draft.error = error

@@ -5,9 +5,10 @@ from a user, a model, a tool or the server is drawn here, and nowhere else.
 """
 
 import contextlib
+import html
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import streamlit as st
@@ -41,6 +42,29 @@ def fields(values: Mapping[str, Any]) -> None:
             text(name, "quiet")
         with right:
             text(value)
+
+
+def code(source: str, language: str) -> None:
+    st.code(visible(source), language, wrap_lines=True)
+
+
+def table(rows: Sequence[Mapping[str, Any]], changes: Sequence[Mapping[str, Any]] = ()) -> None:
+    """Rows, with what would change in each struck through and followed by its new value."""
+
+    def escaped(value: Any) -> str:
+        return html.escape(visible(as_text(value)))
+
+    def cell(name: str, value: Any, change: Mapping[str, Any]) -> str:
+        if name in change and change[name] != value:
+            return f"<td><del>{escaped(value)}</del> → <ins>{escaped(change[name])}</ins></td>"
+        return f"<td>{escaped(value)}</td>"
+
+    lines = ["".join(f"<th>{escaped(name)}</th>" for name in rows[0])]
+    for number, row in enumerate(rows):
+        change = changes[number] if number < len(changes) else {}
+        lines.append("".join(cell(name, value, change) for name, value in row.items()))
+    with _styled("table"):
+        st.html(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
 
 
 def notice(tone: Tone, headline: str, detail: str = "") -> None:

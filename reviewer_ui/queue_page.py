@@ -46,9 +46,11 @@ def _queue() -> None:
 
 def _row(review: Review) -> None:
     state = "open" if st.query_params.get("review") == review.id else "shut"
-    values = [value for action in review.actions for value in action.args.values()] or [
-        review.value
-    ]
+    values = (
+        [value for action in review.actions for value in action.args.values()]
+        or [result.text for result in review.results]
+        or [review.value or ""]
+    )
     with st.container(key=f"row-{state}-{review.id}", gap=None):
         literal.text(one_line(review.title, 60), "strong")
         literal.text(one_line(" · ".join(map(as_text, values)), 44))

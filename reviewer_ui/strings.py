@@ -2,11 +2,13 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 LANGUAGES = {"en": "English", "zh": "简体中文"}
 CHINESE: dict[str, str] = tomllib.loads(Path(__file__).with_name("zh.toml").read_text("utf-8"))
+FROM_SERVER: Any = CHINESE.pop("server")
 
 
 def language() -> str:
@@ -17,3 +19,8 @@ def language() -> str:
 
 def t(english: str, **values: object) -> str:
     return (CHINESE[english] if language() == "zh" else english).format(**values)
+
+
+def translated(text: str) -> str:
+    """Words from the server, in Chinese where they are among those that the bundled tools use."""
+    return FROM_SERVER.get(text, text) if language() == "zh" else text

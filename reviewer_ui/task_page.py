@@ -4,9 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import conversation, decision_form, literal, session
+from reviewer_ui import conversation, decision_form, literal, schema_form, session
 from reviewer_ui.strings import t
 from signoff import SignoffError, Stale
+from signoff.desk import Agent
 
 
 def draw() -> None:
@@ -16,11 +17,17 @@ def draw() -> None:
         if thread_id:
             st.button(t("Start another task"), on_click=st.query_params.clear)
         agent = None if thread_id else _pick_agent()
+        context = (
+            schema_form.draw(desk.context_schema(agent), f"context-{agent.id}") if agent else None
+        )
         body = st.container()
     if message := _centred(st.bottom).chat_input(t("Tell the agent what to do")):
         try:
-            agent = agent or desk.thread(str(thread_id)).assistant
-            st.query_params["thread"] = desk.start(agent, message, thread_id=thread_id).thread_id
+            assistant = agent.id if agent else desk.thread(str(thread_id)).assistant
+            run = desk.start(
+                assistant, message, thread_id=thread_id, context=context() if context else None
+            )
+            st.query_params["thread"] = run.thread_id
             st.rerun()
         except SignoffError as error:
             with body:
@@ -35,15 +42,16 @@ def _centred(parent: Any) -> Any:
     return parent.container(horizontal=True, horizontal_alignment="center").container(width=860)
 
 
-def _pick_agent() -> str:
+def _pick_agent() -> Agent:
     agents = {agent.id: agent for agent in session.desk().agents()}
     if not agents:
         st.write(t("This server has no agents."))
         st.stop()
     st.header(t("New task"), anchor=False)
-    picked = st.selectbox(t("Agent"), agents, format_func=lambda key: agents[key].name, key="agent")
+    order = sorted(agents, key=lambda key: agents[key].graph != "office")  # the one to try first
+    picked = st.selectbox(t("Agent"), order, format_func=lambda key: agents[key].name, key="agent")
     literal.text(agents[picked].description)
-    return picked
+    return agents[picked]
 
 
 def _thread(thread_id: str) -> None:

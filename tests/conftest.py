@@ -5,6 +5,7 @@ from langgraph_sdk import get_client, get_sync_client
 
 from signoff import Desk
 from tests.support import programs, stack, web, world
+from tests.support.apis import Apis, addresses
 from tests.support.model import KEY, Model
 
 
@@ -24,15 +25,21 @@ def deployment(tmp_path_factory):
     """`signoff up`, with a scripted model, a real SMTP server and a real database file."""
     folder = stack.project(tmp_path_factory.mktemp("deployment"))
     model, database = Model(), world.Database(f"sqlite:///{folder}/office.db").reset()
-    with web.serve(model) as provider, world.smtp_server() as mailbox:
+    apis = Apis(model)
+    with web.serve(apis) as provider, world.smtp_server() as mailbox:
         env = {
+            **addresses(provider),
+            "SERPER_API_KEY": KEY,
+            "MOONSHOT_API_KEY": KEY,
+            "MOONSHOT_BASE_URL": provider,
+            "SIGNOFF_MODEL_OFFICE_PER_CALL": "moonshot:kimi-k3",  # it always thinks
             "OPENAI_API_KEY": KEY,
-            "OPENAI_BASE_URL": provider,
             "SIGNOFF_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}",
             "SIGNOFF_DATABASE_URL": database.url,
         }
         with stack.up(folder, **env) as running:
             running.model, running.mailbox, running.database = model, mailbox, database
+            running.apis = apis
             yield running
 
 
@@ -47,6 +54,7 @@ def emptied(running):
 @pytest.fixture
 def server(deployment):
     deployment.model.script()
+    deployment.apis.reset()
     deployment.mailbox.envelopes.clear()
     deployment.database.reset()
     return emptied(deployment)
@@ -55,6 +63,11 @@ def server(deployment):
 @pytest.fixture
 def model(server):
     return server.model
+
+
+@pytest.fixture
+def apis(server):
+    return server.apis
 
 
 @pytest.fixture
@@ -86,8 +99,9 @@ def office(request):
 
 @pytest.fixture(scope="session")
 def keyless(tmp_path_factory):
-    """`signoff up` as on a new machine: no key, no setting."""
-    with stack.up(stack.project(tmp_path_factory.mktemp("keyless"))) as running:
+    """`signoff up` as on a new machine: no key. Only the weather service is a stand-in."""
+    folder = stack.project(tmp_path_factory.mktemp("keyless"))
+    with web.serve(Apis()) as url, stack.up(folder, **addresses(url)) as running:
         running.database = world.Database(f"sqlite:///{running.folder}/.signoff/sample.db")
         running.first_start = running.database.dump()
         yield running

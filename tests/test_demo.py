@@ -74,3 +74,33 @@ async def test_for_anything_else_it_says_how_to_set_a_key(desk):
     assert answer.model == "demo"
     assert "cannot help" in answer.text
     assert "OPENAI_API_KEY" in answer.text
+
+
+@pytest.mark.parametrize("request_", ["删除30天前的日志记录", "Delete logs older than 30 days"])
+async def test_the_dba_backs_up_when_asked_and_tries_again(desk, demo, request_):
+    review = await ask(desk, "dba", request_)
+    (again,) = (await desk.decide(review, Reject("Please back it up first"))).waiting
+    await desk.decide(again, Approve())
+
+    sizes = {name[:11]: len(rows) for name, rows in demo.database.dump().items()}
+    assert (sizes["logs"], sizes["logs_backup"]) == (6, 16)
+
+
+@pytest.mark.parametrize(("first", "city"), [(Approve(), "Beijing"), (Respond("杭州"), "Hangzhou")])
+async def test_the_forecaster_follows_the_context_or_the_response(desk, first, city):
+    review = await ask(desk, "weather", "what is weather outside?", context={"user_id": "2"})
+    (second,) = (await desk.decide(review, first)).waiting
+    assert second.actions[0].args == {"city": city}
+
+    forecast = (await desk.decide(second, Approve())).messages[-1].call.args
+    assert forecast["weather_conditions"].startswith(f"{city}, China: rain")
+
+
+async def test_the_researcher_answers_from_the_result_and_invents_none(desk):
+    review = await ask(desk, "research_review", "2024年北京半程马拉松的前3名成绩是多少")
+    assert "not configured: set SERPER_API_KEY" in review.results[0].text
+    outcome = await desk.decide(review, Edit.result("甲 1:00:01"))
+    assert "甲 1:00:01" in outcome.messages[-1].text
+
+    drawing = await ask(desk, "research_approve", "请帮我绘制一幅老爷爷爬山的图片")
+    assert drawing.title == "openai_dalle"

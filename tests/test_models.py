@@ -1,14 +1,17 @@
 """Choosing a model, and saying why it failed."""
 
 import os
+import time
 
 import pytest
+from langchain_core.messages import HumanMessage, ToolMessage
 
+from graphs import providers
 from graphs.models import ConfiguredModel
 from graphs.providers import ModelError, choose
 from graphs.tools.records import query_data
 from tests.support import stack, web
-from tests.support.model import KEY, Failure, Model
+from tests.support.model import KEY, Failure, Model, call
 
 USUAL = "deepseek:deepseek-v4-flash"
 LOCAL = {"LANGSMITH_LANGGRAPH_API_VARIANT": "local_dev"}
@@ -49,7 +52,11 @@ def test_a_wrong_setting_is_named(env, words):
 
 
 async def hello():
-    return await ConfiguredModel(graph="office", usual=USUAL).bind_tools([query_data]).ainvoke("hi")
+    return (
+        await ConfiguredModel(graph="office", usual=USUAL)
+        .bind_tools([query_data])
+        .ainvoke([HumanMessage("hi")])
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,3 +85,37 @@ async def test_a_provider_that_is_down_is_a_sentence():
     )
     with pytest.raises(ModelError, match="could not be reached.*DEEPSEEK_BASE_URL"):
         await hello()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(
+    "spec",
+    ["openai:gpt-4o-mini", USUAL, "moonshot:kimi-k2.5", "moonshot:kimi-k3", "openai:kimi-k3"],
+)
+async def test_each_provider_accepts_a_forced_tool_and_the_turn_after_it(spec, streaming):
+    model, name = Model(), spec.partition(":")[0].upper()
+    model.script(call("query_data", sql="SELECT 1"), "One.")
+    bound = ConfiguredModel(graph="office", usual=USUAL).bind_tools([query_data], tool_choice="any")
+
+    async def turn(messages):
+        if not streaming:
+            return await bound.ainvoke(messages)
+        events = [event async for event in bound.astream_events(messages)]
+        return events[-1]["data"]["output"]
+
+    with web.serve(model) as url:
+        os.environ.update({"SIGNOFF_MODEL": spec, f"{name}_API_KEY": KEY, f"{name}_BASE_URL": url})
+        first = await turn([HumanMessage("hi")])
+        result = ToolMessage("1", tool_call_id=first.tool_calls[0]["id"])
+        assert (await turn([HumanMessage("hi"), first, result])).text == "One."
+    assert [bool(request.get("stream")) for request in model.requests] == [streaming] * 2
+
+
+async def test_a_provider_that_hangs_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(providers, "TIMEOUT_SECONDS", 0.1)
+    asked = []
+    with web.serve(lambda request: (asked.append(request), time.sleep(1))) as url:
+        os.environ.update(DEEPSEEK_API_KEY=KEY, DEEPSEEK_BASE_URL=url)
+        with pytest.raises(ModelError, match="did not answer within"):
+            await hello()
+    assert len(asked) <= 3

@@ -16,11 +16,17 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
-from graphs.demo import office
-from graphs.demo.turn import Reply, Turn
+from graphs.demo import dba, office, research, weather
+from graphs.demo.rules import Reply
+from graphs.turn import Turn
 
 # An agent is known by one of its tools.
-_RULES: dict[str, Callable[[Turn], Reply | None]] = {"send_email": office.reply}
+_RULES: dict[str, Callable[[Turn], Reply | None]] = {
+    "send_email": office.reply,
+    "google_serper": research.reply,
+    "get_user_location": weather.reply,
+    "execute_sql": dba.reply,
+}
 _SECONDS_PER_TOKEN = 0.01
 
 
@@ -38,7 +44,7 @@ class DemoModel(BaseChatModel):
     async def _astream(
         self, messages: list[BaseMessage], *_: Any, **options: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
-        answer = _answer(messages, options)
+        answer = await asyncio.to_thread(_answer, messages, options)
         for token in re.findall(r".{1,6}", answer.text, re.DOTALL):
             await asyncio.sleep(_SECONDS_PER_TOKEN)
             yield ChatGenerationChunk(message=AIMessageChunk(content=token))

@@ -2,26 +2,16 @@
 
 from collections.abc import Iterator
 
-from graphs.demo.turn import Proposal, Reply, Turn
+from graphs.demo.rules import DELETE, TABLES, Proposal, Reply, propose, report
 from graphs.tools.sample import CONTACTS
-
-# Words for a table, its name, and the row meant when the request names none.
-_TABLES = [
-    (r"临时|\btemp", "temp_data", "batch_002"),
-    (r"客户|customer", "customers", "1"),
-    (r"联系人|通讯录|contact", "contacts", "1"),
-    (r"日志|旧|过期|\blogs?\b|\bold\b", "logs", "1"),
-]
-_DELETE = r"删|清理|清除|\b(delete|remove|clean)"
+from graphs.turn import Turn
 
 
 def reply(turn: Turn) -> Reply | None:
     if turn.results:
-        return turn.report()
+        return report(turn, turn.results)
     calls = [*_mails(turn), *_deletions(turn)] or [*_questions(turn)] or [*_queries(turn)]
-    if not calls or turn.negated:
-        return None
-    return Reply(turn.say("好的，我准备这样做。", "Here is what I am about to do."), calls)
+    return propose(turn, *calls)
 
 
 def _mails(turn: Turn) -> Iterator[Proposal]:
@@ -50,8 +40,8 @@ def _mails(turn: Turn) -> Iterator[Proposal]:
 
 
 def _deletions(turn: Turn) -> Iterator[Proposal]:
-    if turn.has(_DELETE):
-        for words, table, usual in _TABLES:
+    if turn.has(DELETE):
+        for words, table, usual in TABLES:
             if turn.has(words):
                 named = turn.has(r"batch_\d+" if table == "temp_data" else r"\b\d+\b(?! ?(天|day))")
                 yield "delete_record", {"table": table, "record_id": named[0] if named else usual}
@@ -68,7 +58,7 @@ def _questions(turn: Turn) -> Iterator[Proposal]:
 def _queries(turn: Turn) -> Iterator[Proposal]:
     if turn.has(r"查|列出|显示|多少|哪些|\b(list|show|query|how many)\b"):
         columns = "count(*)" if turn.has("多少|how many") else "*"
-        for words, table, _ in _TABLES:
+        for words, table, _ in TABLES:
             if turn.has(words):
                 yield "query_data", {"sql": f"SELECT {columns} FROM {table}"}
                 return

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 from langchain.tools import ToolException
 
@@ -18,6 +19,8 @@ from graphs.tools import sample
 READ_SECONDS = 5
 WRITE_SECONDS = 60
 LARGEST_SQLITE_VALUE = 2_000_000
+
+ERRORS = (sa.exc.DBAPIError, sqlite3.Error, psycopg.Error)
 
 _SQLITE_READS = {
     sqlite3.SQLITE_SELECT,
@@ -75,6 +78,13 @@ def _sqlite(connection: sa.Connection) -> sqlite3.Connection | None:
     return driver if isinstance(driver, sqlite3.Connection) else None
 
 
+def run_one(connection: sa.Connection, sql: str) -> Any:
+    """The driver's cursor after one statement. Text that holds a second is refused."""
+    driver: Any = connection.connection.driver_connection
+    # Postgres takes any number of statements in one message, unless it must prepare them.
+    return driver.execute(sql) if _sqlite(connection) else driver.execute(sql, prepare=True)
+
+
 @contextlib.contextmanager
 def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
     """One transaction with a time limit. It is rolled back unless the caller commits."""
@@ -83,7 +93,7 @@ def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
     try:
         with _engine(url(), writable).connect() as connection:
             if sqlite := _sqlite(connection):
-                sqlite.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+                sqlite.set_progress_handler(lambda: time.monotonic() > deadline, 20_000)
                 sqlite.execute("PRAGMA foreign_keys = ON")
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writable else "BEGIN")
             else:
@@ -91,7 +101,7 @@ def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
                     connection.exec_driver_sql("SET TRANSACTION READ ONLY")
                 connection.exec_driver_sql(f"SET LOCAL statement_timeout = {seconds * 1000}")
             yield connection
-    except (sa.exc.DBAPIError, sqlite3.Error) as error:
+    except ERRORS as error:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         if cause == "interrupted" or "statement timeout" in cause:
             raise ToolException(f"The database was stopped at the limit of {seconds} s.") from None
@@ -100,11 +110,9 @@ def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
         raise ToolException(f"The database says: {cause}") from None
 
 
-def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], list[Any]]:
-    """The columns and first rows of SQL that nobody approved. It cannot change anything.
-
-    No parser can tell a read from a write, so the database decides.
-    """
+@contextlib.contextmanager
+def _only_reading(connection: sa.Connection, sql: str) -> Iterator[None]:
+    """No parser can tell a read from a write, so the database decides."""
     if sqlite := _sqlite(connection):
         # A read-only file is not enough: ATTACH and VACUUM INTO would create others.
         sqlite.set_authorizer(
@@ -114,15 +122,29 @@ def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], l
     else:
         _refuse_volatile(connection, sql)
     try:
-        # On Postgres this is a cursor, which takes one query and nothing else: no COPY, no COMMIT.
-        options = {"stream_results": True, "max_row_buffer": most, "no_parameters": True}
-        with connection.exec_driver_sql(sql, execution_options=options) as result:
-            if not result.returns_rows:
-                raise ToolException("There is no query in that SQL.")
-            return list(result.keys()), list(result.fetchmany(most))
+        yield
     finally:
         if sqlite:
             sqlite.set_authorizer(None)
+
+
+def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], list[Any]]:
+    """The columns and first rows of SQL that nobody approved. It cannot change anything."""
+    # On Postgres this is a cursor, which takes one query and nothing else: no COPY, no COMMIT.
+    options = {"stream_results": True, "max_row_buffer": most, "no_parameters": True}
+    with (
+        _only_reading(connection, sql),
+        connection.exec_driver_sql(sql, execution_options=options) as result,
+    ):
+        if not result.returns_rows:
+            raise ToolException("There is no query in that SQL.")
+        return list(result.keys()), list(result.fetchmany(most))
+
+
+def count(connection: sa.Connection, query: str) -> int:
+    """How many rows a query gives. Not by a cursor, for which Postgres uses only one core."""
+    with _only_reading(connection, query):
+        return int(run_one(connection, f"SELECT count(*) FROM ({query}) AS counted").fetchone()[0])
 
 
 def _refuse_volatile(connection: sa.Connection, sql: str) -> None:

@@ -2,7 +2,7 @@
 
 import typer
 
-from signoff.cli import reviewing, serving
+from signoff.cli import chatting, reviewing, serving
 from signoff.cli.command import command
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 for function in (
     serving.up,
     serving.console,
+    chatting.chat,
     reviewing.list_,
     reviewing.show,
     reviewing.approve,

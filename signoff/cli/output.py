@@ -23,9 +23,9 @@ _RESULTS = {
 }
 
 
-def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+def say(text: str = "", style: str = "", *, stderr: bool = False, end: str = "\n") -> None:
     """Everything goes through here, so no text is read as markup or as an escape code."""
-    Console(stderr=stderr, soft_wrap=True).print(Text(visible(text), style))
+    Console(stderr=stderr, soft_wrap=True).print(Text(visible(text), style), end=end)
 
 
 def print_json(value: Any) -> None:
@@ -55,8 +55,8 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
 def queue(reviews: list[Review]) -> None:
     for review in reviews:
         _heading(review)
-        lines = [f"{a.name} {as_text(a.args)}" for a in review.actions] or [as_text(review.value)]
-        for line in lines:
+        lines = [f"{action.name} {as_text(action.args)}" for action in review.actions]
+        for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
             say(f"  {one_line(line, 110)}")
     say(
         f"{len(reviews)} waiting. To read one: signoff show ID"
@@ -75,6 +75,11 @@ def details(review: Review, thread: Thread) -> None:
         _field("Request", thread.request)
     if review.kind == "question":
         _field("Question", review.value)
+    if review.kind == "breakpoint":
+        _field("Paused before", ", ".join(review.next))
+    for result in review.results:
+        assert result.call
+        _field(f"Result of {result.call.name} (call {result.call.id})", result.text)
     for number, action in enumerate(review.actions, 1):
         _action(number, action, thread)
 
@@ -85,6 +90,8 @@ def _action(number: int, action: Action, thread: Thread) -> None:
         _field("   Note", action.note)
     for name, value in action.args.items():
         _field(f"   {name}", value)
+    if action.preview:
+        _field("   Preview", action.preview.short, "yellow" * bool(action.preview.warnings))
     for earlier in thread.rejections(action):
         args = as_text(earlier.call.args if earlier.call else {})
         _field(f"   Rejected before, with {args}", earlier.text or "no reason given", "yellow")
@@ -105,7 +112,10 @@ def outcome(result: Outcome) -> None:
 
 def conversation(messages: Iterable[Message]) -> None:
     for message in messages:
-        if message.call:
+        if message.call and message.status == "answer":
+            for name, value in message.call.args.items():
+                _field(name, value)
+        elif message.call:
             edited = f" as edited, with {as_text(message.call.args)}" if message.edited else ""
             label = f"{message.call.name} {_RESULTS[message.status]}{edited}"
             _field(label, message.text or "no reason given", "red" * (message.status == "failed"))

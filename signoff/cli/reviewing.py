@@ -11,7 +11,7 @@ from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid
 from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
-from signoff.reviews.arguments import parse_json, typed
+from signoff.reviews.arguments import parse_json, parse_object, typed
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
 
@@ -61,14 +61,30 @@ def reject(
 def edit(
     review_id: Id,
     changes: Annotated[
-        list[str], typer.Option("--set", metavar="KEY=VALUE", help="A new value. Repeatable.")
-    ],
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A new value for an argument. Repeatable."),
+    ] = None,
+    result: Annotated[str | None, typer.Option(help="A new result for the tool that ran.")] = None,
+    call: Annotated[str | None, typer.Option(help="Whose result, if several tools ran.")] = None,
+    state: Annotated[
+        str | None, typer.Option(metavar="JSON", help="New values for state keys.")
+    ] = None,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the action with other arguments. Those not named keep their values."""
-    _decide(review_id, lambda review: [_edit(review, changes)], url, token, as_json)
+    """Change the call, a tool's result or the state, and go on. What is not named stays."""
+    if [changes, result, state].count(None) != 2:
+        raise Invalid("Give one of --set KEY=VALUE, --result TEXT or --state JSON.")
+
+    def choose(review: Review) -> list[Decision]:
+        if result is not None:
+            return [Edit.result(result, call)]
+        if state is not None:
+            return [Edit.state(parse_object(state, "--state"))]
+        return [_edit(review, changes or [])]
+
+    _decide(review_id, choose, url, token, as_json)
 
 
 def respond(
@@ -121,7 +137,11 @@ def _edit(review: Review, changes: list[str]) -> Edit:
     if len(review.actions) != 1:
         raise Invalid(
             f"--set edits a review of 1 action, and this has {len(review.actions)}. "
-            "Give each its decision with: signoff decide ID --decisions JSON"
+            + (
+                "Use signoff decide ID --decisions JSON."
+                if review.actions
+                else "Use --result or --state."
+            )
         )
     args = {}
     for change in changes:

@@ -15,7 +15,7 @@ from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Service
 from signoff.desk.connection import server_url
 from signoff.errors import Invalid
-from signoff.reviews.arguments import parse_json
+from signoff.reviews.arguments import parse_object
 from signoff.settings import DEFAULT_PORT, Settings, load_env, read_text
 
 CONSOLE_PORT = 8501
@@ -86,9 +86,7 @@ def _server_config() -> Path:
     source = Path("langgraph.json")
     if not source.is_file():
         raise Invalid(f"There is no langgraph.json in {Path.cwd()}. Run this in Signoff's folder.")
-    config = parse_json(read_text(source), source.name)
-    if not isinstance(config, dict):
-        raise Invalid("langgraph.json must hold a JSON object.")
+    config = parse_object(read_text(source), source.name)
     if isinstance(config.get("env"), str):
         load_env(Path(config.pop("env")))
     generated = Settings().home / source.name

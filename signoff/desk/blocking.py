@@ -76,6 +76,7 @@ class BlockingDesk:
     review = _call(Desk.review)
     decide = _call(Desk.decide)
     agents = _call(Desk.agents)
+    context_schema = _call(Desk.context_schema)
     start = _call(Desk.start)
     stream = _iterate(Desk.stream)
     wait = _call(Desk.wait)

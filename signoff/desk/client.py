@@ -29,7 +29,8 @@ class Outcome:
 
     status: Literal["applied"]
     review: Review
-    run: Run
+    run: Run | None
+    """None if the decision set nothing running, as when it ended the run."""
     messages: tuple[Message, ...] = ()
     """The results and the agent's words after the decision. Empty with `wait=False`."""
     waiting: tuple[Review, ...] = ()
@@ -87,7 +88,7 @@ class Desk:
         if not wait:
             return Outcome("applied", seen, run)
         try:
-            after = await self.wait(run)
+            after = await (self.wait(run) if run else self.thread(seen.thread_id))
         except RunFailed as error:
             raise RunFailed(
                 f"The decision was delivered, and then the run failed: {error}"
@@ -106,6 +107,11 @@ class Desk:
             for row in rows
         ]
 
+    async def context_schema(self, agent: Agent) -> dict[str, Any]:
+        """The JSON Schema of the context that an agent takes."""
+        with explained(self.url):
+            return (await self._client.assistants.get_schemas(agent.id)).get("context_schema") or {}
+
     async def start(
         self,
         agent: str,
@@ -114,14 +120,22 @@ class Desk:
         thread_id: str | None = None,
         context: Mapping[str, Any] | None = None,
     ) -> Run:
-        """Give an agent a message, or any graph its input, on a new thread or an existing one."""
+        """Give an agent a message, or any graph its input, on a new thread or an existing one.
+
+        An existing thread keeps its context, unless another is given.
+        """
         if isinstance(task, str):
             if not task.strip():
                 raise Invalid("The message is empty. Say what the agent should do.")
             task = {"messages": [{"role": "user", "content": task}]}
         with explained(self.url):
-            thread_id = thread_id or (await self._client.threads.create())["thread_id"]
-            return await runs.create(self._client, thread_id, agent, input=task, context=context)
+            if not thread_id:
+                thread_id = (await self._client.threads.create())["thread_id"]
+            elif context is None:
+                context = runs.origin(await runs.all_of(self._client, thread_id)).get("context")
+            return await runs.create(
+                self._client, thread_id, assistant_id=agent, input=task, context=context
+            )
 
     async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
         """A run's words as they are written, and each message once it is whole."""

@@ -10,9 +10,12 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError
 
 from signoff.desk import records, runs
+from signoff.desk.claims import claim
+from signoff.desk.editing import Editor
 from signoff.desk.threads import Thread, read_thread
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews import Decision, Review, shapes
+from signoff.reviews.plan import Plan
 from signoff.reviews.review import parse_id
 
 _BUSY_SECONDS = 60
@@ -26,42 +29,76 @@ async def find(client: LangGraphClient, typed_id: str) -> tuple[Review, Thread, 
     thread = await read_thread(client, thread_id)
     review = thread.review(review_id)
     # A pause stays in the state until the run that answers it has got somewhere.
-    if review is None or records.decision_on(review_id, rows):
+    if review is None or records.decision_on(review_id, thread, rows):
         raise await records.why_stale(client, review_id, thread)
     return review, thread, rows
 
 
 async def deliver(
     client: LangGraphClient, typed_id: str, decisions: Sequence[Decision], by: str
-) -> tuple[Review, Thread, runs.Run]:
+) -> tuple[Review, Thread, runs.Run | None]:
     """Returns the review, its thread as it was, and the run that carries the decision."""
     refused_at = None
     while True:
-        review, thread, rows = await find(client, typed_id)
-        answer = shapes.answer(review, decisions)
-        _check_json(answer)
-        if busy := runs.active(rows):
+        async with claim(client, parse_id(typed_id)[1]):
+            review, thread, rows = await find(client, typed_id)
+            plan = shapes.answer(review, thread.frames, decisions)
+            _check_json([plan.answer, plan.state])
+            if not (busy := runs.active(rows)):
+                try:
+                    record = records.new(review, decisions, by)
+                    return (
+                        review,
+                        thread,
+                        await _carry_out(client, review, thread, rows, plan, record),
+                    )
+                except ConflictError:
+                    if refused_at == len(rows):  # not because another client's run got in first
+                        raise
+                    refused_at = len(rows)
+        if busy:
             await _wait_for(client, busy)
-            continue
-        assistant, context = runs.origin(rows) or (review.graph, None)
+
+
+async def _carry_out(
+    client: LangGraphClient,
+    review: Review,
+    thread: Thread,
+    rows: list[runs.RunRow],
+    plan: Plan,
+    record: records.Record,
+) -> runs.Run | None:
+    request = {"assistant_id": thread.assistant} | runs.origin(rows)
+    if not await _edit(client, review, thread, plan, request):
+        await client.threads.update(thread.id, metadata={records.IN_THREAD: record})
+        return None
+    if plan.then == "resume":
+        # Keyed by interrupt id: a bare resume sent twice would approve the next call too.
+        request["command"] = {"resume": {review.interrupt_id: plan.answer}}
+    run = await runs.create(client, thread.id, **request, metadata={records.IN_RUN: record})
+    if await _overtaken(client, run, review, len(rows)):
+        raise await records.why_stale(client, review.id, await read_thread(client, thread.id))
+    return run
+
+
+async def _edit(
+    client: LangGraphClient, review: Review, thread: Thread, plan: Plan, request: dict[str, Any]
+) -> bool:
+    """Make the plan's changes to the state. Returns whether a run should follow."""
+    if plan.then == "end":
+        await Editor(client, thread, thread.frames[0]).end(plan.state)
+        return False
+    editor = Editor(client, thread, shapes.frame_of(review, thread.frames))
+    if plan.as_node:
         try:
-            run = await runs.create(
-                client,
-                thread.id,
-                assistant,
-                # Keyed by interrupt id: a bare resume sent twice would approve the next call too.
-                command={"resume": {review.interrupt_id: answer}},
-                context=context or None,
-                metadata=records.write(review, decisions, by),
-            )
-        except ConflictError:
-            if refused_at == len(rows):  # not because another run got in first
-                raise
-            refused_at = len(rows)
-            continue
-        if await _overtaken(client, run, review, len(rows)):
-            raise await records.why_stale(client, review.id, await read_thread(client, thread.id))
-        return review, thread, run
+            after = await editor.write(plan.state, plan.as_node)
+        except Invalid as error:
+            await editor.undo()
+            raise Invalid(f"The response was not saved: {error}.") from None
+        return not await editor.would_stop(plan.as_node, after, request)
+    if plan.state:
+        await editor.save(plan.state)
+    return True
 
 
 def _check_json(answer: Any) -> None:
@@ -85,7 +122,7 @@ async def _wait_for(client: LangGraphClient, run: runs.Run) -> None:
 
 
 async def _overtaken(client: LangGraphClient, run: runs.Run, review: Review, known: int) -> bool:
-    """Whether another run ended the pause between our look and our run.
+    """Whether a client that takes no claim ended the pause between our look and our run.
 
     The server then ignores our answer and still reports success.
     """

@@ -8,8 +8,8 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
-from signoff.desk.threads import reviews_in
-from signoff.reviews import Review
+from signoff.desk.threads import place_of, reviews_in
+from signoff.reviews import Review, preview, shapes
 
 PAGE = 100
 _READS_AT_ONCE = 8
@@ -37,7 +37,8 @@ async def _pages(client: LangGraphClient, graph: str | None) -> AsyncIterator[li
         rows: list[Any] = await client.threads.search(
             status="interrupted",
             metadata={"graph_id": graph} if graph else None,
-            select=["thread_id", "updated_at", "metadata", "interrupts"],
+            select=["thread_id", "updated_at", "metadata", "status", "interrupts"],
+            extract={"previews": f"values.{preview.STATE_KEY}"},
             sort_by="updated_at",
             sort_order="asc",
             limit=PAGE,
@@ -62,11 +63,12 @@ async def _reviews(
 ) -> tuple[Review, ...]:
     listed = [item for task in (row.get("interrupts") or {}).values() for item in task]
     if len(listed) == 1:
-        return reviews_in(row, listed)
-    # Of several interrupts the listing may show answered ones. After a state edit it shows none.
+        previews = (row.get("extracted") or {}).get("previews")
+        return (shapes.read_interrupt(place_of(row), listed[0], previews),)
+    # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
     async with reads:
         try:
-            state = await client.threads.get_state(row["thread_id"])
+            state = await client.threads.get_state(row["thread_id"], subgraphs=True)
         except NotFoundError:  # deleted since it was listed
             return ()
-    return reviews_in(row, state["interrupts"])
+    return reviews_in(row, state)

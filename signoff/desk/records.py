@@ -1,7 +1,12 @@
-"""Who decided what: written into the metadata of the run that carries the decision."""
+"""Who decided what.
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+The record travels in the metadata of the run that carries the decision, so that neither exists
+without the other. A decision that starts no run leaves it in the thread's metadata.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
@@ -9,36 +14,51 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.desk import runs
 from signoff.desk.threads import Thread
 from signoff.errors import Stale, StaleCause
-from signoff.reviews import Decision, Review, shapes
+from signoff.reviews import Decision, Reject, Review, shapes
+from signoff.reviews.frames import read_frames
+
+Record = dict[str, Any]
 
 FORMAT = 1
+IN_RUN, IN_THREAD = "signoff", "signoff_last"
 _CHECKPOINTS_SEARCHED = 50
 _VERBS = {"approve": "approved", "edit": "edited", "reject": "rejected", "respond": "answered"}
 
 
-def write(review: Review, decisions: Sequence[Decision], by: str) -> dict[str, Any]:
-    types = [decision.type for decision in decisions]
-    return {"signoff": {"format": FORMAT, "review": review.id, "by": by, "decisions": types}}
+def new(review: Review, decisions: Sequence[Decision], by: str) -> Record:
+    return {
+        "format": FORMAT,
+        "id": uuid.uuid4().hex,
+        "review": review.id,
+        "by": by,
+        "at": datetime.now(UTC).isoformat(),
+        "decisions": [decision.type for decision in decisions],
+        "reasons": [each.reason for each in decisions if isinstance(each, Reject) and each.reason],
+    }
 
 
-def decision_on(review_id: str, rows: Sequence[runs.RunRow]) -> runs.RunRow | None:
-    """The first run that carried a decision on this review. Later ones did nothing."""
-    for row in rows:
-        match row["metadata"]:
-            case {"signoff": {"review": decided, "by": str(), "decisions": list()}}:
-                if decided == review_id:
-                    return row
-    return None
+def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Record]:
+    found: list[Any] = [row["metadata"].get(IN_RUN) for row in rows]
+    found.append(thread.metadata.get(IN_THREAD))
+    for record in found:
+        match record:
+            case {"review": str(), "by": str(), "at": str(), "decisions": list()}:
+                yield record
+
+
+def decision_on(review_id: str, thread: Thread, rows: Sequence[runs.RunRow]) -> Record | None:
+    """The first decision on this review. Later ones did nothing."""
+    return next((record for record in _all(thread, rows) if record["review"] == review_id), None)
 
 
 async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> Stale:
     rows = await runs.all_of(client, thread.id)
     cause: StaleCause = "decided"
     by = at = None
-    if row := decision_on(review_id, rows):
-        record, at = row["metadata"]["signoff"], datetime.fromisoformat(row["created_at"])
+    if record := decision_on(review_id, thread, rows):
         verbs = {_VERBS.get(kind, "decided") for kind in record["decisions"]}
         by, verb = record["by"], verbs.pop() if len(verbs) == 1 else "decided"
+        at = datetime.fromisoformat(record["at"])
         what = f"Already decided: {by} {verb} this {_when(at)}."
     elif after := await _checkpoint_after(client, review_id, thread):
         at = datetime.fromisoformat(after["created_at"])
@@ -49,7 +69,7 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
             what = f"Already decided: {by or 'another client'} answered this {_when(at)}."
     else:
         cause, what = "changed", "This review is not waiting: it was answered or has changed."
-    waiting = [review for review in thread.reviews if not decision_on(review.id, rows)]
+    waiting = [review for review in thread.reviews if not decision_on(review.id, thread, rows)]
     now = "".join(f" The agent now waits on {r.title}: signoff show {r.id}" for r in waiting[:1])
     return Stale(what + now, cause=cause, by=by, at=at, waiting=[r.id for r in waiting])
 
@@ -60,9 +80,13 @@ async def _checkpoint_after(
     """The checkpoint that followed the pause, when something other than a desk ended it."""
     later = None
     for state in await client.threads.get_history(thread.id, limit=_CHECKPOINTS_SEARCHED):
-        for interrupt in state["interrupts"]:
-            if shapes.id_of(thread.id, interrupt) == review_id:
-                return later
+        place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
+        # History gives each task its result. Without them, the state is as the review saw it.
+        unfinished = {**state, "tasks": [{**task, "result": None} for task in state["tasks"]]}
+        held = shapes.read_breakpoint(place, list(read_frames(unfinished)))
+        raised = [shapes.id_of(thread.id, interrupt) for interrupt in state["interrupts"]]
+        if review_id in [*raised, held and held.id]:
+            return later
         later = state
     return None
 

@@ -12,6 +12,7 @@ from signoff.reviews.messages import read_messages
 RunRow = Mapping[str, Any]
 
 _PAGE = 100
+_BREAKPOINTS = ("interrupt_before", "interrupt_after")
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,9 @@ class Token:
     text: str
 
 
-async def create(client: LangGraphClient, thread_id: str, assistant: str, **request: Any) -> Run:
+async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run:
     row = await client.runs.create(
         thread_id,
-        assistant,
         # A queued run would meet whatever pause comes next, which nobody has seen.
         multitask_strategy="reject",
         stream_mode=["messages-tuple", "updates"],
@@ -60,13 +60,28 @@ def active(rows: Sequence[RunRow]) -> Run | None:
     return next((Run(row["thread_id"], row["run_id"]) for row in unfinished), None)
 
 
-def origin(rows: Sequence[RunRow]) -> tuple[str, Any] | None:
-    """The assistant and context of the run that a resume continues.
+def origin(rows: Sequence[RunRow]) -> dict[str, Any]:
+    """What a resume must ask for again to be the same run: the server carries none of it over.
 
-    The server does not carry the context into a resume: tools would see the defaults.
+    Values given as `configurable` are in the context too, and go back the same way.
     """
-    started = [row for row in rows if row["kwargs"].get("input") is not None] or rows[:1]
-    return (started[-1]["assistant_id"], started[-1]["kwargs"].get("context")) if started else None
+    first = max(
+        (i for i, row in enumerate(rows) if row["kwargs"].get("input") is not None), default=0
+    )
+    if not rows:
+        return {}
+    asked = rows[first]["kwargs"]
+    config = {
+        k: v for k, v in (asked.get("config") or {}).items() if k in ("recursion_limit", "tags")
+    }
+    request = {
+        "assistant_id": rows[first]["assistant_id"],
+        "context": asked.get("context"),
+        "config": config,
+    }
+    for row in rows[first:]:  # a debugger may have set breakpoints along the way
+        request |= {key: row["kwargs"][key] for key in _BREAKPOINTS if row["kwargs"].get(key)}
+    return {key: value for key, value in request.items() if value}
 
 
 async def follow(

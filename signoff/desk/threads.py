@@ -1,15 +1,16 @@
 """Reading one thread: its conversation and what waits on it."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.desk import runs
-from signoff.reviews import Action, Message, Review, shapes
+from signoff.reviews import Action, Message, Review, preview, shapes
+from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.messages import read_messages
 
 
@@ -24,6 +25,13 @@ class Thread:
     """The run in progress."""
     error: str | None
     """Why the last run failed."""
+    frames: tuple[Frame, ...] = field(repr=False)
+    metadata: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The graph's state."""
+        return self.frames[0].values
 
     @property
     def request(self) -> str:
@@ -42,32 +50,40 @@ class Thread:
 async def read_thread(client: LangGraphClient, thread_id: str) -> Thread:
     row: Mapping[str, Any]
     row, state = await asyncio.gather(
-        client.threads.get(thread_id), client.threads.get_state(thread_id)
+        client.threads.get(thread_id), client.threads.get_state(thread_id, subgraphs=True)
     )
-    values: Any = state["values"]
+    frames = tuple(read_frames(state))
+    metadata = row["metadata"] or {}
     return Thread(
         id=thread_id,
-        graph=_graph(row),
-        assistant=str((row["metadata"] or {}).get("assistant_id", _graph(row))),
-        messages=read_messages(values.get("messages") if isinstance(values, dict) else None),
-        reviews=reviews_in(row, state["interrupts"]),
+        graph=place_of(row).graph,
+        assistant=str(metadata.get("assistant_id", place_of(row).graph)),
+        messages=read_messages(frames[0].values.get("messages")),
+        reviews=reviews_in(row, state),
         run=await runs.in_progress(client, thread_id) if row["status"] == "busy" else None,
         error=_error(row) if row["status"] == "error" else None,
+        frames=frames,
+        metadata=metadata,
     )
 
 
-def reviews_in(
-    row: Mapping[str, Any], interrupts: Iterable[Mapping[str, Any]]
-) -> tuple[Review, ...]:
-    since = datetime.fromisoformat(row["updated_at"])
-    return tuple(
-        shapes.read(interrupt, thread_id=row["thread_id"], graph=_graph(row), since=since)
-        for interrupt in interrupts
-    )
+def place_of(row: Mapping[str, Any]) -> shapes.Place:
+    graph = str((row["metadata"] or {}).get("graph_id", ""))
+    return shapes.Place(row["thread_id"], graph, datetime.fromisoformat(row["updated_at"]))
 
 
-def _graph(row: Mapping[str, Any]) -> str:
-    return str((row["metadata"] or {}).get("graph_id", ""))
+def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review, ...]:
+    place, frames = place_of(row), list(read_frames(state))
+    reviews = [
+        shapes.read_interrupt(place, interrupt, frame.values.get(preview.STATE_KEY))
+        for frame in frames
+        for interrupt in frame.interrupts
+    ]
+    # Between two steps of a run, the state looks just as it does at a breakpoint.
+    stopped = row["status"] == "interrupted" and state["created_at"]
+    if stopped and datetime.fromisoformat(state["created_at"]) <= place.since:
+        reviews[:0] = filter(None, [shapes.read_breakpoint(place, frames)])
+    return tuple(reviews)
 
 
 def _error(row: Mapping[str, Any]) -> str:

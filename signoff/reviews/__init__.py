@@ -2,6 +2,7 @@
 
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.messages import Call, Message
+from signoff.reviews.preview import Preview
 from signoff.reviews.review import Action, DecisionType, Review
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "DecisionType",
     "Edit",
     "Message",
+    "Preview",
     "Reject",
     "Respond",
     "Review",

@@ -11,6 +11,8 @@ from signoff.reviews.review import Action, Json
 
 def edited(action: Action, edit: Edit) -> Json:
     """The arguments that will run."""
+    if edit.of_state:
+        raise Invalid(f"{action.name} has not run. Edit its arguments, or respond in its place.")
     if edit.tool not in (None, action.name):
         raise Invalid(
             f"An edit may change the arguments of {action.name}, not the tool. "
@@ -49,9 +51,14 @@ def check_schema(value: Any, schema: Json, complaint: str) -> None:
 def typed(action: Action, name: str, text: str) -> Any:
     """What a person typed for an argument, as the type that the argument has."""
     declared = (action.schema or {}).get("properties", {}).get(name, {})
+    return typed_as(declared, action.args.get(name), name, text)
+
+
+def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
+    """The type is the one that the schema declares, or else that of the current value."""
     types = {option.get("type") for option in declared.get("anyOf", [declared])} - {None}
-    takes_text = "string" in types if types else isinstance(action.args.get(name), str | None)
-    if takes_text and (types == {"string"} or isinstance(action.args.get(name), str)):
+    takes_text = "string" in types if types else isinstance(current, str | None)
+    if takes_text and (types == {"string"} or isinstance(current, str)):
         return text
     try:
         return parse_json(text, name)
@@ -69,3 +76,10 @@ def parse_json(text: str, what: str) -> Any:
     except (ValueError, RecursionError) as error:
         hint = " Use half-width punctuation." if set(text) & set("“”，：｛｝［］【】") else ""
         raise Invalid(f"{what} is not valid JSON: {error}.{hint}") from None
+
+
+def parse_object(text: str, what: str) -> Json:
+    value = parse_json(text, what)
+    if not isinstance(value, dict):
+        raise Invalid(f'{what} must be a JSON object, such as {{"name": "value"}}.')
+    return value

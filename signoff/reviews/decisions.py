@@ -23,12 +23,15 @@ class Edit:
 
     type: ClassVar[DecisionType] = "edit"
     args: Json
-    tool: str | None
+    values: Json
+    tool: str | None = None
     """Set by `Edit.call`, whose `args` are complete."""
+    text: str | None = None
+    call_id: str | None = None
 
     def __init__(self, args: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         self.args = {**(args or {}), **named}
-        self.tool = None
+        self.values = {}
 
     @classmethod
     def call(cls, tool: str, args: Mapping[str, Any]) -> Self:
@@ -36,6 +39,24 @@ class Edit:
         edit = cls(args)
         edit.tool = tool
         return edit
+
+    @classmethod
+    def result(cls, text: str, call_id: str | None = None) -> Self:
+        """Replace a tool's result at a breakpoint. Of several, `call_id` says which."""
+        edit = cls()
+        edit.text, edit.call_id = text, call_id
+        return edit
+
+    @classmethod
+    def state(cls, values: Mapping[str, Any]) -> Self:
+        """Give state keys new values. Other keys, and keys given as they are, are not touched."""
+        edit = cls()
+        edit.values = dict(values)
+        return edit
+
+    @property
+    def of_state(self) -> bool:
+        return bool(self.values) or self.text is not None
 
 
 @dataclass(frozen=True)

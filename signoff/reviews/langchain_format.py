@@ -5,22 +5,30 @@ from typing import Any, assert_never, get_args
 from signoff.errors import Invalid
 from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
+from signoff.reviews.messages import DO_NOT_REPEAT
 from signoff.reviews.review import Action, DecisionType, Json
-
-# The middleware tells the model not to retry only when a rejection has no reason.
-DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
 
 
 def allowed(names: list[Any]) -> tuple[DecisionType, ...]:
     return tuple(name for name in get_args(DecisionType) if name in names)
 
 
-def write(action: Action, decision: Decision) -> Json:
+def check_allowed(action: Action, decision: Decision) -> None:
     if decision.type not in action.allowed:
         raise Invalid(
             f"{action.name} does not allow {decision.type}. "
             f"It allows: {', '.join(action.allowed)}. The review is still open."
         )
+
+
+def response(tool: str, decision: Respond) -> str:
+    if not isinstance(decision.value, str) or not decision.value.strip():
+        raise Invalid(f"A response to {tool} must be text, and not empty.")
+    return decision.value
+
+
+def write(action: Action, decision: Decision) -> Json:
+    check_allowed(action, decision)
     match decision:
         case Approve():
             return {"type": "approve"}
@@ -31,10 +39,8 @@ def write(action: Action, decision: Decision) -> Json:
             return {"type": "reject", "message": reason.strip() + DO_NOT_REPEAT}
         case Reject():
             return {"type": "reject"}
-        case Respond(value=str(text)) if text.strip():
-            return {"type": "respond", "message": text}
         case Respond():
-            raise Invalid(f"A response to {action.name} must be text, and not empty.")
+            return {"type": "respond", "message": response(action.name, decision)}
         case _:
             assert_never(decision)
 

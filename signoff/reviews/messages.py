@@ -3,16 +3,17 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from signoff.reviews.langchain_format import DO_NOT_REPEAT
-from signoff.reviews.review import Json
 from signoff.text import as_text
 
 Role = Literal["user", "agent", "tool", "system"]
-Status = Literal["ok", "failed", "rejected", "responded"]
+Status = Literal["ok", "failed", "rejected", "responded", "answer"]
+
+# The middleware tells the model not to retry only when a rejection has no reason.
+DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
 
 _ROLES: dict[str, Role] = {
     "human": "user",
@@ -32,7 +33,7 @@ _EDIT_NOTICE = re.compile(
 class Call:
     id: str
     name: str
-    args: Json
+    args: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Message:
     """The call that a tool's message answers, with the arguments that really ran."""
     edited: bool = False
     status: Status = "ok"
+    """With "answer", `call.args` is the agent's structured answer."""
+    images: tuple[str, ...] = field(default=(), repr=False)
+    """In base64."""
 
 
 def read_messages(raw: Any, earlier: Iterable[Message] = ()) -> tuple[Message, ...]:
@@ -66,6 +70,7 @@ def _read(raw: Mapping[str, Any], calls: Mapping[str, Call]) -> Message:
         id=str(raw.get("id") or ""),
         role=_ROLES.get(str(raw.get("type") or raw.get("role")), "system"),
         text=_text(raw.get("content") or ""),
+        images=tuple(_images([raw.get("content"), raw.get("artifact")])),
     )
     if message.role == "tool":
         call_id = str(raw.get("tool_call_id"))
@@ -95,11 +100,25 @@ def _result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
             return replace(message, status="rejected", text=reason)
         case {"additional_kwargs": {"lc_data": {"decision": "respond"}}}:
             return replace(message, status="responded")
+    if message.text.startswith("Returning structured response: "):
+        return replace(message, status="answer", text="")
     if notice := _EDIT_NOTICE.match(message.text):
         with contextlib.suppress(ValueError):
             ran = replace(call, args=json.loads(notice[1]))
             return replace(message, call=ran, edited=True, text=message.text[notice.end() :])
     return message
+
+
+def _images(content: Any) -> Iterator[str]:
+    """Only pictures that the message itself holds. One at a URL is never fetched."""
+    match content:
+        case list():
+            for part in content:
+                yield from _images(part)
+        case {"type": "image", "base64": str(data)}:
+            yield data
+        case {"type": "image_url", "image_url": {"url": str(url)}} if url.startswith("data:"):
+            yield url.partition(",")[2]
 
 
 def _text(content: Any) -> str:

@@ -3,16 +3,19 @@
 import hashlib
 import json
 import re
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 from signoff.errors import Invalid
+from signoff.reviews.messages import Message
+from signoff.reviews.preview import Preview
 from signoff.text import one_line
 
 Json = dict[str, Any]
 DecisionType = Literal["approve", "edit", "reject", "respond"]
-Kind = Literal["actions", "question"]
+Kind = Literal["actions", "breakpoint", "question"]
 
 _ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.[0-9a-f]{16}")
 
@@ -25,6 +28,7 @@ class Action:
     args: Json
     allowed: tuple[DecisionType, ...]
     description: str = ""
+    preview: Preview | None = None
     schema: Json | None = field(default=None, repr=False)
     """The JSON Schema of `args`, where the pause gives one."""
 
@@ -32,6 +36,7 @@ class Action:
     def note(self) -> str:
         """What the description adds. The middleware's default only repeats the name and args."""
         note = self.description.partition(f"\n\nTool: {self.name}\nArgs: ")[0]
+        note = note.removesuffix(self.preview.short if self.preview else "").strip()
         return "" if note == "Tool execution requires approval" else note
 
 
@@ -45,14 +50,36 @@ class Review:
     since: datetime
     kind: Kind
     actions: tuple[Action, ...]
-    value: Any
-    """What a question asks. None for the other kinds."""
-    shape: str = field(repr=False)
-    interrupt_id: str = field(repr=False)
+    value: Any = None
+    """What a question asks."""
+    next: tuple[str, ...] = ()
+    """The nodes before which a breakpoint waits, as `subgraph/node` inside a subgraph."""
+    results: tuple[Message, ...] = ()
+    """The tool results at a breakpoint that the model has yet to read."""
+    shape: str = field(default="breakpoint", repr=False)
+    interrupt_id: str = field(default="", repr=False)
+
+    @property
+    def allowed(self) -> tuple[DecisionType, ...]:
+        """The decisions on a review that has no actions."""
+        if self.kind == "question":
+            return ("respond",)
+        return ("approve", "edit", "reject") if self.results else ("approve", "reject")
 
     @property
     def title(self) -> str:
-        return ", ".join(action.name for action in self.actions) or self.kind
+        read = [f"{result.call.name} result" for result in self.results if result.call]
+        names = [action.name for action in self.actions] or read or self.next
+        return ", ".join(names) or self.kind
+
+
+def need_one_each(review: Review, decisions: Sized) -> None:
+    needed = len(review.actions) or 1
+    if len(decisions) != needed:
+        raise Invalid(
+            f"This review needs {needed} decision{'s' * (needed > 1)} ({review.title}) and got "
+            f"{len(decisions)}. Give one for each, in order. The review is still open."
+        )
 
 
 def review_id(thread_id: str, pause: Any) -> str:

@@ -6,10 +6,15 @@ import uuid
 from dataclasses import dataclass
 
 KEY = "sk-test-0123456789abcdef"
+THOUGHT = "Let me think."
 
 
 def call(name, /, **args):
     return {"name": name, "arguments": json.dumps(args)}
+
+
+def answer(**args):
+    return call("Forecast", **args)
 
 
 def mail(to="zhangsan@example.com", subject="会议邀请", body="周五 15:00\n三楼会议室"):
@@ -55,6 +60,8 @@ class Model:
     def _objection(self, request):
         if (given := request.headers["Authorization"]) != f"Bearer {KEY}":
             return Failure(401, f"Incorrect API key provided: {given}")
+        if quirk := _quirk(request.body):
+            return Failure(400, quirk)
         unanswered = set()
         for message in [*request.body["messages"], {"role": "end"}]:
             if message["role"] == "tool":
@@ -68,8 +75,32 @@ class Model:
         return None
 
 
+def _thinks(body):
+    told_not_to = body.get("thinking") == {"type": "disabled"}
+    return "kimi-k3" in body["model"] or (
+        body["model"].startswith(("kimi", "deepseek")) and not told_not_to
+    )
+
+
+def _quirk(body):
+    """What each provider's documentation says that it refuses."""
+    model = body["model"]
+    if "thinking" in body and (model.startswith("gpt") or "kimi-k3" in model):
+        return "Unrecognized request argument supplied: thinking"
+    if model.startswith("kimi") and "temperature" in body:
+        return "invalid temperature"
+    if _thinks(body) and body.get("tool_choice") not in (None, "auto"):
+        return "tool_choice is incompatible with thinking enabled"
+    earlier = [message for message in body["messages"] if message.get("tool_calls")]
+    if _thinks(body) and any(message.get("reasoning_content") != THOUGHT for message in earlier):
+        return "thinking is enabled but reasoning_content is missing in an assistant tool call"
+    return None
+
+
 def _tool_call(part):
-    return {"id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": part}
+    function = {"name": part["name"], "arguments": part["arguments"]}
+    call_id = part.get("id", f"call_{uuid.uuid4().hex[:12]}")
+    return {"id": call_id, "type": "function", "function": function}
 
 
 def _completion(request, kind, choice):
@@ -83,6 +114,8 @@ def _whole(request, parts):
         "content": "".join(part for part in parts if isinstance(part, str)),
         "tool_calls": [_tool_call(part) for part in parts if isinstance(part, dict)],
     }
+    if _thinks(request.body):
+        message["reasoning_content"] = THOUGHT
     choice = {"message": message, "finish_reason": "stop"}
     request.reply(_completion(request, "chat.completion", choice))
 
@@ -95,6 +128,8 @@ def _stream(request, parts):
 
     request.start(200, "text/event-stream")
     send({"role": "assistant", "content": ""})
+    for piece in THOUGHT.partition(" ") if _thinks(request.body) else ():
+        send({"reasoning_content": piece})
     calls = 0
     for part in parts:
         if isinstance(part, threading.Event):
@@ -104,5 +139,6 @@ def _stream(request, parts):
         else:
             send({"tool_calls": [{"index": calls, **_tool_call(part)}]})
             calls += 1
-    send({}, "tool_calls" if calls else "stop")
+    cut_off = any(isinstance(part, dict) and part.get("cut_off") for part in parts)
+    send({}, "length" if cut_off else "tool_calls" if calls else "stop")
     request.wfile.write(b"data: [DONE]\n\n")

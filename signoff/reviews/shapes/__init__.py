@@ -1,13 +1,17 @@
-"""The wire shapes of an interrupt. Each module reads one, and writes its answer."""
+"""The wire shapes of a pause. Each module reads one, and writes its answer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Protocol
 
 from signoff.errors import Invalid
+from signoff.reviews import preview
 from signoff.reviews.decisions import Decision
-from signoff.reviews.review import Action, Review, review_id
-from signoff.reviews.shapes import batched, per_call, question
+from signoff.reviews.frames import Frame
+from signoff.reviews.plan import Plan
+from signoff.reviews.review import Action, Review, need_one_each, review_id
+from signoff.reviews.shapes import batched, breakpoint, per_call, question
 
 
 class Shape(Protocol):
@@ -22,38 +26,73 @@ class Shape(Protocol):
 _SHAPES: dict[str, Shape] = {"batched": batched, "per_call": per_call, "question": question}
 
 
+@dataclass(frozen=True)
+class Place:
+    """What all the reviews of a thread share."""
+
+    thread_id: str
+    graph: str
+    since: datetime
+
+
 def id_of(thread_id: str, interrupt: Mapping[str, Any]) -> str:
     return review_id(thread_id, [interrupt["id"], interrupt["value"]])
 
 
-def read(interrupt: Mapping[str, Any], *, thread_id: str, graph: str, since: datetime) -> Review:
+def read_interrupt(place: Place, interrupt: Mapping[str, Any], previews: Any) -> Review:
     name, actions = next(
         (name, actions)
         for name, shape in _SHAPES.items()
         if (actions := shape.read(interrupt)) is not None
     )
     return Review(
-        id=id_of(thread_id, interrupt),
-        thread_id=thread_id,
-        graph=graph,
-        since=since,
+        id=id_of(place.thread_id, interrupt),
+        **vars(place),
         kind="actions" if actions else "question",
-        actions=actions,
+        actions=tuple(replace(a, preview=preview.find(previews, a.name, a.args)) for a in actions),
         value=None if actions else interrupt["value"],
         shape=name,
         interrupt_id=interrupt["id"],
     )
 
 
-def answer(review: Review, decisions: Sequence[Decision]) -> Any:
+def read_breakpoint(place: Place, frames: Sequence[Frame]) -> Review | None:
+    """One run passes all of a thread's breakpoints, so together they are one review."""
+    held = [frame for frame in frames if frame.held]
+    if not held:
+        return None
+    offered = [breakpoint.read(frame) for frame in held]
+    actions = tuple(action for actions, _ in offered for action in actions)
+    if len(held) > 1:
+        actions = tuple(replace(action, allowed=("approve", "reject")) for action in actions)
+    seen = [[frame.checkpoint.get("checkpoint_id"), frame.held, frame.values] for frame in held]
+    return Review(
+        id=review_id(place.thread_id, seen),
+        **vars(place),
+        kind="breakpoint",
+        actions=actions,
+        next=tuple({"/".join((*f.path, node)): None for f in held for node in f.held}),
+        results=offered[0][1] if len(held) == 1 else (),
+    )
+
+
+def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
+    """The graph or subgraph in which the review's pause is."""
+    if review.kind == "breakpoint":
+        return next(frame for frame in frames if frame.held)
+    return next(f for f in frames if any(i["id"] == review.interrupt_id for i in f.interrupts))
+
+
+def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
     if not all(isinstance(decision, Decision) for decision in decisions):
         raise Invalid(
             "Give each decision on its own, as Approve(), Edit(…), Reject(…) or Respond(…)."
         )
-    needed = len(review.actions) or 1
-    if len(decisions) != needed:
-        raise Invalid(
-            f"This review needs {needed} decision{'s' * (needed > 1)} ({review.title}) and got "
-            f"{len(decisions)}. Give one for each, in order. The review is still open."
-        )
-    return _SHAPES[review.shape].answer(review, decisions)
+    if review.kind != "breakpoint":
+        need_one_each(review, decisions)
+        return Plan("resume", _SHAPES[review.shape].answer(review, decisions))
+    if sum(bool(frame.held) for frame in frames) > 1:
+        if {decision.type for decision in decisions} not in ({"approve"}, {"reject"}):
+            raise Invalid("Several subgraphs wait here together. Approve or reject them as one.")
+        decisions = decisions[:1]
+    return breakpoint.answer(review, frame_of(review, frames), frames[0], decisions)

@@ -18,7 +18,9 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
                 return None
             allowed = langchain_format.allowed(list(branches))
             description = str(call.get("description") or "")
-            return (Action(name, args, allowed, description, args_schema),) if allowed else None
+            return (
+                (Action(name, args, allowed, description, schema=args_schema),) if allowed else None
+            )
     return None
 
 

@@ -1,0 +1,81 @@
+"""A preview on a million rows, against a plain `SELECT count(*)` with the same filter."""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+from graphs.tools.sql_preview import preview_sql
+from tests.support import programs, world
+
+ROUNDS = 9
+FILTERS = {
+    "the oldest half": "age > 500000",
+    "the newest 100": "age < 100",
+    "3 scattered": "age % 333333 = 7777",
+    "none": "level = 'FATAL'",
+}
+
+
+def fill(database: world.Database, rows: int) -> None:
+    database.run(
+        "DROP TABLE IF EXISTS events",
+        "CREATE TABLE events (id INTEGER PRIMARY KEY, age INTEGER, level TEXT, message TEXT)",
+        "INSERT INTO events WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
+        f" WHERE i < {rows}) SELECT i, {rows} - i, 'INFO', 'message number ' || i FROM n",
+        "ANALYZE",
+    )
+
+
+def milliseconds(work: Callable[..., object], argument: object) -> float:
+    began = time.perf_counter()
+    work(argument)
+    return (time.perf_counter() - began) * 1000
+
+
+def peak_megabytes() -> float:
+    """Of a new process that previews a change to every row."""
+    command = [sys.executable, "-m", __spec__.name, "--memory"]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def compare(database: world.Database) -> None:
+    os.environ["SIGNOFF_DATABASE_URL"] = database.url
+    fill(database, 1000)
+    small = peak_megabytes()
+    fill(database, 1_000_000)
+    print(
+        f"{database.kind}: {small:.0f} MB with 1,000 rows, {peak_megabytes():.0f} MB with a million"
+    )
+    for name, where in FILTERS.items():
+        count, delete = (
+            f"SELECT count(*) FROM events WHERE {where}",
+            f"DELETE FROM events WHERE {where}",
+        )
+        assert [(preview_sql({"query": delete}).rows,)] == database.run(count)
+        rounds = [
+            (milliseconds(database.run, count), milliseconds(preview_sql, {"query": delete}))
+            for _ in range(ROUNDS)
+        ]
+        bare, ours = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"  {name}: count {bare:.0f} ms, preview {ours:.0f} ms: {ours / bare:.2f}x (target: 2x)"
+        )
+
+
+def main() -> None:
+    if "--memory" in sys.argv:
+        assert preview_sql({"query": "UPDATE events SET level = 'X'"}).rows
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        return
+    with tempfile.TemporaryDirectory() as folder, world.postgres_server(programs.postgres()) as url:
+        compare(world.Database(f"sqlite:///{folder}/events.db"))
+        compare(world.Database(url))
+
+
+if __name__ == "__main__":
+    main()

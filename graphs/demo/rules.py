@@ -1,0 +1,53 @@
+"""What the demo model's rules share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from graphs.turn import Turn
+from signoff.reviews import Message
+
+Proposal = tuple[str, dict[str, Any]]
+
+
+# Words for a table, its name, and the row meant when the request names none.
+TABLES = [
+    (r"临时|\btemp", "temp_data", "batch_002"),
+    (r"客户|customer", "customers", "1"),
+    (r"联系人|通讯录|contact", "contacts", "1"),
+    (r"日志|旧|过期|\blogs?\b|\bold\b", "logs", "1"),
+]
+DELETE = r"删|清理|清除|\b(delete|remove|clean)"
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: Sequence[Proposal] = ()
+
+
+def negated(turn: Turn) -> bool:
+    """Rules cannot tell what a "do not" refers to, so they leave such a request alone."""
+    return bool(turn.has(r"不要|不用|不许|别[发删给]|\bdo not\b|\bdon['’]t\b|\bnever\b"))
+
+
+def propose(turn: Turn, *calls: Proposal) -> Reply | None:
+    words = turn.say("好的，我准备这样做。", "Here is what I am about to do.")
+    return Reply(words, calls) if calls and not negated(turn) else None
+
+
+def report(turn: Turn, results: Sequence[Message]) -> Reply:
+    """What the tools said, and no more."""
+    return Reply("\n".join(_report(turn, result) for result in results))
+
+
+def _report(turn: Turn, result: Message) -> str:
+    tool = result.call.name if result.call else ""
+    lead = {
+        "failed": turn.say(f"{tool} 失败了：", f"{tool} failed: "),
+        "rejected": turn.say(
+            f"{tool} 被拒绝，没有执行。", f"{tool} was rejected and did not run. "
+        ),
+        "responded": turn.say("收到回复：", "The answer was: "),
+    }.get(result.status, turn.say(f"{tool} 的结果：", f"{tool} reports: "))
+    return (lead + result.text).strip()

@@ -1,0 +1,40 @@
+"""A researcher on a hand-built graph, with a static breakpoint before or after its tools."""
+
+from typing import Any
+
+from langchain_core.messages import SystemMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+from graphs import upkeep
+from graphs.context import NoContext
+from graphs.models import ConfiguredModel
+from graphs.tools.images import openai_dalle
+from graphs.tools.search import google_serper
+
+PROMPT = SystemMessage("""You are a research assistant. Answer in the user's language.
+Use google_serper for facts and openai_dalle for pictures. Answer only from the tool results.
+If a tool failed or was rejected, say so, and do not make up what it might have found.""")
+
+TOOLS = [google_serper, openai_dalle]
+
+
+def build(name: str, **breakpoints: Any) -> Any:
+    model = ConfiguredModel(graph=name, usual="openai:gpt-4o-mini").bind_tools(TOOLS)
+
+    async def llm(state: MessagesState) -> dict[str, Any]:
+        messages = await upkeep.with_results(state["messages"])
+        reply = await model.ainvoke([PROMPT, *messages])
+        return {"messages": upkeep.replacing(state["messages"], [*messages, reply])}
+
+    graph = StateGraph(MessagesState, context_schema=NoContext)
+    graph.add_node(llm)
+    graph.add_node("tools", ToolNode(TOOLS, handle_tool_errors=upkeep.why_failed))
+    graph.add_edge(START, "llm")
+    graph.add_conditional_edges("llm", tools_condition)
+    graph.add_edge("tools", "llm")
+    return graph.compile(name=name, **breakpoints)
+
+
+research_approve = build("research_approve", interrupt_before=["tools"])
+research_review = build("research_review", interrupt_after=["tools"])

@@ -1,0 +1,95 @@
+"""The DBA's tools."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from langchain.tools import ToolException, ToolRuntime, tool
+
+from graphs.tools import database, rows, sql_preview, tables
+from graphs.tools.statements import Statement, split
+from signoff.middleware import shown
+
+
+@tool
+def execute_sql(query: str, runtime: ToolRuntime[Any, Any]) -> str:
+    """Run SQL in one transaction, without BEGIN or COMMIT. A DBA reviews it first."""
+    preview = shown(runtime)
+    return execute(query, preview.rows if preview else None)
+
+
+def execute(query: str, most: int | None) -> str:
+    """`most` is the number of rows that the reviewer was shown, if one could be."""
+    statements = split(query, database.url().get_backend_name())
+    if all(statement.kind == "SELECT" for statement in statements):
+        with database.transaction() as connection:
+            found = [
+                database.select(connection, each.text, rows.MOST_ROWS + 1) for each in statements
+            ]
+        return "\n\n".join(rows.as_text(*each) for each in found)
+    try:
+        with database.transaction(writable=True) as connection:
+            counts, reports = zip(*(_run(connection, each) for each in statements), strict=True)
+            if most is not None and sum(counts) > most:
+                raise ToolException(
+                    f"It touched {sum(counts):,} rows, and the reviewer was shown {most:,}. "
+                    "Call execute_sql again, so that they can review it as it now stands."
+                )
+            connection.commit()
+    except ToolException as error:
+        raise ToolException(f"Rolled back, so nothing changed. {error}") from None
+    return "\n".join(reports)
+
+
+def _run(connection: sa.Connection, statement: Statement) -> tuple[int, str]:
+    emptied = _emptied(connection, statement)
+    if statement.kind == "SELECT":  # it was shown as a read, so it is held to that
+        with connection.begin_nested() as savepoint:
+            found = database.select(connection, statement.text, rows.MOST_ROWS + 1)
+            savepoint.rollback()
+        return 0, rows.as_text(*found)
+    cursor = database.run_one(connection, statement.text)
+    returned = ""
+    if cursor.description:
+        columns = [column[0] for column in cursor.description]
+        returned = "\n" + rows.as_text(columns, cursor.fetchmany(rows.MOST_ROWS + 1))
+    count = cursor.rowcount
+    cursor.close()
+    if connection.dialect.name == "sqlite" and statement.kind in ("INSERT", "UPDATE", "DELETE"):
+        # Python's own count misses a statement that begins with WITH.
+        count = connection.exec_driver_sql("SELECT changes()").scalar_one()
+    count = count if emptied is None else emptied
+    touched = f": {count:,} row{'s' * (count != 1)}" if count >= 0 else ""
+    return max(count, 0), f"{statement.kind} done{touched}.{returned}"
+
+
+def _emptied(connection: sa.Connection, statement: Statement) -> int | None:
+    """DROP and TRUNCATE report no count, so their rows are counted first."""
+    if statement.word not in ("DROP", "TRUNCATE"):
+        return None
+    try:
+        with connection.begin_nested():
+            if connection.dialect.name != "sqlite":  # SQLite's transaction has locked them already
+                for query in statement.touched():
+                    database.run_one(
+                        connection, f"LOCK TABLE {statement.sql(query.args['from_'].this)}"
+                    )
+            return sum(sql_preview.count(connection, statement, q) for q in statement.touched())
+    except (ToolException, *database.ERRORS):  # no table, as with DROP INDEX or IF EXISTS
+        return None
+
+
+@tool
+def backup_table(table_name: str) -> str:
+    """Copy a table's rows into a new table with a name of its own."""
+    with database.transaction(writable=True) as connection:
+        source = tables.named(connection, table_name)
+        # Postgres cuts names at 63 bytes. A plain CREATE fails rather than replace a table.
+        stem = source.encode()[:32].decode(errors="ignore")
+        copy = f"{stem}_backup_{datetime.now(UTC):%Y%m%d_%H%M%S}_{uuid.uuid4().hex[:6]}"
+        old, new = ('"' + name.replace('"', '""') + '"' for name in (source, copy))
+        database.run_one(connection, f"CREATE TABLE {new} AS SELECT * FROM {old}")
+        (count,) = database.run_one(connection, f"SELECT count(*) FROM {new}").fetchone()
+        connection.commit()
+    return f"Copied the {count:,} rows of {source} into the new table {copy}."

@@ -1,0 +1,142 @@
+"""`signoff chat`: an agent in the terminal, with its reviews decided in place."""
+
+import unicodedata
+from typing import Annotated
+
+import typer
+
+from signoff import desk as desks
+from signoff.cli import output
+from signoff.cli.command import Token, Url
+from signoff.errors import Invalid, SignoffError, Stale
+from signoff.reviews import Action, Approve, Decision, DecisionType, Edit, Reject, Respond, Review
+from signoff.reviews.arguments import parse_object, typed
+from signoff.text import as_text, one_line
+
+_WORDS: dict[DecisionType, tuple[str, ...]] = {
+    "approve": ("yes", "y", "approve", "是", "好", "同意", "批准"),
+    "edit": ("edit", "e", "修改"),
+    "reject": ("no", "n", "reject", "否", "不", "拒绝"),
+    "respond": ("respond", "r", "回复"),
+}
+_OFFERS = {"approve": "yes", "edit": "edit", "reject": "no [reason]", "respond": "respond [text]"}
+
+
+def chat(
+    graph: Annotated[str, typer.Argument(metavar="GRAPH")],
+    message: Annotated[
+        str | None, typer.Argument(metavar="[MESSAGE]", help="Without it, talk until Ctrl-D.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(metavar="JSON", help="The run's context.")] = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Stream a run, and decide its reviews in the terminal."""
+    given = parse_object(context, "--context") if context else None
+    thread_id = None
+    with desks.BlockingDesk(url, token=token) as desk:
+        while task := message or _next_message():
+            run = desk.start(graph, task, thread_id=thread_id, context=given)
+            thread_id = run.thread_id
+            try:
+                _see_through(desk, run)
+            except (EOFError, KeyboardInterrupt):
+                output.say()
+                left = "".join(f"\n  signoff show {r.id}" for r in desk.thread(thread_id).reviews)
+                raise SignoffError(
+                    f"Stopped. What waits, or comes to, stays in the queue.{left}"
+                ) from None
+            if message:
+                return
+
+
+def _next_message() -> str | None:
+    try:
+        return _ask("You:")
+    except (EOFError, KeyboardInterrupt):
+        output.say()
+        return None
+
+
+def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
+    run: desks.Run | None = first
+    while True:
+        if run:
+            _stream(desk, run)
+        thread, run = desk.thread(first.thread_id), None
+        if not thread.reviews:
+            return
+        review = thread.reviews[0]
+        output.say()
+        output.details(review, thread)
+        try:
+            run = desk.decide(review, *_decisions(review), wait=False).run
+            if run is None and not desk.thread(thread.id).reviews:
+                output.say("The run has ended.")
+        except Invalid as error:
+            output.say(str(error), "red")
+        except Stale as error:
+            output.say(str(error), "yellow")
+            run = desk.thread(thread.id).run
+
+
+def _stream(desk: desks.BlockingDesk, run: desks.Run) -> None:
+    streamed, writing = set(), False
+    for event in desk.stream(run):
+        if isinstance(event, desks.Token):
+            output.say(event.text if writing else f"Agent: {event.text}", end="")
+            streamed.add(event.message_id)
+        elif writing:
+            output.say()
+        writing = isinstance(event, desks.Token)
+        if not isinstance(event, desks.Token) and event.id not in streamed and event.role != "user":
+            output.conversation([event])
+            streamed.add(event.id)
+
+
+def _decisions(review: Review) -> list[Decision]:
+    if review.kind == "question":
+        return [Respond(_ask("Your answer:"))]
+    numbered = enumerate(review.actions, 1)
+    asked = [_decision(f"{n}. Run {a.name}?", a.allowed, review, a) for n, a in numbered]
+    return asked or [_decision("Continue?", review.allowed, review, None)]
+
+
+def _decision(
+    question: str, allowed: tuple[DecisionType, ...], review: Review, action: Action | None
+) -> Decision:
+    while True:
+        word, _, rest = (
+            _ask(f"{question} {' / '.join(_OFFERS[k] for k in allowed)}:")
+            .replace("\u3000", " ")
+            .partition(" ")
+        )
+        word = unicodedata.normalize("NFKC", word).lower().strip(".,!:。")
+        match next((kind for kind in allowed if word in _WORDS[kind]), None):
+            case "approve" if not rest:  # "yes, but…" is no approval
+                return Approve()
+            case "reject":
+                return Reject(rest.strip())
+            case "respond":
+                return Respond(rest.strip() or _ask("Your answer:"))
+            case "edit" if action:
+                return _edit(action)
+            case "edit":
+                call = _ask("The id of the call:") if len(review.results) > 1 else None
+                return Edit.result(_ask("The new result:"), call)
+        output.say("That is none of the choices. Ctrl-C leaves the review in the queue.")
+
+
+def _edit(action: Action) -> Edit:
+    changes = {}
+    for name, value in action.args.items():
+        if text := _ask(f"  {name} [Enter keeps {one_line(as_text(value), 40)}]:", needed=False):
+            changes[name] = typed(action, name, text)
+    return Edit(changes)
+
+
+def _ask(prompt: str, *, needed: bool = True) -> str:
+    while True:
+        output.say(f"{prompt} ", "bold", end="")
+        if (answer := input().lstrip("\ufeff").strip()) or not needed:
+            return answer

@@ -1,0 +1,6 @@
+"""Middleware for one's own agents. It runs on the server, and needs LangChain."""
+
+from signoff.middleware.previews import Previews, describe, shown
+from signoff.reviews import Preview
+
+__all__ = ["Preview", "Previews", "describe", "shown"]

@@ -1,0 +1,79 @@
+"""Previews: worked out once after the model's turn, and kept in the state.
+
+The gate builds its description again at every resume. One that read the database each time could
+show the reviewer one thing, and hold the tool to another.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState
+from langchain.agents.middleware.types import OmitFromInput
+from langchain.tools import BaseTool, ToolException, ToolRuntime
+from langchain_core.messages import AIMessage, ToolCall
+
+from signoff.reviews import Preview, preview
+
+
+class PreviewState(AgentState[Any]):
+    signoff_previews: NotRequired[Annotated[list[dict[str, Any]], OmitFromInput]]
+
+
+class Previews(AgentMiddleware[Any, Any, Any]):
+    """`Previews(tool_name=function)`, where the function takes the call's arguments as a dict.
+
+    List it after the gate: hooks that follow the model run in reverse order.
+    """
+
+    state_schema = PreviewState
+
+    def __init__(self, **functions: Callable[[dict[str, Any]], Preview]) -> None:
+        super().__init__()
+        self.functions = functions
+
+    def after_model(self, state: PreviewState, runtime: Any) -> dict[str, Any] | None:
+        entries = [
+            preview.entry(call["name"], call["args"], self._preview(call))
+            for call in _last_calls(state)
+            if call["name"] in self.functions
+        ]
+        return {preview.STATE_KEY: entries} if entries or state.get(preview.STATE_KEY) else None
+
+    async def aafter_model(self, state: PreviewState, runtime: Any) -> dict[str, Any] | None:
+        return await asyncio.to_thread(self.after_model, state, runtime)
+
+    def _preview(self, call: ToolCall) -> Preview:
+        try:
+            return self.functions[call["name"]](call["args"])
+        except ToolException as error:
+            return Preview.unavailable(str(error))
+        except Exception as error:  # its words might hold a secret
+            return Preview.unavailable(f"working it out failed with {type(error).__name__}.")
+
+
+def shown(runtime: ToolRuntime[Any, Any]) -> Preview | None:
+    """Inside a tool: the preview that the reviewer saw for this call, as the model proposed it."""
+    calls = (call for call in _last_calls(runtime.state) if call["id"] == runtime.tool_call_id)
+    return next((_stored(runtime.state, call) for call in calls), None)
+
+
+def _stored(state: Mapping[str, Any], call: ToolCall) -> Preview | None:
+    return preview.find(state.get(preview.STATE_KEY), call["name"], call["args"])
+
+
+def _last_calls(state: Mapping[str, Any]) -> list[ToolCall]:
+    return next((m.tool_calls for m in reversed(state["messages"]) if isinstance(m, AIMessage)), [])
+
+
+def describe(tool: BaseTool, lead: str = "") -> Callable[..., str]:
+    """A `description` for the gate, so that Studio and other clients show the preview too."""
+
+    def description(call: ToolCall, state: Mapping[str, Any], _: Any) -> str:
+        # A tool drops what it does not know, such as a made-up `dry_run`.
+        unknown = ", ".join(name for name in call["args"] if name not in tool.args)
+        warning = unknown and f"Warning: {tool.name} takes no {unknown}, and will run without."
+        seen = _stored(state, call)
+        return "\n".join(filter(None, [lead, warning, seen.short if seen else ""]))
+
+    return description

@@ -1,0 +1,60 @@
+"""Where a thread stands: in its graph, and in each subgraph that has begun."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from signoff.reviews.review import Json
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One graph's part of a thread's state."""
+
+    path: tuple[str, ...]
+    """The subgraph nodes that lead here. Empty for the root."""
+    checkpoint: Json
+    values: Json
+    next: tuple[str, ...]
+    held: tuple[str, ...]
+    """Those of `next` that have not begun, which only a breakpoint explains."""
+    interrupts: tuple[Json, ...]
+    """Those raised here, not in a subgraph."""
+    sent: bool
+    """Whether a task came from a `Send`, which carries its own input."""
+    half_done: bool
+    """Whether a task of this step has finished, or a subgraph of it has begun."""
+
+    @property
+    def namespace(self) -> str:
+        return str(self.checkpoint.get("checkpoint_ns") or "")
+
+
+def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Frame]:
+    """From `get_state(subgraphs=True)`. The root comes first."""
+    waiting = [t for t in state["tasks"] if t["name"] in state["next"] and t.get("result") is None]
+    begun = [task for task in waiting if _begun(task.get("state"))]
+    inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
+    deeper = {interrupt["id"] for frame in inner for interrupt in frame.interrupts}
+    raised = (interrupt for task in waiting for interrupt in task["interrupts"])
+    yield Frame(
+        path=path,
+        checkpoint=state["checkpoint"] or {},
+        values=state["values"] if isinstance(state["values"], dict) else {},
+        next=tuple(task["name"] for task in waiting),
+        held=tuple(
+            task["name"]
+            for task in waiting
+            if not task["interrupts"]
+            and not task.get("error")
+            and not (task in begun and task["state"]["next"])
+        ),
+        interrupts=tuple(interrupt for interrupt in raised if interrupt["id"] not in deeper),
+        sent=any("__pregel_push" in (task.get("path") or ())[:1] for task in waiting),
+        half_done=len(waiting) < len(state["tasks"]) or bool(begun),
+    )
+    yield from inner
+
+
+def _begun(state: Any) -> bool:
+    return isinstance(state, dict) and bool(state.get("created_at"))

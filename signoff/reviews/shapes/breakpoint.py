@@ -1,0 +1,99 @@
+"""A static breakpoint. It has no interrupt: all that it offers is read from the state."""
+
+import re
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews import conversation, langchain_format, plan
+from signoff.reviews.arguments import edited
+from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
+from signoff.reviews.frames import Frame
+from signoff.reviews.messages import Message
+from signoff.reviews.plan import Plan
+from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
+
+# A response stands in for the next node, so it is offered only where that node runs the tools.
+_TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)
+
+
+def read(frame: Frame) -> tuple[tuple[Action, ...], tuple[Message, ...]]:
+    """The calls that are about to run, and the results that the model is about to read."""
+    calls, results = conversation.last_turn(frame.values.get("messages"))
+    allowed: tuple[DecisionType, ...] = ("approve", "edit", "reject", "respond")
+    if len(set(frame.next)) != 1 or not _TOOLS_NODE.fullmatch(frame.next[0]):
+        allowed = allowed[:-1]
+    return tuple(Action(call.name, call.args, allowed) for call in calls), results
+
+
+def answer(review: Review, frame: Frame, root: Frame, decisions: Sequence[Decision]) -> Plan:
+    match decisions:
+        case [Approve()]:
+            return Plan("continue")
+        case [Reject() as rejection]:
+            return plan.ending(root, [rejection])
+    edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
+    if edits and len(edits) == len(decisions):
+        return Plan("continue", state=state_edit(review, frame, edits))
+    if not review.actions:
+        raise Invalid(
+            "No call is pending at this breakpoint. Approve it, reject it, or edit a result or "
+            "the state."
+        )
+    need_one_each(review, decisions)
+    rejections = [each for each in decisions if isinstance(each, Reject)]
+    if len(rejections) == len(decisions):
+        return plan.ending(root, rejections)
+    return _per_call(review, frame, decisions)
+
+
+def state_edit(review: Review, frame: Frame, edits: Sequence[Edit]) -> Json:
+    given: Json = {}
+    for edit in edits:
+        given |= edit.values
+        if edit.text is not None:
+            given["messages"] = _replaced(review, (frame.values | given).get("messages"), edit)
+    return plan.changed(frame.values, given)
+
+
+def _replaced(review: Review, messages: Any, edit: Edit) -> list[Json]:
+    calls = [result.call for result in review.results if result.call]
+    chosen = [call for call in calls if edit.call_id in (None, call.id)]
+    if len(chosen) != 1:
+        listed = ", ".join(f"{call.id} ({call.name})" for call in calls)
+        raise Invalid(
+            f"Name the call whose result to replace: {listed}."
+            if calls
+            else "There is no tool result to replace at this pause."
+        )
+    last = max(i for i, m in enumerate(messages) if m.get("tool_call_id") == chosen[0].id)
+    # The artifact, such as a picture, belonged to the old result.
+    replacement = {"content": edit.text, "status": "success", "artifact": None}
+    return [*messages[:last], messages[last] | replacement, *messages[last + 1 :]]
+
+
+def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
+    messages = frame.values["messages"]
+    calls, _ = conversation.last_turn(messages)
+    to_run, results = [], []
+    for call, action, decision in zip(calls, review.actions, decisions, strict=True):
+        langchain_format.check_allowed(action, decision)
+        if isinstance(decision, Reject | Respond):
+            results.append(conversation.result_for(call, decision))
+        else:
+            args = edited(action, decision) if isinstance(decision, Edit) else call.args
+            to_run.append({"type": "tool_call", "id": call.id, "name": call.name, "args": args})
+    if not to_run:
+        return Plan("continue", state={"messages": messages + results}, as_node=frame.next[0])
+    if all(isinstance(decision, Approve) for decision in decisions):
+        return Plan("continue")
+    at = len(messages) - len(review.results) - 1
+    turn, running = messages[at], {call["id"] for call in to_run}
+    settled = [call for call in turn["tool_calls"] if call["id"] not in running]
+    if not settled:
+        return Plan("continue", state={"messages": [*messages[:at], turn | {"tool_calls": to_run}]})
+    # A tools node runs every call of the last turn, so those that may run get a turn of their own.
+    rest = turn | {"id": str(uuid.uuid4()), "content": "", "tool_calls": to_run}
+    split = [turn | {"tool_calls": settled}, *messages[at + 1 :], *results, rest]
+    return Plan("continue", state={"messages": messages[:at] + split})

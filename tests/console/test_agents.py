@@ -1,0 +1,68 @@
+"""The research, weather and DBA agents in Chromium."""
+
+from playwright.sync_api import expect
+
+from tests.support import stack
+from tests.support.browser import button, sees
+from tests.support.model import answer, call
+from tests.support.talk import paused
+
+
+def test_the_picture_shows_in_a_console_that_shares_no_files(page, server, model, tmp_path):
+    model.script(call("openai_dalle", query="老爷爷爬山"))
+    review = paused(server, "research_approve")
+    with stack.console(tmp_path, server.url) as elsewhere:
+        page.goto(f"{elsewhere.console}/?review={review.id}")
+        button(page, "Approve").click()
+        sees(page, "Done.")
+        expect(page.get_by_test_id("stImage").locator("img")).to_have_js_property(
+            "naturalWidth", 96
+        )
+
+
+def test_a_result_is_replaced_and_the_next_pause_is_rejected(page, server, model):
+    model.script(call("google_serper", query="a"), call("google_serper", query="b"))
+    page.goto(f"{server.console}/?review={paused(server, 'research_review').id}")
+    sees(page, "The winner ran 1:03:44")
+
+    button(page, "Edit").click()
+    page.get_by_label("Result of google").fill("甲 1:00:01")
+    button(page, "Send edited version").click()
+    button(page, "Open that review").click()
+    button(page, "Reject").click()
+    button(page, "Send rejection").click()
+
+    sees(page, "Nothing is waiting")
+    assert (model.heard, len(model.requests)) == (["甲 1:00:01"], 2)
+
+
+def test_the_context_form_and_the_structured_answer(page, server, model):
+    model.script(
+        call("get_user_location"), answer(punny_response="京喜连连", weather_conditions="晴")
+    )
+    page.goto(f"{server.console}/task")
+    page.get_by_role("combobox", name="Agent").click()
+    page.get_by_role("option", name="weather").click()
+    page.get_by_label("user").fill("2")
+    page.get_by_test_id("stChatInputTextArea").fill("what is weather outside?")
+    page.keyboard.press("Enter")
+
+    button(page, "Approve").click()
+
+    expect(page.get_by_text("京喜连连", exact=True)).to_be_visible()
+    expect(page.get_by_text("punny_response", exact=True)).to_be_visible()
+    assert model.heard == ["Beijing"]
+
+
+def test_a_preview_shows_rows_changes_and_warnings(page, server, model, database):
+    database.run("UPDATE customers SET name = '<b>x</b>' WHERE id = 1")
+    model.script(call("execute_sql", query="UPDATE customers SET tier = 'bronze'"))
+    page.goto(f"{server.console}/?review={paused(server, 'dba').id}")
+
+    for words in ("Rows it would touch: 3", "No WHERE", "silver → bronze", "<b>x</b>"):
+        sees(page, words)
+    expect(button(page, "Edit")).to_have_count(0)
+    button(page, "Approve").click()
+
+    sees(page, "UPDATE done: 3 rows")
+    assert database.run("SELECT DISTINCT tier FROM customers") == [("bronze",)]

@@ -1,0 +1,228 @@
+"""Previews and the DBA's tools, on SQLite and on Postgres."""
+
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from langchain.tools import ToolException
+
+from graphs.tools.records import preview_deletion
+from graphs.tools.sql import backup_table, execute
+from graphs.tools.sql_preview import preview_sql
+
+
+def preview(query):
+    return preview_sql({"query": query})
+
+
+def test_an_update_shows_before_and_after(any_database):
+    shown = preview("UPDATE customers AS c SET TIER = upper(c.tier) WHERE city <> 'Beijing'")
+    assert (shown.kind, shown.tables, shown.rows, shown.warnings) == (
+        "UPDATE",
+        ("customers",),
+        2,
+        (),
+    )
+    assert (shown.sample[0]["tier"], shown.after[0]) == ("gold", {"tier": "GOLD"})
+
+
+@pytest.mark.parametrize(
+    ("query", "rows", "warning"),
+    [
+        ("DELETE FROM logs", 16, "No WHERE"),
+        ("update logs set level = 'X' -- where id = 1", 16, "No WHERE"),
+        ("DROP TABLE temp_data", 5, "DROP"),
+        (
+            "DELETE FROM logs WHERE id = 1; /* ; */ DELETE FROM contacts WHERE name <> ';';",
+            4,
+            "Several",
+        ),
+        ("SELECT 1; DELETE FROM logs WHERE id < 3", 2, "Several"),
+        ("INSERT INTO temp_data (id, note) VALUES ('a', '100%'), ('b', ':x')", 2, ""),
+        ("INSERT INTO temp_data SELECT email, name FROM contacts", 3, ""),
+        (
+            "WITH o AS (SELECT 8 AS n) DELETE FROM logs WHERE id < (SELECT n FROM o)",
+            7,
+            "",
+        ),
+        ("UPDATE customers SET name = l.level FROM logs AS l WHERE l.id > customers.id", 3, ""),
+        ("DELETE FROM logs WHERE id > 2 RETURNING id", 14, ""),
+    ],
+)
+def test_the_count_is_what_then_happens(any_database, query, rows, warning):
+    before = any_database.dump()
+    shown = preview(query)
+    assert shown.rows == rows, shown.summary
+    assert [text[: len(warning)] for text in shown.warnings] == [warning] * bool(warning)
+    assert shown.sample
+
+    with pytest.raises(ToolException, match=f"Rolled back.*touched {rows} rows"):
+        execute(query, rows - 1)
+    assert any_database.dump() == before
+    execute(query, rows)
+    assert any_database.dump() != before
+
+
+def test_truncate_and_joined_deletes_on_postgres(any_database):
+    assert "TRUNCATE removes every row." in preview("TRUNCATE TABLE logs").warnings
+    if any_database.kind == "postgresql":
+        assert (
+            preview("DELETE FROM logs USING contacts c, customers WHERE logs.id <= c.id").rows == 3
+        )
+        assert preview("TRUNCATE logs, contacts").rows == 19
+        with pytest.raises(ToolException, match="touched 19 rows"):
+            execute("TRUNCATE logs, contacts", 18)
+        assert len(any_database.ids("logs")) == 16
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "WITH gone AS (DELETE FROM logs RETURNING id) SELECT * FROM gone",
+        "SELECT * INTO copied FROM logs",
+        "EXPLAIN ANALYZE DELETE FROM logs",
+        "ALTER TABLE logs DROP COLUMN level",
+        "DELETE FROM logs WHERE lo_create(0) > 0",
+        "INSERT OR REPLACE INTO logs (id) VALUES (1)",
+        "WITH logs AS (SELECT 1 AS id) DELETE FROM logs",
+        "DELETE FORM logs",
+    ],
+)
+def test_where_there_can_be_no_preview_it_says_so_and_runs_nothing(any_database, query):
+    before = any_database.dump()
+    shown = preview(query)
+    assert (shown.rows, shown.summary[:10]) == (None, "No preview")
+    assert any_database.dump() == before
+
+
+@pytest.mark.parametrize(
+    "query", ["DELETE FROM logs; COMMIT", "begin; DELETE FROM logs", "DELETE FROM logs; END"]
+)
+def test_a_statement_cannot_commit_past_the_cap(any_database, query):
+    with pytest.raises(ToolException, match="Leave out"):
+        execute(query, 1)
+    assert len(any_database.ids("logs")) == 16
+
+
+def test_a_failing_statement_undoes_those_before_it(any_database):
+    before = any_database.dump()
+    with pytest.raises(ToolException, match="Rolled back.*nowhere"):
+        execute("DROP TABLE contacts; DELETE FROM logs; DELETE FROM nowhere", None)
+    assert any_database.dump() == before
+
+
+def test_what_is_shown_as_a_read_cannot_write(any_database):
+    assert preview("SELECT count(*) FROM logs").rows == 0
+    assert "[16]" in execute("SELECT count(*) FROM logs", 0)
+    with pytest.raises(ToolException):
+        execute("SELECT lo_create(0)", 0)
+
+
+def test_cascades_and_triggers_are_pointed_out(any_database):
+    any_database.run(
+        "CREATE TABLE orders (customer INTEGER REFERENCES customers ON DELETE CASCADE)"
+    )
+    if any_database.kind == "sqlite":
+        execute(
+            "CREATE TRIGGER tidy AFTER DELETE ON customers BEGIN DELETE FROM logs; END;"
+            " DROP TABLE IF EXISTS x",
+            None,
+        )
+    else:
+        execute(
+            "CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN DELETE FROM logs; RETURN NULL; END $$"
+            " LANGUAGE plpgsql; CREATE TRIGGER tidy AFTER DELETE ON customers EXECUTE FUNCTION f();"
+            " DROP TABLE IF EXISTS x",
+            None,
+        )
+    expected = (
+        "Triggers may change more: tidy.",
+        "Foreign keys may carry the change into: orders.",
+    )
+    assert preview("DELETE FROM customers WHERE id = 1").warnings == expected
+    assert preview_deletion({"table": "customers", "record_id": 1}).warnings == expected
+
+
+def test_a_backup_never_overwrites_another(any_database):
+    name = "很长的表名" * 4
+    any_database.run(f'CREATE TABLE "{name}" AS SELECT id FROM logs')
+    copies = []
+    for _ in range(3):
+        copies.append(re.search(r"new table (\w+)", backup_table.invoke({"table_name": name}))[1])
+        any_database.run(f'DELETE FROM "{name}" WHERE id = {len(copies)}')
+    assert [len(any_database.ids(f'"{copy}"')) for copy in copies] == [16, 15, 14]
+
+
+NUMBERS = st.integers(-2, 9)
+ATOMS = st.one_of(
+    st.builds(
+        "{} {} {}".format,
+        st.sampled_from(["id", "n", "n % 3", "n / 2", "-n"]),
+        st.sampled_from(["<", "=", "<>", ">="]),
+        NUMBERS,
+    ),
+    st.builds("n BETWEEN {} AND {}".format, NUMBERS, NUMBERS),
+    st.builds("n {} IN ({}, NULL)".format, st.sampled_from(["", "NOT"]), NUMBERS),
+    st.sampled_from(
+        [
+            "n IS NULL",
+            "n IS NOT NULL",
+            "word LIKE 'a%'",
+            "word = 'it''s; ok'",
+            "length(word) > 1",
+            "coalesce(n, 4) > 3",
+            "word || 'x' = '日志x'",
+            "n > (SELECT avg(n) FROM things)",
+            "EXISTS (SELECT 1 FROM contacts c WHERE c.id = things.n)",
+            "CASE WHEN n > 4 THEN 1 ELSE 0 END = 1",
+        ]
+    ),
+)
+CONDITIONS = st.recursive(
+    ATOMS,
+    lambda inner: (
+        st.builds("NOT ({})".format, inner)
+        | st.builds("{} {} {}".format, inner, st.sampled_from(["AND", "OR"]), inner)
+    ),
+    max_leaves=4,
+)
+FORMS = [
+    "DELETE FROM things WHERE {}",
+    "UPDATE things SET mark = mark + 1 WHERE {}",
+    "WITH h AS (SELECT id FROM things WHERE {}) DELETE FROM things WHERE id IN (SELECT id FROM h)",
+    "UPDATE things SET mark = 1 FROM (SELECT id AS k FROM contacts) o WHERE k <= id AND ({})",
+    "INSERT INTO things SELECT id + 100, n, word, 1 FROM things WHERE {}",
+]
+WORDS = st.sampled_from(["NULL", "'a'", "'Ab'", "'日志'", "'it''s; ok'"])
+
+
+@settings(
+    max_examples=50,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(
+    st.lists(st.tuples(NUMBERS | st.just("NULL"), WORDS), min_size=4, max_size=12),
+    st.sampled_from(FORMS),
+    CONDITIONS,
+)
+def test_a_preview_changes_nothing_and_counts_the_rows_that_then_change(
+    any_database, rows, form, condition
+):
+    any_database.run(
+        "DROP TABLE IF EXISTS things",
+        "CREATE TABLE things (id INTEGER PRIMARY KEY, n INTEGER, word TEXT, mark INTEGER)",
+        *(f"INSERT INTO things VALUES ({i}, {n}, {word}, 0)" for i, (n, word) in enumerate(rows)),
+    )
+    before = set(any_database.run("SELECT * FROM things"))
+
+    shown = preview(form.format(condition))
+    assert set(any_database.run("SELECT * FROM things")) == before
+    execute(form.format(condition), None)
+
+    changed = {row[0] for row in before ^ set(any_database.run("SELECT * FROM things"))}
+    assert shown.rows == len(changed)
+    assert "INSERT" in form or {row["id"] for row in shown.sample} <= changed
