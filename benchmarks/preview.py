@@ -1,21 +1,22 @@
 """A preview on a million rows, against a plain `SELECT count(*)` with the same filter."""
 
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from graphs.tools.sql_preview import preview_sql
 from tests.support import programs, world
 
-ROUNDS = 9
+ROUNDS = 15
 FILTERS = {
     "the oldest half": "age > 500000",
     "the newest 100": "age < 100",
+    "100 near the end": "age BETWEEN 1100 AND 1199",
     "3 scattered": "age % 333333 = 7777",
     "none": "level = 'FATAL'",
 }
@@ -70,10 +71,13 @@ def compare(database: world.Database) -> None:
 def main() -> None:
     if "--memory" in sys.argv:
         assert preview_sql({"query": "UPDATE events SET level = 'X'"}).rows
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        status = Path("/proc/self/status").read_text()  # `getrusage` would give the parent's peak
+        print(int(status.partition("VmHWM:")[2].split()[0]) / 1024)
         return
     with tempfile.TemporaryDirectory() as folder, world.postgres_server(programs.postgres()) as url:
         compare(world.Database(f"sqlite:///{folder}/events.db"))
+        # Or a scan would begin where the one before it stopped, and find its sample at once.
+        os.environ["PGOPTIONS"] = "-c synchronize_seqscans=off"
         compare(world.Database(url))
 
 

@@ -48,7 +48,7 @@ def _preview(preview: Preview) -> None:
     if preview.sample:
         literal.table(preview.sample, preview.after)
         if (preview.rows or 0) > len(preview.sample):
-            st.caption(t("The first {count} are shown.", count=len(preview.sample)))
+            st.caption(t("{count} of them are shown.", count=len(preview.sample)))
 
 
 def result(message: Message) -> None:

@@ -2,19 +2,40 @@ import re
 import subprocess
 import sys
 
+from langchain_core.messages import AIMessage
+
 from tests.support import stack
 from tests.support.world import parse_mail
 
 PAGES = [stack.ROOT / "README.md", *sorted((stack.ROOT / "docs").glob("*.md"))]
 
 
+def examples(page):
+    text = (stack.ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+
 def test_the_python_examples_run(demo):
-    page = (stack.ROOT / "docs/python.md").read_text("utf-8")
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    for example in examples("python.md"):
         env = stack.environment(SIGNOFF_URL=demo.url)
         subprocess.run([sys.executable, "-c", example], env=env, check=True, timeout=120)
 
     assert [parse_mail(mail.read_bytes())["To"] for mail in demo.outbox] == ["lisi@example.com"] * 2
+
+
+def test_the_preview_example_describes_its_call(tmp_path):
+    (example,) = examples("previews.md")
+    names = {}
+    exec(example, names)
+    (tmp_path / "a.txt").touch()
+    call = {"name": "empty_folder", "args": {"path": str(tmp_path)}, "id": "1"}
+    state = {"messages": [AIMessage("", tool_calls=[call])]}
+    gate, previews = names["middleware"]
+
+    state |= previews.after_model(state, None)
+
+    description = gate.interrupt_on["empty_folder"]["description"](call, state, None)
+    assert description == 'Deletes 1 files.\n- {"file": "a.txt"}'
 
 
 def test_links_lead_somewhere():

@@ -141,10 +141,13 @@ def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], l
         return list(result.keys()), list(result.fetchmany(most))
 
 
-def count(connection: sa.Connection, query: str) -> int:
-    """How many rows a query gives. Not by a cursor, for which Postgres uses only one core."""
+def over(
+    connection: sa.Connection, query: str, columns: str, most: int
+) -> tuple[list[str], list[Any]]:
+    """`SELECT columns FROM (query)`. Not by a cursor, for which Postgres uses only one core."""
     with _only_reading(connection, query):
-        return int(run_one(connection, f"SELECT count(*) FROM ({query}) AS counted").fetchone()[0])
+        cursor = run_one(connection, f"SELECT {columns} FROM ({query}) AS derived LIMIT {most}")
+        return [column[0] for column in cursor.description], cursor.fetchall()
 
 
 def _refuse_volatile(connection: sa.Connection, sql: str) -> None:

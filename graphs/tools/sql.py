@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from langchain.tools import ToolException, ToolRuntime, tool
 
-from graphs.tools import database, rows, sql_preview, tables
+from graphs.tools import database, rows, survey, tables
 from graphs.tools.statements import Statement, split
 from signoff.middleware import shown
 
@@ -75,7 +75,7 @@ def _emptied(connection: sa.Connection, statement: Statement) -> int | None:
                     database.run_one(
                         connection, f"LOCK TABLE {statement.sql(query.args['from_'].this)}"
                     )
-            return sum(sql_preview.count(connection, statement, q) for q in statement.touched())
+            return sum(survey.count(connection, statement, q) for q in statement.touched())
     except (ToolException, *database.ERRORS):  # no table, as with DROP INDEX or IF EXISTS
         return None
 

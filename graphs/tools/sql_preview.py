@@ -9,9 +9,8 @@ from sqlglot import exp
 
 from graphs.tools import database, rows, tables
 from graphs.tools.statements import Statement, split
+from graphs.tools.survey import Survey
 from signoff.middleware import Preview
-
-SAMPLE = 5
 
 
 def preview_sql(args: dict[str, Any]) -> Preview:
@@ -61,13 +60,9 @@ def _warnings(statements: list[Statement]) -> tuple[str, ...]:
 
 
 def _part(connection: sa.Connection, statement: Statement, query: exp.Select) -> Preview:
-    """The sample comes first: if it is all there is, one pass over the table is enough."""
     changed = list(statement.assignments())
-    columns, found = _sample(
-        connection, statement, statement.before_and_after() if changed else query
-    )
-    joins = bool(changed and statement.tree and statement.tree.args.get("from_"))
-    total = len(found) if len(found) < SAMPLE and not joins else count(connection, statement, query)
+    shown = statement.before_and_after() if changed else query
+    total, columns, found = Survey(connection, statement, query, shown).take()
     if isinstance(statement.tree, exp.Insert):
         columns = [name.name for name in statement.tree.this.expressions] or columns
     if found and len(columns) != len(found[0]):
@@ -80,14 +75,3 @@ def _part(connection: sa.Connection, statement: Statement, query: exp.Select) ->
     before = rows.as_dicts(columns[:old], [row[:old] for row in found])
     after = rows.as_dicts(changed, [row[old:] for row in found]) if changed else ()
     return Preview("", total, sample=before, after=after)
-
-
-def count(connection: sa.Connection, statement: Statement, query: exp.Select) -> int:
-    return database.count(connection, statement.sql(query))
-
-
-def _sample(
-    connection: sa.Connection, statement: Statement, query: exp.Select
-) -> tuple[list[str], list[Any]]:
-    limited = query if query.args.get("limit") else query.limit(SAMPLE)
-    return database.select(connection, statement.sql(limited), SAMPLE)

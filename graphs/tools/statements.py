@@ -95,9 +95,7 @@ class Statement:
     def before_and_after(self) -> exp.Select:
         """Each row that an UPDATE matches, followed by its new values."""
         assert isinstance(self.tree, exp.Update)
-        table = self.tree.this
-        name = table.args["alias"].this if table.alias else table.this
-        row = exp.Column(this=exp.Star(), table=name.copy())
+        row = exp.Column(this=exp.Star(), table=name_of(self.tree.this))
         return self._matching(self.tree, [row, *self.assignments().values()], joined=True)
 
     def _matching(self, tree: exp.Expr, columns: list[exp.Expr], *, joined: bool) -> exp.Select:
@@ -122,6 +120,12 @@ class Statement:
         if self.tree and (ctes := self.tree.args.get("with_")):
             query.set("with_", ctes.copy())
         return query
+
+
+def name_of(table: exp.Table) -> exp.Expr:
+    """What the rest of the statement calls the table."""
+    name: exp.Expr = table.args["alias"].this if table.alias else table.this
+    return name.copy()
 
 
 def _added(source: exp.Expr) -> exp.Subquery:

@@ -69,6 +69,23 @@ def knock_on(connection: sa.Connection, table: str, kind: str) -> tuple[str, ...
     return tuple(words.format(", ".join(sorted(set(names)))) for names, words in found if names)
 
 
+def integer_key(connection: sa.Connection, table: str) -> str | None:
+    """The primary key, if it is one integer column."""
+    sql = "SELECT name, type FROM pragma_table_info(:name) WHERE pk"
+    if connection.dialect.name != "sqlite":
+        sql = (
+            "SELECT attname, atttypid::regtype::text FROM pg_index JOIN pg_attribute"
+            " ON attrelid = indrelid AND attnum = ANY(indkey)"
+            " WHERE indisprimary AND indrelid = to_regclass(quote_ident(:name))"
+        )
+    match [
+        (name, kind.lower()) for name, kind in connection.execute(sa.text(sql), {"name": table})
+    ]:
+        case [(str(name), "integer" | "bigint")]:
+            return name
+    return None
+
+
 def named(connection: sa.Connection, table: str) -> str:
     """The table's name as the database spells it."""
     names = sa.inspect(connection).get_table_names()
