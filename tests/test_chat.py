@@ -17,13 +17,14 @@ def listed(server):
 
 
 def test_yes_no_edit_and_respond(server, model, mailbox):
-    model.script(mail(), [mail(), mail()], call("ask_user", question="颜色？"), "完成。")
+    model.script(["先发一封。", mail()], [mail(), mail()], call("ask_user", question="颜色？"), "完成。")
     typed = "yes but later\n Ｙ \n否 别再发了\nedit\nlisi@example.com\n\n\nyes\nrespond 蓝色\n"
 
     result = server.cli("chat", "office", INVITE, typed=typed)
 
     assert (result.returncode, result.stdout.count("none of the choices")) == (0, 2)
     assert mailbox.recipients == ["zhangsan@example.com", "lisi@example.com"]
+    assert result.stdout.count("先发一封。") == 1
     assert "别再发了" in model.heard[1]
     assert (model.heard[3], result.stdout.count("完成。")) == ("蓝色", 1)
 

@@ -60,9 +60,10 @@ def _next_message() -> str | None:
 
 def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
     run: desks.Run | None = first
+    said: set[str] = set()  # a resume repeats the turn that it paused on
     while True:
         if run:
-            _stream(desk, run)
+            _stream(desk, run, said)
         thread, run = desk.thread(first.thread_id), None
         if not thread.reviews:
             return
@@ -80,18 +81,18 @@ def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
             run = desk.thread(thread.id).run
 
 
-def _stream(desk: desks.BlockingDesk, run: desks.Run) -> None:
-    streamed, writing = set(), False
+def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:
+    writing = False
     for event in desk.stream(run):
         if isinstance(event, desks.Token):
             output.say(event.text if writing else f"Agent: {event.text}", end="")
-            streamed.add(event.message_id)
+            said.add(event.message_id)
         elif writing:
             output.say()
         writing = isinstance(event, desks.Token)
-        if not isinstance(event, desks.Token) and event.id not in streamed and event.role != "user":
+        if not isinstance(event, desks.Token) and event.id not in said and event.role != "user":
             output.conversation([event])
-            streamed.add(event.id)
+            said.add(event.id)
 
 
 def _decisions(review: Review) -> list[Decision]:
