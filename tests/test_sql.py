@@ -46,7 +46,7 @@ def test_an_update_shows_before_and_after(any_database):
             7,
             "",
         ),
-        ("UPDATE customers SET name = l.level FROM logs AS l WHERE l.id > customers.id", 3, ""),
+        ("UPDATE customers SET name = l.level FROM logs AS l WHERE l.id = customers.id", 3, ""),
         ("DELETE FROM logs WHERE id > 2 RETURNING id", 14, ""),
     ],
 )
@@ -57,10 +57,10 @@ def test_the_count_is_what_then_happens(any_database, query, rows, warning):
     assert [text[: len(warning)] for text in shown.warnings] == [warning] * bool(warning)
     assert shown.sample
 
-    with pytest.raises(ToolException, match=f"Rolled back.*touched {rows} rows"):
-        execute(query, rows - 1)
+    with pytest.raises(ToolException, match=r"Rolled back.*touched \d+ rows"):
+        execute(query, [*shown.parts[:-1], shown.parts[-1] - 1])
     assert any_database.dump() == before
-    execute(query, rows)
+    execute(query, shown.parts)
     assert any_database.dump() != before
 
 
@@ -72,7 +72,7 @@ def test_truncate_and_joined_deletes_on_postgres(any_database):
         )
         assert preview("TRUNCATE logs, contacts").rows == 19
         with pytest.raises(ToolException, match="touched 19 rows"):
-            execute("TRUNCATE logs, contacts", 18)
+            execute("TRUNCATE logs, contacts", [18])
         assert len(any_database.ids("logs")) == 16
 
 
@@ -101,22 +101,71 @@ def test_where_there_can_be_no_preview_it_says_so_and_runs_nothing(any_database,
 )
 def test_a_statement_cannot_commit_past_the_cap(any_database, query):
     with pytest.raises(ToolException, match="Leave out"):
-        execute(query, 1)
+        execute(query, [1])
     assert len(any_database.ids("logs")) == 16
+
+
+def test_each_statement_of_several_is_counted_and_capped_on_its_own(any_database):
+    query = "CREATE TABLE kept AS SELECT * FROM logs; UPDATE logs SET level = 'X' WHERE id < 9; "
+    query += "DELETE FROM customers WHERE tier = 'gold'"
+    shown = preview(query)
+    assert (shown.rows, shown.parts, shown.sample[0]["tier"]) == (None, (None, 8, 2), "gold")
+    assert (
+        "3. DELETE on customers would touch 2 rows.\nThe sample is from statement 3."
+        in shown.summary
+    )
+
+    any_database.run("UPDATE customers SET tier = 'gold'")
+    with pytest.raises(ToolException, match="DELETE touched 3 rows.*one statement at a time"):
+        execute(query, shown.parts)
+
+
+def test_the_new_values_are_those_that_are_then_stored(any_database):
+    any_database.run(
+        "CREATE TABLE sums (id INTEGER PRIMARY KEY, n INTEGER, m INTEGER)",
+        "INSERT INTO sums VALUES (1, 20, 0), (900000, 7, 0)",
+    )
+    query = (
+        "UPDATE sums SET n = CAST(n AS numeric) / 3, m = CASE WHEN m IS DISTINCT FROM 1 THEN 2 END"
+    )
+
+    shown = preview(query)
+    execute(query, shown.parts)
+
+    assert [tuple(row.values()) for row in shown.after] == any_database.run(
+        "SELECT n, m FROM sums ORDER BY id"
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("EXPLAIN ANALYZE DELETE FROM logs", "No WHERE"),
+        ("ALTER TABLE logs DROP COLUMN level CASCADE", "CASCADE reaches"),
+        ("UPDATE customers SET name = l.level FROM logs AS l WHERE l.id > 1", "left to chance"),
+        ("UPDATE logs SET nope = 1 WHERE id = 1", "no column nope"),
+        (
+            "INSERT INTO logs (id, level) VALUES (77, DEFAULT), (78, 'nextval')",
+            '{"id": "78", "level": "nextval"}',
+        ),
+    ],
+)
+def test_what_a_reviewer_should_know_is_in_the_short_form(any_database, query, words):
+    assert words in preview(query).short
 
 
 def test_a_failing_statement_undoes_those_before_it(any_database):
     before = any_database.dump()
     with pytest.raises(ToolException, match="Rolled back.*nowhere"):
-        execute("DROP TABLE contacts; DELETE FROM logs; DELETE FROM nowhere", None)
+        execute("DROP TABLE contacts; DELETE FROM logs; DELETE FROM nowhere", [])
     assert any_database.dump() == before
 
 
 def test_what_is_shown_as_a_read_cannot_write(any_database):
     assert preview("SELECT count(*) FROM logs").rows == 0
-    assert "[16]" in execute("SELECT count(*) FROM logs", 0)
+    assert "[16]" in execute("SELECT count(*) FROM logs", [0])
     with pytest.raises(ToolException):
-        execute("SELECT lo_create(0)", 0)
+        execute("SELECT lo_create(0)", [0])
 
 
 def test_cascades_and_triggers_are_pointed_out(any_database):
@@ -127,14 +176,14 @@ def test_cascades_and_triggers_are_pointed_out(any_database):
         execute(
             "CREATE TRIGGER tidy AFTER DELETE ON customers BEGIN DELETE FROM logs; END;"
             " DROP TABLE IF EXISTS x",
-            None,
+            [],
         )
     else:
         execute(
             "CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN DELETE FROM logs; RETURN NULL; END $$"
             " LANGUAGE plpgsql; CREATE TRIGGER tidy AFTER DELETE ON customers EXECUTE FUNCTION f();"
             " DROP TABLE IF EXISTS x",
-            None,
+            [],
         )
     expected = (
         "Triggers may change more: tidy.",
@@ -171,6 +220,8 @@ ATOMS = st.one_of(
             "word LIKE 'a%'",
             "word = 'it''s; ok'",
             "length(word) > 1",
+            "CAST(n AS numeric) / 2 > 1.2",
+            "n IS DISTINCT FROM 3 -- a comment\n",
             "coalesce(n, 4) > 3",
             "word || 'x' = '日志x'",
             "n > (SELECT avg(n) FROM things)",
@@ -221,7 +272,7 @@ def test_a_preview_changes_nothing_and_counts_the_rows_that_then_change(
 
     shown = preview(form.format(condition))
     assert set(any_database.run("SELECT * FROM things")) == before
-    execute(form.format(condition), None)
+    execute(form.format(condition), [])
 
     changed = {row[0] for row in before ^ set(any_database.run("SELECT * FROM things"))}
     assert shown.rows == len(changed)

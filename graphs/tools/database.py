@@ -78,6 +78,10 @@ def _sqlite(connection: sa.Connection) -> sqlite3.Connection | None:
     return driver if isinstance(driver, sqlite3.Connection) else None
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def run_one(connection: sa.Connection, sql: str) -> Any:
     """The driver's cursor after one statement. Text that holds a second is refused."""
     driver: Any = connection.connection.driver_connection

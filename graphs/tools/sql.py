@@ -1,13 +1,16 @@
 """The DBA's tools."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import Any
 
 import sqlalchemy as sa
 from langchain.tools import ToolException, ToolRuntime, tool
 
 from graphs.tools import database, rows, survey, tables
+from graphs.tools.derived import derive
 from graphs.tools.statements import Statement, split
 from signoff.middleware import shown
 
@@ -16,11 +19,11 @@ from signoff.middleware import shown
 def execute_sql(query: str, runtime: ToolRuntime[Any, Any]) -> str:
     """Run SQL in one transaction, without BEGIN or COMMIT. A DBA reviews it first."""
     preview = shown(runtime)
-    return execute(query, preview.rows if preview else None)
+    return execute(query, preview.parts if preview else ())
 
 
-def execute(query: str, most: int | None) -> str:
-    """`most` is the number of rows that the reviewer was shown, if one could be."""
+def execute(query: str, caps: Sequence[int | None]) -> str:
+    """`caps` has the number of rows that the reviewer was shown for each statement, if any was."""
     statements = split(query, database.url().get_backend_name())
     if all(statement.kind == "SELECT" for statement in statements):
         with database.transaction() as connection:
@@ -30,12 +33,16 @@ def execute(query: str, most: int | None) -> str:
         return "\n\n".join(rows.as_text(*each) for each in found)
     try:
         with database.transaction(writable=True) as connection:
-            counts, reports = zip(*(_run(connection, each) for each in statements), strict=True)
-            if most is not None and sum(counts) > most:
-                raise ToolException(
-                    f"It touched {sum(counts):,} rows, and the reviewer was shown {most:,}. "
-                    "Call execute_sql again, so that they can review it as it now stands."
-                )
+            reports = []
+            for statement, most in zip_longest(statements, caps):
+                touched, report = _run(connection, statement)
+                reports.append(report)
+                if most is not None and touched > most:
+                    alone = ", one statement at a time" * (len(statements) > 1)
+                    raise ToolException(
+                        f"The {statement.kind} touched {touched:,} rows, and the reviewer was "
+                        f"shown {most:,}. Call execute_sql again{alone}, for a fresh review."
+                    )
             connection.commit()
     except ToolException as error:
         raise ToolException(f"Rolled back, so nothing changed. {error}") from None
@@ -70,12 +77,12 @@ def _emptied(connection: sa.Connection, statement: Statement) -> int | None:
         return None
     try:
         with connection.begin_nested():
+            emptied = derive(statement)
             if connection.dialect.name != "sqlite":  # SQLite's transaction has locked them already
-                for query in statement.touched():
-                    database.run_one(
-                        connection, f"LOCK TABLE {statement.sql(query.args['from_'].this)}"
-                    )
-            return sum(survey.count(connection, statement, q) for q in statement.touched())
+                database.run_one(
+                    connection, f"LOCK TABLE {', '.join(each.source for each in emptied)}"
+                )
+            return sum(survey.count(connection, each.rows()) for each in emptied)
     except (ToolException, *database.ERRORS):  # no table, as with DROP INDEX or IF EXISTS
         return None
 
@@ -88,7 +95,7 @@ def backup_table(table_name: str) -> str:
         # Postgres cuts names at 63 bytes. A plain CREATE fails rather than replace a table.
         stem = source.encode()[:32].decode(errors="ignore")
         copy = f"{stem}_backup_{datetime.now(UTC):%Y%m%d_%H%M%S}_{uuid.uuid4().hex[:6]}"
-        old, new = ('"' + name.replace('"', '""') + '"' for name in (source, copy))
+        old, new = database.quoted(source), database.quoted(copy)
         database.run_one(connection, f"CREATE TABLE {new} AS SELECT * FROM {old}")
         (count,) = database.run_one(connection, f"SELECT count(*) FROM {new}").fetchone()
         connection.commit()

@@ -1,5 +1,6 @@
 """What SQL would do. The statement itself is never executed, not even to be rolled back."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,70 +9,107 @@ from langchain.tools import ToolException
 from sqlglot import exp
 
 from graphs.tools import database, rows, tables
+from graphs.tools.derived import Derived, derive
 from graphs.tools.statements import Statement, split
-from graphs.tools.survey import Survey
+from graphs.tools.survey import SAMPLE, Survey, count
 from signoff.middleware import Preview
 
 
 def preview_sql(args: dict[str, Any]) -> Preview:
-    statements = split(args["query"], database.url().get_backend_name())
-    kind = ", ".join({statement.kind: None for statement in statements})
-    names = tuple({table.name: None for statement in statements for table in statement.targets})
-    warnings = _warnings(statements)
+    parts = [_preview(each) for each in split(args["query"], database.url().get_backend_name())]
+    counts = tuple(part.rows for part in parts)
+    if len(parts) == 1:
+        return replace(parts[0], parts=counts)
+    lines = [f"{number}. {part.summary}" for number, part in enumerate(parts, 1)]
+    # The sample is of what is hardest to undo.
+    worst = max(
+        parts, key=lambda p: (bool(p.sample), p.kind not in ("INSERT", "UPDATE"), p.rows or 0)
+    )
+    lines += [f"The sample is from statement {parts.index(worst) + 1}."] * bool(worst.sample)
+    several = "Several statements. Each is counted on the data as it is now."
+    return replace(
+        worst,
+        summary="\n".join(lines),
+        rows=None if None in counts else sum(filter(None, counts)),
+        parts=counts,
+        kind=", ".join({part.kind: None for part in parts}),
+        tables=tuple({name: None for part in parts for name in part.tables}),
+        warnings=(several, *{warning: None for part in parts for warning in part.warnings}),
+    )
+
+
+def _preview(statement: Statement) -> Preview:
+    kind, names = statement.kind, tuple({table.name: None for table in statement.targets})
+    warnings = tuple(_warnings(statement))
     if kind == "SELECT":
-        return Preview(
-            "It only reads, and will run on a read-only connection.", 0, kind, names, warnings
-        )
+        return Preview("It only reads, and will run on a read-only connection.", 0, kind, names)
     try:
         with database.transaction() as connection:
-            for statement in statements:
-                for table in statement.targets if statement.kind != "SELECT" else ():
-                    warnings += tables.knock_on(connection, table.name, statement.kind)
-            parts = [
-                _part(connection, each, query) for each in statements for query in each.touched()
-            ]
+            for name in names if kind != "CREATE" else ():
+                warnings += tables.knock_on(connection, name, kind)
+            found = _listed(statement) or [_read(connection, each) for each in derive(statement)]
     except ToolException as error:
         return Preview.unavailable(str(error), kind=kind, tables=names, warnings=warnings)
-    total = sum(part.rows or 0 for part in parts)
-    first = next((part for part in parts if part.sample), parts[0])
-    preview = rows.counted(kind, names, total, sample=first.sample, after=first.after)
-    return replace(preview, warnings=tuple(dict.fromkeys(warnings)))
-
-
-def _warnings(statements: list[Statement]) -> tuple[str, ...]:
-    found = ["Several statements. Each is counted on the data as it is now."] * (
-        len(statements) > 1
+    first = next((each for each in found if each.sample), found[0])
+    sample = first.sample
+    if isinstance(statement.tree, exp.Insert) and (named := statement.tree.this.expressions):
+        sample = tuple(
+            {n.name: v for n, v in zip(named, row.values(), strict=False)} for row in sample
+        )
+    total = sum(each.rows or 0 for each in found)
+    return rows.counted(
+        kind, names, total, warnings=warnings + first.warnings, sample=sample, after=first.after
     )
-    for statement in statements:
-        changes = statement.tree.find_all(exp.Update, exp.Delete) if statement.tree else ()
-        if any(not change.args.get("where") for change in changes):
-            found.append("No WHERE: it applies to every row.")
-        if statement.word == "DROP" or (statement.tree and statement.tree.find(exp.Drop)):
-            found.append("DROP removes the object and all that it holds.")
-        if statement.word == "TRUNCATE":
-            found.append("TRUNCATE removes every row.")
-        if statement.word in ("DROP", "TRUNCATE") and "CASCADE" in statement.text.upper():
-            found.append("CASCADE reaches other objects too, which are not counted.")
-        if statement.tree and (
-            statement.tree.find(exp.OnConflict) or statement.tree.args.get("alternative")
+
+
+def _warnings(statement: Statement) -> Iterator[str]:
+    tree = statement.tree
+    # What could not be parsed, such as DO or EXPLAIN ANALYZE, is searched as plain words.
+    words = set(statement.text.upper().replace(";", " ").split()) if tree is None else set()
+    changes = tree.find_all(exp.Update, exp.Delete) if tree else ()
+    unbounded = any(not (each.args.get("where") or each.args.get("limit")) for each in changes)
+    if unbounded or (words & {"UPDATE", "DELETE"} and "WHERE" not in words):
+        yield "No WHERE: it applies to every row."
+    if "DROP" in words or (tree and tree.find(exp.Drop)):
+        yield "DROP removes the object and all that it holds."
+    if "TRUNCATE" in words or isinstance(tree, exp.TruncateTable):
+        yield "TRUNCATE removes every row."
+    drops = words or (tree and tree.find(exp.Drop, exp.TruncateTable))
+    if drops and "CASCADE" in statement.text.upper():
+        yield "CASCADE reaches other objects too, which are not counted."
+    if tree and (tree.find(exp.OnConflict) or tree.args.get("alternative")):
+        yield "Rows that conflict may be skipped, or change existing ones."
+
+
+def _listed(statement: Statement) -> list[Preview]:
+    """The rows of `INSERT … VALUES`, which are there to be read."""
+    match statement.tree:
+        case exp.Insert(expression=exp.Values() as values) as insert if (
+            not statement.writes_within and str(insert.args.get("alternative")).upper() != "REPLACE"
         ):
-            found.append("Rows that conflict may be skipped, or change existing ones.")
-    return tuple(dict.fromkeys(found))
+            sample = tuple(
+                {
+                    str(number): rows.cell(
+                        each.name if each.is_string else each.sql(statement.dialect)
+                    )
+                    for number, each in enumerate(row.expressions, 1)
+                }
+                for row in values.expressions[:SAMPLE]
+            )
+            return [Preview("", len(values.expressions), sample=sample)]
+    return []
 
 
-def _part(connection: sa.Connection, statement: Statement, query: exp.Select) -> Preview:
-    changed = list(statement.assignments())
-    shown = statement.before_and_after() if changed else query
-    total, columns, found = Survey(connection, statement, query, shown).take()
-    if isinstance(statement.tree, exp.Insert):
-        columns = [name.name for name in statement.tree.this.expressions] or columns
-    if found and len(columns) != len(found[0]):
-        raise ToolException("the values do not match the columns.")
-    old = len(columns) - len(changed)
-    spelled = {column.lower(): column for column in columns[:old]}
-    changed = [
-        name if name in columns[:old] else spelled.get(name.lower(), name) for name in changed
-    ]
+def _read(connection: sa.Connection, derived: Derived) -> Preview:
+    values = (
+        tables.as_stored(connection, derived.table, derived.values)
+        if derived.table and derived.values
+        else {}
+    )
+    total, columns, found = Survey(connection, derived, values).take()
+    old = len(columns) - len(values)
     before = rows.as_dicts(columns[:old], [row[:old] for row in found])
-    after = rows.as_dicts(changed, [row[old:] for row in found]) if changed else ()
-    return Preview("", total, sample=before, after=after)
+    after = rows.as_dicts(list(values), [row[old:] for row in found]) if values else ()
+    ambiguous = values and derived.others and count(connection, derived.rows(values=values)) > total
+    warnings = ("A row joins several others, so which new value it gets is left to chance.",)
+    return Preview("", total, sample=before, after=after, warnings=warnings if ambiguous else ())

@@ -4,68 +4,62 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from sqlglot import exp
 
 from graphs.tools import database, tables
-from graphs.tools.statements import Statement, name_of
+from graphs.tools.derived import Derived
 
 SAMPLE = 5
 _AT_EACH_END = 1000
 _SAMPLED_KEYS = 100_000
 
 
-def count(connection: sa.Connection, statement: Statement, query: exp.Select) -> int:
-    _, [(total,)] = database.over(connection, statement.sql(query), "count(*)", 1)
+def count(connection: sa.Connection, query: str) -> int:
+    _, [(total,)] = database.over(connection, query, "count(*)", 1)
     return int(total)
 
 
 @dataclass(frozen=True)
 class Survey:
     connection: sa.Connection
-    statement: Statement
-    counted: exp.Select
-    shown: exp.Select
+    derived: Derived
+    values: dict[str, str]
 
     def take(self) -> tuple[int, list[str], list[Any]]:
         """The number of rows, and the columns and rows of the sample."""
-        tree = self.statement.tree
-        plain = isinstance(tree, exp.Delete | exp.Update) and not tree.args.get("limit")
+        table = self.derived.table
         if (
-            tree
-            and plain
-            and (key := tables.integer_key(self.connection, tree.this.name))
-            and not tree.this.db
+            table
+            and not (table.db or self.derived.tail)
+            and (key := tables.integer_key(self.connection, table.name))
         ):
-            return self._by_key(tree.this, exp.to_identifier(key, quoted=True))
-        columns, found = self._sample(self.shown)
-        is_all = len(found) < SAMPLE and not self.shown.args.get("joins")
-        return len(found) if is_all else self._count(), columns, found
+            return self._by_key(database.quoted(key))
+        columns, found = self._sample()
+        is_all = len(found) < SAMPLE and not self.derived.others
+        return len(found) if is_all else count(self.connection, self.derived.rows()), columns, found
 
-    def _by_key(self, table: exp.Table, name: exp.Identifier) -> tuple[int, list[str], list[Any]]:
+    def _by_key(self, key: str) -> tuple[int, list[str], list[Any]]:
         """A plain LIMIT may read the whole table to find its rows. A range of keys does not."""
-        key, quoted = exp.Column(this=name, table=name_of(table)), self.statement.sql(name)
-        every = self.statement.sql(exp.select("*").from_(table))
+
+        def between(low: int, high: int) -> tuple[list[str], list[Any]]:
+            return self._sample(f"{self.derived.name}.{key} BETWEEN {int(low)} AND {int(high)}")
+
+        every = f"SELECT * FROM {self.derived.source}"
         first, last = (
-            database.over(self.connection, every, f"{end}({quoted})", 1)[1][0][0]
+            database.over(self.connection, every, f"{end}({key})", 1)[1][0][0]
             for end in ("min", "max")
         )
         for start in (first, last - _AT_EACH_END) if first is not None else ():
-            columns, found = self._sample(
-                self.shown.where(key.between(start, start + _AT_EACH_END))
-            )
+            columns, found = between(start, start + _AT_EACH_END)
             if len(found) == SAMPLE:
-                return self._count(), columns, found
-        facts = f"count(*), min({quoted}), max({quoted})"
-        _, [(total, first, last)] = database.over(
-            self.connection, self.statement.sql(self.counted), facts, 1
-        )
+                return count(self.connection, self.derived.rows()), columns, found
+        facts = f"count(*), min({key}), max({key})"
+        _, [(total, first, last)] = database.over(self.connection, self.derived.rows(), facts, 1)
         if not total:
             return 0, [], []
-        near = key.between(first, min(last, first + _SAMPLED_KEYS))
-        return total, *self._sample(self.shown.where(near))
+        columns, found = between(first, min(last, first + _SAMPLED_KEYS))
+        if last > first + _SAMPLED_KEYS:
+            found += between(last, last)[1]
+        return total, columns, found[:SAMPLE]
 
-    def _count(self) -> int:
-        return count(self.connection, self.statement, self.counted)
-
-    def _sample(self, query: exp.Select) -> tuple[list[str], list[Any]]:
-        return database.over(self.connection, self.statement.sql(query), "*", SAMPLE)
+    def _sample(self, also: str = "") -> tuple[list[str], list[Any]]:
+        return database.over(self.connection, self.derived.rows(also, self.values), "*", SAMPLE)

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from langchain.agents.middleware import ModelRequest, dynamic_prompt
 from langchain.tools import ToolException
+from sqlglot import exp
 
 from graphs.tools import database
 
@@ -67,6 +68,27 @@ def knock_on(connection: sa.Connection, table: str, kind: str) -> tuple[str, ...
         (connection.scalars(sa.text(sql), {"name": table}).all(), words) for sql, words in checks
     )
     return tuple(words.format(", ".join(sorted(set(names)))) for names, words in found if names)
+
+
+def as_stored(
+    connection: sa.Connection, table: exp.Table, values: dict[str, str]
+) -> dict[str, str]:
+    """An UPDATE's values by each column's real name, rounded as Postgres would store them."""
+    sql, name = "SELECT name, NULL FROM pragma_table_info(:name)", table.name
+    if connection.dialect.name != "sqlite":
+        sql = (
+            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+            " WHERE attrelid = to_regclass(:name)"
+        )
+        name = ".".join(part.sql("postgres") for part in table.parts)
+    types = {row[0]: row[1] for row in connection.execute(sa.text(sql), {"name": name})}
+    spelled = {column.lower(): column for column in types} | {column: column for column in types}
+    stored = {}
+    for given, value in values.items():
+        if not (column := spelled.get(given) or spelled.get(given.lower())):
+            raise ToolException(f"there is no column {given} in {table.name}.")
+        stored[column] = f"CAST(({value}) AS {types[column]})" if types[column] else f"({value})"
+    return stored
 
 
 def integer_key(connection: sa.Connection, table: str) -> str | None:

@@ -1,0 +1,145 @@
+"""The SELECT that finds the rows which a statement would touch.
+
+It is put together from the statement's own text. sqlglot finds the clauses, but what it renders may
+mean something else: on SQLite it turns `CAST(x AS date)` into `DATE(x)`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from langchain.tools import ToolException
+from sqlglot import Token, exp
+from sqlglot import TokenType as T
+
+from graphs.tools.statements import Statement
+
+_VERBS = {T.INSERT, T.UPDATE, T.DELETE}
+_TAIL = {T.ORDER_BY, T.LIMIT}
+
+
+@dataclass(frozen=True)
+class Derived:
+    source: str
+    """What follows FROM: a table with its alias, or a subquery."""
+    table: exp.Table | None = None
+    head: str = ""
+    others: str = ""
+    where: str = ""
+    tail: str = ""
+    values: dict[str, str] = field(default_factory=dict)
+    """An UPDATE's new values, by column."""
+
+    @property
+    def name(self) -> str:
+        """What the statement calls its table."""
+        assert self.table
+        return str(
+            (self.table.args["alias"].this if self.table.alias else self.table.this).sql("postgres")
+        )
+
+    def rows(self, also: str = "", values: dict[str, str] | None = None) -> str:
+        """One row for each that is touched. With `values`, each is followed by its new values."""
+        source, where, columns = self.source, self.where, "*"
+        if values:
+            columns = ", ".join([f"{self.name}.*", *values.values()])
+            source += f", {self.others}" if self.others else ""
+        elif self.others:  # a row is touched once, however many others it joins
+            where = f"EXISTS (SELECT 1 FROM {self.others} WHERE {where or 'true'})"
+        conditions = " AND ".join(f"({each})" for each in (where, also) if each)
+        where = conditions and f"WHERE {conditions}"
+        return f"{self.head} SELECT {columns} FROM {source} {where} {self.tail}"
+
+
+def derive(statement: Statement) -> list[Derived]:
+    """Raises `ToolException`, with the reason, for a statement whose rows cannot be told."""
+    tree = statement.tree
+    if statement.writes_within:
+        raise ToolException("it changes data from within a query.")
+    if statement.word == "REPLACE" or (
+        tree and str(tree.args.get("alternative")).upper() == "REPLACE"
+    ):
+        raise ToolException("REPLACE may also delete rows, and which cannot be told.")
+    match tree:
+        case exp.TruncateTable() | exp.Drop(args={"kind": "TABLE"}):
+            return [Derived(table.sql(statement.dialect)) for table in statement.targets]
+        case exp.Insert(expression=exp.Expr()):
+            return [_inserted(statement)]
+        case exp.Update() | exp.Delete():
+            if any(cte.alias.lower() == tree.this.name.lower() for cte in tree.find_all(exp.CTE)):
+                raise ToolException("a WITH query has the same name as the table.")
+            return [_matched(statement, tree)]
+        case None:
+            raise ToolException(
+                f"this {statement.word} is not understood, and may change anything."
+            )
+    raise ToolException(f"the rows that {statement.word} touches cannot be counted beforehand.")
+
+
+def _cut(tokens: list[Token], at: Callable[[int], bool]) -> Iterator[list[Token]]:
+    """The tokens in pieces, a new one beginning wherever `at` holds outside all brackets."""
+    depth = start = 0
+    for i, token in enumerate(tokens):
+        if depth == 0 and at(i):
+            yield tokens[start:i]
+            start = i
+        depth += token.token_type in (T.L_PAREN, T.L_BRACKET)
+        depth -= token.token_type in (T.R_PAREN, T.R_BRACKET)
+    yield tokens[start:]
+
+
+def _matched(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
+    tokens, written = statement.tokens, statement.written
+    words = {*_VERBS, *_TAIL, T.SET, T.FROM, T.USING, T.WHERE, T.RETURNING}
+
+    def begins_clause(i: int) -> bool:
+        in_a_join = (
+            tokens[i].token_type == T.USING
+            and tokens[i + 1].token_type == T.L_PAREN
+            and tokens[i + 2].token_type not in (T.SELECT, T.VALUES, T.WITH)
+        )
+        return (
+            tokens[i].token_type in words
+            and tokens[i - 1].token_type != T.DISTINCT
+            and not in_a_join
+        )
+
+    head, *rest = _cut(tokens, begins_clause)
+    clause = {piece[0].token_type: piece[1:] for piece in rest}
+    tail = [token for piece in rest if piece[0].token_type in _TAIL for token in piece]
+    values = {}
+    if isinstance(tree, exp.Update):
+        table, others = (
+            clause[T.UPDATE][2 * bool(tree.args.get("alternative")) :],
+            clause.get(T.FROM),
+        )
+        pairs = list(_cut(clause[T.SET], lambda i: clause[T.SET][i].token_type == T.COMMA))
+        pairs[1:] = [pair[1:] for pair in pairs[1:]]
+        if all(pair[1].token_type == T.EQ and pair[2].token_type != T.DEFAULT for pair in pairs):
+            values = {pair[0].text: written(pair[2:]) for pair in pairs}
+    else:
+        table, others = clause[T.FROM], clause.get(T.USING)
+    where = written(clause.get(T.WHERE, []))
+    return Derived(
+        written(table),
+        tree.this,
+        written(head),
+        written(others or []),
+        where,
+        written(tail),
+        values,
+    )
+
+
+def _inserted(statement: Statement) -> Derived:
+    tokens = statement.tokens
+
+    def begins_part(i: int) -> bool:
+        upsert = tokens[i].token_type == T.ON and tokens[i + 1].text.upper() == "CONFLICT"
+        return upsert or tokens[i].token_type in (T.INSERT, T.RETURNING)
+
+    head, insert, *_ = _cut(tokens, begins_part)
+    _, *query = _cut(insert, lambda i: insert[i].token_type in (T.SELECT, T.WITH))
+    if not query:
+        raise ToolException("what it inserts could not be told.")
+    source = statement.written([token for piece in query for token in piece])
+    return Derived(f"({source}) AS added", head=statement.written(head))
