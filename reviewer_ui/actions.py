@@ -40,14 +40,14 @@ def body(action: Action) -> None:
 def _preview(preview: Preview) -> None:
     for warning in preview.warnings:
         literal.notice("warning", translated(warning))
-    if preview.rows is None or not preview.tables or preview.kind == "SELECT":
+    if preview.rows is None or not preview.tables or preview.kind == "SELECT" or preview.parts[1:]:
         literal.text(translated(preview.summary), "strong")
     else:
         facts = {"kind": preview.kind, "tables": ", ".join(preview.tables), "count": preview.rows}
         literal.text(t("{kind} on {tables}. Rows it would touch: {count:,}", **facts), "strong")
     if preview.sample:
         literal.table(preview.sample, preview.after)
-        if (preview.rows or 0) > len(preview.sample):
+        if (preview.rows or 0) > len(preview.sample) and not preview.parts[1:]:
             st.caption(t("{count} of them are shown.", count=len(preview.sample)))
 
 
@@ -60,6 +60,7 @@ def result(message: Message) -> None:
         "failed": t("{tool} did not succeed", tool=tool),
         "rejected": t("{tool} was rejected and did not run", tool=tool),
         "responded": t("A person answered in place of {tool}", tool=tool),
+        "replaced": t("A person replaced the result of {tool}", tool=tool),
         "answer": t("Answer"),
     }[message.status]
     literal.notice("bad" if message.status == "failed" else "info", headline, message.text)

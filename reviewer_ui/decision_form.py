@@ -10,7 +10,7 @@ from reviewer_ui.strings import t
 from signoff import Action, Approve, Edit, Invalid, Reject, Respond, Review, SignoffError
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType, Message
-from signoff.reviews.arguments import typed
+from signoff.reviews.arguments import typed, typed_answer
 from signoff.text import as_text
 
 # Reads the fields as they are when a button is pressed.
@@ -19,6 +19,10 @@ Reader = Callable[[], Decision | None]
 
 def draw(review: Review, thread: Thread) -> None:
     draft = session.draft(review.id)
+    if review.error:
+        literal.notice(
+            "bad", t("This step failed, perhaps part-way. Approving runs it again."), review.error
+        )
     if review.kind == "breakpoint":
         literal.text(t("Paused before the step: {nodes}", nodes=", ".join(review.next)), "quiet")
     # One form, so that a button always delivers what is typed. Every key holds the review's id, so
@@ -56,7 +60,7 @@ def _action(review: Review, position: int, thread: Thread, draft: Draft) -> Read
         actions.heading(action, thread)
         if chosen != "edit":
             actions.body(action)
-        reader = _edit(action, key) if chosen == "edit" else _inputs(chosen, key)
+        reader = _edit(action, key) if chosen == "edit" else _inputs(review, chosen, key)
         if len(review.actions) > 1:
             with st.container(horizontal=True):
                 for kind in action.allowed:
@@ -74,16 +78,18 @@ def _pause(review: Review, draft: Draft) -> list[Reader | None]:
     for result in review.results:
         with st.container(border=True):
             actions.result(result)
-    return [_inputs(chosen, review.id)]
+    if review.schema and chosen == "respond":
+        literal.text(t("The answer must fit: {schema}", schema=as_text(review.schema)), "quiet")
+    return [_inputs(review, chosen, review.id)]
 
 
-def _inputs(chosen: DecisionType | None, key: str) -> Reader | None:
+def _inputs(review: Review, chosen: DecisionType | None, key: str) -> Reader | None:
     if chosen == "reject":
         reason = _box(t("Reason (the agent will read it)"), f"reason-{key}")
         return lambda: Reject(reason())
     if chosen == "respond":
         answer = _box(t("Your answer"), f"answer-{key}")
-        return lambda: Respond(answer())
+        return lambda: Respond(typed_answer(review, answer()))
     return Approve if chosen == "approve" else None
 
 

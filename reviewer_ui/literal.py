@@ -17,13 +17,22 @@ from reviewer_ui.strings import t
 from signoff import SignoffError, Stale, Unreachable
 from signoff.text import as_text, visible
 
+LONGEST = 100_000
+
 Style = Literal["strong", "title", "quiet"]
 Tone = Literal["info", "good", "warning", "bad"]
 
 
 def text(value: Any, style: Style | None = None) -> None:
     with _styled(style) if style else contextlib.nullcontext():
-        st.text(visible(as_text(value)))
+        st.text(_shown(as_text(value)))
+
+
+def _shown(whole: str) -> str:
+    if len(whole) <= LONGEST:
+        return visible(whole)
+    rest = t("[Cut here. `signoff show` prints all {count:,} characters.]", count=len(whole))
+    return f"{visible(whole[:LONGEST])}\n{rest}"
 
 
 def _styled(name: str) -> Any:
@@ -45,7 +54,7 @@ def fields(values: Mapping[str, Any]) -> None:
 
 
 def code(source: str, language: str) -> None:
-    st.code(visible(source), language, wrap_lines=True)
+    st.code(_shown(source), language, wrap_lines=True)
 
 
 def table(rows: Sequence[Mapping[str, Any]], changes: Sequence[Mapping[str, Any]] = ()) -> None:
@@ -79,7 +88,9 @@ def problem(error: SignoffError) -> None:
         case Unreachable():
             notice("bad", t("The server is not answering."), str(error))
         case Stale():
-            notice("warning", t("This review no longer waits."), str(error).split(" The agent")[0])
+            notice(
+                "warning", t("This review no longer waits."), str(error).split(" The agent now")[0]
+            )
         case _:
             notice("bad", t("That did not work."), str(error))
 

@@ -29,7 +29,8 @@ def _queue() -> None:
     st.header(t("Waiting"), anchor=False)
     rows = st.session_state.setdefault("rows", ROWS)
     try:
-        reviews = list(itertools.islice(session.desk().waiting(), rows + 1))
+        reviews = list(session.desk().waiting(limit=rows + 1))
+        troubles = list(itertools.islice(session.desk().attention(), ROWS))
     except SignoffError as error:
         literal.problem(error)
         return
@@ -42,6 +43,15 @@ def _queue() -> None:
             _row(review)
     if len(reviews) > rows:
         st.button(t("Show more"), on_click=st.session_state.update, kwargs={"rows": rows + ROWS})
+
+    for trouble in troubles:
+        literal.notice(
+            "bad", t("Needs attention: {graph}", graph=trouble.graph), one_line(trouble.error, 300)
+        )
+        if st.button(t("Repair"), key=f"repair-{trouble.thread_id}"):
+            with literal.problems():
+                for review in session.desk().repair(trouble.thread_id).reviews[:1]:
+                    _open(review)
 
 
 def _row(review: Review) -> None:
@@ -79,14 +89,17 @@ def _byline(review: Review) -> str:
 
 def _review(review_id: str, thread_id: str) -> None:
     desk, review = session.desk(), None
-    if session.draft(review_id).outcome:
-        literal.notice("good", t("The server has taken your decision."))
+    thread = desk.thread(thread_id)
+    if outcome := session.draft(review_id).outcome:
+        ended = not outcome.run and not thread.reviews
+        literal.notice(
+            "good", t("The server has taken your decision."), t("The run has ended.") * ended
+        )
     else:
         try:
             review = desk.review(review_id)
         except Stale as stale:
             literal.problem(stale)
-    thread = desk.thread(thread_id)
     if review:
         literal.text(one_line(thread.request, 200) or review.title, "title")
         literal.text(_byline(review), "quiet")

@@ -44,7 +44,7 @@ async def test_more_rows_than_were_shown_are_rolled_back_and_asked_about_again(
     (again,) = (await desk.decide(review, Approve())).waiting
 
     assert len(database.ids("logs")) == 17
-    assert "It touched 11 rows, and the reviewer was shown 10" in model.heard[0]
+    assert "DELETE touched 11 rows, and the reviewer was shown 10" in model.heard[0]
     assert again.actions[0].preview.rows == 11
 
 

@@ -49,6 +49,7 @@ async def test_a_rejection_ends_the_run_and_the_thread_stays_usable(desk, model,
     outcome = await desk.decide(review, Reject("不要联网"))
 
     assert (outcome.waiting, await waiting(desk), len(model.requests)) == ((), [], 1)
+    assert (await desk.thread(review.thread_id)).status == "idle"
     assert [(m.status, m.text) for m in outcome.messages] == [("rejected", "不要联网")]
     with pytest.raises(Stale, match="alice rejected"):
         await desk.decide(review, Approve())
@@ -119,7 +120,8 @@ async def test_a_replaced_result_keeps_its_ids_and_reaches_the_model(desk, sdk, 
     await desk.decide(review, Edit.result(WINNERS))
 
     *after, _ = (await desk.thread(review.thread_id)).values["messages"]
-    assert after == [*before[:2], before[2] | {"content": WINNERS}]
+    marked = {"additional_kwargs": {"lc_data": {"decision": "edit"}}}
+    assert after == [*before[:2], before[2] | {"content": WINNERS} | marked]
     assert model.heard == [WINNERS]
 
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from signoff.cli import chatting, reviewing, serving
+from signoff.cli import chatting, reviewing, serving, threads
 from signoff.cli.command import command
 
 app = typer.Typer(
@@ -24,5 +24,9 @@ for function in (
     reviewing.edit,
     reviewing.respond,
     reviewing.decide,
+    threads.start,
+    threads.repair,
+    threads.history,
+    threads.fork,
 ):
     app.command(function.__name__.rstrip("_"))(command(function))

@@ -7,10 +7,10 @@ import typer
 
 from signoff import desk as desks
 from signoff.cli import output
-from signoff.cli.command import Token, Url
+from signoff.cli.command import Token, Url, read_context
 from signoff.errors import Invalid, SignoffError, Stale
 from signoff.reviews import Action, Approve, Decision, DecisionType, Edit, Reject, Respond, Review
-from signoff.reviews.arguments import parse_object, typed
+from signoff.reviews.arguments import typed, typed_answer
 from signoff.text import as_text, one_line
 
 _WORDS: dict[DecisionType, tuple[str, ...]] = {
@@ -32,9 +32,9 @@ def chat(
     token: Token = None,
 ) -> None:
     """Stream a run, and decide its reviews in the terminal."""
-    given = parse_object(context, "--context") if context else None
     thread_id = None
     with desks.BlockingDesk(url, token=token) as desk:
+        given = read_context(desk, graph, context)
         while task := message or _next_message():
             run = desk.start(graph, task, thread_id=thread_id, context=given)
             thread_id = run.thread_id
@@ -97,7 +97,7 @@ def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:
 
 def _decisions(review: Review) -> list[Decision]:
     if review.kind == "question":
-        return [Respond(_ask("Your answer:"))]
+        return [Respond(typed_answer(review, _ask("Your answer:")))]
     numbered = enumerate(review.actions, 1)
     asked = [_decision(f"{n}. Run {a.name}?", a.allowed, review, a) for n, a in numbered]
     return asked or [_decision("Continue?", review.allowed, review, None)]

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from signoff.cli import output
+from signoff.desk import BlockingDesk
 from signoff.errors import SignoffError
+from signoff.reviews.arguments import parse_object
 from signoff.settings import load_env
 
 Url = Annotated[
@@ -17,6 +19,23 @@ Url = Annotated[
 ]
 Token = Annotated[str | None, typer.Option(help="A bearer token. Default: SIGNOFF_TOKEN.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str, Any] | None:
+    if not typed:
+        return None
+    context = parse_object(typed, "--context")
+    for agent in [agent for agent in desk.agents() if graph in (agent.id, agent.graph)][:1]:
+        known = desk.context_schema(agent).get("properties") or context
+        for key in (
+            context.keys() - known.keys()
+        ):  # only a warning: it may be read as `configurable`
+            output.say(
+                f"{graph} declares no context {key!r}, only {', '.join(known)}.",
+                "yellow",
+                stderr=True,
+            )
+    return context
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

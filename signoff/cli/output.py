@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from signoff.desk import Outcome, Thread
+from signoff.desk import Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
 from signoff.reviews import Action, Message, Review
+from signoff.reviews.history import Checkpoint
 from signoff.text import as_text, one_line, visible
 
 _RESULTS = {
@@ -20,16 +22,21 @@ _RESULTS = {
     "failed": "failed",
     "rejected": "was rejected",
     "responded": "was answered",
+    "replaced": "has a new result",
 }
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False, end: str = "\n") -> None:
     """Everything goes through here, so no text is read as markup or as an escape code."""
-    Console(stderr=stderr, soft_wrap=True).print(Text(visible(text), style), end=end)
+    shown = visible(text)
+    if style and len(shown) < 10_000:
+        Console(stderr=stderr, soft_wrap=True).print(Text(shown, style), end=end)
+    else:
+        print(shown, end=end, file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def print_json(value: Any) -> None:
-    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+    text = json.dumps(value, default=plain, ensure_ascii=False, indent=2)
     # What would hide or drive the terminal is escaped. It parses to the same value.
     print(re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text))
 
@@ -38,7 +45,7 @@ def _escaped(char: str) -> str:
     return char if visible(char) == char else json.dumps(char)[1:-1]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
     return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
@@ -52,7 +59,7 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
     print_json({"error": problem.code, "message": str(problem), **details})
 
 
-def queue(reviews: list[Review]) -> None:
+def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
     for review in reviews:
         _heading(review)
         lines = [f"{action.name} {as_text(action.args)}" for action in review.actions]
@@ -63,6 +70,10 @@ def queue(reviews: list[Review]) -> None:
         if reviews
         else "Nothing is waiting."
     )
+
+    for trouble in troubles:
+        say(f"\nNeeds attention ({trouble.graph}): {one_line(trouble.error, 300)}", "red")
+        say(f"  signoff repair {trouble.thread_id}")
 
 
 def _heading(review: Review) -> None:
@@ -75,6 +86,12 @@ def details(review: Review, thread: Thread) -> None:
         _field("Request", thread.request)
     if review.kind == "question":
         _field("Question", review.value)
+    if review.schema:
+        _field("The answer's schema", review.schema)
+    if review.error:
+        _field(
+            "It failed, perhaps part-way. Approving runs it again. The error", review.error, "red"
+        )
     if review.kind == "breakpoint":
         _field("Paused before", ", ".join(review.next))
     for result in review.results:
@@ -104,10 +121,30 @@ def _field(label: str, value: Any, style: str = "") -> None:
 
 
 def outcome(result: Outcome) -> None:
-    say(f"Applied: {result.review.title}.", "green")
+    say(f"Applied: your decision on {result.review.title}.", "green")
     conversation(result.messages)
-    for review in result.waiting:
+    waits(result.waiting)
+    if not result.run and not result.waiting:
+        say("The run has ended.")
+
+
+def waits(reviews: Iterable[Review]) -> None:
+    for review in reviews:
         say(f"The agent now waits on {review.title}: signoff show {review.id}")
+
+
+def history(checkpoints: list[Checkpoint]) -> None:
+    for each in reversed(checkpoints):
+        what = ", ".join(each.ran) or each.source
+        say(f"{each.id}  {each.at.astimezone():%Y-%m-%d %H:%M:%S}  {what}", "bold")
+        for key, value in each.changes.items():
+            say(f"  {key} = {one_line(as_text(value), 200)}")
+        for message in each.messages:
+            calls = "".join(f" [{call.name} {as_text(call.args)}]" for call in message.calls)
+            say(f"  {message.role}: {one_line(message.text + calls, 200)}")
+        if each.removed:
+            say(f"  messages removed: {len(each.removed)}")
+        say(f"  next: {', '.join(each.next) or 'nothing'}")
 
 
 def conversation(messages: Iterable[Message]) -> None:

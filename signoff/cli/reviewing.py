@@ -11,7 +11,7 @@ from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid
 from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
-from signoff.reviews.arguments import parse_json, parse_object, typed
+from signoff.reviews.arguments import parse_json, parse_object, typed, typed_answer
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
 
@@ -22,14 +22,21 @@ def list_(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """List every review that waits, oldest first."""
+    """List every review that waits, oldest first, and the threads that need attention."""
     with BlockingDesk(url, token=token) as desk:
         reviews = list(desk.waiting(graph=graph))
+        troubles = list(desk.attention(graph=graph))
         if graph and not reviews and not as_json:
             graphs = sorted({agent.graph for agent in desk.agents()})
             if graph not in graphs:
                 raise Invalid(f"The server has no graph {graph!r}. It has: {', '.join(graphs)}.")
-    (output.print_json if as_json else output.queue)(reviews)
+    if as_json:
+        labelled = [
+            {"id": t.thread_id, "kind": "attention", "actions": [], **vars(t)} for t in troubles
+        ]
+        output.print_json([*reviews, *labelled])
+    else:
+        output.queue(reviews, troubles)
 
 
 def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
@@ -69,6 +76,7 @@ def edit(
     state: Annotated[
         str | None, typer.Option(metavar="JSON", help="New values for state keys.")
     ] = None,
+    stay: Annotated[bool, typer.Option("--stay", help="Save, and leave it waiting.")] = False,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
@@ -77,14 +85,19 @@ def edit(
     if [changes, result, state].count(None) != 2:
         raise Invalid("Give one of --set KEY=VALUE, --result TEXT or --state JSON.")
 
-    def choose(review: Review) -> list[Decision]:
+    def choose(review: Review) -> list[Edit]:
         if result is not None:
             return [Edit.result(result, call)]
         if state is not None:
             return [Edit.state(parse_object(state, "--state"))]
         return [_edit(review, changes or [])]
 
-    _decide(review_id, choose, url, token, as_json)
+    if not stay:
+        return _decide(review_id, choose, url, token, as_json)
+    with BlockingDesk(url, token=token) as desk:
+        review = desk.review(review_id)
+        outcome = desk.save(review, *choose(review))
+    return (output.print_json if as_json else output.outcome)(outcome)
 
 
 def respond(
@@ -98,8 +111,15 @@ def respond(
     """Answer in the tool's place. The tool does not run."""
     if (text is None) == (value is None):
         raise Invalid("Give the answer with either -m TEXT or --value JSON.")
-    answer = text if value is None else parse_json(value, "--value")
-    _decide(review_id, lambda _: [Respond(answer)], url, token, as_json)
+
+    def choose(review: Review) -> list[Decision]:
+        return [
+            Respond(
+                parse_json(str(value), "--value") if text is None else typed_answer(review, text)
+            )
+        ]
+
+    _decide(review_id, choose, url, token, as_json)
 
 
 def decide(

@@ -2,7 +2,8 @@
 
 from signoff.desk.blocking import BlockingDesk
 from signoff.desk.client import Agent, Desk, Outcome
-from signoff.desk.runs import Run, Token
-from signoff.desk.threads import Thread
+from signoff.desk.listing import Trouble
+from signoff.desk.runs import Token
+from signoff.desk.threads import Run, Thread
 
-__all__ = ["Agent", "BlockingDesk", "Desk", "Outcome", "Run", "Thread", "Token"]
+__all__ = ["Agent", "BlockingDesk", "Desk", "Outcome", "Run", "Thread", "Token", "Trouble"]

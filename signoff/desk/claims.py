@@ -48,13 +48,18 @@ async def claim(client: LangGraphClient, name: str) -> AsyncIterator[None]:
 
 async def _take(client: LangGraphClient, claim_id: str) -> float:
     """Returns a time no later than the one at which the claim was made."""
+    us = uuid.uuid4().hex
     holder, held_since, pause = None, 0.0, 0.05
     while True:
         asked = time.monotonic()
         with contextlib.suppress(ConflictError):
-            metadata = {_KEY: uuid.uuid4().hex}
-            await client.threads.create(thread_id=claim_id, metadata=metadata, if_exists="raise")
-            return asked
+            with contextlib.suppress(httpx.ReadError, httpx.RemoteProtocolError):
+                await client.threads.create(
+                    thread_id=claim_id, metadata={_KEY: us}, if_exists="raise"
+                )
+                return asked
+            if await _holder(client, claim_id) == us:  # only the reply was lost
+                return asked
         # Timed on our own clock, which need not agree with the holder's or the server's.
         if (current := await _holder(client, claim_id)) != holder:
             holder, held_since = current, time.monotonic()

@@ -1,16 +1,19 @@
 """The desk."""
 
 import getpass
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from signoff.desk import delivery, listing, runs
+from signoff.desk import delivery, recovery, runs
 from signoff.desk.connection import connect, explained, server_url
-from signoff.desk.runs import Run, Token
-from signoff.desk.threads import Thread, read_thread
-from signoff.errors import Invalid, RunFailed
-from signoff.reviews import Decision, Message, Review
+from signoff.desk.listing import Queue, Trouble
+from signoff.desk.runs import Token
+from signoff.desk.threads import Run, Thread, read_thread
+from signoff.errors import Invalid, RunFailed, Stale
+from signoff.reviews import Decision, Edit, Message, Review, limits
+from signoff.reviews.history import Checkpoint
+from signoff.reviews.review import parse_uuid
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Desk:
         self.url = server_url(url)
         self.name = name or _login_name()
         self._client = connect(self.url, token)
+        self._queue = Queue(self._client)
 
     async def __aenter__(self) -> Self:
         return self
@@ -60,42 +64,104 @@ class Desk:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def waiting(self, *, graph: str | None = None) -> AsyncIterator[Review]:
+    async def waiting(
+        self, *, graph: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[Review]:
         """Every review that waits, oldest first. It is safe to decide them along the way."""
         with explained(self.url):
-            async for review in listing.waiting(self._client, graph):
+            async for review in self._queue.waiting(graph, limit):
                 yield review
+
+    async def attention(self, *, graph: str | None = None) -> AsyncIterator[Trouble]:
+        """The threads that are jammed, or whose run failed after a decision. See `repair`."""
+        with explained(self.url):
+            async for trouble in self._queue.attention(graph):
+                yield trouble
 
     async def review(self, review_id: str) -> Review:
         """One review. If it no longer waits, `Stale` says why and what waits now."""
         with explained(self.url):
-            review, _, _ = await delivery.find(self._client, review_id)
-        return review
+            return (await delivery.find(self._client, review_id)).review
 
     async def decide(
-        self, review: Review | str, *decisions: Decision, wait: bool = True
+        self,
+        review: Review | str,
+        *decisions: Decision,
+        state: Mapping[str, Any] | None = None,
+        wait: bool = True,
     ) -> Outcome:
         """Check and deliver one decision for each of the review's actions, in order.
 
-        Returns when the agent has paused again or ended; with `wait=False`, as soon as the server
-        has taken the decision.
+        `state` is saved first, as by `save`. Returns when the agent has paused again or ended; with
+        `wait=False`, as soon as the server has taken the decision.
         """
-        review_id = review if isinstance(review, str) else review.id
+        if state:
+            review = await self._same_after_saving(review, decisions, state)
+        return await self._deliver(review, decisions, stay=False, wait=wait)
+
+    async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
+        """Edit the state and leave the thread waiting. The outcome has its review's new id."""
+        edit = state if isinstance(state, Edit) else Edit.state(state)
+        if not edit.of_state:
+            raise Invalid("Only the state or a tool's result can be saved without going on.")
+        return await self._deliver(review, [edit], stay=True, wait=True)
+
+    async def _deliver(
+        self, review: Review | str, decisions: Sequence[Decision], *, stay: bool, wait: bool
+    ) -> Outcome:
         with explained(self.url):
-            seen, before, run = await delivery.deliver(
-                self._client, review_id, decisions, self.name
+            found, run = await delivery.deliver(
+                self._client, _id(review), decisions, self.name, stay=stay
             )
         if not wait:
-            return Outcome("applied", seen, run)
+            return Outcome("applied", found.review, run)
         try:
-            after = await (self.wait(run) if run else self.thread(seen.thread_id))
+            after = await (self.wait(run) if run else self.thread(found.thread.id))
         except RunFailed as error:
             raise RunFailed(
                 f"The decision was delivered, and then the run failed: {error}"
             ) from None
-        old = {message.id for message in before.messages}
+        old = {message.id for message in found.thread.messages}
         news = tuple(message for message in after.messages if message.id not in old)
-        return Outcome("applied", seen, run, news, after.reviews)
+        return Outcome("applied", found.review, run, news, after.reviews)
+
+    async def _same_after_saving(
+        self, review: Review | str, decisions: Sequence[Decision], state: Mapping[str, Any]
+    ) -> Review:
+        with explained(self.url):
+            found = await delivery.find(self._client, _id(review))
+        delivery.check(found, decisions)
+        waiting = (await self.save(review, state)).waiting
+        # An edit renames every review of the step, and leaves them in their order.
+        position = found.thread.reviews.index(found.review)
+        for same in waiting[position : position + 1]:
+            if same.asks == found.review.asks:
+                return same
+        raise Stale(
+            "The edit was saved, and it changed what is asked. The decision was not sent.",
+            waiting=[each.id for each in waiting],
+        )
+
+    async def repair(self, thread_id: str) -> Thread:
+        """Bring back the review of a thread that needs attention. Nothing unapproved runs."""
+        with explained(self.url):
+            await recovery.repair(self._client, parse_uuid(thread_id, "thread"))
+        return await self.thread(thread_id)
+
+    async def history(
+        self, thread_id: str, *, limit: int = 100, before: str | None = None
+    ) -> list[Checkpoint]:
+        """A thread's checkpoints, newest first. `before` is the last id of the previous page."""
+        with explained(self.url):
+            return await recovery.history(
+                self._client, parse_uuid(thread_id, "thread"), limit, before
+            )
+
+    async def fork(self, thread_id: str, checkpoint_id: str) -> Thread:
+        """A new thread that waits at an earlier checkpoint. No earlier approval carries over."""
+        ids = parse_uuid(thread_id, "thread"), parse_uuid(checkpoint_id, "checkpoint")
+        with explained(self.url):
+            return await self.thread(await recovery.fork(self._client, *ids))
 
     async def agents(self) -> list[Agent]:
         with explained(self.url):
@@ -128,11 +194,13 @@ class Desk:
             if not task.strip():
                 raise Invalid("The message is empty. Say what the agent should do.")
             task = {"messages": [{"role": "user", "content": task}]}
+        limits.check([dict(task), dict(context or {})], "The task")
         with explained(self.url):
             if not thread_id:
                 thread_id = (await self._client.threads.create())["thread_id"]
             elif context is None:
-                context = runs.origin(await runs.all_of(self._client, thread_id)).get("context")
+                rows = await runs.all_of(self._client, thread_id)
+                context = runs.origin(rows, await self.thread(thread_id)).get("context")
             return await runs.create(
                 self._client, thread_id, assistant_id=agent, input=task, context=context
             )
@@ -157,7 +225,11 @@ class Desk:
 
     async def thread(self, thread_id: str) -> Thread:
         with explained(self.url):
-            return await read_thread(self._client, thread_id)
+            return await read_thread(self._client, parse_uuid(thread_id, "thread"))
+
+
+def _id(review: Review | str) -> str:
+    return review if isinstance(review, str) else review.id
 
 
 def _login_name() -> str:

@@ -1,17 +1,53 @@
 """Reaching a server, and saying in words why that failed."""
 
+import asyncio
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import InternalServerError
 
 from signoff.errors import Invalid, Refused, SignoffError, Stale, Unreachable
 from signoff.settings import ClientSettings
 from signoff.text import one_line
 
+T = TypeVar("T")
+
+LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
+_DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+_GATEWAY = (502, 503, 504)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class _Client(httpx.AsyncClient):
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        """A request that is harmless to repeat is repeated if its connection drops."""
+        reads = request.url.path.endswith(("/search", "/history", "/checkpoint"))
+        for _ in range(2 if reads or request.method in ("GET", "PATCH") else 0):
+            with contextlib.suppress(*_DROPS):
+                return await super().send(request, **options)
+        return await super().send(request, **options)
+
+
+async def surely(request: Awaitable[T], look: Callable[[], Awaitable[T | None]]) -> T:
+    """Make a request that must not be repeated. If no reply comes, look for what it did."""
+    try:
+        return await request
+    except (*_DROPS, httpx.ReadTimeout, InternalServerError) as error:
+        if isinstance(error, InternalServerError) and error.status_code not in _GATEWAY:
+            raise
+    for pause in LOOKS:
+        await asyncio.sleep(pause)
+        with contextlib.suppress(httpx.HTTPError):
+            if (found := await look()) is not None:
+                return found
+    raise Unreachable(
+        "The connection dropped, and the server shows no sign of the request. It was not sent "
+        "again. It is safe to decide again: if the first did arrive, you will be told so."
+    )
 
 
 def server_url(typed: str | None) -> str:
@@ -43,7 +79,7 @@ def connect(url: str, token: str | None) -> LangGraphClient:
         raise Invalid("The token or API key holds a character that none has. Paste it again.")
     # Not `get_client`: it retries for 8 s before it admits that the server is down.
     return LangGraphClient(
-        httpx.AsyncClient(
+        _Client(
             base_url=url,
             headers=headers,
             timeout=httpx.Timeout(60, connect=5),
@@ -78,7 +114,7 @@ def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
         return Stale(said)
     # Every server has the search routes, so this one is something else.
     elsewhere = status == 404 and error.request.url.path.endswith("/search")
-    if elsewhere or status in (405, 501, 502, 503, 504):
+    if elsewhere or status in (405, 501, *_GATEWAY):
         return _unreachable(url)
     if status in (400, 404, 413, 422):
         return Invalid(f"The server at {url} says: {said}")

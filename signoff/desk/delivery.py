@@ -1,10 +1,8 @@
 """Delivering a decision to the pause that was seen, once."""
 
 import asyncio
-import json
-import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError
@@ -12,17 +10,26 @@ from langgraph_sdk.errors import ConflictError
 from signoff.desk import records, runs
 from signoff.desk.claims import claim
 from signoff.desk.editing import Editor
-from signoff.desk.threads import Thread, read_thread
+from signoff.desk.threads import Run, Thread, active, read_thread
 from signoff.errors import Invalid, SignoffError
-from signoff.reviews import Decision, Review, shapes
+from signoff.reviews import Decision, Review, limits, shapes
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import parse_id
 
 _BUSY_SECONDS = 60
 
 
-async def find(client: LangGraphClient, typed_id: str) -> tuple[Review, Thread, list[runs.RunRow]]:
-    """The review as the server has it now. Raises `Stale` if it no longer waits."""
+@dataclass(frozen=True)
+class Found:
+    """A review as the server has it now."""
+
+    review: Review
+    thread: Thread
+    rows: list[runs.RunRow]
+
+
+async def find(client: LangGraphClient, typed_id: str) -> Found:
+    """Raises `Stale` if the review no longer waits."""
     review_id, thread_id = parse_id(typed_id)
     # Runs first: whatever happens after this line then shows as a run that is not in `rows`.
     rows = await runs.all_of(client, thread_id)
@@ -31,85 +38,100 @@ async def find(client: LangGraphClient, typed_id: str) -> tuple[Review, Thread, 
     # A pause stays in the state until the run that answers it has got somewhere.
     if review is None or records.decision_on(review_id, thread, rows):
         raise await records.why_stale(client, review_id, thread)
-    return review, thread, rows
+    return Found(review, thread, rows)
+
+
+def check(found: Found, decisions: Sequence[Decision]) -> Plan:
+    review, thread = found.review, found.thread
+    plan = shapes.answer(review, thread.frames, decisions)
+    limits.check([plan.answer, plan.state], "The decision")
+    first = thread.reviews[0]
+    if first.kind == "breakpoint" and review is not first and plan.then != "end":
+        raise Invalid(
+            f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
+        )
+    if plan.then == "wait" and _answered_in_part(found):
+        raise Invalid(
+            "The state cannot be edited here: this step's earlier answers would be lost. "
+            "Decide the review, and edit at the next pause."
+        )
+    return plan
+
+
+def _answered_in_part(found: Found) -> bool:
+    frames = found.thread.frames
+    unkeyed = any(runs.answers(row) is None for row in runs.resumes_since(found.rows, frames[0]))
+    return unkeyed or bool(runs.resumes_since(found.rows, shapes.frame_of(found.review, frames)))
 
 
 async def deliver(
-    client: LangGraphClient, typed_id: str, decisions: Sequence[Decision], by: str
-) -> tuple[Review, Thread, runs.Run | None]:
-    """Returns the review, its thread as it was, and the run that carries the decision."""
+    client: LangGraphClient, typed_id: str, decisions: Sequence[Decision], by: str, *, stay: bool
+) -> tuple[Found, Run | None]:
+    """With `stay`, the decisions edit the state and the thread is left waiting."""
     refused_at = None
     while True:
         async with claim(client, parse_id(typed_id)[1]):
-            review, thread, rows = await find(client, typed_id)
-            plan = shapes.answer(review, thread.frames, decisions)
-            _check_json([plan.answer, plan.state])
-            if not (busy := runs.active(rows)):
+            found = await find(client, typed_id)
+            plan = check(found, decisions)
+            if not (busy := active(found.rows)):
                 try:
-                    record = records.new(review, decisions, by)
-                    return (
-                        review,
-                        thread,
-                        await _carry_out(client, review, thread, rows, plan, record),
-                    )
+                    record = records.new(found.review, decisions, by)
+                    plan = replace(plan, then="wait") if stay else plan
+                    return found, await _carry_out(client, found, plan, record)
                 except ConflictError:
-                    if refused_at == len(rows):  # not because another client's run got in first
+                    if refused_at == len(found.rows):  # not because another run got in first
                         raise
-                    refused_at = len(rows)
+                    refused_at = len(found.rows)
         if busy:
             await _wait_for(client, busy)
 
 
 async def _carry_out(
-    client: LangGraphClient,
-    review: Review,
-    thread: Thread,
-    rows: list[runs.RunRow],
-    plan: Plan,
-    record: records.Record,
-) -> runs.Run | None:
-    request = {"assistant_id": thread.assistant} | runs.origin(rows)
-    if not await _edit(client, review, thread, plan, request):
+    client: LangGraphClient, found: Found, plan: Plan, record: records.Record
+) -> Run | None:
+    review, thread = found.review, found.thread
+    request = runs.origin(found.rows, thread)
+    goes_on = await _edit(client, found, plan)
+    if plan.then == "wait" and review.kind != "breakpoint":  # the edit dropped the interrupt
+        return await runs.raise_again(
+            client, thread, found.rows, thread.frames[0].next, **{records.IN_RUN: record}
+        )
+    if not goes_on:
         await client.threads.update(thread.id, metadata={records.IN_THREAD: record})
         return None
     if plan.then == "resume":
         # Keyed by interrupt id: a bare resume sent twice would approve the next call too.
         request["command"] = {"resume": {review.interrupt_id: plan.answer}}
     run = await runs.create(client, thread.id, **request, metadata={records.IN_RUN: record})
-    if await _overtaken(client, run, review, len(rows)):
+    if await _overtaken(client, found, run):
         raise await records.why_stale(client, review.id, await read_thread(client, thread.id))
     return run
 
 
-async def _edit(
-    client: LangGraphClient, review: Review, thread: Thread, plan: Plan, request: dict[str, Any]
-) -> bool:
-    """Make the plan's changes to the state. Returns whether a run should follow."""
+async def _edit(client: LangGraphClient, found: Found, plan: Plan) -> bool:
+    """Make the plan's changes to the state. Returns whether the run goes on."""
+    review, thread = found.review, found.thread
     if plan.then == "end":
         await Editor(client, thread, thread.frames[0]).end(plan.state)
         return False
     editor = Editor(client, thread, shapes.frame_of(review, thread.frames))
-    if plan.as_node:
-        try:
-            after = await editor.write(plan.state, plan.as_node)
-        except Invalid as error:
-            await editor.undo()
-            raise Invalid(f"The response was not saved: {error}.") from None
-        return not await editor.would_stop(plan.as_node, after, request)
-    if plan.state:
-        await editor.save(plan.state)
-    return True
-
-
-def _check_json(answer: Any) -> None:
-    # The SDK would send NaN as null, which is not what the person gave.
     try:
-        json.dumps(answer, allow_nan=False, ensure_ascii=False).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise Invalid(f"The decision holds a value that JSON cannot carry: {error}.") from None
+        if plan.as_node:
+            after = await editor.write(plan.state, plan.as_node)
+            return not await editor.would_stop(plan.as_node, after, runs.origin(found.rows, thread))
+        if plan.state:
+            await editor.save(plan.state)
+    except Invalid as error:
+        if editor.head:  # an attempt was written: go back to the state as it was
+            await editor.copy()
+            if review.kind != "breakpoint":
+                await runs.raise_again(client, thread, found.rows, thread.frames[0].next)
+        renamed = " The review still waits, under a new id." * bool(editor.head)
+        raise Invalid(f"Nothing was saved: {error}.{renamed}") from None
+    return plan.then != "wait"
 
 
-async def _wait_for(client: LangGraphClient, run: runs.Run) -> None:
+async def _wait_for(client: LangGraphClient, run: Run) -> None:
     """A thread takes one run at a time, and one for another of its reviews may be going."""
     try:
         async with asyncio.timeout(_BUSY_SECONDS):
@@ -121,16 +143,19 @@ async def _wait_for(client: LangGraphClient, run: runs.Run) -> None:
         ) from None
 
 
-async def _overtaken(client: LangGraphClient, run: runs.Run, review: Review, known: int) -> bool:
+async def _overtaken(client: LangGraphClient, found: Found, run: Run) -> bool:
     """Whether a client that takes no claim ended the pause between our look and our run.
 
     The server then ignores our answer and still reports success.
     """
-    for row in (await runs.all_of(client, run.thread_id))[known:]:
+    for row in (await runs.all_of(client, run.thread_id))[len(found.rows) :]:
         if row["run_id"] == run.id:
             break
-        resume: Any = (row["kwargs"].get("command") or {}).get("resume")
-        keyed = isinstance(resume, dict) and all(re.fullmatch("[0-9a-f]{32}", k) for k in resume)
-        if not keyed or review.interrupt_id in resume:
+        answered = runs.answers(row)
+        if (
+            answered is None
+            or found.review.interrupt_id in answered
+            or not found.review.interrupt_id
+        ):
             return True
     return False

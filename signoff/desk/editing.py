@@ -4,6 +4,7 @@ The server takes an edit as some node's output: it passes through the reducers, 
 edges decide what comes next. It does not say which keys have reducers. So each write is read back.
 """
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,6 +13,7 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError
 
+from signoff.desk.connection import surely
 from signoff.desk.threads import Thread
 from signoff.errors import Invalid
 from signoff.reviews import plan
@@ -26,10 +28,11 @@ class Editor:
     client: LangGraphClient
     thread: Thread
     frame: Frame
-    written: bool = False
+    head: Frame | None = None
+    """Where our writes have left it."""
 
     async def save(self, changes: Json) -> None:
-        """Raises `Invalid`, with the state as it was, if it cannot be done."""
+        """Raises `Invalid` if it cannot be done. Failed attempts stay until `copy` is called."""
         await self._check_keys(changes)
         problem = "the graph has no node that could have written it"
         for node in await self._writers():
@@ -39,8 +42,7 @@ class Editor:
                 problem = "it would change where the run goes next"
             except Invalid as error:
                 problem = str(error)
-        await self.undo()
-        raise Invalid(f"The edit was not saved: {problem}.")
+        raise Invalid(problem)
 
     async def write(self, changes: Json, node: str) -> Frame:
         """Write the values as that node's output."""
@@ -54,20 +56,19 @@ class Editor:
             raise Invalid(f"the graph does not keep that value under {', '.join(missed)}")
         return after
 
-    async def undo(self) -> None:
-        if self.written:
-            await self._update(None, "__copy__")
+    async def copy(self) -> None:
+        """Make the frame's checkpoint the latest again, without the answers saved with it."""
+        await self._update(None, "__copy__")
 
     async def end(self, changes: Json) -> None:
         """End the run first, so that nothing is left to run if the rest is cut short."""
         ended = await self._update(None, END)
         rest = Editor(self.client, self.thread, ended)
-        try:
+        with contextlib.suppress(Invalid):  # the run has ended, even if the graph takes no results
             if changes:
                 await rest.write(changes, self.frame.next[0])
-        finally:
-            if changes or ended.next:
-                await self.client.threads.update_state(self.thread.id, None, as_node=END)
+        if (last := rest.head or ended).next:
+            await Editor(self.client, self.thread, last).end({})
 
     async def would_stop(self, node: str, after: Frame, origin: Mapping[str, Any]) -> bool:
         """Whether a run would have met a breakpoint between the node and what follows it."""
@@ -85,21 +86,37 @@ class Editor:
         )
 
     async def _update(self, values: Json | None, node: str) -> Frame:
-        checkpoint: Any = self.frame.checkpoint
+        """Every attempt starts from the frame's own checkpoint."""
+        # Not by naming it in the write: the thread's listing would then describe the old one.
+        if self.head:
+            await self._send(None, "__copy__", self.frame.checkpoint)
+        return await self._send(values, node, self._latest)
+
+    async def _send(self, values: Json | None, node: str, checkpoint: Any) -> Frame:
+        before = (self.head or self.frame).created_at
+
+        async def look() -> Any:
+            return (await self._read()).created_at != before or None
+
+        threads = self.client.threads
         try:
-            await self.client.threads.update_state(
-                self.thread.id, values, as_node=node, checkpoint=checkpoint
+            await surely(
+                threads.update_state(self.thread.id, values, as_node=node, checkpoint=checkpoint),
+                look,
             )
         except APIStatusError as error:
             if error.status_code in (400, 422, 500):
                 raise Invalid(f"the graph refused it ({error})") from None
             raise
-        self.written = True
-        return await self._read()
+        self.head = await self._read()
+        return self.head
+
+    @property
+    def _latest(self) -> Any:
+        return {"checkpoint_ns": self.frame.namespace} if self.frame.path else None
 
     async def _read(self) -> Frame:
-        latest: Any = {"checkpoint_ns": self.frame.namespace} if self.frame.path else None
-        state = await self.client.threads.get_state(self.thread.id, checkpoint=latest)
+        state = await self.client.threads.get_state(self.thread.id, checkpoint=self._latest)
         return next(read_frames(state, self.frame.path))
 
     async def _keep_route(self, after: Frame, node: str) -> bool:
@@ -110,7 +127,7 @@ class Editor:
             await self.client.threads.create(
                 thread_id=self.thread.id, if_exists="do_nothing", supersteps=[{"updates": [step]}]
             )
-            after = await self._read()
+            after = self.head = await self._read()
         return set(after.next) == wanted and after.sent == self.frame.sent
 
     async def _writers(self) -> list[str]:
@@ -123,8 +140,9 @@ class Editor:
         return list(dict.fromkeys([*quiet[:2], *await self._last_to_run()]))
 
     async def _last_to_run(self) -> list[str]:
-        within: Any = {"checkpoint_ns": self.frame.namespace} if self.frame.path else None
-        history = await self.client.threads.get_history(self.thread.id, limit=20, checkpoint=within)
+        history = await self.client.threads.get_history(
+            self.thread.id, limit=20, checkpoint=self._latest
+        )
         for later, earlier in pairwise(history):
             if (later["metadata"] or {}).get("source") == "loop":
                 return [task["name"] for task in earlier["tasks"]][:2]
@@ -140,4 +158,4 @@ class Editor:
             schemas = await self.client.assistants.get_schemas(self.thread.assistant)
             known = (schemas["state_schema"] or {}).get("properties")
             if known and (unknown := [key for key in new if key not in known]):
-                raise Invalid(f"The state has no key {unknown[0]!r}. It has: {', '.join(known)}.")
+                raise Invalid(f"the state has no key {unknown[0]!r}, only {', '.join(known)}")

@@ -1,74 +1,168 @@
 """Walking the queue."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
-from langgraph_sdk.errors import NotFoundError
+from langgraph_sdk.errors import InternalServerError, NotFoundError
 
-from signoff.desk.threads import place_of, reviews_in
+from signoff.desk import records, runs
+from signoff.desk.threads import REPAIRED, place_of, read_thread, reviews_in
 from signoff.reviews import Review, preview, shapes
 
 PAGE = 100
-_READS_AT_ONCE = 8
+READS_AT_ONCE = 8
+_REMEMBERED = 2000
 
 Row = Mapping[str, Any]
 
 
-async def waiting(client: LangGraphClient, graph: str | None) -> AsyncIterator[Review]:
-    reads = asyncio.Semaphore(_READS_AT_ONCE)
-    async for rows in _pages(client, graph):
-        for reviews in await asyncio.gather(*(_reviews(client, row, reads) for row in rows)):
-            for review in reviews:
-                yield review
+@dataclass(frozen=True)
+class Trouble:
+    """A thread that needs attention: its pause is jammed, or its run failed after a decision."""
+
+    thread_id: str
+    graph: str
+    since: datetime
+    error: str
 
 
-async def _pages(client: LangGraphClient, graph: str | None) -> AsyncIterator[list[Row]]:
-    """Every paused thread once, oldest first.
+@dataclass
+class Queue:
+    client: LangGraphClient
+    reads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(READS_AT_ONCE))
+    known: dict[tuple[str, str, str], tuple[Any, ...]] = field(default_factory=dict)
+
+    async def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
+        seen: set[str] = set()
+        paused = _Walk(self.client, "interrupted", graph, min(PAGE, max(2, limit or PAGE)))
+        walks = [
+            paused,
+            # A thread is busy while one of its reviews is carried out, and its others still wait.
+            _Walk(self.client, "busy", graph, PAGE),
+            _Walk(self.client, "error", graph, PAGE, {REPAIRED: True}),
+            paused,  # for those that were busy when their page was read, and no longer are
+        ]
+        for walk in walks:
+            async for rows in walk.pages():
+                for reviews in await asyncio.gather(*map(self._reviews, rows)):
+                    for review in (review for review in reviews if review.id not in seen):
+                        seen.add(review.id)
+                        yield review
+                        if len(seen) == limit:
+                            return
+            if limit and walk is walks[2]:  # a page is read again soon enough
+                return
+
+    async def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
+        async for rows in _Walk(self.client, "error", graph, PAGE).pages():
+            for found in await asyncio.gather(*(self._once(row, self._trouble) for row in rows)):
+                for trouble in found:
+                    yield trouble
+
+    async def _reviews(self, row: Row) -> tuple[Review, ...]:
+        listed = [item for task in (row.get("interrupts") or {}).values() for item in task]
+        if row["status"] == "interrupted" and len(listed) == 1:
+            previews = (row.get("extracted") or {}).get("previews")
+            return (shapes.read_interrupt(place_of(row), listed[0], previews),)
+        # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
+        if row["status"] == "busy" and len(listed) < 2:
+            return ()
+        return await self._once(row, self._paused if row["status"] == "interrupted" else self._open)
+
+    async def _paused(self, row: Row) -> tuple[Review, ...]:
+        return reviews_in(
+            row, await self.client.threads.get_state(row["thread_id"], subgraphs=True)
+        )
+
+    async def _open(self, row: Row) -> tuple[Review, ...]:
+        thread = await read_thread(self.client, row["thread_id"])
+        return records.undecided(thread, await runs.all_of(self.client, thread.id))
+
+    async def _trouble(self, row: Row) -> tuple[Trouble, ...]:
+        thread = await read_thread(self.client, row["thread_id"])
+        last = await self.client.runs.list(thread.id, limit=1)
+        resumed = any(runs.is_resume(run) for run in last)
+        paused = any(frame.interrupts for frame in thread.frames)
+        if thread.error and not thread.reviews and (resumed or paused):
+            return (Trouble(**vars(place_of(row)), error=thread.error),)
+        return ()
+
+    async def _once(
+        self, row: Row, read: Callable[[Row], Awaitable[tuple[Any, ...]]]
+    ) -> tuple[Any, ...]:
+        """What `read` gives, remembered until the thread changes."""
+        key = (read.__name__, row["thread_id"], row["updated_at"])
+        if key not in self.known:
+            found: tuple[Any, ...] = ()
+            # One that was deleted since, or whose graph is gone, must not break the queue.
+            async with self.reads:
+                with contextlib.suppress(NotFoundError):
+                    try:
+                        found = await read(row)
+                    except InternalServerError as error:
+                        return (shapes.unreadable(place_of(row), str(error)),) * (
+                            read != self._trouble
+                        )
+            self.known[key] = found
+            if len(self.known) > _REMEMBERED:
+                del self.known[next(iter(self.known))]
+        return self.known[key]
+
+
+@dataclass
+class _Walk:
+    """Every thread with a status, oldest first. Walking again goes on from where it ended.
 
     The server pages by offset, and each decision shifts the later threads forward. So pages
     overlap, and one that starts beyond the last thread seen is fetched again from further back.
     """
-    seen: set[str] = set()
-    offset, reached = 0, None
-    while True:
-        rows: list[Any] = await client.threads.search(
-            status="interrupted",
-            metadata={"graph_id": graph} if graph else None,
-            select=["thread_id", "updated_at", "metadata", "status", "interrupts"],
-            extract={"previews": f"values.{preview.STATE_KEY}"},
-            sort_by="updated_at",
-            sort_order="asc",
-            limit=PAGE,
-            offset=offset,
-        )
-        if offset and reached and (not rows or _updated(rows[0]) > reached):
-            offset = max(0, offset - PAGE + 1)
-            continue
-        yield [row for row in rows if row["thread_id"] not in seen]
-        if len(rows) < PAGE:
-            return
-        seen.update(row["thread_id"] for row in rows)
-        offset, reached = offset + PAGE - 1, _updated(rows[-1])
 
+    client: LangGraphClient
+    status: Any
+    graph: str | None
+    size: int
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    offset: int = 0
+    reached: datetime | None = None
+    seen: set[tuple[str, str]] = field(default_factory=set)
 
-def _updated(row: Row) -> datetime:
-    return datetime.fromisoformat(row["updated_at"])
+    async def pages(self) -> AsyncIterator[list[Row]]:
+        while True:
+            rows = await self._search()
+            if (
+                self.offset
+                and self.reached
+                and (not rows or place_of(rows[0]).since > self.reached)
+            ):
+                self.offset = max(0, self.offset - self.size + 1)
+                continue
+            yield [row for row in rows if (row["thread_id"], row["updated_at"]) not in self.seen]
+            self.seen.update((row["thread_id"], row["updated_at"]) for row in rows)
+            if rows:
+                self.reached = place_of(rows[-1]).since
+            if len(rows) < self.size:
+                return
+            self.offset += self.size - 1
 
-
-async def _reviews(
-    client: LangGraphClient, row: Row, reads: asyncio.Semaphore
-) -> tuple[Review, ...]:
-    listed = [item for task in (row.get("interrupts") or {}).values() for item in task]
-    if len(listed) == 1:
-        previews = (row.get("extracted") or {}).get("previews")
-        return (shapes.read_interrupt(place_of(row), listed[0], previews),)
-    # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
-    async with reads:
+    async def _search(self) -> list[Any]:
+        request: Any = {
+            "status": self.status,
+            "metadata": {**self.metadata, **({"graph_id": self.graph} if self.graph else {})},
+            "sort_by": "updated_at",
+            "sort_order": "asc",
+            "limit": self.size,
+            "offset": self.offset,
+        }
+        select: Any = ["thread_id", "updated_at", "metadata", "status"]
         try:
-            state = await client.threads.get_state(row["thread_id"], subgraphs=True)
-        except NotFoundError:  # deleted since it was listed
-            return ()
-    return reviews_in(row, state)
+            extract = {"previews": f"values.{preview.STATE_KEY}"}
+            return await self.client.threads.search(
+                **request, select=[*select, "interrupts"], extract=extract
+            )
+        except InternalServerError:  # one value that it cannot serialise fails the whole page
+            return await self.client.threads.search(**request, select=select)

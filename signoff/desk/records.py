@@ -4,7 +4,6 @@ The record travels in the metadata of the run that carries the decision, so that
 without the other. A decision that starts no run leaves it in the thread's metadata.
 """
 
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -28,7 +27,6 @@ _VERBS = {"approve": "approved", "edit": "edited", "reject": "rejected", "respon
 def new(review: Review, decisions: Sequence[Decision], by: str) -> Record:
     return {
         "format": FORMAT,
-        "id": uuid.uuid4().hex,
         "review": review.id,
         "by": by,
         "at": datetime.now(UTC).isoformat(),
@@ -38,7 +36,11 @@ def new(review: Review, decisions: Sequence[Decision], by: str) -> Record:
 
 
 def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Record]:
-    found: list[Any] = [row["metadata"].get(IN_RUN) for row in rows]
+    # A decision whose run failed counts until a later run has raised its pause again.
+    stand = (
+        row for row in rows if row is rows[-1] or row["status"] not in ("error", "interrupted")
+    )
+    found: list[Any] = [row["metadata"].get(IN_RUN) for row in stand]
     found.append(thread.metadata.get(IN_THREAD))
     for record in found:
         match record:
@@ -49,6 +51,10 @@ def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Record]:
 def decision_on(review_id: str, thread: Thread, rows: Sequence[runs.RunRow]) -> Record | None:
     """The first decision on this review. Later ones did nothing."""
     return next((record for record in _all(thread, rows) if record["review"] == review_id), None)
+
+
+def undecided(thread: Thread, rows: Sequence[runs.RunRow]) -> tuple[Review, ...]:
+    return tuple(review for review in thread.reviews if not decision_on(review.id, thread, rows))
 
 
 async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> Stale:
@@ -69,8 +75,12 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
             what = f"Already decided: {by or 'another client'} answered this {_when(at)}."
     else:
         cause, what = "changed", "This review is not waiting: it was answered or has changed."
-    waiting = [review for review in thread.reviews if not decision_on(review.id, thread, rows)]
+    waiting = undecided(thread, rows)
     now = "".join(f" The agent now waits on {r.title}: signoff show {r.id}" for r in waiting[:1])
+    if not waiting and thread.run:
+        now = " The agent is at work."
+    elif not waiting and (thread.error or thread.reviews):
+        now = f" The thread needs attention: signoff repair {thread.id}"
     return Stale(what + now, cause=cause, by=by, at=at, waiting=[r.id for r in waiting])
 
 

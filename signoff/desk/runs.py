@@ -1,24 +1,27 @@
 """Starting runs, following them, and reading what a thread's runs were."""
 
+import re
+import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
+from signoff.desk.connection import surely
+from signoff.desk.threads import Run, Thread
 from signoff.reviews import Message
+from signoff.reviews.frames import Frame
 from signoff.reviews.messages import read_messages
 
 RunRow = Mapping[str, Any]
 
+ORIGIN = "signoff_origin"
+_MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
+_CONFIG = ("recursion_limit", "tags")
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
-
-
-@dataclass(frozen=True)
-class Run:
-    thread_id: str
-    id: str
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,33 @@ class Token:
 
 
 async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run:
-    row = await client.runs.create(
+    mark = uuid.uuid4().hex
+
+    async def look() -> Any:
+        rows = await client.runs.list(thread_id)
+        return next((row for row in rows if (row["metadata"] or {}).get(_MARK) == mark), None)
+
+    sending = client.runs.create(
         thread_id,
         # A queued run would meet whatever pause comes next, which nobody has seen.
         multitask_strategy="reject",
         stream_mode=["messages-tuple", "updates"],
         stream_resumable=True,
-        **request,
+        **request | {"metadata": request.get("metadata", {}) | {_MARK: mark}},
     )
-    return Run(thread_id, row["run_id"])
+    return Run(thread_id, (await surely(sending, look))["run_id"])
+
+
+async def raise_again(
+    client: LangGraphClient,
+    thread: Thread,
+    rows: Sequence[RunRow],
+    nodes: Sequence[str],
+    **metadata: Any,
+) -> Run:
+    """Run a step up to its interrupts. Should they not come, go no further than that step."""
+    request = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
+    return await create(client, thread.id, **request, metadata={**metadata, _HELD: True})
 
 
 async def all_of(client: LangGraphClient, thread_id: str) -> list[RunRow]:
@@ -51,36 +72,46 @@ async def all_of(client: LangGraphClient, thread_id: str) -> list[RunRow]:
             return rows[::-1]
 
 
-async def in_progress(client: LangGraphClient, thread_id: str) -> Run | None:
-    return active(await client.runs.list(thread_id, select=["run_id", "thread_id", "status"]))
+def is_resume(row: RunRow) -> bool:
+    return row["kwargs"].get("input") is None
 
 
-def active(rows: Sequence[RunRow]) -> Run | None:
-    unfinished = (row for row in rows if row["status"] in ("pending", "running"))
-    return next((Run(row["thread_id"], row["run_id"]) for row in unfinished), None)
+def answers(row: RunRow) -> set[str] | None:
+    """The ids of the interrupts that a run answers. None if it names none, and so takes any."""
+    resume = _resume(row)
+    keyed = isinstance(resume, dict) and all(re.fullmatch("[0-9a-f]{32}", key) for key in resume)
+    return set(resume) if keyed else None
 
 
-def origin(rows: Sequence[RunRow]) -> dict[str, Any]:
+def resumes_since(rows: Sequence[RunRow], frame: Frame) -> list[RunRow]:
+    """The runs whose answers are saved with the frame's checkpoint."""
+    made = datetime.fromisoformat(frame.created_at)
+    later = (row for row in rows if datetime.fromisoformat(row["created_at"]) > made)
+    return [row for row in later if _resume(row) is not None]
+
+
+def _resume(row: RunRow) -> Any:
+    return (row["kwargs"].get("command") or {}).get("resume")
+
+
+def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
     """What a resume must ask for again to be the same run: the server carries none of it over.
 
     Values given as `configurable` are in the context too, and go back the same way.
     """
-    first = max(
-        (i for i, row in enumerate(rows) if row["kwargs"].get("input") is not None), default=0
-    )
-    if not rows:
-        return {}
-    asked = rows[first]["kwargs"]
-    config = {
-        k: v for k, v in (asked.get("config") or {}).items() if k in ("recursion_limit", "tags")
-    }
-    request = {
-        "assistant_id": rows[first]["assistant_id"],
-        "context": asked.get("context"),
-        "config": config,
-    }
-    for row in rows[first:]:  # a debugger may have set breakpoints along the way
-        request |= {key: row["kwargs"][key] for key in _BREAKPOINTS if row["kwargs"].get(key)}
+    # A fork has no runs of its own, so it is given its origin when it is made.
+    request = {"assistant_id": thread.assistant, **(thread.metadata.get(ORIGIN) or {})}
+    for number, row in enumerate(rows):
+        asked = row["kwargs"]
+        if not is_resume(row) or (number == 0 and ORIGIN not in thread.metadata):
+            config = {k: v for k, v in (asked.get("config") or {}).items() if k in _CONFIG}
+            request = {
+                "assistant_id": row["assistant_id"],
+                "context": asked.get("context"),
+                "config": config,
+            }
+        if not row["metadata"].get(_HELD):  # a debugger may have set breakpoints along the way
+            request |= {key: asked[key] for key in _BREAKPOINTS if asked.get(key)}
     return {key: value for key, value in request.items() if value}
 
 

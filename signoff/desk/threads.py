@@ -1,17 +1,25 @@
 """Reading one thread: its conversation and what waits on it."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
-from signoff.desk import runs
 from signoff.reviews import Action, Message, Review, preview, shapes
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.messages import read_messages
+
+# Set by a repair. The first can be searched for; the second says which failure it is about.
+REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
+
+
+@dataclass(frozen=True)
+class Run:
+    thread_id: str
+    id: str
 
 
 @dataclass(frozen=True)
@@ -19,9 +27,11 @@ class Thread:
     id: str
     graph: str
     assistant: str
+    status: str
+    """"idle", "busy", "interrupted" or "error"."""
     messages: tuple[Message, ...]
     reviews: tuple[Review, ...]
-    run: runs.Run | None
+    run: Run | None
     """The run in progress."""
     error: str | None
     """Why the last run failed."""
@@ -37,6 +47,10 @@ class Thread:
     def request(self) -> str:
         """What the agent was last asked."""
         return next((m.text for m in reversed(self.messages) if m.role == "user"), "")
+
+    def state_at(self, review: Review) -> dict[str, Any]:
+        """The state that an edit at this review changes: a subgraph's, if the pause is in one."""
+        return shapes.frame_of(review, self.frames).values
 
     def review(self, review_id: str) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
@@ -54,17 +68,34 @@ async def read_thread(client: LangGraphClient, thread_id: str) -> Thread:
     )
     frames = tuple(read_frames(state))
     metadata = row["metadata"] or {}
+    unsettled = row["status"] in ("busy", "error")
+    latest: list[Any] = (
+        await client.runs.list(thread_id, select=["run_id", "thread_id", "status"])
+        if unsettled
+        else []
+    )
+    error = _error(row) if row["status"] == "error" else None
+    # The interrupts of a failed thread cannot be answered: it keeps the answer on which it failed.
+    reviews = () if error else reviews_in(row, state)
+    if error and latest and metadata.get(FAILED_RUN) == latest[0]["run_id"]:
+        reviews = (shapes.read_failure(place_of(row), frames[0], latest[0]["run_id"], error),)
     return Thread(
         id=thread_id,
+        status=row["status"],
         graph=place_of(row).graph,
         assistant=str(metadata.get("assistant_id", place_of(row).graph)),
         messages=read_messages(frames[0].values.get("messages")),
-        reviews=reviews_in(row, state),
-        run=await runs.in_progress(client, thread_id) if row["status"] == "busy" else None,
-        error=_error(row) if row["status"] == "error" else None,
+        reviews=reviews,
+        run=active(latest),
+        error=error,
         frames=frames,
         metadata=metadata,
     )
+
+
+def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:
+    unfinished = (run for run in runs if run["status"] in ("pending", "running"))
+    return next((Run(run["thread_id"], run["run_id"]) for run in unfinished), None)
 
 
 def place_of(row: Mapping[str, Any]) -> shapes.Place:

@@ -6,7 +6,8 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews.decisions import Edit
-from signoff.reviews.review import Action, Json
+from signoff.reviews.review import Action, Json, Review
+from signoff.text import one_line
 
 
 def edited(action: Action, edit: Edit) -> Json:
@@ -43,9 +44,17 @@ def check_schema(value: Any, schema: Json, complaint: str) -> None:
 
     # An empty registry: a `$ref` from the server must not make us fetch a URL.
     validator = Draft202012Validator(schema, registry=Registry())
-    if error := best_match(validator.iter_errors(value)):
+    try:
+        error = best_match(validator.iter_errors(value))
+    except Exception as broken:  # a malformed schema can raise anything
+        raise Invalid(
+            f"{complaint}: its schema cannot be used ({type(broken).__name__})."
+        ) from None
+    if error:
         place = ".".join(map(str, error.absolute_path))
-        raise Invalid(f"{complaint}: {f'{place}: ' if place else ''}{error.message}.")
+        raise Invalid(
+            f"{complaint}: {f'{place}: ' if place else ''}{one_line(error.message, 300)}."
+        )
 
 
 def typed(action: Action, name: str, text: str) -> Any:
@@ -54,9 +63,14 @@ def typed(action: Action, name: str, text: str) -> Any:
     return typed_as(declared, action.args.get(name), name, text)
 
 
+def typed_answer(review: Review, text: str) -> Any:
+    """Text, unless the question's schema asks for something else."""
+    return typed_as(review.schema or {}, "", "The answer", text)
+
+
 def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
     """The type is the one that the schema declares, or else that of the current value."""
-    types = {option.get("type") for option in declared.get("anyOf", [declared])} - {None}
+    types = _types(declared)
     takes_text = "string" in types if types else isinstance(current, str | None)
     if takes_text and (types == {"string"} or isinstance(current, str)):
         return text
@@ -68,6 +82,19 @@ def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
         raise Invalid(
             f'{name} is not text: write it as JSON, such as 3, true, ["a"] or "text in quotes".'
         ) from None
+
+
+def _types(declared: Any) -> set[str]:
+    match declared:
+        case {"anyOf": list(options)}:
+            return set().union(*map(_types, options))
+        case {"type": str(name)}:
+            return {name}
+        case {"type": list(names)}:
+            return set(map(str, names))
+        case {"$ref": str()}:
+            return {"string", "object"}  # an enum or a nested model: the schema's check tells
+    return set()
 
 
 def parse_json(text: str, what: str) -> Any:

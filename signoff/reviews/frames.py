@@ -23,7 +23,8 @@ class Frame:
     sent: bool
     """Whether a task came from a `Send`, which carries its own input."""
     half_done: bool
-    """Whether a task of this step has finished, or a subgraph of it has begun."""
+    """Whether a task of this step has finished. A new checkpoint would forget that."""
+    created_at: str
 
     @property
     def namespace(self) -> str:
@@ -36,7 +37,7 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     begun = [task for task in waiting if _begun(task.get("state"))]
     inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
     deeper = {interrupt["id"] for frame in inner for interrupt in frame.interrupts}
-    raised = (interrupt for task in waiting for interrupt in task["interrupts"])
+    raised = ({"value": None, **interrupt} for task in waiting for interrupt in task["interrupts"])
     yield Frame(
         path=path,
         checkpoint=state["checkpoint"] or {},
@@ -51,7 +52,8 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
         ),
         interrupts=tuple(interrupt for interrupt in raised if interrupt["id"] not in deeper),
         sent=any("__pregel_push" in (task.get("path") or ())[:1] for task in waiting),
-        half_done=len(waiting) < len(state["tasks"]) or bool(begun),
+        half_done=len(waiting) < len(state["tasks"]),
+        created_at=state["created_at"] or "",
     )
     yield from inner
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from signoff.text import as_text
 
 Role = Literal["user", "agent", "tool", "system"]
-Status = Literal["ok", "failed", "rejected", "responded", "answer"]
+Status = Literal["ok", "failed", "rejected", "responded", "replaced", "answer"]
 
 # The middleware tells the model not to retry only when a rejection has no reason.
 DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
@@ -100,6 +100,8 @@ def _result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
             return replace(message, status="rejected", text=reason)
         case {"additional_kwargs": {"lc_data": {"decision": "respond"}}}:
             return replace(message, status="responded")
+        case {"additional_kwargs": {"lc_data": {"decision": "edit"}}}:
+            return replace(message, status="replaced")
     if message.text.startswith("Returning structured response: "):
         return replace(message, status="answer", text="")
     if notice := _EDIT_NOTICE.match(message.text):

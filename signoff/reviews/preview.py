@@ -23,6 +23,8 @@ class Preview:
     """A few of those things as they are now, or as they would be added."""
     after: tuple[dict[str, Any], ...] = ()
     """For each of `sample`, the values that would change."""
+    parts: tuple[int | None, ...] = ()
+    """`rows` for each part of the action, such as each statement."""
 
     @classmethod
     def unavailable(cls, why: str, **known: Any) -> Self:
@@ -66,9 +68,10 @@ def _read(stored: dict[str, Any]) -> Preview | None:
             "warnings": list(warnings),
             "sample": list(sample),
             "after": list(after),
+            "parts": list(parts),
         } if all(isinstance(text, str) for text in tables + warnings) and all(
             isinstance(row, dict) for row in sample + after
         ):
-            lists: Any = map(tuple, (tables, warnings, sample, after))
+            lists: Any = map(tuple, (tables, warnings, sample, after, parts))
             return Preview(stored["summary"], stored["rows"], stored["kind"], *lists)
     return None

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import uuid
 from collections.abc import Sized
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -52,6 +53,10 @@ class Review:
     actions: tuple[Action, ...]
     value: Any = None
     """What a question asks."""
+    schema: Json | None = None
+    """The JSON Schema of a question's answer, where it gives one."""
+    error: str | None = None
+    """Why the step failed, at a breakpoint that offers to try it again."""
     next: tuple[str, ...] = ()
     """The nodes before which a breakpoint waits, as `subgraph/node` inside a subgraph."""
     results: tuple[Message, ...] = ()
@@ -63,14 +68,27 @@ class Review:
     def allowed(self) -> tuple[DecisionType, ...]:
         """The decisions on a review that has no actions."""
         if self.kind == "question":
-            return ("respond",)
+            return ("respond", "reject")
         return ("approve", "edit", "reject") if self.results else ("approve", "reject")
+
+    @property
+    def asks(self) -> tuple[Any, ...]:
+        """What a decision is about, apart from which pause this is."""
+        return self.kind, self.actions, self.value, self.next
 
     @property
     def title(self) -> str:
         read = [f"{result.call.name} result" for result in self.results if result.call]
         names = [action.name for action in self.actions] or read or self.next
         return ", ".join(names) or self.kind
+
+
+def parse_uuid(typed: str, what: str) -> str:
+    """A thread's or a checkpoint's id as pasted. A review's id names its thread too."""
+    try:
+        return str(uuid.UUID(typed.strip().partition(".")[0]))
+    except ValueError:
+        raise Invalid(f"{one_line(typed, 80)!r} is not the id of a {what}.") from None
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:

@@ -75,7 +75,7 @@ def background(command, folder, **env):
         yield process
     finally:
         process.terminate()
-        process.wait(60)
+        process.wait(300)
 
 
 @contextlib.contextmanager

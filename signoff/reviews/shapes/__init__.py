@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from signoff.errors import Invalid
-from signoff.reviews import preview
-from signoff.reviews.decisions import Decision
+from signoff.reviews import plan, preview
+from signoff.reviews.decisions import Decision, Edit, Reject
 from signoff.reviews.frames import Frame
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, Review, need_one_each, review_id
-from signoff.reviews.shapes import batched, breakpoint, per_call, question
+from signoff.reviews.shapes import breakpoint, inbox, per_call, question
+from signoff.reviews.shapes.batched import Batched
 
 
 class Shape(Protocol):
@@ -23,7 +24,13 @@ class Shape(Protocol):
 
 
 # A question fits every interrupt, so it comes last.
-_SHAPES: dict[str, Shape] = {"batched": batched, "per_call": per_call, "question": question}
+_SHAPES: dict[str, Shape] = {
+    "batched": Batched(camel=False),
+    "camel": Batched(camel=True),
+    "per_call": per_call,
+    "inbox": inbox,
+    "question": question,
+}
 
 
 @dataclass(frozen=True)
@@ -45,12 +52,14 @@ def read_interrupt(place: Place, interrupt: Mapping[str, Any], previews: Any) ->
         for name, shape in _SHAPES.items()
         if (actions := shape.read(interrupt)) is not None
     )
+    schema = interrupt.get("response_schema")
     return Review(
         id=id_of(place.thread_id, interrupt),
         **vars(place),
         kind="actions" if actions else "question",
         actions=tuple(replace(a, preview=preview.find(previews, a.name, a.args)) for a in actions),
         value=None if actions else interrupt["value"],
+        schema=None if actions or not isinstance(schema, dict) else schema,
         shape=name,
         interrupt_id=interrupt["id"],
     )
@@ -76,10 +85,23 @@ def read_breakpoint(place: Place, frames: Sequence[Frame]) -> Review | None:
     )
 
 
+def read_failure(place: Place, root: Frame, run_id: str, error: str) -> Review:
+    """A failed step, offered as a breakpoint. It shows no calls: an edit may have replaced them."""
+    nodes = tuple(dict.fromkeys(root.next))
+    identity = review_id(place.thread_id, run_id)
+    return Review(identity, **vars(place), kind="breakpoint", actions=(), error=error, next=nodes)
+
+
+def unreadable(place: Place, error: str) -> Review:
+    """A paused thread whose state the server cannot give. It is listed so that it does not hide."""
+    identity = review_id(place.thread_id, error)
+    return Review(identity, **vars(place), kind="breakpoint", actions=(), error=error)
+
+
 def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
     """The graph or subgraph in which the review's pause is."""
     if review.kind == "breakpoint":
-        return next(frame for frame in frames if frame.held)
+        return next((frame for frame in frames if frame.held), frames[0])
     return next(f for f in frames if any(i["id"] == review.interrupt_id for i in f.interrupts))
 
 
@@ -88,6 +110,14 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         raise Invalid(
             "Give each decision on its own, as Approve(), Edit(…), Reject(…) or Respond(…)."
         )
+    frame = frame_of(review, frames)
+    if review.kind == "question" and [type(decision) for decision in decisions] == [Reject]:
+        return plan.ending(frames[0], [each for each in decisions if isinstance(each, Reject)])
+    edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
+    if edits and len(edits) == len(decisions):
+        _check_editable(review, frame, frames)
+        changes = breakpoint.state_edit(review, frame, edits)
+        return Plan("continue" if review.kind == "breakpoint" else "wait", state=changes)
     if review.kind != "breakpoint":
         need_one_each(review, decisions)
         return Plan("resume", _SHAPES[review.shape].answer(review, decisions))
@@ -95,4 +125,13 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         if {decision.type for decision in decisions} not in ({"approve"}, {"reject"}):
             raise Invalid("Several subgraphs wait here together. Approve or reject them as one.")
         decisions = decisions[:1]
-    return breakpoint.answer(review, frame_of(review, frames), frames[0], decisions)
+    return breakpoint.answer(review, frame, frames[0], decisions)
+
+
+def _check_editable(review: Review, frame: Frame, frames: Sequence[Frame]) -> None:
+    """An edit makes a new checkpoint, from which the whole step begins again."""
+    if review.error or frame.half_done or len(frames) > len(frame.path) + 1:
+        raise Invalid(
+            "The state cannot be edited in the middle of this step: what has already run would "
+            "run again. Decide the review, and edit at the next pause."
+        )

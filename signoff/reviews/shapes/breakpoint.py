@@ -24,7 +24,15 @@ def read(frame: Frame) -> tuple[tuple[Action, ...], tuple[Message, ...]]:
     allowed: tuple[DecisionType, ...] = ("approve", "edit", "reject", "respond")
     if len(set(frame.next)) != 1 or not _TOOLS_NODE.fullmatch(frame.next[0]):
         allowed = allowed[:-1]
-    return tuple(Action(call.name, call.args, allowed) for call in calls), results
+    actions = []
+    for call in calls:
+        # After an edit at the middleware, the message keeps the old call and the state has the new.
+        match frame.values.get("hitl_edited_tool_calls"):
+            case dict(edits) if isinstance(edit := edits.get(call.id), dict):
+                actions.append(Action(edit["name"], edit["args"], ("approve", "reject")))
+            case _:
+                actions.append(Action(call.name, call.args, allowed))
+    return tuple(actions), results
 
 
 def answer(review: Review, frame: Frame, root: Frame, decisions: Sequence[Decision]) -> Plan:
@@ -33,9 +41,6 @@ def answer(review: Review, frame: Frame, root: Frame, decisions: Sequence[Decisi
             return Plan("continue")
         case [Reject() as rejection]:
             return plan.ending(root, [rejection])
-    edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
-    if edits and len(edits) == len(decisions):
-        return Plan("continue", state=state_edit(review, frame, edits))
     if not review.actions:
         raise Invalid(
             "No call is pending at this breakpoint. Approve it, reject it, or edit a result or "
@@ -69,7 +74,8 @@ def _replaced(review: Review, messages: Any, edit: Edit) -> list[Json]:
         )
     last = max(i for i, m in enumerate(messages) if m.get("tool_call_id") == chosen[0].id)
     # The artifact, such as a picture, belonged to the old result.
-    replacement = {"content": edit.text, "status": "success", "artifact": None}
+    replacement: Json = {"content": edit.text, "status": "success", "artifact": None}
+    replacement["additional_kwargs"] = {"lc_data": {"decision": "edit"}}
     return [*messages[:last], messages[last] | replacement, *messages[last + 1 :]]
 
 

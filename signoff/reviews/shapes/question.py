@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from signoff.errors import Invalid
+from signoff.reviews.arguments import check_schema
 from signoff.reviews.decisions import Decision, Respond
 from signoff.reviews.review import Action, Review
 
@@ -14,5 +15,7 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
 
 def answer(review: Review, decisions: Sequence[Decision]) -> Any:
     if not isinstance(decisions[0], Respond):
-        raise Invalid("This review is a question. Respond to it with an answer.")
+        raise Invalid("This review is a question. Respond with an answer, or reject it.")
+    if review.schema:
+        check_schema(decisions[0].value, review.schema, "The answer does not fit the question")
     return decisions[0].value

@@ -1,0 +1,50 @@
+"""A stock server with a long queue. Seeding is slow, so each size is saved and reused."""
+
+import asyncio
+import contextlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from langgraph_sdk import get_client
+
+from tests.support import foreign, stack
+
+SNAPSHOTS = stack.ROOT / ".benchmarks"
+PADDING = "x" * 20_000
+_AT_ONCE = 40
+
+
+async def _grow(url: str, size: int) -> None:
+    """One thread in ten waits at a breakpoint, which the listing alone does not describe."""
+    async with get_client(url=url, api_key=None) as client:
+        numbers = iter(range(await client.threads.count(), size))
+
+        async def work() -> None:
+            for n in numbers:
+                script = json.dumps([[["act", {"n": n}]]])
+                task = {"messages": [{"role": "system", "content": PADDING}, ["user", script]]}
+                thread = (await client.threads.create())["thread_id"]
+                graph = "batched" if n % 10 else "static"
+                await client.runs.wait(thread, graph, input=task, durability="exit")
+
+        await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+
+
+@contextlib.contextmanager
+def queue_of(size: int) -> Iterator[foreign.Foreign]:
+    """Threads of 20 KB, on a copy of the snapshot."""
+    snapshot = SNAPSHOTS / str(size)
+    with tempfile.TemporaryDirectory() as name:
+        folder, data = Path(name), Path(name, ".langgraph_api")
+        if not snapshot.exists():
+            print(f"Seeding {size:,} threads, once.")
+            with foreign.server(folder, jobs=_AT_ONCE) as server:
+                asyncio.run(_grow(server.url, size))
+            shutil.copytree(data, snapshot)
+        else:
+            shutil.copytree(snapshot, data)
+        with foreign.server(folder) as server:
+            yield server

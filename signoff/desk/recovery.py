@@ -1,0 +1,111 @@
+"""Bringing a pause back: on a thread that failed, or in a new thread from an old checkpoint.
+
+Neither runs anything that a person has not approved since.
+"""
+
+import contextlib
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+
+from signoff.desk import records, runs
+from signoff.desk.claims import claim
+from signoff.desk.editing import Editor
+from signoff.desk.threads import FAILED_RUN, REPAIRED, Thread, active, read_thread
+from signoff.errors import Invalid
+from signoff.reviews.frames import Frame
+from signoff.reviews.history import Checkpoint, read_checkpoint
+
+
+async def repair(client: LangGraphClient, thread_id: str) -> None:
+    async with claim(client, thread_id):
+        rows = await runs.all_of(client, thread_id)
+        thread = await read_thread(client, thread_id)
+        if active(rows):
+            raise Invalid("The thread is running. If its run fails, repair it then.")
+        if thread.status != "idle" and records.undecided(thread, rows):
+            return
+        if not thread.frames[0].next:
+            raise Invalid("There is nothing to repair: no step of this thread is left to run.")
+        frame = _restart_point(thread, rows)
+        asked = any(each.interrupts for each in thread.frames)
+        if frame is None or (thread.error and not asked):
+            await _offer_retry(client, thread, rows[-1]["run_id"])
+            return
+        await Editor(client, thread, frame).copy()
+        run = await runs.raise_again(client, thread, rows, thread.frames[0].next) if asked else None
+    if run:
+        await client.runs.join(thread_id, run.id)
+        if (thread := await read_thread(client, thread_id)).error:
+            await _offer_retry(client, thread, run.id)
+
+
+def _restart_point(thread: Thread, rows: list[runs.RunRow]) -> Frame | None:
+    """The graph or subgraph whose step can be begun again, if that repeats no finished work."""
+    root, innermost = thread.frames[0], thread.frames[-1]
+    in_a_line = len(thread.frames) == len(innermost.path) + 1
+    if not in_a_line or any(
+        frame.half_done or (frame.held and thread.error) for frame in thread.frames
+    ):
+        return None
+    # An answer that names no interrupt stays with the root, where any subgraph would find it again.
+    return (
+        root
+        if any(runs.answers(row) is None for row in runs.resumes_since(rows, root))
+        else innermost
+    )
+
+
+async def _offer_retry(client: LangGraphClient, thread: Thread, run_id: str) -> None:
+    """Mark the failed step, so that it is read as a breakpoint. Its state is not touched."""
+    if not thread.error:
+        raise Invalid(
+            "The run was cancelled in the middle of a step. Send the thread a new message."
+        )
+    await client.threads.update(thread.id, metadata={REPAIRED: True, FAILED_RUN: run_id})
+
+
+async def history(
+    client: LangGraphClient, thread_id: str, limit: int, before: str | None
+) -> list[Checkpoint]:
+    # The API documents the first spelling, and the development server reads the second.
+    older: Any = before and {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
+    states: list[Any] = await client.threads.get_history(thread_id, limit=limit + 1, before=older)
+    by_id = {state["checkpoint"]["checkpoint_id"]: state for state in states}
+    checkpoints = []
+    for state in states[:limit]:
+        parent = (state["parent_checkpoint"] or {}).get("checkpoint_id")
+        if parent and parent not in by_id:
+            by_id[parent] = await client.threads.get_state(thread_id, checkpoint_id=parent)
+        checkpoints.append(read_checkpoint(state, by_id.get(parent)))
+    return checkpoints
+
+
+async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> str:
+    state = await client.threads.get_state(thread_id, checkpoint_id=checkpoint_id)
+    if not state["created_at"]:
+        raise Invalid(f"The thread has no such checkpoint. See: signoff history {thread_id}")
+    source = await read_thread(client, thread_id)
+    rows = [
+        row
+        for row in await runs.all_of(client, thread_id)
+        if row["created_at"] <= state["created_at"]
+    ]
+    copied: Any = await client.threads.copy(thread_id)  # type: ignore[func-returns-value]
+    fork_id = str(copied["thread_id"])
+    async with claim(client, fork_id), contextlib.AsyncExitStack() as undo:
+        undo.push_async_callback(client.threads.delete, fork_id)
+        await client.threads.update(fork_id, metadata={runs.ORIGIN: runs.origin(rows, source)})
+        await client.threads.update_state(
+            fork_id, None, as_node="__copy__", checkpoint_id=checkpoint_id
+        )
+        # Once more, or the thread's listing would describe the checkpoint that was named.
+        await client.threads.update_state(fork_id, None, as_node="__copy__")
+        thread, run = await read_thread(client, fork_id), None
+        # Any other step waits as a breakpoint: it may be one that a gate had already let through.
+        if state["tasks"] and all(task["interrupts"] for task in state["tasks"]):
+            run = await runs.raise_again(client, thread, [], thread.frames[0].next)
+        undo.pop_all()
+    if run:
+        await client.runs.join(fork_id, run.id)
+    return fork_id

@@ -1,0 +1,39 @@
+"""What may be sent to a server. Past these it would fail, or quietly send something else."""
+
+import math
+from typing import Any
+
+from signoff.errors import Invalid
+
+MOST_CHARACTERS = 10_000_000
+DEEPEST = 100
+
+
+def check(value: Any, what: str) -> None:
+    size, pending = 0, [(value, 0)]
+    while pending:
+        item, depth = pending.pop()
+        size += len(item) if isinstance(item, str) else 1
+        if depth > DEEPEST:
+            raise Invalid(f"{what} is nested deeper than the limit of {DEEPEST} levels.")
+        if size > MOST_CHARACTERS:
+            raise Invalid(f"{what} is over the limit of {MOST_CHARACTERS:,} characters.")
+        if isinstance(item, dict) and all(isinstance(key, str) for key in item):
+            pending += [(part, depth + 1) for pair in item.items() for part in pair]
+        elif isinstance(item, list | tuple):
+            pending += [(part, depth + 1) for part in item]
+        elif flaw := _flaw(item):
+            raise Invalid(f"{what} holds {flaw}, which JSON cannot carry.")
+
+
+def _flaw(item: Any) -> str | None:
+    match item:
+        case str():
+            return None if item.encode(errors="ignore").decode() == item else "a lone surrogate"
+        case float():
+            return None if math.isfinite(item) else "NaN or infinity"
+        case int():
+            return None if -(2**63) <= item < 2**64 else "an integer beyond 64 bits"
+        case dict():
+            return "a key that is not text"
+    return None if item is None else f"a {type(item).__name__}"

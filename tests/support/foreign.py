@@ -1,0 +1,46 @@
+"""A stock server that runs `tests/foreign/graphs.py`."""
+
+import contextlib
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.foreign.graphs import GRAPHS
+from tests.support import stack
+
+
+@dataclass
+class Foreign:
+    folder: Path
+    url: str
+
+    def effects(self, of):
+        """What really happened on a thread, as `(what, value)` pairs."""
+        thread = getattr(of, "thread_id", of)
+        log = self.folder / "effects.jsonl"
+        entries = map(json.loads, log.read_text().splitlines() if log.exists() else [])
+        return [(what, value) for where, what, value in entries if where == thread]
+
+    def steps(self, of):
+        return [what for what, _ in self.effects(of)]
+
+    def cli(self, *arguments):
+        return stack.cli(*arguments, "--url", self.url, cwd=self.folder)
+
+
+@contextlib.contextmanager
+def server(folder, jobs=10):
+    shutil.copy(stack.ROOT / "tests/foreign/graphs.py", folder / "theirs.py")
+    config = {"dependencies": ["."], "graphs": {name: f"theirs:{name}" for name in GRAPHS}}
+    (folder / "langgraph.json").write_text(json.dumps(config))
+    with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs)) as url:
+        yield Foreign(folder, url)
+
+
+def script(*turns):
+    """The message that makes an agent call `act(n=…)`, or `free()` for None, turn by turn."""
+    turns = [turn if isinstance(turn, list) else [turn] for turn in turns]
+    return json.dumps(
+        [[["free", {}] if n is None else ["act", {"n": n}] for n in turn] for turn in turns]
+    )

@@ -1,0 +1,37 @@
+"""A proxy in front of a server, which can lose a request or its reply."""
+
+import contextlib
+import re
+
+import httpx
+
+from tests.support import web
+
+
+class Proxy:
+    def __init__(self, client):
+        self.client, self.seen, self.losing = client, [], None
+
+    def lose(self, pattern, *, delivered):
+        """Drop the connection of the next request that matches, before or after passing it on."""
+        self.losing = (re.compile(pattern), delivered)
+
+    def __call__(self, request):
+        line = f"{request.command} {request.path}"
+        self.seen.append(line)
+        lost, delivered = False, True
+        if self.losing and self.losing[0].fullmatch(line):
+            lost, delivered, self.losing = True, self.losing[1], None
+        if delivered:
+            reply = self.client.request(request.command, request.path, json=request.body)
+            if not lost:
+                request.start(reply.status_code, reply.headers.get("content-type", ""))
+                request.wfile.write(reply.content)
+
+
+@contextlib.contextmanager
+def before(url):
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        proxy = Proxy(client)
+        with web.serve(proxy) as proxy.url:
+            yield proxy
