@@ -25,6 +25,7 @@ def draw(review: Review, thread: Thread) -> None:
         )
     if review.kind == "breakpoint":
         literal.text(t("Paused before the step: {nodes}", nodes=", ".join(review.next)), "quiet")
+        literal.fields(thread.facts(review))
     # One form, so that a button always delivers what is typed. Every key holds the review's id, so
     # a click can reach only the review on which it was made.
     with st.form(f"form-{review.id}", border=False, enter_to_submit=False):

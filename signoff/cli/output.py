@@ -94,6 +94,8 @@ def details(review: Review, thread: Thread) -> None:
         )
     if review.kind == "breakpoint":
         _field("Paused before", ", ".join(review.next))
+    for key, value in thread.facts(review).items():
+        _field(f"   {key}", value)
     for result in review.results:
         assert result.call
         _field(f"Result of {result.call.name} (call {result.call.id})", result.text)

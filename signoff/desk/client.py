@@ -10,7 +10,7 @@ from signoff.desk.connection import connect, explained, server_url
 from signoff.desk.listing import Queue, Trouble
 from signoff.desk.runs import Token
 from signoff.desk.threads import Run, Thread, read_thread
-from signoff.errors import Invalid, RunFailed, Stale
+from signoff.errors import Invalid, RunFailed, Stale, Unreachable
 from signoff.reviews import Decision, Edit, Message, Review, limits
 from signoff.reviews.history import Checkpoint
 from signoff.reviews.review import parse_uuid
@@ -121,6 +121,8 @@ class Desk:
             raise RunFailed(
                 f"The decision was delivered, and then the run failed: {error}"
             ) from None
+        except Unreachable as error:
+            raise Unreachable(f"The decision was delivered. Then: {error}") from None
         old = {message.id for message in found.thread.messages}
         news = tuple(message for message in after.messages if message.id not in old)
         return Outcome("applied", found.review, run, news, after.reviews)
@@ -216,8 +218,7 @@ class Desk:
     async def wait(self, run: Run) -> Thread:
         """The thread once the run has paused or ended. Raises `RunFailed` if it failed."""
         with explained(self.url):
-            await self._client.runs.join(run.thread_id, run.id)
-            status = (await self._client.runs.get(run.thread_id, run.id))["status"]
+            status = await runs.finish(self._client, run)
         thread = await self.thread(run.thread_id)
         if status != "success":
             raise RunFailed(thread.error or f"The run ended with the status {status}.")

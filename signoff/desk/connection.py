@@ -28,8 +28,14 @@ class _Client(httpx.AsyncClient):
         reads = request.url.path.endswith(("/search", "/history", "/checkpoint"))
         for _ in range(2 if reads or request.method in ("GET", "PATCH") else 0):
             with contextlib.suppress(*_DROPS):
-                return await super().send(request, **options)
-        return await super().send(request, **options)
+                return await self._once(request, options)
+        return await self._once(request, options)
+
+    async def _once(self, request: httpx.Request, options: dict[str, Any]) -> httpx.Response:
+        response = await super().send(request, **options)
+        if response.status_code == 500:
+            await asyncio.sleep(0.2)  # the server closes this connection next: do not reuse it
+        return response
 
 
 async def surely(request: Awaitable[T], look: Callable[[], Awaitable[T | None]]) -> T:

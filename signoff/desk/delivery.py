@@ -117,17 +117,11 @@ async def _edit(client: LangGraphClient, found: Found, plan: Plan) -> bool:
     editor = Editor(client, thread, shapes.frame_of(review, thread.frames))
     try:
         if plan.as_node:
-            after = await editor.write(plan.state, plan.as_node)
-            return not await editor.would_stop(plan.as_node, after, runs.origin(found.rows, thread))
+            return await editor.stand_in(plan.state, plan.as_node, runs.origin(found.rows, thread))
         if plan.state:
             await editor.save(plan.state)
     except Invalid as error:
-        if editor.head:  # an attempt was written: go back to the state as it was
-            await editor.copy()
-            if review.kind != "breakpoint":
-                await runs.raise_again(client, thread, found.rows, thread.frames[0].next)
-        renamed = " The review still waits, under a new id." * bool(editor.head)
-        raise Invalid(f"Nothing was saved: {error}.{renamed}") from None
+        raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
     return plan.then != "wait"
 
 
@@ -135,7 +129,7 @@ async def _wait_for(client: LangGraphClient, run: Run) -> None:
     """A thread takes one run at a time, and one for another of its reviews may be going."""
     try:
         async with asyncio.timeout(_BUSY_SECONDS):
-            await client.runs.join(run.thread_id, run.id)
+            await runs.finish(client, run)
     except TimeoutError:
         raise SignoffError(
             f"The agent has been busy on this thread for {_BUSY_SECONDS} s, so the decision "

@@ -1,148 +1,117 @@
-"""Writing to a paused thread's state without changing where its run goes.
+"""Editing a paused thread's state without changing where its run goes.
 
 The server takes an edit as some node's output: it passes through the reducers, and that node's
-edges decide what comes next. It does not say which keys have reducers. So each write is read back.
+edges decide what comes next. It does not say which keys have reducers. So the write is worked out
+on copies of the thread, and only one that came out right is made on the thread itself.
 """
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
-from langgraph_sdk.errors import APIStatusError
 
-from signoff.desk.connection import surely
+from signoff.desk import writes
 from signoff.desk.threads import Thread
+from signoff.desk.writes import END, Write
 from signoff.errors import Invalid
 from signoff.reviews import plan
-from signoff.reviews.frames import Frame, read_frames
+from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json
 
-END = "__end__"
 
-
-@dataclass
+@dataclass(frozen=True)
 class Editor:
+    """Its methods raise `Invalid`, with the thread untouched, for what cannot be done."""
+
     client: LangGraphClient
     thread: Thread
     frame: Frame
-    head: Frame | None = None
-    """Where our writes have left it."""
 
     async def save(self, changes: Json) -> None:
-        """Raises `Invalid` if it cannot be done. Failed attempts stay until `copy` is called."""
         await self._check_keys(changes)
         problem = "the graph has no node that could have written it"
         for node in await self._writers():
             try:
-                if await self._keep_route(await self.write(changes, node), node):
-                    return
-                problem = "it would change where the run goes next"
+                await self._make(await self._on_route(changes, node))
+                return
             except Invalid as error:
                 problem = str(error)
         raise Invalid(problem)
 
-    async def write(self, changes: Json, node: str) -> Frame:
-        """Write the values as that node's output."""
-        update = plan.update(self.frame.values, changes)
-        after = await self._update(update, node)
-        if combined := plan.missed(after.values, changes):  # with the old value, by a reducer
-            after = await self._update(
-                update | {k: {"__overwrite__": changes[k]} for k in combined}, node
-            )
-        if missed := plan.missed(after.values, changes):
-            raise Invalid(f"the graph does not keep that value under {', '.join(missed)}")
-        return after
-
-    async def copy(self) -> None:
-        """Make the frame's checkpoint the latest again, without the answers saved with it."""
-        await self._update(None, "__copy__")
-
-    async def end(self, changes: Json) -> None:
-        """End the run first, so that nothing is left to run if the rest is cut short."""
-        ended = await self._update(None, END)
-        rest = Editor(self.client, self.thread, ended)
-        with contextlib.suppress(Invalid):  # the run has ended, even if the graph takes no results
-            if changes:
-                await rest.write(changes, self.frame.next[0])
-        if (last := rest.head or ended).next:
-            await Editor(self.client, self.thread, last).end({})
-
-    async def would_stop(self, node: str, after: Frame, origin: Mapping[str, Any]) -> bool:
-        """Whether a run would have met a breakpoint between the node and what follows it."""
-        nodes = (await self._drawing())["nodes"]
-        marks = {n["id"]: (n.get("metadata") or {}).get("__interrupt", "") for n in nodes}
+    async def stand_in(self, changes: Json, node: str, origin: Mapping[str, Any]) -> bool:
+        """Write the node's output for it. Returns whether a run would go on without a stop."""
+        write, _ = await self._work_out(changes, node)
+        after = await self._make(write)
+        drawn = (await self._drawing())["nodes"]
+        marks = {n["id"]: (n.get("metadata") or {}).get("__interrupt", "") for n in drawn}
 
         def stops(side: str, name: str) -> bool:
-            asked = None if self.frame.path else origin.get(f"interrupt_{side}")
-            if asked:
+            if asked := None if self.frame.path else origin.get(f"interrupt_{side}"):
                 return bool(asked == "*" or name in asked)
             return side in marks.get(":".join((*self.frame.path, name)), "")
 
-        return bool(after.next) and (
-            stops("after", node) or any(stops("before", n) for n in after.next)
+        return not (
+            after.next and (stops("after", node) or any(stops("before", n) for n in after.next))
         )
 
-    async def _update(self, values: Json | None, node: str) -> Frame:
-        """Every attempt starts from the frame's own checkpoint."""
-        # Not by naming it in the write: the thread's listing would then describe the old one.
-        if self.head:
-            await self._send(None, "__copy__", self.frame.checkpoint)
-        return await self._send(values, node, self._latest)
+    async def end(self, changes: Json) -> None:
+        """The run ends first, so that nothing is left to run if the rest is cut short."""
+        ended = await self._make(END)
+        with contextlib.suppress(Invalid):  # it has ended, even if the graph takes no results
+            for node in self.frame.next[:1] if changes else ():
+                write = Write(node, plan.update(ended.values, changes))
+                await self._rehearse(write)
+                ended = await self._make(write)
+        if ended.next:  # what follows a finished task, or the results
+            await self._make(END)
 
-    async def _send(self, values: Json | None, node: str, checkpoint: Any) -> Frame:
-        before = (self.head or self.frame).created_at
+    async def _work_out(self, changes: Json, node: str) -> tuple[Write, Frame]:
+        """The write that leaves every key as the reviewer saw it or set it."""
+        wanted = self.frame.values | changes
+        write = Write(node, plan.update(self.frame.values, changes))
+        after = await self._rehearse(write)
+        if missed := plan.missed(after.values, wanted):
+            # A reducer combined the new value with the old, or the key lasts for one step only.
+            again = {k: {"__overwrite__": wanted[k]} if k in changes else wanted[k] for k in missed}
+            write = Write(node, (write.values or {}) | again)
+            after = await self._rehearse(write)
+        if missed := plan.missed(after.values, wanted):
+            raise Invalid(f"the graph would not keep the value of {', '.join(missed)}")
+        return write, after
 
-        async def look() -> Any:
-            return (await self._read()).created_at != before or None
+    async def _on_route(self, changes: Json, node: str) -> Write:
+        write, after = await self._work_out(changes, node)
+        wanted = sorted(self.frame.next)
+        if set(after.next) < set(wanted) and not self.frame.path and not self.frame.sent:
+            write = replace(write, goto=wanted)  # a `Command(goto=…)` chose them
+            after = await self._rehearse(write)
+        # An agent sends one task for each pending call, and those are what the edit is about.
+        only_calls = set(changes) == {"messages"} and set(after.next) == set(wanted)
+        if after.sent != self.frame.sent or not (only_calls or sorted(after.next) == wanted):
+            raise Invalid("it would change where the run goes next")
+        return write
 
-        threads = self.client.threads
-        try:
-            await surely(
-                threads.update_state(self.thread.id, values, as_node=node, checkpoint=checkpoint),
-                look,
-            )
-        except APIStatusError as error:
-            if error.status_code in (400, 422, 500):
-                raise Invalid(f"the graph refused it ({error})") from None
-            raise
-        self.head = await self._read()
-        return self.head
+    async def _make(self, write: Write) -> Frame:
+        return await writes.make(self.client, self.thread.id, self.frame, write)
 
-    @property
-    def _latest(self) -> Any:
-        return {"checkpoint_ns": self.frame.namespace} if self.frame.path else None
-
-    async def _read(self) -> Frame:
-        state = await self.client.threads.get_state(self.thread.id, checkpoint=self._latest)
-        return next(read_frames(state, self.frame.path))
-
-    async def _keep_route(self, after: Frame, node: str) -> bool:
-        wanted = set(self.frame.next)
-        if set(after.next) < wanted and not self.frame.path and not self.frame.sent:
-            # A `Command(goto=…)` chose them. Only a superstep can carry one.
-            step = {"values": None, "command": {"goto": sorted(wanted)}, "as_node": node}
-            await self.client.threads.create(
-                thread_id=self.thread.id, if_exists="do_nothing", supersteps=[{"updates": [step]}]
-            )
-            after = self.head = await self._read()
-        return set(after.next) == wanted and after.sent == self.frame.sent
+    async def _rehearse(self, write: Write) -> Frame:
+        return await writes.rehearse(self.client, self.thread.id, self.frame, write)
 
     async def _writers(self) -> list[str]:
         """Nodes to write as. Best is one whose edges are fixed, and lead nowhere else."""
         edges = [] if self.frame.path or self.frame.sent else (await self._drawing())["edges"]
-        ends = {END, *self.frame.next}
+        ends = {END.node, *self.frame.next}
         astray = {e["source"] for e in edges if e.get("conditional") or e["target"] not in ends}
         fixed = [edge for edge in edges if edge["source"] not in astray]
-        quiet = [edge["source"] for edge in sorted(fixed, key=lambda edge: edge["target"] == END)]
+        quiet = [edge["source"] for edge in sorted(fixed, key=lambda e: e["target"] == END.node)]
         return list(dict.fromkeys([*quiet[:2], *await self._last_to_run()]))
 
     async def _last_to_run(self) -> list[str]:
-        history = await self.client.threads.get_history(
-            self.thread.id, limit=20, checkpoint=self._latest
-        )
+        within: Any = {"checkpoint_ns": self.frame.namespace} if self.frame.path else None
+        history = await self.client.threads.get_history(self.thread.id, limit=20, checkpoint=within)
         for later, earlier in pairwise(history):
             if (later["metadata"] or {}).get("source") == "loop":
                 return [task["name"] for task in earlier["tasks"]][:2]

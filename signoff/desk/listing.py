@@ -1,17 +1,16 @@
 """Walking the queue."""
 
 import asyncio
-import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from langgraph_sdk.client import LangGraphClient
-from langgraph_sdk.errors import InternalServerError, NotFoundError
+from langgraph_sdk.errors import APIStatusError, InternalServerError
 
 from signoff.desk import records, runs
-from signoff.desk.threads import REPAIRED, place_of, read_thread, reviews_in
+from signoff.desk.threads import REHEARSAL, REPAIRED, place_of, read_thread, reviews_in
 from signoff.reviews import Review, preview, shapes
 
 PAGE = 100
@@ -19,6 +18,7 @@ READS_AT_ONCE = 8
 _REMEMBERED = 2000
 
 Row = Mapping[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Trouble:
 class Queue:
     client: LangGraphClient
     reads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(READS_AT_ONCE))
-    known: dict[tuple[str, str, str], tuple[Any, ...]] = field(default_factory=dict)
+    known: dict[tuple[str, str, str], Any] = field(default_factory=dict)
 
     async def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
         seen: set[str] = set()
@@ -66,13 +66,23 @@ class Queue:
 
     async def _reviews(self, row: Row) -> tuple[Review, ...]:
         listed = [item for task in (row.get("interrupts") or {}).values() for item in task]
-        if row["status"] == "interrupted" and len(listed) == 1:
+        if (
+            row["status"] == "interrupted"
+            and len(listed) == 1
+            and not row["metadata"].get(REHEARSAL)
+        ):
             previews = (row.get("extracted") or {}).get("previews")
             return (shapes.read_interrupt(place_of(row), listed[0], previews),)
         # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
         if row["status"] == "busy" and len(listed) < 2:
             return ()
-        return await self._once(row, self._paused if row["status"] == "interrupted" else self._open)
+        try:
+            return await self._once(
+                row, self._paused if row["status"] == "interrupted" else self._open
+            )
+        except APIStatusError as error:
+            why = _unreadable(error)
+            return (shapes.unreadable(place_of(row), why),) if why else ()
 
     async def _paused(self, row: Row) -> tuple[Review, ...]:
         return reviews_in(
@@ -84,34 +94,35 @@ class Queue:
         return records.undecided(thread, await runs.all_of(self.client, thread.id))
 
     async def _trouble(self, row: Row) -> tuple[Trouble, ...]:
-        thread = await read_thread(self.client, row["thread_id"])
-        last = await self.client.runs.list(thread.id, limit=1)
+        try:
+            thread = await read_thread(self.client, row["thread_id"])
+            last = await self.client.runs.list(thread.id, limit=1)
+        except APIStatusError as error:
+            why = _unreadable(error)
+            return (Trouble(**vars(place_of(row)), error=why),) if why else ()
         resumed = any(runs.is_resume(run) for run in last)
         paused = any(frame.interrupts for frame in thread.frames)
         if thread.error and not thread.reviews and (resumed or paused):
             return (Trouble(**vars(place_of(row)), error=thread.error),)
         return ()
 
-    async def _once(
-        self, row: Row, read: Callable[[Row], Awaitable[tuple[Any, ...]]]
-    ) -> tuple[Any, ...]:
+    async def _once(self, row: Row, read: Callable[[Row], Awaitable[T]]) -> T:
         """What `read` gives, remembered until the thread changes."""
         key = (read.__name__, row["thread_id"], row["updated_at"])
         if key not in self.known:
-            found: tuple[Any, ...] = ()
-            # One that was deleted since, or whose graph is gone, must not break the queue.
             async with self.reads:
-                with contextlib.suppress(NotFoundError):
-                    try:
-                        found = await read(row)
-                    except InternalServerError as error:
-                        return (shapes.unreadable(place_of(row), str(error)),) * (
-                            read != self._trouble
-                        )
-            self.known[key] = found
+                self.known[key] = await read(row)
             if len(self.known) > _REMEMBERED:
                 del self.known[next(iter(self.known))]
-        return self.known[key]
+        return cast(T, self.known[key])
+
+
+def _unreadable(error: APIStatusError) -> str | None:
+    """One thread must not break the queue, nor hide. None for one that has been deleted since."""
+    if error.status_code not in (400, 404, 422, 500):
+        raise error
+    gone = error.status_code == 404 and "thread" in str(error).lower()
+    return None if gone else f"The server cannot read this thread's state: {error}"
 
 
 @dataclass

@@ -3,14 +3,12 @@
 Neither runs anything that a person has not approved since.
 """
 
-import contextlib
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
-from signoff.desk import records, runs
+from signoff.desk import records, runs, writes
 from signoff.desk.claims import claim
-from signoff.desk.editing import Editor
 from signoff.desk.threads import FAILED_RUN, REPAIRED, Thread, active, read_thread
 from signoff.errors import Invalid
 from signoff.reviews.frames import Frame
@@ -32,10 +30,10 @@ async def repair(client: LangGraphClient, thread_id: str) -> None:
         if frame is None or (thread.error and not asked):
             await _offer_retry(client, thread, rows[-1]["run_id"])
             return
-        await Editor(client, thread, frame).copy()
+        await writes.make(client, thread_id, frame, writes.COPY)
         run = await runs.raise_again(client, thread, rows, thread.frames[0].next) if asked else None
     if run:
-        await client.runs.join(thread_id, run.id)
+        await runs.finish(client, run)
         if (thread := await read_thread(client, thread_id)).error:
             await _offer_retry(client, thread, run.id)
 
@@ -91,21 +89,15 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
         for row in await runs.all_of(client, thread_id)
         if row["created_at"] <= state["created_at"]
     ]
-    copied: Any = await client.threads.copy(thread_id)  # type: ignore[func-returns-value]
-    fork_id = str(copied["thread_id"])
-    async with claim(client, fork_id), contextlib.AsyncExitStack() as undo:
-        undo.push_async_callback(client.threads.delete, fork_id)
+    async with writes.copy_of(client, thread_id, keep=True) as fork_id:
         await client.threads.update(fork_id, metadata={runs.ORIGIN: runs.origin(rows, source)})
         await client.threads.update_state(
-            fork_id, None, as_node="__copy__", checkpoint_id=checkpoint_id
+            fork_id, None, as_node=writes.COPY.node, checkpoint_id=checkpoint_id
         )
         # Once more, or the thread's listing would describe the checkpoint that was named.
-        await client.threads.update_state(fork_id, None, as_node="__copy__")
-        thread, run = await read_thread(client, fork_id), None
+        root = await writes.make(client, fork_id, source.frames[0], writes.COPY)
         # Any other step waits as a breakpoint: it may be one that a gate had already let through.
         if state["tasks"] and all(task["interrupts"] for task in state["tasks"]):
-            run = await runs.raise_again(client, thread, [], thread.frames[0].next)
-        undo.pop_all()
-    if run:
-        await client.runs.join(fork_id, run.id)
+            thread = await read_thread(client, fork_id)
+            await runs.finish(client, await runs.raise_again(client, thread, [], root.next))
     return fork_id

@@ -1,5 +1,8 @@
 """Starting runs, following them, and reading what a thread's runs were."""
 
+import asyncio
+import contextlib
+import json
 import re
 import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -7,10 +10,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import httpx
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.desk.connection import surely
-from signoff.desk.threads import Run, Thread
+from signoff.desk.threads import Run, Thread, active
 from signoff.reviews import Message
 from signoff.reviews.frames import Frame
 from signoff.reviews.messages import read_messages
@@ -60,6 +64,18 @@ async def raise_again(
     """Run a step up to its interrupts. Should they not come, go no further than that step."""
     request = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
     return await create(client, thread.id, **request, metadata={**metadata, _HELD: True})
+
+
+async def finish(client: LangGraphClient, run: Run) -> str:
+    """Wait for the run to pause or end. Returns its status."""
+    while True:
+        # The server cuts this reply short for some graphs, and a proxy may for a long run.
+        with contextlib.suppress(httpx.TransportError, json.JSONDecodeError):
+            await client.runs.join(run.thread_id, run.id)
+        row = await client.runs.get(run.thread_id, run.id)
+        if not active([row]):
+            return row["status"]
+        await asyncio.sleep(0.5)
 
 
 async def all_of(client: LangGraphClient, thread_id: str) -> list[RunRow]:

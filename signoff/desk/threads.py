@@ -2,18 +2,21 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.reviews import Action, Message, Review, preview, shapes
+from signoff.reviews.conversation import is_conversation
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.messages import read_messages
 
 # Set by a repair. The first can be searched for; the second says which failure it is about.
 REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
+# Set on a copy of a thread while a desk works on it. Nothing on such a copy is a review.
+REHEARSAL = "signoff_rehearsal"
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class Thread:
     def state_at(self, review: Review) -> dict[str, Any]:
         """The state that an edit at this review changes: a subgraph's, if the pause is in one."""
         return shapes.frame_of(review, self.frames).values
+
+    def facts(self, review: Review) -> dict[str, Any]:
+        """What there is to see at a breakpoint besides the conversation."""
+        state = self.state_at(review) if review.kind == "breakpoint" else {}
+        shown = ("messages",) if is_conversation(state.get("messages")) else ()
+        return {k: v for k, v in state.items() if k not in (*shown, preview.STATE_KEY)}
 
     def review(self, review_id: str) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
@@ -104,6 +113,8 @@ def place_of(row: Mapping[str, Any]) -> shapes.Place:
 
 
 def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review, ...]:
+    if row["metadata"].get(REHEARSAL):
+        return ()
     place, frames = place_of(row), list(read_frames(state))
     reviews = [
         shapes.read_interrupt(place, interrupt, frame.values.get(preview.STATE_KEY))
@@ -113,6 +124,8 @@ def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review
     # Between two steps of a run, the state looks just as it does at a breakpoint.
     stopped = row["status"] == "interrupted" and state["created_at"]
     if stopped and datetime.fromisoformat(state["created_at"]) <= place.since:
+        if not frames[0].next:  # before a join, the development server names no next node
+            frames[0] = replace(frames[0], held=("?",))
         reviews[:0] = filter(None, [shapes.read_breakpoint(place, frames)])
     return tuple(reviews)
 

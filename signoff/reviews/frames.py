@@ -6,6 +6,8 @@ from typing import Any
 
 from signoff.reviews.review import Json
 
+WHOLE = "__root__"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -41,7 +43,7 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     yield Frame(
         path=path,
         checkpoint=state["checkpoint"] or {},
-        values=state["values"] if isinstance(state["values"], dict) else {},
+        values=values_of(state),
         next=tuple(task["name"] for task in waiting),
         held=tuple(
             task["name"]
@@ -56,6 +58,12 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
         created_at=state["created_at"] or "",
     )
     yield from inner
+
+
+def values_of(state: Mapping[str, Any]) -> Json:
+    """A state that is one value, such as a list, is given under `WHOLE`."""
+    values = state["values"]
+    return values if isinstance(values, dict) else {} if values is None else {WHOLE: values}
 
 
 def _begun(state: Any) -> bool:

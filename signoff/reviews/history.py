@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from signoff.reviews import conversation
+from signoff.reviews.frames import values_of
 from signoff.reviews.messages import Message, read_messages
 from signoff.reviews.review import Json
 
@@ -28,7 +29,7 @@ class Checkpoint:
 
 
 def read_checkpoint(state: Mapping[str, Any], parent: Mapping[str, Any] | None) -> Checkpoint:
-    old, new = (_values(each) for each in (parent, state))
+    old, new = values_of(parent) if parent else {}, values_of(state)
     changes = {key: value for key, value in new.items() if key not in old or old[key] != value}
     messages: tuple[Message, ...] = ()
     removed: tuple[str, ...] = ()
@@ -49,11 +50,6 @@ def read_checkpoint(state: Mapping[str, Any], parent: Mapping[str, Any] | None) 
         messages=messages,
         removed=removed,
     )
-
-
-def _values(state: Mapping[str, Any] | None) -> Json:
-    values = state["values"] if state else {}
-    return values if isinstance(values, dict) else {"value": values}
 
 
 def _nodes(state: Mapping[str, Any]) -> tuple[str, ...]:

@@ -12,10 +12,11 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.channels import EphemeralValue
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 
@@ -199,6 +200,33 @@ def hostile(state: State):
     effect("hostile", answer["decisions"][0]["type"])
 
 
+class Strict(BaseModel):
+    amount: int = 1
+    tags: Annotated[set[str], operator.or_] = set()
+
+
+class Fleeting(TypedDict, total=False):
+    amount: int
+    dry: Annotated[bool, EphemeralValue]
+    items: list
+
+
+def paying(schema, prepare=None, route=None):
+    def pay(state):
+        effect("pay", state.amount if isinstance(state, Strict) else state)
+
+    graph = StateGraph(schema).add_node("prepare", lambda _: prepare).add_node(pay)
+    graph.add_edge(START, "prepare").add_conditional_edges(
+        "prepare", route or (lambda _: "pay"), ["pay"]
+    )
+    return graph.compile(interrupt_before=["pay"])
+
+
+strict = paying(Strict, {"tags": {"a"}})
+fleeting = paying(Fleeting, {"dry": True})
+fan_out = paying(Fleeting, route=lambda state: [Send("pay", item) for item in state["items"]])
+just_a_list = paying(Annotated[list, operator.add], ["p"])
+joined = side_by_side(a=step("a"), b=step("b")).builder.compile(interrupt_before=["join"])
 question = line(("ask", asks("ask")), "after")
 question_then_stop = line(("ask", asks("ask")), "gated", interrupt_before=["gated"])
 order = line(("typed", typed))

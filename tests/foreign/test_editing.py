@@ -127,9 +127,9 @@ async def test_an_edit_that_cannot_be_saved_loses_nothing(desk):
 
     agent = await ask(desk, "static", script(1))
     asked, turn = (await state(desk, agent))["messages"]
-    with pytest.raises(Invalid, match="would change where the run goes.*still waits"):
+    with pytest.raises(Invalid, match="would change where the run goes"):
         await desk.save(agent, {"messages": [asked, turn | {"tool_calls": []}]})
-    assert (await waiting(desk))[1].asks == agent.asks
+    assert await waiting(desk) == [review, agent]
 
 
 @pytest.mark.parametrize("graph", ["parallel", "in_a_row"])
@@ -139,6 +139,30 @@ async def test_no_edit_makes_finished_work_run_again(desk, graph):
 
     with pytest.raises(Invalid, match="cannot be edited"):
         await desk.save(second, {"note": "new"})
+
+
+@pytest.mark.parametrize(
+    ("graph", "given"),
+    [("strict", {"amount": "abc"}), ("strict", {"tags": ["b"]}), ("fan_out", {"items": [1, 2, 3]})],
+)
+async def test_an_edit_that_would_break_or_reroute_the_graph_never_reaches_the_thread(
+    desk, sdk, server, graph, given
+):
+    review = await ask(desk, graph, {"amount": 5, "items": [1, 2]})
+    with pytest.raises(Invalid, match="Nothing was saved"):
+        await desk.save(review, given)
+
+    assert (await waiting(desk), await sdk.threads.count()) == ([review], 1)
+    await desk.decide(review, Approve())
+    assert sorted(value for _, value in server.effects(review)) == (
+        [5] if graph == "strict" else [1, 2]
+    )
+
+
+async def test_an_edit_keeps_a_value_that_lasts_one_step(desk, server):
+    review = await ask(desk, "fleeting", {"amount": 5})
+    await desk.decide(review, Edit.state({"amount": 7}))
+    assert server.effects(review) == [("pay", {"amount": 7, "dry": True})]
 
 
 async def test_from_the_command_line(server):

@@ -1,8 +1,10 @@
 """Every shape of pause, wherever in a graph it is."""
 
+import asyncio
 import json
 
 import pytest
+from langgraph_sdk.errors import APIStatusError
 
 from signoff import Approve, Edit, Invalid, Reject, Respond, Stale
 from tests.support.foreign import script
@@ -191,6 +193,40 @@ async def test_a_response_in_the_tools_place_stops_where_the_run_would_have(desk
 
     assert (after_tools.next, after_tools.results[0].text) == (("model",), "mine")
     assert server.effects(review) == []
+
+
+async def test_a_breakpoint_before_a_join_is_not_lost(desk, server):
+    approved, rejected = await ask(desk, "joined", START), await ask(desk, "joined", START)
+    assert await waiting(desk) == [approved, rejected]
+
+    await desk.decide(approved, Approve())
+    await desk.decide(rejected, Reject())
+
+    assert ("join" in server.steps(approved), "join" in server.steps(rejected)) == (True, False)
+    assert await waiting(desk) == []
+
+
+async def test_a_state_that_is_a_list_is_shown_and_approved(desk, sdk, server):
+    thread = (await sdk.threads.create())["thread_id"]
+    await sdk.runs.create(thread, "just_a_list", input=["a"])
+    async with asyncio.timeout(30):
+        while not (reviews := await waiting(desk)):
+            await asyncio.sleep(0.1)
+    assert '["a", "p"]' in server.cli("show", reviews[0].id).stdout
+
+    await desk.decide(reviews[0], Approve())
+
+    assert server.effects(thread) == [("pay", ["a", "p"])]
+
+
+async def test_a_thread_that_cannot_be_read_does_not_break_the_queue(desk, sdk):
+    broken, whole = await ask(desk, "strict", {"amount": 1}), await ask(desk, "stops", START)
+    with pytest.raises(APIStatusError):
+        await sdk.threads.update_state(broken.thread_id, {"amount": "abc"}, as_node="__start__")
+
+    first, second = await waiting(desk)
+
+    assert ("cannot read this thread's state" in first.error, second) == (True, whole)
 
 
 async def test_a_pause_that_the_listing_omits_is_found(desk, sdk, server):

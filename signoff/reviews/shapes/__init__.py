@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from signoff.errors import Invalid
 from signoff.reviews import plan, preview
 from signoff.reviews.decisions import Decision, Edit, Reject
-from signoff.reviews.frames import Frame
+from signoff.reviews.frames import WHOLE, Frame
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, Review, need_one_each, review_id
 from signoff.reviews.shapes import breakpoint, inbox, per_call, question
@@ -130,6 +130,10 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
 
 def _check_editable(review: Review, frame: Frame, frames: Sequence[Frame]) -> None:
     """An edit makes a new checkpoint, from which the whole step begins again."""
+    if WHOLE in frame.values or not frame.next:
+        raise Invalid(
+            "The server gives no keys or no next step here, so the state cannot be edited."
+        )
     if review.error or frame.half_done or len(frames) > len(frame.path) + 1:
         raise Invalid(
             "The state cannot be edited in the middle of this step: what has already run would "
