@@ -1,7 +1,9 @@
 """Delivering a decision to the pause that was seen, once."""
 
 import asyncio
-from collections.abc import Sequence
+import contextlib
+import uuid
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from langgraph_sdk.client import LangGraphClient
@@ -10,7 +12,7 @@ from langgraph_sdk.errors import ConflictError
 from signoff.desk import records, runs
 from signoff.desk.claims import claim
 from signoff.desk.editing import Editor
-from signoff.desk.threads import Run, Thread, active, read_thread
+from signoff.desk.threads import REVISION, Run, Thread, active, read_thread
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews import Decision, Review, limits, shapes
 from signoff.reviews.plan import Plan
@@ -50,18 +52,26 @@ def check(found: Found, decisions: Sequence[Decision]) -> Plan:
         raise Invalid(
             f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
         )
-    if plan.then == "wait" and _answered_in_part(found):
+    return _in_mid_step(found, plan) if plan.state and plan.then != "end" else plan
+
+
+def _in_mid_step(found: Found, plan: Plan) -> Plan:
+    """A new checkpoint begins its step again. Where part has run, an edit must not make one."""
+    frames, rows = found.thread.frames, found.rows
+    frame = shapes.frame_of(found.review, frames)
+    has_deeper = any(other.path[: len(frame.path)] == frame.path != other.path for other in frames)
+    answered = runs.commands_since(rows, frame) or runs.unkeyed_since(rows, frames[0])
+    if not (frame.half_done or has_deeper or (answered and plan.then == "wait")):
+        return plan
+    # A key takes one value in a step. Messages are the exception: they are merged by id.
+    taken = (frame.finished_keys | runs.amended_keys(rows, frame)) - {"messages"}
+    if frame.path or plan.then != "wait" or taken & plan.state.keys():
+        what = ", ".join(taken & plan.state.keys()) or "The state"
         raise Invalid(
-            "The state cannot be edited here: this step's earlier answers would be lost. "
+            f"{what} cannot be edited in the middle of this step, part of which has run. "
             "Decide the review, and edit at the next pause."
         )
-    return plan
-
-
-def _answered_in_part(found: Found) -> bool:
-    frames = found.thread.frames
-    unkeyed = any(runs.answers(row) is None for row in runs.resumes_since(found.rows, frames[0]))
-    return unkeyed or bool(runs.resumes_since(found.rows, shapes.frame_of(found.review, frames)))
+    return replace(plan, then="amend")
 
 
 async def deliver(
@@ -76,7 +86,7 @@ async def deliver(
             if not (busy := active(found.rows)):
                 try:
                     record = records.new(found.review, decisions, by)
-                    plan = replace(plan, then="wait") if stay else plan
+                    plan = replace(plan, then="wait") if stay and plan.then == "continue" else plan
                     return found, await _carry_out(client, found, plan, record)
                 except ConflictError:
                     if refused_at == len(found.rows):  # not because another run got in first
@@ -91,18 +101,23 @@ async def _carry_out(
 ) -> Run | None:
     review, thread = found.review, found.thread
     request = runs.origin(found.rows, thread)
-    goes_on = await _edit(client, found, plan)
+    root, in_run = thread.frames[0], {records.IN_RUN: record}
+    if plan.then == "amend":
+        with _unsaved():
+            update = await Editor(client, thread, root).amendment(plan.state)
+        await client.threads.update(thread.id, metadata={REVISION: uuid.uuid4().hex})
+        return await runs.raise_again(client, thread, found.rows, root.next, in_run, update)
+    with _unsaved():
+        goes_on = await _edit(client, found, plan)
     if plan.then == "wait" and review.kind != "breakpoint":  # the edit dropped the interrupt
-        return await runs.raise_again(
-            client, thread, found.rows, thread.frames[0].next, **{records.IN_RUN: record}
-        )
+        return await runs.raise_again(client, thread, found.rows, root.next, in_run)
     if not goes_on:
         await client.threads.update(thread.id, metadata={records.IN_THREAD: record})
         return None
     if plan.then == "resume":
         # Keyed by interrupt id: a bare resume sent twice would approve the next call too.
         request["command"] = {"resume": {review.interrupt_id: plan.answer}}
-    run = await runs.create(client, thread.id, **request, metadata={records.IN_RUN: record})
+    run = await runs.create(client, thread.id, **request, metadata=in_run)
     if await _overtaken(client, found, run):
         raise await records.why_stale(client, review.id, await read_thread(client, thread.id))
     return run
@@ -115,14 +130,19 @@ async def _edit(client: LangGraphClient, found: Found, plan: Plan) -> bool:
         await Editor(client, thread, thread.frames[0]).end(plan.state)
         return False
     editor = Editor(client, thread, shapes.frame_of(review, thread.frames))
+    if plan.as_node:
+        return await editor.stand_in(plan.state, plan.as_node, runs.origin(found.rows, thread))
+    if plan.state:
+        await editor.save(plan.state)
+    return plan.then != "wait"
+
+
+@contextlib.contextmanager
+def _unsaved() -> Iterator[None]:
     try:
-        if plan.as_node:
-            return await editor.stand_in(plan.state, plan.as_node, runs.origin(found.rows, thread))
-        if plan.state:
-            await editor.save(plan.state)
+        yield
     except Invalid as error:
         raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
-    return plan.then != "wait"
 
 
 async def _wait_for(client: LangGraphClient, run: Run) -> None:

@@ -41,6 +41,22 @@ class Editor:
                 problem = str(error)
         raise Invalid(problem)
 
+    async def amendment(self, changes: Json) -> Json:
+        """The `command.update` that makes the changes without a new checkpoint."""
+        await self._check_keys(changes)
+        update = plan.update(self.frame.values, changes)
+        if "messages" in changes and not plan.only_rewords(self.frame, changes["messages"]):
+            raise Invalid("in the middle of a step, only messages before the last turn can change")
+        plain = {key: value for key, value in changes.items() if key != "messages"}
+        for node in (await self._writers())[:1]:
+            after = await self._rehearse(
+                Write(node, update, goto=self.frame.next * (not self.frame.sent))
+            )
+            return update | {
+                key: {"__overwrite__": plain[key]} for key in plan.missed(after.values, plain)
+            }
+        raise Invalid("the graph has no node that could have written it")
+
     async def stand_in(self, changes: Json, node: str, origin: Mapping[str, Any]) -> bool:
         """Write the node's output for it. Returns whether a run would go on without a stop."""
         write, _ = await self._work_out(changes, node)

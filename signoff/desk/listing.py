@@ -10,7 +10,7 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError, InternalServerError
 
 from signoff.desk import records, runs
-from signoff.desk.threads import REHEARSAL, REPAIRED, place_of, read_thread, reviews_in
+from signoff.desk.threads import REHEARSAL, REPAIRED, REVISION, place_of, read_thread, reviews_in
 from signoff.reviews import Review, preview, shapes
 
 PAGE = 100
@@ -72,7 +72,11 @@ class Queue:
             and not row["metadata"].get(REHEARSAL)
         ):
             previews = (row.get("extracted") or {}).get("previews")
-            return (shapes.read_interrupt(place_of(row), listed[0], previews),)
+            return (
+                shapes.read_interrupt(
+                    place_of(row), listed[0], previews, row["metadata"].get(REVISION)
+                ),
+            )
         # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
         if row["status"] == "busy" and len(listed) < 2:
             return ()

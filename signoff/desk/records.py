@@ -11,7 +11,7 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.desk import runs
-from signoff.desk.threads import Thread
+from signoff.desk.threads import REVISION, Thread
 from signoff.errors import Stale, StaleCause
 from signoff.reviews import Decision, Reject, Review, shapes
 from signoff.reviews.frames import read_frames
@@ -94,7 +94,10 @@ async def _checkpoint_after(
         # History gives each task its result. Without them, the state is as the review saw it.
         unfinished = {**state, "tasks": [{**task, "result": None} for task in state["tasks"]]}
         held = shapes.read_breakpoint(place, list(read_frames(unfinished)))
-        raised = [shapes.id_of(thread.id, interrupt) for interrupt in state["interrupts"]]
+        raised = [
+            shapes.id_of(thread.id, interrupt, thread.metadata.get(REVISION))
+            for interrupt in state["interrupts"]
+        ]
         if review_id in [*raised, held and held.id]:
             return later
         later = state

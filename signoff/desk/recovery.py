@@ -41,17 +41,14 @@ async def repair(client: LangGraphClient, thread_id: str) -> None:
 def _restart_point(thread: Thread, rows: list[runs.RunRow]) -> Frame | None:
     """The graph or subgraph whose step can be begun again, if that repeats no finished work."""
     root, innermost = thread.frames[0], thread.frames[-1]
+    if runs.amended_keys(rows, root):  # a new checkpoint would lose those edits
+        return None
     in_a_line = len(thread.frames) == len(innermost.path) + 1
     if not in_a_line or any(
         frame.half_done or (frame.held and thread.error) for frame in thread.frames
     ):
         return None
-    # An answer that names no interrupt stays with the root, where any subgraph would find it again.
-    return (
-        root
-        if any(runs.answers(row) is None for row in runs.resumes_since(rows, root))
-        else innermost
-    )
+    return root if runs.unkeyed_since(rows, root) else innermost
 
 
 async def _offer_retry(client: LangGraphClient, thread: Thread, run_id: str) -> None:

@@ -59,11 +59,13 @@ async def raise_again(
     thread: Thread,
     rows: Sequence[RunRow],
     nodes: Sequence[str],
-    **metadata: Any,
+    record: Mapping[str, Any] | None = None,
+    update: Mapping[str, Any] | None = None,
 ) -> Run:
     """Run a step up to its interrupts. Should they not come, go no further than that step."""
     request = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
-    return await create(client, thread.id, **request, metadata={**metadata, _HELD: True})
+    request["command"] = update and {"update": update}
+    return await create(client, thread.id, **request, metadata={**(record or {}), _HELD: True})
 
 
 async def finish(client: LangGraphClient, run: Run) -> str:
@@ -99,11 +101,23 @@ def answers(row: RunRow) -> set[str] | None:
     return set(resume) if keyed else None
 
 
-def resumes_since(rows: Sequence[RunRow], frame: Frame) -> list[RunRow]:
-    """The runs whose answers are saved with the frame's checkpoint."""
+def commands_since(rows: Sequence[RunRow], frame: Frame) -> list[RunRow]:
+    """The runs whose answers and updates are saved with the frame's checkpoint."""
     made = datetime.fromisoformat(frame.created_at)
     later = (row for row in rows if datetime.fromisoformat(row["created_at"]) > made)
-    return [row for row in later if _resume(row) is not None]
+    return [row for row in later if row["kwargs"].get("command")]
+
+
+def amended_keys(rows: Sequence[RunRow], root: Frame) -> set[str]:
+    updates = (row["kwargs"]["command"].get("update") or {} for row in commands_since(rows, root))
+    return {key for update in updates for key in dict(update)}
+
+
+def unkeyed_since(rows: Sequence[RunRow], root: Frame) -> bool:
+    """An answer that names no interrupt stays with the root, where any subgraph finds it again."""
+    return any(
+        _resume(row) is not None and answers(row) is None for row in commands_since(rows, root)
+    )
 
 
 def _resume(row: RunRow) -> Any:

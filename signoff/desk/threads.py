@@ -17,6 +17,7 @@ from signoff.reviews.messages import read_messages
 REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
 # Set on a copy of a thread while a desk works on it. Nothing on such a copy is a review.
 REHEARSAL = "signoff_rehearsal"
+REVISION = "signoff_revision"
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,9 @@ def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review
         return ()
     place, frames = place_of(row), list(read_frames(state))
     reviews = [
-        shapes.read_interrupt(place, interrupt, frame.values.get(preview.STATE_KEY))
+        shapes.read_interrupt(
+            place, interrupt, frame.values.get(preview.STATE_KEY), row["metadata"].get(REVISION)
+        )
         for frame in frames
         for interrupt in frame.interrupts
     ]

@@ -26,6 +26,8 @@ class Frame:
     """Whether a task came from a `Send`, which carries its own input."""
     half_done: bool
     """Whether a task of this step has finished. A new checkpoint would forget that."""
+    finished_keys: frozenset[str]
+    """The state keys that those tasks wrote."""
     created_at: str
 
     @property
@@ -40,6 +42,7 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
     deeper = {interrupt["id"] for frame in inner for interrupt in frame.interrupts}
     raised = ({"value": None, **interrupt} for task in waiting for interrupt in task["interrupts"])
+    results = [task.get("result") for task in state["tasks"]]
     yield Frame(
         path=path,
         checkpoint=state["checkpoint"] or {},
@@ -55,6 +58,9 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
         interrupts=tuple(interrupt for interrupt in raised if interrupt["id"] not in deeper),
         sent=any("__pregel_push" in (task.get("path") or ())[:1] for task in waiting),
         half_done=len(waiting) < len(state["tasks"]),
+        finished_keys=frozenset(
+            key for result in results if isinstance(result, dict) for key in result
+        ),
         created_at=state["created_at"] or "",
     )
     yield from inner

@@ -15,7 +15,8 @@ from signoff.reviews.review import Json
 
 @dataclass(frozen=True)
 class Plan:
-    then: Literal["resume", "continue", "wait", "end"]
+    then: Literal["resume", "continue", "wait", "amend", "end"]
+    """To wait is to save `state` in a new checkpoint, and to amend is to save it in mid-step."""
     answer: Any = None
     """For the interrupt, with "resume"."""
     state: Json = field(default_factory=dict)
@@ -51,6 +52,17 @@ def update(values: Json, changes: Json) -> Json:
     if "messages" in changes and conversation.is_conversation(values.get("messages")):
         return changes | {"messages": conversation.delta(values["messages"], changes["messages"])}
     return changes
+
+
+def only_rewords(frame: Frame, messages: Any) -> bool:
+    """Whether the edit keeps the order, and the last turn with its results, as they are."""
+    old = frame.values.get("messages")
+    if not conversation.is_conversation(old):
+        return False
+    _, results = conversation.last_turn(old)
+    kept = -len(results) - 1
+    same_ids = [m["id"] for m in frame.values["messages"]] == [m["id"] for m in messages]
+    return same_ids and bool(frame.values["messages"][kept:] == messages[kept:])
 
 
 def missed(values: Json, changes: Json) -> list[str]:

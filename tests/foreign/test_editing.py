@@ -132,13 +132,45 @@ async def test_an_edit_that_cannot_be_saved_loses_nothing(desk):
     assert await waiting(desk) == [review, agent]
 
 
-@pytest.mark.parametrize("graph", ["parallel", "in_a_row"])
-async def test_no_edit_makes_finished_work_run_again(desk, graph):
+@pytest.mark.parametrize(
+    ("graph", "effects"),
+    [
+        ("parallel", [("a", 1), ("b", 2), ("c", 2), ("join", "new")]),
+        ("in_a_row", [("twice", [1, 2])]),
+    ],
+)
+async def test_an_edit_in_mid_step_repeats_nothing_and_loses_no_answer(
+    desk, server, graph, effects
+):
     first = (await run(desk, graph, START)).reviews[0]
     second = (await desk.decide(first, Respond(1))).waiting[0]
 
-    with pytest.raises(Invalid, match="cannot be edited"):
-        await desk.save(second, {"note": "new"})
+    saved = (await desk.save(second, {"note": "new", "total": 2})).waiting[0]
+
+    assert saved.asks == second.asks
+    with pytest.raises(Stale, match="alice edited"):
+        await desk.save(second, {"route": "right"})
+    with pytest.raises(Invalid, match="note cannot be edited in the middle"):
+        await desk.save(saved, {"note": "newer"})
+    for review in (await desk.save(saved, {"route": "right"})).waiting:
+        await desk.decide(review, Respond(2))
+    thread = await desk.thread(first.thread_id)
+    assert thread.values.items() >= {"note": "new", "total": 2, "route": "right"}.items()
+    assert server.effects(first) == effects
+
+
+async def test_an_earlier_message_is_reworded_beside_a_call_that_has_run(desk, server):
+    review = await ask(desk, "per_call", script([None, 1]))
+    asked, turn, _ = (await state(desk, review))["messages"]
+    with pytest.raises(Invalid, match="only messages before the last turn"):
+        await desk.save(review, {"messages": [turn | {"content": "other"}]})
+
+    await desk.decide(
+        review, Approve(), state={"messages": [asked | {"content": script([None, 1], 2)}]}
+    )
+
+    assert server.steps(review) == ["free", "act"]
+    assert (await waiting(desk))[0].actions[0].args == {"n": 2}
 
 
 @pytest.mark.parametrize(

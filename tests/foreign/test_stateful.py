@@ -108,7 +108,7 @@ class Machine(RuleBasedStateMachine):
             try:
                 self.desk.save(review, {"messages": [turn]})
             except Invalid as refusal:
-                if "cannot be edited" not in str(refusal):
+                if "in the middle of" not in str(refusal):
                     raise
             else:
                 self.spent[thread].append(review)

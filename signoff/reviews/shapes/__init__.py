@@ -42,11 +42,14 @@ class Place:
     since: datetime
 
 
-def id_of(thread_id: str, interrupt: Mapping[str, Any]) -> str:
-    return review_id(thread_id, [interrupt["id"], interrupt["value"]])
+def id_of(thread_id: str, interrupt: Mapping[str, Any], revision: Any) -> str:
+    """`revision` changes with an edit that leaves the interrupt as it was."""
+    return review_id(thread_id, [interrupt["id"], interrupt["value"], revision])
 
 
-def read_interrupt(place: Place, interrupt: Mapping[str, Any], previews: Any) -> Review:
+def read_interrupt(
+    place: Place, interrupt: Mapping[str, Any], previews: Any, revision: Any
+) -> Review:
     name, actions = next(
         (name, actions)
         for name, shape in _SHAPES.items()
@@ -54,7 +57,7 @@ def read_interrupt(place: Place, interrupt: Mapping[str, Any], previews: Any) ->
     )
     schema = interrupt.get("response_schema")
     return Review(
-        id=id_of(place.thread_id, interrupt),
+        id=id_of(place.thread_id, interrupt, revision),
         **vars(place),
         kind="actions" if actions else "question",
         actions=tuple(replace(a, preview=preview.find(previews, a.name, a.args)) for a in actions),
@@ -115,7 +118,7 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         return plan.ending(frames[0], [each for each in decisions if isinstance(each, Reject)])
     edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
     if edits and len(edits) == len(decisions):
-        _check_editable(review, frame, frames)
+        _check_editable(review, frame)
         changes = breakpoint.state_edit(review, frame, edits)
         return Plan("continue" if review.kind == "breakpoint" else "wait", state=changes)
     if review.kind != "breakpoint":
@@ -128,14 +131,8 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
     return breakpoint.answer(review, frame, frames[0], decisions)
 
 
-def _check_editable(review: Review, frame: Frame, frames: Sequence[Frame]) -> None:
-    """An edit makes a new checkpoint, from which the whole step begins again."""
+def _check_editable(review: Review, frame: Frame) -> None:
+    if review.error:
+        raise Invalid("The state of a failed step cannot be edited. Approve it, or reject it.")
     if WHOLE in frame.values or not frame.next:
-        raise Invalid(
-            "The server gives no keys or no next step here, so the state cannot be edited."
-        )
-    if review.error or frame.half_done or len(frames) > len(frame.path) + 1:
-        raise Invalid(
-            "The state cannot be edited in the middle of this step: what has already run would "
-            "run again. Decide the review, and edit at the next pause."
-        )
+        raise Invalid("The server gives no keys or no next step here, so nothing can be edited.")
