@@ -102,7 +102,7 @@ def test_text_from_the_model_stays_text(page, server, model):
     fetched = []
     with web.serve(fetched.append) as trap:
         hostile = f"![]({trap}/x) <b>bold</b> $x$ \u202e"
-        model.script([hostile, call("send_email", to=hostile, **{hostile: hostile})])
+        model.script([hostile, call("send_email", to=hostile, subject="", body=hostile, **{hostile: hostile})])
         page.goto(f"{server.console}/?review={paused(server, message=hostile).id}")
         sees(page, f"![]({trap}/x) <b>bold</b> $x$ ⟨U+202E⟩")
         button(page, "Edit").click()
