@@ -15,7 +15,7 @@ def draw(thread: Thread) -> None:
     if thread.run:
         _follow(thread.run, {message.id for message in thread.messages})
         st.rerun()
-    if thread.error:
+    if thread.error and not thread.reviews:  # a review of the failed step shows it itself
         literal.notice("bad", t("The agent stopped with an error."), thread.error)
 
 

@@ -105,7 +105,8 @@ def _review(review_id: str, thread_id: str) -> None:
         literal.text(_byline(review), "quiet")
         decision_form.draw(review, thread)
     conversation.demo_notice(thread)
-    st.subheader(t("Conversation"), anchor=False)
+    if thread.messages:
+        st.subheader(t("Conversation"), anchor=False)
     conversation.draw(thread)
     for following in () if review else thread.reviews:
         if decision_form.offer(following):

@@ -2,6 +2,7 @@
 
 import threading
 
+from langgraph_sdk import get_sync_client
 from playwright.sync_api import expect
 
 from tests.support import stack, web
@@ -102,7 +103,12 @@ def test_text_from_the_model_stays_text(page, server, model):
     fetched = []
     with web.serve(fetched.append) as trap:
         hostile = f"![]({trap}/x) <b>bold</b> $x$ \u202e"
-        model.script([hostile, call("send_email", to=hostile, subject="", body=hostile, **{hostile: hostile})])
+        model.script(
+            [
+                hostile,
+                call("send_email", to=hostile, subject="", body=hostile, **{hostile: hostile}),
+            ]
+        )
         page.goto(f"{server.console}/?review={paused(server, message=hostile).id}")
         sees(page, f"![]({trap}/x) <b>bold</b> $x$ ⟨U+202E⟩")
         button(page, "Edit").click()
@@ -134,3 +140,18 @@ def test_on_the_task_page_the_next_review_does_not_slide_under_the_pointer(
 
     sees(page, "Done.")
     assert mailbox.recipients == ["lisi@example.com", "zhangsan@example.com"]
+
+
+def test_a_jammed_thread_shows_its_error_and_is_repaired(page, server, model, mailbox):
+    model.script(mail())
+    with get_sync_client(url=server.url, api_key=None) as sdk:
+        malformed = {"resume": {"decisions": []}}
+        sdk.runs.wait(paused(server).thread_id, "office", command=malformed, raise_error=False)
+    page.goto(server.console)
+    sees(page, "Number of human decisions (0)")
+
+    button(page, "Repair").click()
+    button(page, "Approve").click()
+
+    sees(page, "Done.")
+    assert mailbox.recipients == ["zhangsan@example.com"]
