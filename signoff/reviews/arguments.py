@@ -4,6 +4,11 @@ import difflib
 import json
 from typing import Any
 
+# Not at first use: the import reads files, which the server forbids once its event loop runs.
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing import Registry
+
 from signoff.errors import Invalid
 from signoff.reviews.decisions import Edit
 from signoff.reviews.review import Action, Json, Review
@@ -37,11 +42,6 @@ def edited(action: Action, edit: Edit) -> Json:
 
 
 def check_schema(value: Any, schema: Json, complaint: str) -> None:
-    # Imported here: only edits need it, and it would slow every command's start.
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-
     # An empty registry: a `$ref` from the server must not make us fetch a URL.
     validator = Draft202012Validator(schema, registry=Registry())
     try:
