@@ -1,28 +1,26 @@
 """The console's entry point: `streamlit run reviewer_ui/app.py`."""
 
-from pathlib import Path
-
 import streamlit as st
 
-from reviewer_ui import queue_page, session, task_page
-from reviewer_ui.literal import problems
-from reviewer_ui.strings import LANGUAGES, language, t
+from reviewer_ui import browser, session
+from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.readings import Readings
+from reviewer_ui.screens import reviews, settings, task, threads, tray
+from reviewer_ui.strings import t
+from reviewer_ui.views import problems
 
 st.set_page_config(page_title="Signoff", layout="wide", initial_sidebar_state="collapsed")
-st.html(Path(__file__).with_name("style.css"))
-page = st.navigation(
-    [
-        st.Page(queue_page.draw, title=t("Reviews"), url_path="reviews", default=True),
-        st.Page(task_page.draw, title=t("New task"), url_path="task"),
-    ],
-    position="top",
-)
-with problems():
-    desk = session.desk().desk
-    st.session_state.setdefault("language", language())
-    st.session_state.setdefault("name", desk.name)
-    with st.sidebar:
-        st.radio("Language / 语言", LANGUAGES, format_func=LANGUAGES.__getitem__, key="language")
-        st.text_input(t("Your name"), key="name", help=t("It is recorded with your decisions."))
-    desk.name = st.session_state["name"].strip() or desk.name
-    page.run()
+browser.style()
+settings.begin()
+pages = [
+    st.Page(reviews.draw, title=t("Reviews"), url_path="reviews", default=True),
+    st.Page(threads.draw, title=t("Threads"), url_path="threads"),
+    st.Page(task.draw, title=t("New task"), url_path="task"),
+]
+page = st.navigation(pages, position="top")
+session.own(Drafts).on_screen = session.own(Readings).on_screen = None
+with problems.shown():
+    settings.draw()
+    with st.container():
+        page.run()
+    tray.draw(pages[0])

@@ -1,103 +1,106 @@
 """Drawing text that others wrote.
 
 Most of Streamlit reads its text as Markdown, which loads images and hides links. So whatever comes
-from a user, a model, a tool or the server is drawn here, and nowhere else.
+from a user, a model, a tool or the server is drawn through `tag`, where a plain string is text.
 """
 
-import contextlib
 import html
+import json
 import re
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import streamlit as st
 
 from reviewer_ui.strings import t
-from signoff import SignoffError, Stale, Unreachable
-from signoff.text import as_text, visible
+from signoff.text import visible
 
 LONGEST = 100_000
 
-Style = Literal["strong", "title", "quiet"]
 Tone = Literal["info", "good", "warning", "bad"]
 
 
-def text(value: Any, style: Style | None = None) -> None:
-    with _styled(style) if style else contextlib.nullcontext():
-        st.text(_shown(as_text(value)))
+class Html(str):
+    """Markup that `tag` made."""
 
 
-def _shown(whole: str) -> str:
+Part: TypeAlias = "str | Iterable[Part] | None"
+
+
+def tag(selector: str, *parts: Part, **attributes: str) -> Html:
+    """`tag("p.quiet", "text")`. The selector is ours, and never comes from outside."""
+    name, *classes = selector.split(".")
+    attributes |= {"class": " ".join(classes)} if classes else {}
+    written = "".join(f' {key}="{html.escape(text)}"' for key, text in attributes.items())
+    return Html(f"<{name}{written}>{_joined(parts)}</{name}>")
+
+
+def _joined(part: Part) -> str:
+    if isinstance(part, Html):
+        return part
+    if isinstance(part, str):  # Streamlit would dedent lines that it could see
+        return visible(html.escape(part), "<mark>{}</mark>").replace("\n", "&#10;")
+    return "".join(map(_joined, part or ()))
+
+
+def draw(*parts: Part) -> None:
+    """With nothing to show it still takes its place, so that what follows is not drawn anew."""
+    st.html(tag("div.literal", *parts))
+
+
+def pretty(item: Any) -> str:
+    return item if isinstance(item, str) else pretty_json(item)
+
+
+def pretty_json(item: Any) -> str:
+    short = json.dumps(item, ensure_ascii=False)
+    return short if len(short) <= 80 else json.dumps(item, ensure_ascii=False, indent=2)
+
+
+def value(item: Any, lines: int = 15) -> Html:
+    """All of it. What is long is folded, and what is too long for a page is cut. Both say so."""
+    if item == "":
+        return tag("div.value.quiet", t("(empty)"))
+    whole = pretty(item).replace("\r\n", "\n")
+    start = re.match(rf"(?:.{{0,100}}\n|.{{100}}){{0,{lines - 1}}}.{{0,100}}", whole)
+    assert start
+    rest = None
+    if more := len(whole) - start.end():
+        summary = tag("summary", t("{count:,} more characters", count=more))
+        rest = tag("details", summary, whole[start.end() : LONGEST])
+    kind = "div.value" if isinstance(item, str) else "div.value.json"
+    return tag(kind, start[0], rest, cut_notice(whole))
+
+
+def cut_notice(whole: str) -> Html | None:
     if len(whole) <= LONGEST:
-        return visible(whole)
-    rest = t("[Cut here. `signoff show` prints all {count:,} characters.]", count=len(whole))
-    return f"{visible(whole[:LONGEST])}\n{rest}"
+        return None
+    return notice(
+        "warning",
+        t(
+            "Cut at {shown:,} of {count:,} characters. `signoff show` prints them all.",
+            shown=LONGEST,
+            count=len(whole),
+        ),
+    )
 
 
-def _styled(name: str) -> Any:
-    return st.container(key=f"{name}-{uuid.uuid4().hex}", gap="xxsmall")
+def fields(values: Mapping[str, Any], depth: int = 3) -> Html:
+    """A value that is already `Html` stands as it is."""
+
+    def shown(item: Any) -> Html:
+        if isinstance(item, dict) and 0 < len(item) <= 20 and depth > 1:
+            return fields(item, depth - 1)
+        return item if isinstance(item, Html) else value(item)
+
+    return tag("dl", ([tag("dt", name), tag("dd", shown(item))] for name, item in values.items()))
+
+
+def notice(tone: Tone, headline: str, *details: Part) -> Html:
+    role = "alert" if tone == "bad" else "status"
+    return tag(f"div.notice.{tone}", tag("strong", headline), *details, role=role)
 
 
 def label(name: str) -> str:
     """A name that is safe as a widget's label."""
-    return re.sub(r"[^\w ]", "·", visible(name)).replace("_", r"\_") or "·"
-
-
-def fields(values: Mapping[str, Any]) -> None:
-    for name, value in values.items():
-        left, right = st.columns([1, 6], gap="xxsmall")
-        with left:
-            text(name, "quiet")
-        with right:
-            text(value)
-
-
-def code(source: str, language: str) -> None:
-    st.code(_shown(source), language, wrap_lines=True)
-
-
-def table(rows: Sequence[Mapping[str, Any]], changes: Sequence[Mapping[str, Any]] = ()) -> None:
-    """Rows, with what would change in each struck through and followed by its new value."""
-
-    def escaped(value: Any) -> str:
-        return html.escape(visible(as_text(value)))
-
-    def cell(name: str, value: Any, change: Mapping[str, Any]) -> str:
-        if name in change and change[name] != value:
-            return f"<td><del>{escaped(value)}</del> → <ins>{escaped(change[name])}</ins></td>"
-        return f"<td>{escaped(value)}</td>"
-
-    lines = ["".join(f"<th>{escaped(name)}</th>" for name in rows[0])]
-    for number, row in enumerate(rows):
-        change = changes[number] if number < len(changes) else {}
-        lines.append("".join(cell(name, value, change) for name, value in row.items()))
-    with _styled("table"):
-        st.html(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
-
-
-def notice(tone: Tone, headline: str, detail: str = "") -> None:
-    with _styled(f"notice-{tone}"):
-        text(headline, "strong")
-        if detail:
-            text(detail)
-
-
-def problem(error: SignoffError) -> None:
-    match error:
-        case Unreachable():
-            notice("bad", t("The server is not answering."), str(error))
-        case Stale():
-            notice(
-                "warning", t("This review no longer waits."), str(error).split(" The agent now")[0]
-            )
-        case _:
-            notice("bad", t("That did not work."), str(error))
-
-
-@contextlib.contextmanager
-def problems() -> Iterator[None]:
-    try:
-        yield
-    except SignoffError as error:
-        problem(error)
+    return re.sub(r"[^\w ]", "·", visible(name[:100])).replace("_", r"\_") or "·"

@@ -1,34 +1,30 @@
-"""What belongs to one browser tab: its desk, and the decisions it is working on."""
+"""What belongs to one browser tab."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 import streamlit as st
 
-from signoff import BlockingDesk, Outcome, SignoffError
-from signoff.reviews import DecisionType
+from signoff import BlockingDesk
+from signoff.settings import ClientSettings
+
+T = TypeVar("T")
 
 
-@dataclass
-class Draft:
-    """A review as this tab is deciding it."""
-
-    chosen: dict[int, DecisionType] = field(default_factory=dict)
-    """By the action's position."""
-    opened: bool = False
-    error: SignoffError | None = None
-    outcome: Outcome | None = None
+def own(kind: Callable[[], T]) -> T:
+    """This tab's one instance of a class."""
+    key = f"own-{kind.__qualname__}"
+    if key not in st.session_state:
+        st.session_state[key] = kind()
+    return cast(T, st.session_state[key])
 
 
-@st.cache_resource(scope="session", on_release=BlockingDesk.close, show_spinner=False)
 def desk() -> BlockingDesk:
-    return BlockingDesk()
+    """Tabs share one desk, and so one copy of the queue. It outlives a tab that is closed."""
+    shared = _shared(ClientSettings().url)
+    return shared.named(st.session_state.get("name", "").strip() or shared.desk.name)
 
 
-def draft(review_id: str) -> Draft:
-    drafts: dict[str, Draft] = st.session_state.setdefault("drafts", {})
-    return drafts.setdefault(review_id, Draft())
-
-
-def drafts_on(thread_id: str) -> list[Draft]:
-    drafts: dict[str, Draft] = st.session_state.get("drafts", {})
-    return [draft for key, draft in drafts.items() if key.startswith(thread_id)]
+@st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
+def _shared(url: str) -> BlockingDesk:
+    return BlockingDesk(url)

@@ -1,8 +1,11 @@
-"""The console's words. The English is the key to `zh.toml`."""
+"""The console's words and times. The English is the key to `zh.toml`."""
 
+import contextlib
 import tomllib
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import streamlit as st
 
@@ -12,9 +15,7 @@ FROM_SERVER: Any = CHINESE.pop("server")
 
 
 def language() -> str:
-    """The one chosen in this tab, or else the browser's."""
-    from_browser = "zh" if (st.context.locale or "").lower().startswith("zh") else "en"
-    return str(st.session_state.get("language", from_browser))
+    return str(st.session_state.get("language", "en"))
 
 
 def t(english: str, **values: object) -> str:
@@ -24,3 +25,38 @@ def t(english: str, **values: object) -> str:
 def translated(text: str) -> str:
     """Words from the server, in Chinese where they are among those that the bundled tools use."""
     return FROM_SERVER.get(text, text) if language() == "zh" else text
+
+
+def verb(types: tuple[str, ...]) -> str:
+    """What was done to a review, from the types of its decisions."""
+    done = {
+        "approve": t("approved"),
+        "edit": t("edited"),
+        "reject": t("rejected"),
+        "respond": t("answered"),
+    }
+    return done.get(types[0] if len(set(types)) == 1 else "", t("decided"))
+
+
+def clock(moment: datetime) -> str:
+    """In the browser's time zone, with the date unless it is today's."""
+    local = moment.astimezone(_zone())
+    today = local.date() == datetime.now(local.tzinfo).date()
+    return f"{local:%H:%M}" if today else f"{local:%Y-%m-%d %H:%M}"
+
+
+def _zone() -> tzinfo:
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(st.context.timezone or "")
+    return timezone(-timedelta(minutes=st.context.timezone_offset or 0))
+
+
+def waited(since: datetime) -> str:
+    minutes = int((datetime.now(UTC) - since).total_seconds() // 60)
+    if minutes < 1:
+        return t("just now")
+    if minutes < 120:
+        return t("{count} min", count=minutes)
+    if minutes < 48 * 60:
+        return t("{count} h", count=minutes // 60)
+    return t("{count} days", count=minutes // (24 * 60))

@@ -35,6 +35,7 @@ class Stale(SignoffError):
         by: str | None = None,
         at: datetime | None = None,
         waiting: Sequence[str] = (),
+        decisions: Sequence[str] = (),
     ) -> None:
         super().__init__(message)
         self.cause = cause
@@ -42,6 +43,8 @@ class Stale(SignoffError):
         self.at = at
         self.waiting = tuple(waiting)
         """The ids of the reviews that wait on the same thread now."""
+        self.decisions = tuple(decisions)
+        """The types of the decisions that came first, where they are on record."""
 
 
 class Refused(SignoffError):

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
@@ -14,15 +15,38 @@ _BLANK = re.compile(
 )
 
 
-def visible(text: str) -> str:
+def visible(text: str, wrap: str = "{}") -> str:
     """Mark the characters that hide, reorder text or drive a terminal, as in `⟨U+202E⟩`."""
-    return _NOT_PLAIN_ASCII.sub(_marked, text.replace("\r\n", "\n"))
+    marks = {ord(char): wrap.format(mark) for char, mark in hidden(text).items()}
+    text = text.replace("\r\n", "\n")
+    return text.translate(marks) if marks else text
 
 
-def _marked(match: re.Match[str]) -> str:
-    char = match[0]
-    hidden = unicodedata.category(char) in _HIDDEN_CATEGORIES or _BLANK.match(char)
-    return f"⟨U+{ord(char):04X}⟩" if hidden else char
+def hidden(text: str) -> dict[str, str]:
+    """Each such character in the text, and its mark."""
+    return {
+        char: f"⟨U+{ord(char):04X}⟩"
+        for char in set(_NOT_PLAIN_ASCII.findall(text.replace("\r\n", "\n")))
+        if unicodedata.category(char) in _HIDDEN_CATEGORIES or _BLANK.match(char)
+    }
+
+
+def folded(text: str) -> str:
+    """For searching: letter case and full-width forms make no difference."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """The keys and the leaves of a JSON value, with no escapes."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            item = [part for pair in item.items() for part in pair]
+        if isinstance(item, list | tuple):
+            pending += reversed(item)
+        elif item is not None:
+            yield as_text(item)
 
 
 def as_text(value: Any) -> str:
@@ -32,5 +56,5 @@ def as_text(value: Any) -> str:
 
 def one_line(text: str, width: int) -> str:
     """The start of a text, with an ellipsis where some was left out."""
-    line = " ".join(text.split())
+    line = " ".join(text.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"

@@ -13,13 +13,12 @@ import typer
 from signoff.cli import output, processes
 from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Service
-from signoff.desk.connection import server_url
+from signoff.desk.connection import server_url, studio_url
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
 from signoff.settings import DEFAULT_PORT, Settings, load_env, read_text
 
 CONSOLE_PORT = 8501
-STUDIO = "https://smith.langchain.com/studio/"
 
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
@@ -33,7 +32,7 @@ def up(
 ) -> None:
     """Start the LangGraph server and the console on this machine."""
     server = _server(port)
-    addresses = {"API": server.url, "Studio": f"{STUDIO}?baseUrl={server.url}"}
+    addresses = {"API": server.url, "Studio": studio_url(server.url)}
     if no_console:
         _serve([server], addresses, browser=False)
     else:

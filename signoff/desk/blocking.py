@@ -1,9 +1,11 @@
 """The desk for code that is not async."""
 
 import asyncio
+import copy
 import functools
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from signoff.desk.client import Desk
@@ -13,6 +15,7 @@ T = TypeVar("T")
 
 _END: Any = object()
 _starting = threading.Lock()
+_going: set[Future[Any]] = set()
 
 
 @functools.cache
@@ -22,13 +25,22 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _run(work: Awaitable[T]) -> T:
+def in_background(work: Awaitable[T]) -> Future[T]:
+    """Start work that uses a blocking desk's `desk`, on the thread where that belongs."""
+
     async def awaited() -> T:
         return await work
 
     with _starting:
         loop = _loop()
     future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+    _going.add(future)  # the loop holds its tasks only weakly
+    future.add_done_callback(_going.discard)
+    return future
+
+
+def _run(work: Awaitable[T]) -> T:
+    future = in_background(work)
     try:
         return future.result()
     finally:
@@ -71,8 +83,17 @@ class BlockingDesk:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def named(self, name: str) -> Self:
+        """This desk and its connections, with another name on its decisions."""
+        other = copy.copy(self)
+        other.desk = copy.copy(self.desk)
+        other.desk.name = name
+        return other
+
     close = _call(Desk.close)
     waiting = _iterate(Desk.waiting)
+    snapshot = _call(Desk.snapshot)
+    check = staticmethod(Desk.check)
     review = _call(Desk.review)
     decide = _call(Desk.decide)
     attention = _iterate(Desk.attention)
@@ -80,9 +101,13 @@ class BlockingDesk:
     repair = _call(Desk.repair)
     history = _call(Desk.history)
     fork = _call(Desk.fork)
+    threads = _call(Desk.threads)
+    decisions = _call(Desk.decisions)
+    drawing = _call(Desk.drawing)
     agents = _call(Desk.agents)
     context_schema = _call(Desk.context_schema)
     start = _call(Desk.start)
     stream = _iterate(Desk.stream)
+    results = _call(Desk.results)
     wait = _call(Desk.wait)
     thread = _call(Desk.thread)

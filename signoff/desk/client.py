@@ -1,15 +1,18 @@
 """The desk."""
 
 import getpass
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from signoff.desk import delivery, recovery, runs
+from signoff.desk import delivery, finding, records, recovery, runs
 from signoff.desk.connection import connect, explained, server_url
+from signoff.desk.finding import Page
 from signoff.desk.listing import Queue, Trouble
+from signoff.desk.live import LiveQueue, Snapshot
+from signoff.desk.records import Decided
 from signoff.desk.runs import Token
-from signoff.desk.threads import Run, Thread, read_thread
+from signoff.desk.threads import Run, Thread, error_of, read_thread, row_of
 from signoff.errors import Invalid, RunFailed, Stale, Unreachable
 from signoff.reviews import Decision, Edit, Message, Review, limits
 from signoff.reviews.history import Checkpoint
@@ -54,6 +57,7 @@ class Desk:
         self.name = name or _login_name()
         self._client = connect(self.url, token)
         self._queue = Queue(self._client)
+        self._live = LiveQueue(self._queue, self.url)
 
     async def __aenter__(self) -> Self:
         return self
@@ -62,6 +66,7 @@ class Desk:
         await self.close()
 
     async def close(self) -> None:
+        await self._live.stop()
         await self._client.aclose()
 
     async def waiting(
@@ -78,10 +83,22 @@ class Desk:
             async for trouble in self._queue.attention(graph):
                 yield trouble
 
+    async def snapshot(self, *, exactly: Iterable[str] = ()) -> Snapshot:
+        """The whole queue in brief, from memory. It is kept up to date while this is called.
+
+        What waits on the threads named in `exactly` is read from their state, for a later call.
+        """
+        return await self._live.look(exactly)
+
     async def review(self, review_id: str) -> Review:
         """One review. If it no longer waits, `Stale` says why and what waits now."""
         with explained(self.url):
             return (await delivery.find(self._client, review_id)).review
+
+    @staticmethod
+    def check(review: Review, thread: Thread, *decisions: Decision) -> dict[str, Any]:
+        """The state keys that the decisions would change, or `Invalid`. Nothing is sent."""
+        return delivery.plan_for(review, thread, decisions).state
 
     async def decide(
         self,
@@ -89,15 +106,17 @@ class Desk:
         *decisions: Decision,
         state: Mapping[str, Any] | None = None,
         wait: bool = True,
+        seen: Thread | None = None,
     ) -> Outcome:
         """Check and deliver one decision for each of the review's actions, in order.
 
         `state` is saved first, as by `save`. Returns when the agent has paused again or ended; with
-        `wait=False`, as soon as the server has taken the decision.
+        `wait=False`, as soon as the server has taken the decision. `seen` is the review's thread
+        as you read it, which is then not downloaded again unless it has changed.
         """
         if state:
             review = await self._same_after_saving(review, decisions, state)
-        return await self._deliver(review, decisions, stay=False, wait=wait)
+        return await self._deliver(review, decisions, stay=False, wait=wait, seen=seen)
 
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
@@ -107,11 +126,17 @@ class Desk:
         return await self._deliver(review, [edit], stay=True, wait=True)
 
     async def _deliver(
-        self, review: Review | str, decisions: Sequence[Decision], *, stay: bool, wait: bool
+        self,
+        review: Review | str,
+        decisions: Sequence[Decision],
+        *,
+        stay: bool,
+        wait: bool,
+        seen: Thread | None = None,
     ) -> Outcome:
         with explained(self.url):
             found, run = await delivery.deliver(
-                self._client, _id(review), decisions, self.name, stay=stay
+                self._client, _id(review), decisions, self.name, stay=stay, seen=seen
             )
         if not wait:
             return Outcome("applied", found.review, run)
@@ -165,6 +190,29 @@ class Desk:
         with explained(self.url):
             return await self.thread(await recovery.fork(self._client, *ids))
 
+    async def threads(
+        self,
+        words: str = "",
+        *,
+        graph: str | None = None,
+        status: str | None = None,
+        offset: int = 0,
+    ) -> Page:
+        """Any threads, newest first. `words` is an id, or words that their state must hold."""
+        with explained(self.url):
+            return await finding.find(self._client, words, graph, status, offset)
+
+    async def decisions(self, thread: Thread) -> list[Decided]:
+        """Who decided on a thread through a desk, oldest first."""
+        with explained(self.url):
+            return await records.of(self._client, thread)
+
+    async def drawing(self, thread: Thread) -> Mapping[str, Any]:
+        """The `nodes` and `edges` of a thread's graph, with the subgraphs in which it waits."""
+        depth = max(len(frame.path) for frame in thread.frames)
+        with explained(self.url):
+            return await self._client.assistants.get_graph(thread.assistant, xray=depth or False)
+
     async def agents(self) -> list[Agent]:
         with explained(self.url):
             rows = await self._client.assistants.search(
@@ -214,6 +262,19 @@ class Desk:
             async for event in runs.follow(self._client, run, earlier):
                 yield event
         await self.wait(run)
+
+    async def results(self, run: Run, before: Thread) -> tuple[Message, ...]:
+        """What a run adds to the conversation, once it has paused or ended.
+
+        Unlike `wait`, it does not download the thread. Raises `RunFailed` if the run failed.
+        """
+        old = {message.id for message in before.messages}
+        with explained(self.url):
+            events = runs.follow(self._client, run, before.messages, tokens=False)
+            added = {e.id: e async for e in events if isinstance(e, Message) and e.id not in old}
+            if await runs.last_status(self._client, run) != "success":
+                raise RunFailed(error_of(await row_of(self._client, run.thread_id)))
+        return tuple(added.values())
 
     async def wait(self, run: Run) -> Thread:
         """The thread once the run has paused or ended. Raises `RunFailed` if it failed."""

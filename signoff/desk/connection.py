@@ -74,6 +74,10 @@ def server_url(typed: str | None) -> str:
     return str(url).rstrip("/")
 
 
+def studio_url(url: str, thread_id: str = "") -> str:
+    return f"https://smith.langchain.com/studio/{thread_id and f'thread/{thread_id}'}?baseUrl={url}"
+
+
 def connect(url: str, token: str | None) -> LangGraphClient:
     settings = ClientSettings()
     headers = {}
@@ -88,6 +92,8 @@ def connect(url: str, token: str | None) -> LangGraphClient:
         _Client(
             base_url=url,
             headers=headers,
+            # Following a run holds a connection, and must not make a decision wait for one.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
             timeout=httpx.Timeout(60, connect=5),
             trust_env=httpx.URL(url).host not in _LOOPBACK,  # no proxy can reach our loopback
         )

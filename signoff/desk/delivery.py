@@ -30,12 +30,14 @@ class Found:
     rows: list[runs.RunRow]
 
 
-async def find(client: LangGraphClient, typed_id: str) -> Found:
+async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = None) -> Found:
     """Raises `Stale` if the review no longer waits."""
     review_id, thread_id = parse_id(typed_id)
     # Runs first: whatever happens after this line then shows as a run that is not in `rows`.
     rows = await runs.all_of(client, thread_id)
-    thread = await read_thread(client, thread_id)
+    # An answer names its interrupt. Nothing ties a run to a breakpoint, so that is read afresh.
+    keyed = seen and (shown := seen.review(review_id)) and shown.interrupt_id
+    thread = await read_thread(client, thread_id, seen if keyed else None)
     review = thread.review(review_id)
     # A pause stays in the state until the run that answers it has got somewhere.
     if review is None or records.decision_on(review_id, thread, rows):
@@ -43,8 +45,7 @@ async def find(client: LangGraphClient, typed_id: str) -> Found:
     return Found(review, thread, rows)
 
 
-def check(found: Found, decisions: Sequence[Decision]) -> Plan:
-    review, thread = found.review, found.thread
+def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> Plan:
     plan = shapes.answer(review, thread.frames, decisions)
     limits.check([plan.answer, plan.state], "The decision")
     first = thread.reviews[0]
@@ -52,6 +53,11 @@ def check(found: Found, decisions: Sequence[Decision]) -> Plan:
         raise Invalid(
             f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
         )
+    return plan
+
+
+def check(found: Found, decisions: Sequence[Decision]) -> Plan:
+    plan = plan_for(found.review, found.thread, decisions)
     return _in_mid_step(found, plan) if plan.state and plan.then != "end" else plan
 
 
@@ -75,17 +81,23 @@ def _in_mid_step(found: Found, plan: Plan) -> Plan:
 
 
 async def deliver(
-    client: LangGraphClient, typed_id: str, decisions: Sequence[Decision], by: str, *, stay: bool
+    client: LangGraphClient,
+    typed_id: str,
+    decisions: Sequence[Decision],
+    by: str,
+    *,
+    stay: bool,
+    seen: Thread | None = None,
 ) -> tuple[Found, Run | None]:
     """With `stay`, the decisions edit the state and the thread is left waiting."""
     refused_at = None
     while True:
         async with claim(client, parse_id(typed_id)[1]):
-            found = await find(client, typed_id)
+            found = await find(client, typed_id, seen)
             plan = check(found, decisions)
             if not (busy := active(found.rows)):
                 try:
-                    record = records.new(found.review, decisions, by)
+                    record = records.new(found.review, found.thread, decisions, by)
                     plan = replace(plan, then="wait") if stay and plan.then == "continue" else plan
                     return found, await _carry_out(client, found, plan, record)
                 except ConflictError:
@@ -162,6 +174,8 @@ async def _overtaken(client: LangGraphClient, found: Found, run: Run) -> bool:
 
     The server then ignores our answer and still reports success.
     """
+    if len(await runs.all_of(client, run.thread_id, "run_id")) == len(found.rows) + 1:
+        return False
     for row in (await runs.all_of(client, run.thread_id))[len(found.rows) :]:
         if row["run_id"] == run.id:
             break

@@ -10,14 +10,22 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError, InternalServerError
 
 from signoff.desk import records, runs
-from signoff.desk.threads import REHEARSAL, REPAIRED, REVISION, place_of, read_thread, reviews_in
+from signoff.desk.threads import (
+    REHEARSAL,
+    REPAIRED,
+    REVISION,
+    Row,
+    place_of,
+    read_thread,
+    reviews_in,
+)
 from signoff.reviews import Review, preview, shapes
 
 PAGE = 100
 READS_AT_ONCE = 8
 _REMEMBERED = 2000
+PREVIEWS = {"previews": f"values.{preview.STATE_KEY}"}
 
-Row = Mapping[str, Any]
 T = TypeVar("T")
 
 
@@ -39,17 +47,17 @@ class Queue:
 
     async def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
         seen: set[str] = set()
-        paused = _Walk(self.client, "interrupted", graph, min(PAGE, max(2, limit or PAGE)))
+        paused = Walk(self.client, "interrupted", graph, min(PAGE, max(2, limit or PAGE)))
         walks = [
             paused,
             # A thread is busy while one of its reviews is carried out, and its others still wait.
-            _Walk(self.client, "busy", graph, PAGE),
-            _Walk(self.client, "error", graph, PAGE, {REPAIRED: True}),
+            Walk(self.client, "busy", graph, PAGE),
+            Walk(self.client, "error", graph, PAGE, {REPAIRED: True}),
             paused,  # for those that were busy when their page was read, and no longer are
         ]
         for walk in walks:
             async for rows in walk.pages():
-                for reviews in await asyncio.gather(*map(self._reviews, rows)):
+                for reviews in await asyncio.gather(*map(self.reviews, rows)):
                     for review in (review for review in reviews if review.id not in seen):
                         seen.add(review.id)
                         yield review
@@ -59,27 +67,17 @@ class Queue:
                 return
 
     async def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
-        async for rows in _Walk(self.client, "error", graph, PAGE).pages():
-            for found in await asyncio.gather(*(self._once(row, self._trouble) for row in rows)):
+        async for rows in Walk(self.client, "error", graph, PAGE).pages():
+            for found in await asyncio.gather(*map(self.troubles, rows)):
                 for trouble in found:
                     yield trouble
 
-    async def _reviews(self, row: Row) -> tuple[Review, ...]:
-        listed = [item for task in (row.get("interrupts") or {}).values() for item in task]
-        if (
-            row["status"] == "interrupted"
-            and len(listed) == 1
-            and not row["metadata"].get(REHEARSAL)
-        ):
-            previews = (row.get("extracted") or {}).get("previews")
-            return (
-                shapes.read_interrupt(
-                    place_of(row), listed[0], previews, row["metadata"].get(REVISION)
-                ),
-            )
-        # Of several interrupts the listing may show answered ones. At a breakpoint it shows none.
-        if row["status"] == "busy" and len(listed) < 2:
-            return ()
+    async def troubles(self, row: Row) -> tuple[Trouble, ...]:
+        return await self._once(row, self._trouble)
+
+    async def reviews(self, row: Row) -> tuple[Review, ...]:
+        if (known := certain(row)) is not None:
+            return known
         try:
             return await self._once(
                 row, self._paused if row["status"] == "interrupted" else self._open
@@ -121,6 +119,36 @@ class Queue:
         return cast(T, self.known[key])
 
 
+def listed(row: Row) -> tuple[Review, ...]:
+    """The interrupts in a row. Of several, some may be answered. A breakpoint has none."""
+    previews = (row.get("extracted") or {}).get("previews")
+    return tuple(
+        shapes.read_interrupt(place_of(row), item, previews, row["metadata"].get(REVISION))
+        for task in (row.get("interrupts") or {}).values()
+        for item in task
+    )
+
+
+def certain(row: Row) -> tuple[Review, ...] | None:
+    """A thread's reviews, where its row is enough to tell."""
+    if row["metadata"].get(REHEARSAL):
+        return ()
+    reviews = listed(row)
+    if row["status"] == "busy" and len(reviews) < 2:
+        return ()
+    return reviews if row["status"] == "interrupted" and len(reviews) == 1 else None
+
+
+async def search(client: LangGraphClient, column: str, **request: Any) -> list[Any]:
+    """Rows with one of the large columns, and what `extract` names."""
+    select: Any = ["thread_id", "updated_at", "metadata", "status", column]
+    try:
+        return await client.threads.search(**request, select=select)
+    except InternalServerError:  # one value that it cannot serialise fails the whole page
+        request.pop("extract", None)
+        return await client.threads.search(**request, select=select[:-1])
+
+
 def _unreadable(error: APIStatusError) -> str | None:
     """One thread must not break the queue, nor hide. None for one that has been deleted since."""
     if error.status_code not in (400, 404, 422, 500):
@@ -130,7 +158,7 @@ def _unreadable(error: APIStatusError) -> str | None:
 
 
 @dataclass
-class _Walk:
+class Walk:
     """Every thread with a status, oldest first. Walking again goes on from where it ended.
 
     The server pages by offset, and each decision shifts the later threads forward. So pages
@@ -142,6 +170,7 @@ class _Walk:
     graph: str | None
     size: int
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    extract: Mapping[str, str] = field(default_factory=PREVIEWS.copy)
     offset: int = 0
     reached: datetime | None = None
     seen: set[tuple[str, str]] = field(default_factory=set)
@@ -165,19 +194,14 @@ class _Walk:
             self.offset += self.size - 1
 
     async def _search(self) -> list[Any]:
-        request: Any = {
-            "status": self.status,
-            "metadata": {**self.metadata, **({"graph_id": self.graph} if self.graph else {})},
-            "sort_by": "updated_at",
-            "sort_order": "asc",
-            "limit": self.size,
-            "offset": self.offset,
-        }
-        select: Any = ["thread_id", "updated_at", "metadata", "status"]
-        try:
-            extract = {"previews": f"values.{preview.STATE_KEY}"}
-            return await self.client.threads.search(
-                **request, select=[*select, "interrupts"], extract=extract
-            )
-        except InternalServerError:  # one value that it cannot serialise fails the whole page
-            return await self.client.threads.search(**request, select=select)
+        return await search(
+            self.client,
+            "interrupts",
+            status=self.status,
+            metadata={**self.metadata, **({"graph_id": self.graph} if self.graph else {})},
+            sort_by="updated_at",
+            sort_order="asc",
+            limit=self.size,
+            offset=self.offset,
+            extract=self.extract,
+        )

@@ -4,7 +4,9 @@ The record travels in the metadata of the run that carries the decision, so that
 without the other. A decision that starts no run leaves it in the thread's metadata.
 """
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,7 +26,20 @@ _CHECKPOINTS_SEARCHED = 50
 _VERBS = {"approve": "approved", "edit": "edited", "reject": "rejected", "respond": "answered"}
 
 
-def new(review: Review, decisions: Sequence[Decision], by: str) -> Record:
+@dataclass(frozen=True)
+class Decided:
+    """A decision that a desk delivered."""
+
+    review_id: str
+    by: str
+    at: datetime
+    types: tuple[str, ...]
+    title: str
+    after: str
+    """The id of the message that was the last at the time. Empty where that is not known."""
+
+
+def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: str) -> Record:
     return {
         "format": FORMAT,
         "review": review.id,
@@ -32,10 +47,12 @@ def new(review: Review, decisions: Sequence[Decision], by: str) -> Record:
         "at": datetime.now(UTC).isoformat(),
         "decisions": [decision.type for decision in decisions],
         "reasons": [each.reason for each in decisions if isinstance(each, Reject) and each.reason],
+        "title": review.title,
+        "after": thread.messages[-1].id if thread.messages else "",
     }
 
 
-def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Record]:
+def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Decided]:
     # A decision whose run failed counts until a later run has raised its pause again.
     stand = (
         row for row in rows if row is rows[-1] or row["status"] not in ("error", "interrupted")
@@ -44,13 +61,22 @@ def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Record]:
     found.append(thread.metadata.get(IN_THREAD))
     for record in found:
         match record:
-            case {"review": str(), "by": str(), "at": str(), "decisions": list()}:
-                yield record
+            case {"review": str(review_id), "by": str(by), "at": str(at), "decisions": list(types)}:
+                with contextlib.suppress(ValueError):  # any client can write metadata
+                    where = (str(record.get(key, "")) for key in ("title", "after"))
+                    when = datetime.fromisoformat(at).astimezone(UTC)
+                    yield Decided(review_id, by, when, tuple(map(str, types)), *where)
 
 
-def decision_on(review_id: str, thread: Thread, rows: Sequence[runs.RunRow]) -> Record | None:
+async def of(client: LangGraphClient, thread: Thread) -> list[Decided]:
+    rows = await runs.all_of(client, thread.id, "status", "metadata")
+    firsts = {each.review_id: each for each in reversed(list(_all(thread, rows)))}
+    return sorted(firsts.values(), key=lambda each: each.at)
+
+
+def decision_on(review_id: str, thread: Thread, rows: Sequence[runs.RunRow]) -> Decided | None:
     """The first decision on this review. Later ones did nothing."""
-    return next((record for record in _all(thread, rows) if record["review"] == review_id), None)
+    return next((each for each in _all(thread, rows) if each.review_id == review_id), None)
 
 
 def undecided(thread: Thread, rows: Sequence[runs.RunRow]) -> tuple[Review, ...]:
@@ -58,13 +84,12 @@ def undecided(thread: Thread, rows: Sequence[runs.RunRow]) -> tuple[Review, ...]
 
 
 async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> Stale:
-    rows = await runs.all_of(client, thread.id)
+    rows = await runs.all_of(client, thread.id, "status", "metadata")
     cause: StaleCause = "decided"
     by = at = None
     if record := decision_on(review_id, thread, rows):
-        verbs = {_VERBS.get(kind, "decided") for kind in record["decisions"]}
-        by, verb = record["by"], verbs.pop() if len(verbs) == 1 else "decided"
-        at = datetime.fromisoformat(record["at"])
+        verbs = {_VERBS.get(kind, "decided") for kind in record.types}
+        by, at, verb = record.by, record.at, verbs.pop() if len(verbs) == 1 else "decided"
         what = f"Already decided: {by} {verb} this {_when(at)}."
     elif after := await _checkpoint_after(client, review_id, thread):
         at = datetime.fromisoformat(after["created_at"])
@@ -81,7 +106,8 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
         now = " The agent is at work."
     elif not waiting and (thread.error or thread.reviews):
         now = f" The thread needs attention: signoff repair {thread.id}"
-    return Stale(what + now, cause=cause, by=by, at=at, waiting=[r.id for r in waiting])
+    ids, types = [review.id for review in waiting], record.types if record else ()
+    return Stale(what + now, cause=cause, by=by, at=at, waiting=ids, decisions=types)
 
 
 async def _checkpoint_after(

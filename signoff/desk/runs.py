@@ -24,6 +24,7 @@ RunRow = Mapping[str, Any]
 ORIGIN = "signoff_origin"
 _MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
+_LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
 _CONFIG = ("recursion_limit", "tags")
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
 
@@ -80,11 +81,23 @@ async def finish(client: LangGraphClient, run: Run) -> str:
         await asyncio.sleep(0.5)
 
 
-async def all_of(client: LangGraphClient, thread_id: str) -> list[RunRow]:
-    """A thread's runs, oldest first."""
+async def last_status(client: LangGraphClient, run: Run) -> str:
+    """`finish` for a run that is known to be ending. It does not download the thread's values."""
+    for pause in _LAST_LOOKS:
+        await asyncio.sleep(pause)
+        for row in await all_of(client, run.thread_id, "run_id", "thread_id", "status"):
+            if row["run_id"] == run.id and not active([row]):
+                return str(row["status"])
+    return await finish(client, run)
+
+
+async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[RunRow]:
+    """A thread's runs, oldest first. Whole, each holds all of its input."""
     rows: list[RunRow] = []
     while True:
-        page = await client.runs.list(thread_id, limit=_PAGE, offset=len(rows))
+        page = await client.runs.list(
+            thread_id, limit=_PAGE, offset=len(rows), select=list(fields) or None
+        )
         rows += page
         if len(page) < _PAGE:
             return rows[::-1]
@@ -146,11 +159,14 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
 
 
 async def follow(
-    client: LangGraphClient, run: Run, earlier: Iterable[Message]
+    client: LangGraphClient, run: Run, earlier: Iterable[Message], *, tokens: bool = True
 ) -> AsyncIterator[Token | Message]:
     """Everything the run says, from its start."""
     known = list(earlier)
-    async for part in client.runs.join_stream(run.thread_id, run.id, last_event_id="0"):
+    parts = client.runs.join_stream(
+        run.thread_id, run.id, last_event_id="0", stream_mode=None if tokens else "updates"
+    )
+    async for part in parts:
         event: tuple[str, Any] = (part.event, part.data)
         match event:
             case "messages", [{"type": "AIMessageChunk"} as chunk, _]:

@@ -1,6 +1,5 @@
 """Reading one thread: its conversation and what waits on it."""
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,6 +17,8 @@ REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
 # Set on a copy of a thread while a desk works on it. Nothing on such a copy is a review.
 REHEARSAL = "signoff_rehearsal"
 REVISION = "signoff_revision"
+
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Thread:
     """Why the last run failed."""
     frames: tuple[Frame, ...] = field(repr=False)
     metadata: Mapping[str, Any] = field(repr=False)
+    version: str = field(default="", repr=False)
+    """It differs after any change to the thread."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -71,11 +74,28 @@ class Thread:
         return [m for m in rejected if m.call and m.call.name == action.name]
 
 
-async def read_thread(client: LangGraphClient, thread_id: str) -> Thread:
-    row: Mapping[str, Any]
-    row, state = await asyncio.gather(
-        client.threads.get(thread_id), client.threads.get_state(thread_id, subgraphs=True)
-    )
+def version_of(row: Row) -> str:
+    return f"{row['updated_at']} {row['status']}"
+
+
+async def row_of(client: LangGraphClient, thread_id: str) -> Row:
+    """Without the thread's values, where a search can give the rest. It cannot give an error."""
+    select: Any = ["thread_id", "updated_at", "status", "metadata"]
+    for row in await client.threads.search(ids=[thread_id], select=select, limit=1):
+        if row["thread_id"] == thread_id and row["status"] != "error":
+            return row
+    return await client.threads.get(thread_id)
+
+
+async def read_thread(
+    client: LangGraphClient, thread_id: str, seen: Thread | None = None
+) -> Thread:
+    """`seen` is an earlier reading, which serves again if the thread has not changed since."""
+    # The row first, so that the state is never older than the version that it is given.
+    row = await row_of(client, thread_id)
+    if seen and (seen.id, seen.version) == (thread_id, version_of(row)):
+        return seen
+    state = await client.threads.get_state(thread_id, subgraphs=True)
     frames = tuple(read_frames(state))
     metadata = row["metadata"] or {}
     unsettled = row["status"] in ("busy", "error")
@@ -84,7 +104,7 @@ async def read_thread(client: LangGraphClient, thread_id: str) -> Thread:
         if unsettled
         else []
     )
-    error = _error(row) if row["status"] == "error" else None
+    error = error_of(row) if row["status"] == "error" else None
     # The interrupts of a failed thread cannot be answered: it keeps the answer on which it failed.
     reviews = () if error else reviews_in(row, state)
     if error and latest and metadata.get(FAILED_RUN) == latest[0]["run_id"]:
@@ -100,6 +120,7 @@ async def read_thread(client: LangGraphClient, thread_id: str) -> Thread:
         error=error,
         frames=frames,
         metadata=metadata,
+        version=version_of(row),
     )
 
 
@@ -108,12 +129,12 @@ def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:
     return next((Run(run["thread_id"], run["run_id"]) for run in unfinished), None)
 
 
-def place_of(row: Mapping[str, Any]) -> shapes.Place:
+def place_of(row: Row) -> shapes.Place:
     graph = str((row["metadata"] or {}).get("graph_id", ""))
     return shapes.Place(row["thread_id"], graph, datetime.fromisoformat(row["updated_at"]))
 
 
-def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review, ...]:
+def reviews_in(row: Row, state: Mapping[str, Any]) -> tuple[Review, ...]:
     if row["metadata"].get(REHEARSAL):
         return ()
     place, frames = place_of(row), list(read_frames(state))
@@ -133,7 +154,7 @@ def reviews_in(row: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[Review
     return tuple(reviews)
 
 
-def _error(row: Mapping[str, Any]) -> str:
+def error_of(row: Row) -> str:
     match row.get("error"):
         case {"message": str(message)} if message:
             return message

@@ -6,7 +6,7 @@ from typing import Any
 
 # Not at first use: the import reads files, which the server forbids once its event loop runs.
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import ValidationError, best_match
 from referencing import Registry
 
 from signoff.errors import Invalid
@@ -41,16 +41,20 @@ def edited(action: Action, edit: Edit) -> Json:
     return args
 
 
-def check_schema(value: Any, schema: Json, complaint: str) -> None:
+def flaws(value: Any, schema: Json, complaint: str) -> list[ValidationError]:
+    """Each way in which the value does not fit the schema."""
     # An empty registry: a `$ref` from the server must not make us fetch a URL.
     validator = Draft202012Validator(schema, registry=Registry())
     try:
-        error = best_match(validator.iter_errors(value))
+        return list(validator.iter_errors(value))
     except Exception as broken:  # a malformed schema can raise anything
         raise Invalid(
             f"{complaint}: its schema cannot be used ({type(broken).__name__})."
         ) from None
-    if error:
+
+
+def check_schema(value: Any, schema: Json, complaint: str) -> None:
+    if error := best_match(flaws(value, schema, complaint)):
         place = ".".join(map(str, error.absolute_path))
         raise Invalid(
             f"{complaint}: {f'{place}: ' if place else ''}{one_line(error.message, 300)}."

@@ -41,7 +41,7 @@ def changed(values: Json, given: Mapping[str, Any]) -> Json:
         wanted["messages"] = conversation.merged(values["messages"], wanted["messages"])
         waiting, _ = conversation.last_turn(old)
         conversation.check(wanted["messages"], calls_may_wait=bool(waiting))
-    changes = {k: v for k, v in wanted.items() if k not in values or not _identical(values[k], v)}
+    changes = {k: v for k, v in wanted.items() if k not in values or not identical(values[k], v)}
     if not changes:
         raise Invalid("The edit changes nothing.")
     return changes
@@ -76,7 +76,7 @@ def missed(values: Json, changes: Json) -> list[str]:
     return [key for key, wanted in changes.items() if not same(key, wanted)]
 
 
-def _identical(one: Any, other: Any) -> bool:
+def identical(one: Any, other: Any) -> bool:
     """To Python, 1 and True are equal."""
     return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(
         other, sort_keys=True

@@ -40,6 +40,12 @@ class Action:
         note = note.removesuffix(self.preview.short if self.preview else "").strip()
         return "" if note == "Tool execution requires approval" else note
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The preview's, and the lines of the note that begin with `Warning:`."""
+        noted = re.findall(r"^Warning: (.+)", self.note, re.MULTILINE)
+        return (*noted, *(self.preview.warnings if self.preview else ()))
+
 
 @dataclass(frozen=True)
 class Review:

@@ -18,9 +18,11 @@ class Foreign:
     def effects(self, of):
         """What really happened on a thread, as `(what, value)` pairs."""
         thread = getattr(of, "thread_id", of)
+        return [(what, value) for where, what, value in self.effects_of_all() if where == thread]
+
+    def effects_of_all(self):
         log = self.folder / "effects.jsonl"
-        entries = map(json.loads, log.read_text().splitlines() if log.exists() else [])
-        return [(what, value) for where, what, value in entries if where == thread]
+        return list(map(json.loads, log.read_text().splitlines() if log.exists() else []))
 
     def steps(self, of):
         return [what for what, _ in self.effects(of)]

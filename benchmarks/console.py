@@ -1,0 +1,176 @@
+"""The console in Chromium, beside a bare Streamlit page on the same server."""
+
+import contextlib
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from statistics import median
+
+import httpx
+from langgraph_sdk import get_sync_client
+from playwright.sync_api import Browser, Page
+
+from benchmarks import relay
+from benchmarks.seed import queue_of
+from tests.support import foreign, stack
+from tests.support.browser import chromium
+
+ROUNDS, DECISIONS = 3, 10
+READING_SECONDS = 1.5
+APPROVE = '[class*="st-key-approve--"] button'
+ROW = 'ul.rows a, [data-testid="stRadio"] [role="radiogroup"] label'
+
+# Timed inside the page, up to the frame in which the element is there.
+UNTIL = """
+window.until = (find) => new Promise((done) => {
+  const look = () => (find() ? done(performance.now()) : requestAnimationFrame(look));
+  look();
+});
+"""
+CLICK = """async ([target, approve]) => {
+  const shown = () => document.querySelector(approve)?.closest('[class*="st-key-"]').className;
+  const before = shown(), began = performance.now();
+  target.click();
+  return (await until(() => shown() && shown() !== before)) - began;
+}"""
+
+
+@dataclass
+class Subject:
+    url: str
+    relay: relay.Relay
+    loads: list[float] = field(default_factory=list)
+    decisions: list[float] = field(default_factory=list)
+    received: int = 0
+
+
+@contextlib.contextmanager
+def bare_page(folder: Path, url: str) -> Iterator[str]:
+    """With the console's own Streamlit settings."""
+    shutil.copytree(stack.ROOT / "reviewer_ui/.streamlit", folder / ".streamlit")
+    port, script = stack.free_port(), Path(__file__).with_name("bare_page.py")
+    command = [sys.executable, "-m", "streamlit", "run", script, "--server.port", str(port)]
+
+    def answers() -> bool:
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{port}", trust_env=False).is_success
+        return False
+
+    with stack.background(command, folder, SIGNOFF_URL=url):
+        stack.eventually(answers)
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def visit(browser: Browser, subject: Subject) -> Iterator[Page]:
+    """With an empty cache."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-GB") as context:
+        page = context.new_page()
+        page.set_default_timeout(120_000)
+        page.add_init_script(
+            f"{UNTIL} window.loaded = until(() => document.querySelector({ROW!r}))"
+        )
+        page.goto(subject.url)
+        subject.loads.append(page.evaluate("loaded"))
+        page.wait_for_selector(APPROVE)
+        yield page
+
+
+def click(page: Page, selector: str) -> float:
+    """Milliseconds until another review is open."""
+    time.sleep(READING_SECONDS)
+    return page.evaluate(CLICK, [page.wait_for_selector(selector), APPROVE])
+
+
+def decide(browser: Browser, subject: Subject) -> None:
+    with visit(browser, subject) as page:
+        time.sleep(8)  # so that reading the whole queue, once, is not put down to the decisions
+        before = subject.relay.received
+        subject.decisions += [click(page, APPROVE) for _ in range(DECISIONS)]
+        time.sleep(2 * READING_SECONDS)
+        subject.received += subject.relay.received - before
+    for _ in range(2):
+        with visit(browser, subject):
+            pass
+
+
+def pause(server: foreign.Foreign, word: str, messages: int = 2) -> float:
+    """Makes a review, and returns the time at which the server had it."""
+    earlier = [["user" if n % 2 else "system", f"{n} " + "word " * 40] for n in range(messages - 2)]
+    task = {"messages": [*earlier, ["user", foreign.script(word)]]}
+    with get_sync_client(url=server.url, api_key=None) as client:
+        thread = client.threads.create()["thread_id"]
+        client.runs.wait(thread, "batched", input=task, durability="exit")
+        return datetime.fromisoformat(client.threads.get(thread)["updated_at"]).timestamp()
+
+
+def appearances(page: Page, server: foreign.Foreign) -> list[float]:
+    """The newest is on the last page, so a search brings it into view."""
+    page.get_by_placeholder("Search").fill("newcomer")
+    page.get_by_text("No review matches").wait_for()
+    delays = []
+    for n in range(9):
+        shown = f"document.querySelectorAll({ROW!r}).length > {n}"
+        page.evaluate(f"void (window.came = until(() => {shown}).then(Date.now))")
+        since = pause(server, "newcomer")
+        delays.append(page.evaluate("came") / 1000 - since)
+        time.sleep(n / 7)
+    return delays
+
+
+def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
+    """The console reads the next row ahead, so a spacer stands between those that are timed."""
+    times: dict[int, list[float]] = {20: [], 2000: []}
+    rows = [(f"long-{n}-{size}.", size) for n in range(5) for size in times]
+    for word, size in rows:
+        pause(server, word, size)
+        pause(server, "long-spacer")
+    page.get_by_placeholder("Search").fill("long-")
+    for word, size in rows:
+        times[size].append(click(page, f'ul.rows a:has-text("{word}")'))
+    return times
+
+
+def compare(size: int) -> None:
+    with (
+        queue_of(size) as server,
+        relay.before(server.url) as to_bare,
+        relay.before(server.url) as to_ours,
+        chromium() as browser,
+    ):
+        for name in ("bare", "ours"):
+            (server.folder / name).mkdir()
+        with (
+            bare_page(server.folder / "bare", to_bare.url) as address,
+            stack.console(server.folder / "ours", to_ours.url) as console,
+        ):
+            bare, ours = Subject(address, to_bare), Subject(console.console, to_ours)
+            for subject in [bare, ours] * ROUNDS:
+                decide(browser, subject)
+            with visit(browser, ours) as page:
+                delays, opened = appearances(page, server), openings(page, server)
+        assert len(server.effects_of_all()) == 2 * ROUNDS * DECISIONS
+
+    def line(what: str, baseline: float, own: float, target: str, unit: str = "ms") -> None:
+        print(
+            f"  {what}: {own:.0f} {unit} against {baseline:.0f}: {own / baseline:.2f}x ({target})"
+        )
+
+    print(f"{size:,} waiting:")
+    line("decision to next", median(bare.decisions), median(ours.decisions), "target: 1.5x")
+    line("cold load", median(bare.loads[1:]), median(ours.loads[1:]), "target: 1.25x")
+    line("the first load after a start", bare.loads[0], ours.loads[0], "once")
+    sizes = (subject.received / len(subject.decisions) / 1000 for subject in (bare, ours))
+    line("from the server for each decision", *sizes, "target: 60 KB", "KB")
+    line("opening 2,000 messages, and 20", median(opened[20]), median(opened[2000]), "target: 2x")
+    print(f"  a new review appears: {median(delays):.1f} s, at worst {max(delays):.1f} (target: 3)")
+    print(f"  the slowest decision: {max(ours.decisions):.0f} ms against {max(bare.decisions):.0f}")
+
+
+if __name__ == "__main__":
+    for size in map(int, sys.argv[1:] or [1000, 10_000]):
+        compare(size)

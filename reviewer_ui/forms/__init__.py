@@ -1,0 +1,1 @@
+"""What is filled in: decisions, their fields, and state edits."""

@@ -1,0 +1,204 @@
+"""A review's actions, and the controls that decide them."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.forms import inputs, state
+from reviewer_ui.forms.drafts import Draft, Drafts
+from reviewer_ui.forms.inputs import Reader
+from reviewer_ui.outbox import Outbox
+from reviewer_ui.readings import Readings
+from reviewer_ui.strings import t
+from reviewer_ui.views import actions, conversation, outcomes, problems
+from signoff import Approve, Desk, Edit, Review
+from signoff.desk import Thread
+from signoff.reviews import Decision, DecisionType
+
+Then = Callable[[Review | None], None]
+"""Called once the review is off the screen: with its successor, if an edit left it waiting."""
+
+
+def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) -> None:
+    drafts = session.own(Drafts)
+    draft = drafts.of(review)
+    draft.locked, drafts.on_screen = locked, None if locked else review.id
+    form = _Form(review, thread, draft, then)
+    # One form, so that a button always delivers what is typed.
+    with st.form(draft.key("form"), border=False, enter_to_submit=False):
+        if draft.editing_state:
+            state.draw(draft, thread, form.bar, form.send, form.save)
+        else:
+            form.draw()
+        draft.keep_button()
+
+
+@dataclass(frozen=True)
+class _Form:
+    review: Review
+    thread: Thread
+    draft: Draft
+    then: Then
+
+    @property
+    def allowed(self) -> list[tuple[DecisionType, ...]]:
+        return [action.allowed for action in self.review.actions] or [self.review.allowed]
+
+    def draw(self) -> None:
+        review, draft = self.review, self.draft
+        for position, allowed in enumerate(self.allowed):
+            if "approve" not in allowed and not draft.reject_all:
+                draft.chosen.setdefault(position, "respond" if "respond" in allowed else allowed[0])
+        if review.kind == "breakpoint" and review.actions:
+            literal.draw(actions.pause(review, self.thread))
+        readers = [self._action(position) for position in range(len(review.actions))]
+        readers = readers or self._pause()
+        if draft.reject_all:
+            readers = [inputs.reason(draft, "all")] * len(readers)
+        with self.bar():
+            if draft.checked is not None:
+                label = t("Send edited version") if len(readers) == 1 else t("Send decisions")
+                checked = draft.checked
+                draft.button(label, "send-checked", lambda: self.send(checked), type="primary")
+                draft.back_button()
+            elif draft.untouched:
+                self._first_buttons()
+            else:
+                self._later_buttons(readers)
+
+    def _action(self, position: int) -> Reader | None:
+        action, draft, count = self.review.actions[position], self.draft, len(self.review.actions)
+        number = f"{position + 1}/{count}" if count > 1 else ""
+        with st.container(border=True, gap="xsmall", key=draft.key(f"card-{position}")):
+            if draft.checked is not None:
+                inputs.confirmation(action, self.thread, number, draft.checked[position])
+                return None
+            chosen = draft.chosen.get(position)
+            if chosen == "edit":
+                literal.draw(actions.heading(action, self.thread, number))
+                reader: Reader | None = inputs.edit(draft, position)
+            else:
+                actions.draw(action, self.thread, number)
+                reader = inputs.words(draft, position, chosen)
+            if count > 1 and not draft.reject_all:
+                with st.container(horizontal=True, gap="xsmall"):
+                    for kind in action.allowed:
+                        icon = ":material/check:" if kind == chosen else None
+                        self._choose(
+                            position, kind, f"one-{position}-{kind}", icon=icon, size="medium"
+                        )
+        return reader
+
+    def _pause(self) -> list[Reader | None]:
+        """A question, or a breakpoint with no call pending."""
+        chosen = self.draft.chosen.get(0)
+        with st.container(border=True, gap="xsmall", key=self.draft.key("card")):
+            literal.draw(actions.pause(self.review, self.thread))
+            if chosen == "edit":
+                return [inputs.replacement(self.draft, result) for result in self.review.results]
+            for result in self.review.results:
+                literal.draw(conversation.result(result), actions.hiding(result.text))
+                conversation.pictures(result)
+            return [inputs.words(self.draft, 0, chosen)]
+
+    def bar(self) -> Any:
+        """It stays in view. Returns the row for the buttons."""
+        sent = session.own(Outbox).sent.get(self.review.id)
+        with st.container(key="bar", gap="xsmall"):
+            if self.draft.error:
+                literal.draw(problems.problem(self.draft.error))
+            elif sent and sent.still_waits:
+                literal.draw(outcomes.outcome(sent))
+            return st.container(horizontal=True, gap="xsmall", vertical_alignment="center")
+
+    def _first_buttons(self) -> None:
+        draft, count = self.draft, len(self.allowed)
+
+        def approve() -> None:
+            if draft.untouched:  # a key pressed just after Edit may arrive before the fields do
+                self.send([Approve()] * count)
+
+        draft.button(
+            t("Approve") if count == 1 else t("Approve all"), "approve", approve, type="primary"
+        )
+        self._other_choices()
+
+    def _later_buttons(self, readers: list[Reader | None]) -> None:
+        draft, single = self.draft, len(self.allowed) == 1
+        kind = "reject" if draft.reject_all else draft.chosen.get(0) if single else None
+        unready = draft.locked or None in readers
+
+        def read() -> list[Decision]:
+            decisions = inputs.read_all(readers)
+            Desk.check(self.review, self.thread, *decisions)
+            return decisions
+
+        if "edit" in draft.chosen.values() and self.review.actions:
+            check = lambda: setattr(draft, "checked", read())  # noqa: E731
+            draft.button(t("Show changes"), "check", check, type="primary", disabled=unready)
+        else:
+            label = {
+                "edit": t("Replace and continue"),
+                "reject": t("Send rejection"),
+                "respond": t("Send answer"),
+            }.get(kind or "", t("Send decisions"))
+            send = lambda: self.send(read())  # noqa: E731
+            draft.button(label, f"send-{kind}", send, type="primary", disabled=unready)
+            if kind == "edit" and len(readers) == 1:
+                draft.button(t("Save and leave it waiting"), "save", lambda: self.save(read()[0]))
+        if not single or "approve" in self.allowed[0]:
+            draft.back_button()
+        if "approve" not in self.allowed[0] if single else not draft.reject_all:
+            self._other_choices()
+
+    def _other_choices(self) -> None:
+        draft = self.draft
+        if len(self.allowed) == 1:
+            for kind in self.allowed[0]:
+                if kind not in ("approve", draft.chosen.get(0)):
+                    self._choose(0, kind, kind)
+        elif all("reject" in allowed for allowed in self.allowed):
+
+            def reject_all() -> None:
+                draft.chosen, draft.reject_all = {}, True
+
+            draft.button(t("Reject all"), "reject", reject_all)
+        if not self.review.error:
+            edit = functools.partial(setattr, draft, "editing_state", True)
+            draft.button(t("Edit state"), "state", edit, type="tertiary")
+
+    def _choose(self, position: int, kind: DecisionType, role: str, **options: Any) -> None:
+        label = {
+            "approve": t("Approve"),
+            "edit": t("Edit") if self.review.actions else t("Replace result"),
+            "reject": t("Reject"),
+            "respond": t("Respond"),
+        }[kind]
+        self.draft.button(
+            label, role, lambda: self.draft.chosen.update({position: kind}), **options
+        )
+
+    def send(self, decisions: Sequence[Decision], edits: Mapping[str, Any] | None = None) -> None:
+        if self._is_on_screen():
+            Desk.check(self.review, self.thread, *decisions)
+            session.own(Outbox).send(self.review, self.thread, decisions, edits)
+            self._leave(None)
+
+    def save(self, edit: Decision) -> None:
+        if isinstance(edit, Edit) and self._is_on_screen():
+            waiting = session.desk().save(self.review, edit).waiting
+            session.own(Readings).forget(self.thread.id)
+            st.toast(t("Saved. It still waits."))
+            # An edit renames every review of the step, and leaves them in their order.
+            self._leave(next(iter(waiting[self.thread.reviews.index(self.review) :]), None))
+
+    def _is_on_screen(self) -> bool:
+        return session.own(Drafts).on_screen == self.review.id
+
+    def _leave(self, successor: Review | None) -> None:
+        session.own(Drafts).on_screen = None
+        self.then(successor)

@@ -1,0 +1,92 @@
+"""Reviews as a tab is deciding them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from reviewer_ui.forms.fields import Fields, Flawed
+from reviewer_ui.strings import t
+from signoff import Review, SignoffError
+from signoff.reviews import Decision, DecisionType
+
+_KEPT = 100
+
+
+@dataclass
+class Draft:
+    review: Review
+    chosen: dict[int, DecisionType] = field(default_factory=dict)
+    """By the action's position."""
+    reject_all: bool = False
+    editing_state: bool = False
+    checked: list[Decision] | None = None
+    """Edits whose diff is on the screen. These are sent, not what is in the fields."""
+    error: SignoffError | None = None
+    locked: bool = False
+    """It no longer waits."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """What the state editor began with."""
+    changes: dict[str, Any] = field(default_factory=dict)
+    messages_shown: int = 0
+    _fields: dict[str, Fields] = field(default_factory=dict)
+
+    @property
+    def untouched(self) -> bool:
+        return not (self.chosen or self.reject_all or self.editing_state)
+
+    def fields(self, name: str) -> Fields:
+        return self._fields.setdefault(name, Fields(self.key(name)))
+
+    def key(self, name: str) -> str:
+        """Every widget's key holds the review's id, so a click reaches only the one it was on."""
+        return f"{name}--{self.review.id}"
+
+    def back(self) -> None:
+        if self.checked is not None:
+            self.checked = None
+        else:
+            self.chosen, self.reject_all, self.editing_state = {}, False, False
+
+    def button(self, label: str, role: str, act: Callable[[], None], **options: object) -> None:
+        """`role` begins the key, by which the style sheet and the shortcuts know the button."""
+
+        def pressed() -> None:
+            self.error = None
+            try:
+                act()
+            except Flawed:
+                pass
+            except SignoffError as error:
+                self.error = error
+
+        given: dict[str, Any] = {"disabled": self.locked, **options}
+        st.form_submit_button(label, key=self.key(role), on_click=pressed, **given)
+
+    def back_button(self) -> None:
+        self.button(t("Back"), "back", self.back, disabled=False)
+
+    def keep_button(self) -> None:
+        """Hidden. The browser presses it when the form is left, so that its text is kept."""
+        st.form_submit_button("keep", key=self.key("keep"))
+
+    def json_button(self, name: str) -> None:
+        fields = self.fields(name)
+        label = t("Use fields") if fields.as_json else t("Use JSON")
+        self.button(label, f"json-{name}", fields.switch, type="tertiary", size="small")
+
+
+@dataclass
+class Drafts:
+    by_id: dict[str, Draft] = field(default_factory=dict)
+    on_screen: str | None = None
+    """The id of the only review that a click may decide."""
+
+    def of(self, review: Review) -> Draft:
+        draft = self.by_id[review.id] = self.by_id.pop(review.id, Draft(review))
+        for old in list(self.by_id)[:-_KEPT]:
+            del self.by_id[old]
+            for key in [key for key in st.session_state if f"--{old}-" in f"{key}-"]:
+                del st.session_state[key]
+        return draft

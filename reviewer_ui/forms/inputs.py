@@ -1,0 +1,118 @@
+"""What a reviewer types for one decision. Each function draws, and returns how to read it."""
+
+from collections.abc import Callable, Sequence
+
+from reviewer_ui import literal
+from reviewer_ui.forms import schemas
+from reviewer_ui.forms.drafts import Draft
+from reviewer_ui.forms.fields import ABSENT, Flawed, text_box
+from reviewer_ui.literal import notice, tag
+from reviewer_ui.strings import t
+from reviewer_ui.views import actions, diff
+from signoff import Action, Approve, Edit, Invalid, Reject, Respond
+from signoff.desk import Thread
+from signoff.reviews import Decision, DecisionType, Message
+from signoff.reviews.arguments import edited
+from signoff.reviews.plan import identical
+
+Reader = Callable[[], Decision | None]
+
+
+def read_all(readers: Sequence[Reader | None]) -> list[Decision]:
+    """Every reader is tried, so that all the flaws show at once."""
+    decisions, flawed = [], False
+    for read in filter(None, readers):
+        try:
+            decisions.append(read())
+        except Flawed:
+            flawed = True
+    if flawed:
+        raise Flawed
+    if not any(decisions):
+        raise unchanged()
+    return [decision for decision in decisions if decision]
+
+
+def unchanged() -> Invalid:
+    return Invalid(t("Nothing was changed. Change a value, or go back."))
+
+
+def words(draft: Draft, position: int, chosen: DecisionType | None) -> Reader | None:
+    if chosen == "reject":
+        return reason(draft, str(position))
+    if chosen == "respond":
+        return _answer(draft, position)
+    return Approve if chosen == "approve" else None
+
+
+def reason(draft: Draft, name: str) -> Reader:
+    # Rejecting a question ends the run, and Agent Inbox's format has no place for a reason.
+    heard = draft.review.actions and draft.review.shape != "inbox"
+    label = t("Reason (the agent will read it)") if heard else t("Reason (for the record)")
+    if draft.review.kind != "actions" and (draft.reject_all or not draft.review.actions[1:]):
+        literal.draw(tag("p.quiet", t("Rejecting this ends the run.")))
+    box = text_box(label, "", draft.key(f"reason-{name}"))
+    return lambda: Reject(box() or "")
+
+
+def _answer(draft: Draft, position: int) -> Reader:
+    name, schema = f"answer-{position}", draft.review.schema
+    fields = draft.fields(name)
+    text = {"type": "string", "pattern": r"\S"}
+    start = schemas.defaults(schema or {}) or ABSENT
+    fields.draw(t("Your answer"), start, schema or ({} if fields.as_json else text))
+    if draft.review.kind == "question":
+        draft.json_button(name)
+    return lambda: Respond(fields.read())
+
+
+def edit(draft: Draft, position: int) -> Reader:
+    action, name = draft.review.actions[position], f"args-{position}"
+    fields = draft.fields(name)
+    fields.draw(action.name, action.args, action.schema or {"type": "object"})
+    draft.json_button(name)
+
+    def read() -> Edit:
+        args = fields.read()
+        if identical(args, action.args):
+            raise unchanged()
+        return Edit.call(action.name, args)
+
+    return read
+
+
+def replacement(draft: Draft, result: Message) -> Reader:
+    call = result.call
+    assert call
+    label = t("Result of {tool}", tool=literal.label(call.name))
+    box = text_box(label, result.text, draft.key(f"result-{call.id}"))
+    return lambda: None if (text := box()) is None else Edit.result(text, call.id)
+
+
+def confirmation(action: Action, thread: Thread, number: str, decision: Decision) -> None:
+    """An action as it will be decided."""
+    match decision:
+        case Edit():
+            args = edited(action, decision)
+            added = [name for name in args if name not in action.args and not action.schema]
+            unknown = t(
+                "If the tool does not take {names}, it runs without.", names=", ".join(added)
+            )
+            literal.draw(
+                tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
+                actions.hiding(args),
+                diff.arguments(action.args, args),
+                notice("warning", unknown) if added else None,
+                notice("warning", t("The edited call has no preview.")) if action.preview else None,
+            )
+            return
+        case Approve():
+            told = notice("info", t("To be approved"))
+        case Reject():
+            told = notice(
+                "info", t("To be rejected"), decision.reason and literal.value(decision.reason)
+            )
+        case Respond():
+            told = notice("info", t("To be answered"), literal.value(decision.value))
+    actions.draw(action, thread, number)
+    literal.draw(told)

@@ -1,0 +1,152 @@
+"""The state editor: messages and any other key, at any pause."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import streamlit as st
+
+from reviewer_ui import literal
+from reviewer_ui.forms import inputs
+from reviewer_ui.forms.drafts import Draft
+from reviewer_ui.forms.fields import text_box
+from reviewer_ui.literal import tag
+from reviewer_ui.strings import t
+from reviewer_ui.views import actions, diff, graph, problems
+from reviewer_ui.views.conversation import speaker
+from signoff import Action, Approve, Desk, Edit, Invalid, Review
+from signoff.desk import Thread
+from signoff.reviews import Decision, preview
+from signoff.reviews.conversation import is_conversation, last_turn
+from signoff.reviews.messages import read_messages
+from signoff.reviews.plan import identical
+
+Json = dict[str, Any]
+
+_MESSAGES = 6
+
+
+class Send(Protocol):
+    def __call__(
+        self, decisions: Sequence[Decision], edits: Mapping[str, Any] | None = None
+    ) -> None: ...
+
+
+def draw(
+    draft: Draft, thread: Thread, bar: Callable[[], Any], send: Send, save: Callable[[Edit], None]
+) -> None:
+    review = draft.review
+    # A review that no longer waits has no place in the thread to take the state from.
+    values = draft.state = draft.state if draft.locked else thread.state_at(review)
+    left, right = st.columns([3, 2])
+    with right, problems.shown():
+        literal.draw(tag("h3", t("Where it stopped")))
+        graph.draw(thread)
+    match draft.checked:
+        case [Edit() as edit]:
+            with left:
+                literal.draw(
+                    tag("h3", t("Changes to the state")), diff.state(values, draft.changes)
+                )
+                for action in _pending(review, draft.changes):
+                    with st.container(border=True, gap="xsmall"):
+                        actions.draw(action, thread)
+            with bar():
+                _send_buttons(draft, edit, send, save)
+        case _:
+            with left:
+                read = _editor(draft, values)
+
+            def check() -> None:
+                edit = Edit.state(read())
+                draft.changes, draft.checked = Desk.check(review, thread, edit), [edit]
+
+            with bar():
+                draft.button(t("Show changes"), "check", check, type="primary")
+                draft.back_button()
+
+
+def _pending(review: Review, changes: Json) -> Sequence[Action]:
+    """The calls that going on would run. At a breakpoint, they are whatever the messages say."""
+    if review.kind != "breakpoint" or "messages" not in changes:
+        return review.actions
+    return [Action(call.name, call.args, ()) for call in last_turn(changes["messages"])[0]]
+
+
+def _send_buttons(draft: Draft, edit: Edit, send: Send, save: Callable[[Edit], None]) -> None:
+    review = draft.review
+    if review.kind == "breakpoint":
+        draft.button(t("Save and continue"), "send-state", lambda: send([edit]), type="primary")
+    elif review.actions and all("approve" in action.allowed for action in review.actions):
+        approvals = [Approve()] * len(review.actions)
+        label = t("Save and approve")
+        draft.button(label, "send-state", lambda: send(approvals, edit.values), type="primary")
+    draft.button(t("Save and leave it waiting"), "save", lambda: save(edit))
+    draft.back_button()
+
+
+def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
+    talk = values["messages"] if is_conversation(values.get("messages")) else None
+    hidden = (preview.STATE_KEY, "messages") if talk else (preview.STATE_KEY,)
+    rest = {key: value for key, value in values.items() if key not in hidden}
+    fields = draft.fields("state")
+    literal.draw(tag("h3", t("State")))
+    if rest or fields.as_json:
+        fields.draw(t("State"), rest, {"type": "object"})
+    draft.json_button("state")
+    messages = _messages(draft, talk) if talk else lambda: None
+
+    def read() -> Json:
+        typed = fields.read() if rest or fields.as_json else {}
+        if missing := [key for key in rest if key not in typed]:
+            raise Invalid(t("A key cannot be removed: {names}", names=", ".join(missing)))
+        changes = {k: v for k, v in typed.items() if k not in rest or not identical(v, rest[k])}
+        if (edited := messages()) is not None:
+            changes["messages"] = edited
+        if not changes:
+            raise inputs.unchanged()
+        return changes
+
+    return read
+
+
+def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]:
+    """Reads only what changes, each with its id."""
+    literal.draw(tag("h3", t("Messages")))
+    count = max(draft.messages_shown, _MESSAGES)
+    if (earlier := len(talk) - count) > 0:
+        label = t("Show earlier messages ({count:,})", count=earlier)
+        more = lambda: setattr(draft, "messages_shown", count * 3)  # noqa: E731
+        draft.button(label, "earlier", more, type="tertiary")
+    numbered = list(enumerate(zip(talk, read_messages(talk), strict=True), 1))[-count:]
+    readers = [
+        _message(draft, f"{number} · {literal.label(speaker(message))}", raw, number)
+        for number, (raw, message) in numbered
+    ]
+    return lambda: [change for read in readers if (change := read())] or None
+
+
+def _message(draft: Draft, label: str, raw: Json, number: int) -> Callable[[], Json | None]:
+    with st.container(border=True, gap="xxsmall", key=draft.key(f"message-{number}")):
+        # The parts of a message that may be edited, apart from a plain text.
+        parts = {key: raw[key] for key in ("tool_calls",) if raw.get(key)}
+        box = None
+        if isinstance(raw["content"], str):
+            box = text_box(label, raw["content"], draft.key(f"text-{number}"))
+        else:
+            literal.draw(tag("p.who", label))
+            parts["content"] = raw["content"]
+        fields = draft.fields(f"parts-{number}")
+        if parts:
+            fields.draw("", parts)
+        remove = draft.key(f"remove-{number}")
+        st.checkbox(t("Remove"), key=remove, persist_state="session")
+
+    def read() -> Json | None:
+        if st.session_state[remove]:
+            return {"type": "remove", "id": raw["id"]}
+        change = fields.read() if parts else {}
+        if box and (text := box()) is not None:
+            change["content"] = text
+        return None if identical(raw | change, raw) else {"id": raw["id"], **change}
+
+    return read

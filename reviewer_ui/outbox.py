@@ -1,0 +1,96 @@
+"""Decisions on their way. They travel in the background, so the next review opens at once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from reviewer_ui import session
+from signoff import Desk, Review, SignoffError, Stale
+from signoff.desk import Entry, Thread, in_background
+from signoff.reviews import Decision, Message
+
+_REMEMBERED = 300
+# The rest wait their turn here, where no claim on a thread is running out meanwhile.
+_AT_ONCE = asyncio.Semaphore(4)
+
+
+@dataclass
+class Sent:
+    review: Review
+    decisions: Sequence[Decision]
+    stage: Literal["sending", "refused", "taken", "done"] = "sending"
+    """Only "taken" and "done" say that the server has confirmed it."""
+    error: SignoffError | None = None
+    results: tuple[Message, ...] = ()
+    ended: float | None = None
+    dismissed: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.error) or any(result.status == "failed" for result in self.results)
+
+    @property
+    def still_waits(self) -> bool:
+        return self.stage == "refused" and not isinstance(self.error, Stale)
+
+
+@dataclass
+class Outbox:
+    sent: dict[str, Sent] = field(default_factory=dict)
+    """By the review's id, in the order of sending."""
+
+    def send(
+        self,
+        review: Review,
+        thread: Thread,
+        decisions: Sequence[Decision],
+        state: Mapping[str, Any] | None = None,
+    ) -> Sent:
+        if earlier := self.gone(review.id):
+            return earlier
+        self.sent.pop(review.id, None)
+        sent = self.sent[review.id] = Sent(review, decisions)
+        in_background(_deliver(session.desk().desk, sent, thread, state))
+        for old in list(self.sent.values())[:-_REMEMBERED]:
+            if old.ended and (old.dismissed or not old.failed):
+                del self.sent[old.review.id]
+        return sent
+
+    def gone(self, review_id: str) -> Sent | None:
+        """This tab's decision on the review, unless the server refused it."""
+        sent = self.sent.get(review_id)
+        return sent if sent and sent.stage != "refused" else None
+
+    def without_decided(self, entries: Sequence[Entry]) -> list[Entry]:
+        """The queue hears of a decision a moment later than this tab does."""
+        gone = [sent.review for sent in self.sent.values() if not sent.still_waits]
+        ids = {review.id for review in gone}
+        # A breakpoint's key is its thread's id, which the next breakpoint there has too.
+        passed = {review.thread_id: review.since for review in gone if review.kind == "breakpoint"}
+        return [
+            entry
+            for entry in entries
+            if entry.key not in ids
+            and not (entry.key in passed and entry.since <= passed[entry.key])
+        ]
+
+
+async def _deliver(desk: Desk, sent: Sent, thread: Thread, state: Mapping[str, Any] | None) -> None:
+    try:
+        async with _AT_ONCE:
+            outcome = await desk.decide(
+                sent.review, *sent.decisions, state=state, wait=False, seen=thread
+            )
+        sent.stage = "taken"
+        if outcome.run:
+            sent.results = await desk.results(outcome.run, thread)
+    except SignoffError as error:
+        sent.error = error
+    except Exception as error:  # nobody awaits this task, so it would look as if it never ended
+        logging.getLogger(__name__).exception("A decision failed")
+        sent.error = SignoffError(f"{type(error).__name__}. The console's log has the details.")
+    sent.stage = "done" if sent.stage == "taken" else "refused"
+    sent.ended = time.monotonic()

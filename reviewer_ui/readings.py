@@ -1,0 +1,109 @@
+"""The threads that a tab shows or is about to show, read ahead and kept up to date."""
+
+import contextlib
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from reviewer_ui import session
+from signoff import Desk, Review, SignoffError, Unreachable
+from signoff.desk import Decided, Snapshot, Thread, in_background
+
+_KEPT = 4
+
+
+@dataclass(frozen=True)
+class Reading:
+    thread: Thread
+    decided: tuple[Decided, ...]
+
+    @property
+    def waiting(self) -> list[Review]:
+        """A pause stays in the state until the run that answers it has got somewhere."""
+        answered = {each.review_id for each in self.decided}
+        return [review for review in self.thread.reviews if review.id not in answered]
+
+
+@dataclass
+class _Kept:
+    coming: Future[Reading]
+    listed: str | None = None
+    """The thread's version in the queue, when that was last compared."""
+    shown: Reading | None = None
+
+
+@dataclass
+class Readings:
+    kept: dict[str, _Kept] = field(default_factory=dict)
+    on_screen: str | None = None
+    _progress: tuple[str | None, object] = (None, None)
+
+    def ahead(self, thread_id: str) -> _Kept:
+        kept = self.kept.pop(thread_id, None) or _Kept(_begin(thread_id))
+        self.kept[thread_id] = kept
+        for old in list(self.kept)[:-_KEPT]:
+            del self.kept[old]
+        return kept
+
+    def show(self, thread_id: str, *, fresh: bool = False) -> Reading:
+        """It waits only for a first or a fresh reading. `redraw` tells when there is a newer."""
+        if fresh:
+            self.forget(thread_id)
+        self.on_screen, kept = thread_id, self.ahead(thread_id)
+        if kept.shown is None or kept.coming.done():
+            try:
+                kept.shown = kept.coming.result()
+            except SignoffError as error:
+                if not (kept.shown and isinstance(error, Unreachable)):
+                    kept.shown = None
+                    raise
+        assert kept.shown
+        return kept.shown
+
+    def forget(self, thread_id: str) -> None:
+        self.kept.pop(thread_id, None)
+
+    def redraw(self, queue: Snapshot, progress: object) -> bool:
+        """Whether the thread on screen should be drawn again. `progress` is of its decisions."""
+        moved = self._progress[0] == self.on_screen and self._progress[1] != progress
+        self._progress = (self.on_screen, progress)
+        if moved and self.on_screen in self.kept:
+            self.kept[self.on_screen].coming = _begin(self.on_screen)
+        return moved or self._outdated(queue)
+
+    def _outdated(self, queue: Snapshot) -> bool:
+        kept = self.kept.get(self.on_screen or "")
+        if not self.on_screen or not kept or not kept.coming.done() or queue.error:
+            return False
+        error, version = kept.coming.exception(), None
+        if not error:
+            if kept.coming.result() != kept.shown:
+                return True
+            version = kept.coming.result().thread.version
+        elif kept.shown and not isinstance(error, Unreachable):
+            return True
+        listed = queue.versions.get(self.on_screen)
+        if isinstance(error, Unreachable) or listed not in (kept.listed, version):
+            kept.coming = _begin(self.on_screen)
+        kept.listed = listed
+        return False
+
+
+def several(thread_ids: Iterable[str]) -> dict[str, Reading]:
+    """Fresh readings. A thread that cannot be read is left out, unless the server is down."""
+    coming, found = {thread_id: _begin(thread_id) for thread_id in set(thread_ids)}, {}
+    for thread_id, future in coming.items():
+        if isinstance(error := future.exception(), Unreachable):
+            raise error
+        with contextlib.suppress(SignoffError):
+            found[thread_id] = future.result()
+    return found
+
+
+def _begin(thread_id: str) -> Future[Reading]:
+    return in_background(_read(session.desk().desk, thread_id))
+
+
+async def _read(desk: Desk, thread_id: str) -> Reading:
+    thread = await desk.thread(thread_id)
+    return Reading(thread, tuple(await desk.decisions(thread)))

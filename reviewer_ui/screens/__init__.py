@@ -1,0 +1,1 @@
+"""The pages, and the panes that they are made of."""

@@ -1,0 +1,146 @@
+"""Approving or rejecting several reviews together."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import streamlit as st
+
+from reviewer_ui import literal, readings, session
+from reviewer_ui.forms.fields import text_box
+from reviewer_ui.literal import notice, tag
+from reviewer_ui.outbox import Outbox, Sent
+from reviewer_ui.readings import Reading
+from reviewer_ui.strings import t
+from reviewer_ui.views import actions, conversation, outcomes
+from signoff import Approve, Desk, Invalid, Reject, Review
+from signoff.desk import Entry, Thread, key_of
+from signoff.reviews import Decision
+
+MOST = 100
+
+
+@dataclass
+class Bulk:
+    kind: Literal["approve", "reject"] | None = None
+    asked: Sequence[Entry] = ()
+    listed: list[tuple[Review, Thread]] | None = None
+    """Exactly these are shown, and then sent."""
+    left_out: list[tuple[Entry, str]] = field(default_factory=list)
+    sent: list[Sent] | None = None
+    mark: str = ""
+    list_key: str = "rows"
+
+    def begin(self, kind: Literal["approve", "reject"], entries: Sequence[Entry]) -> None:
+        self.kind, self.asked, self.listed, self.sent = kind, entries, None, None
+        self.mark = uuid.uuid4().hex
+        st.rerun()
+
+    def end(self) -> None:
+        self.kind = None
+
+    def untick(self) -> None:
+        self.list_key = f"rows-{uuid.uuid4().hex}"
+
+    def decisions(self, review: Review, reason: str = "") -> list[Decision]:
+        return [Approve() if self.kind == "approve" else Reject(reason)] * (
+            len(review.actions) or 1
+        )
+
+
+def buttons(entries: Sequence[Entry]) -> None:
+    batch = session.own(Bulk)
+    for kind, label in (("approve", t("Approve selected")), ("reject", t("Reject selected"))):
+        st.button(label, f"bulk-{kind}", size="medium", on_click=batch.begin, args=[kind, entries])
+    label = t("Clear ({count})", count=len(entries))
+    st.button(label, "untick", type="tertiary", size="medium", on_click=batch.untick)
+
+
+def draw() -> None:
+    batch = session.own(Bulk)
+    if batch.sent is not None:
+        _outcomes(batch.sent)
+        st.button(t("Back to the queue"), "back--bulk", on_click=batch.end)
+        return
+    if batch.listed is None:
+        with st.spinner(t("Reading the reviews…")):
+            _read(batch)
+    assert batch.listed is not None
+    with st.form(f"bulk-{batch.mark}", border=False, enter_to_submit=False):
+        _confirmation(batch, batch.listed)
+
+
+def _read(batch: Bulk) -> None:
+    found = readings.several(entry.thread_id for entry in batch.asked[:MOST])
+    listed, batch.left_out = [], []
+    for entry in batch.asked[:MOST]:
+        try:
+            listed.append(_decidable(batch, entry, found.get(entry.thread_id)))
+        except Invalid as error:
+            batch.left_out.append((entry, str(error)))
+    batch.listed = listed
+
+
+def _decidable(batch: Bulk, entry: Entry, reading: Reading | None) -> tuple[Review, Thread]:
+    review = next((r for r in (reading.waiting if reading else ()) if key_of(r) == entry.key), None)
+    if not reading or not review or session.own(Outbox).gone(review.id):
+        raise Invalid(t("This review no longer waits."))
+    if any(batch.kind not in each.allowed for each in review.actions or [review]):
+        raise Invalid(t("It does not allow this decision. Open it on its own."))
+    Desk.check(review, reading.thread, *batch.decisions(review))
+    return review, reading.thread
+
+
+def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
+    count, approving, mark = len(listed), batch.kind == "approve", batch.mark
+    label = (
+        t("Approve these {count}", count=count)
+        if approving
+        else t("Reject these {count}", count=count)
+    )
+    beyond = t("At most {count} go together. The rest are left out.", count=MOST)
+    literal.draw(
+        tag("h2", t("{decide}?", decide=label)),
+        notice("warning", beyond) if batch.asked[MOST:] else None,
+        (
+            notice("warning", t("Left out: {what}", what=actions.brief(entry)), tag("p", why))
+            for entry, why in batch.left_out
+        ),
+    )
+    for review, thread in listed:
+        with st.container(border=True, gap="xsmall", key=f"listed-{review.id}"):
+            literal.draw(
+                tag(
+                    "div.quiet",
+                    literal.value(" · ".join(filter(None, [review.graph, thread.request]))),
+                ),
+                actions.pause(review, thread) if review.kind != "actions" else None,
+                map(conversation.result, review.results),
+            )
+            for action in review.actions:
+                actions.draw(action, thread)
+    with st.container(key="bar", gap="xsmall"):
+        reason = (
+            None if approving else text_box(t("Reason (the agent will read it)"), "", f"why-{mark}")
+        )
+
+        def send() -> None:
+            if batch.kind and batch.mark == mark and batch.sent is None:
+                outbox, why = session.own(Outbox), (reason and reason()) or ""
+                batch.sent = [
+                    outbox.send(r, thread, batch.decisions(r, why)) for r, thread in listed
+                ]
+                batch.untick()
+
+        with st.container(horizontal=True, gap="xsmall"):
+            st.form_submit_button(
+                label, key=f"send-{mark}", type="primary", disabled=not count, on_click=send
+            )
+            st.form_submit_button(t("Cancel"), key=f"back--{mark}", on_click=batch.end)
+
+
+@st.fragment(run_every=0.5)
+def _outcomes(sent: list[Sent]) -> None:
+    counts = {"count": sum(bool(each.ended) for each in sent), "total": len(sent)}
+    literal.draw(tag("h2", t("{count} of {total} finished", **counts)), map(outcomes.outcome, sent))

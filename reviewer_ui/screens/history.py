@@ -1,0 +1,86 @@
+"""Stepping through a thread's checkpoints, and forking from one."""
+
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.literal import tag
+from reviewer_ui.strings import clock, t
+from reviewer_ui.views import conversation, graph, problems
+from signoff.desk import Thread
+from signoff.reviews.history import Checkpoint
+
+PAGE = 20
+
+
+@dataclass
+class _History:
+    of: tuple[str, str] = ("", "")
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    """Newest first, as far back as has been needed."""
+    whole: bool = False
+    back: int = 0
+
+    def reach(self, thread: Thread) -> None:
+        """One further than is shown, to know whether there is an earlier one."""
+        if self.of != (thread.id, thread.version):
+            self.of, self.checkpoints = (thread.id, thread.version), []
+            self.whole, self.back = False, 0
+        if not self.whole and self.back + 1 >= len(self.checkpoints):
+            before = self.checkpoints[-1].id if self.checkpoints else None
+            page = session.desk().history(thread.id, limit=PAGE, before=before)
+            self.checkpoints += page
+            self.whole = len(page) < PAGE
+
+    def step(self, by: int) -> None:
+        self.back = max(0, min(self.back + by, len(self.checkpoints) - 1))
+
+
+def draw(thread: Thread) -> None:
+    history = session.own(_History)
+    history.reach(thread)
+    if not history.checkpoints:
+        st.caption(t("This thread has no history yet."))
+        return
+    checkpoint, back = history.checkpoints[history.back], history.back
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        first = back + 1 == len(history.checkpoints)
+        st.button(t("Earlier"), "earlier", disabled=first, on_click=history.step, args=[1])
+        st.button(t("Later"), "later", disabled=not back, on_click=history.step, args=[-1])
+        fork = st.button(
+            t("Fork from here"), f"save--{checkpoint.id}", disabled=not checkpoint.next
+        )
+        where = t("Steps back: {count}", count=back) if back else t("The latest step")
+        literal.draw(tag("p.quiet", where, " · ", clock(checkpoint.at)))
+    if fork:
+        with problems.shown():
+            st.query_params["thread"] = session.desk().fork(thread.id, checkpoint.id).id
+            st.toast(t("This is the new thread. No earlier approval carries over."))
+            st.rerun()
+    left, right = st.columns([3, 2])
+    with left:
+        _changes(checkpoint)
+    with right:
+        graph.draw(thread, checkpoint.next)
+
+
+def _changes(checkpoint: Checkpoint) -> None:
+    ran = t("Ran: {nodes}", nodes=", ".join(checkpoint.ran))
+    sources = {"input": t("New input"), "update": t("The state was edited"), "fork": t("Forked")}
+    then = (
+        t("Next: {nodes}", nodes=", ".join(checkpoint.next))
+        if checkpoint.next
+        else t("The run ended here.")
+    )
+    unchanged = not (checkpoint.changes or checkpoint.messages or checkpoint.removed)
+    removed = t("Messages removed: {count}", count=len(checkpoint.removed))
+    literal.draw(
+        tag("h3", sources.get(checkpoint.source, ran)),
+        tag("p.quiet", then),
+        tag("p", t("The state did not change.")) if unchanged else None,
+        tag("p", removed) if checkpoint.removed else None,
+        literal.fields(checkpoint.changes),
+    )
+    conversation.messages(checkpoint.messages)
+    literal.draw(tag("p.quiet", checkpoint.id))

@@ -1,0 +1,83 @@
+"""Where a tab is in the queue: its filters, its page and the review that is open."""
+
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from reviewer_ui import session
+from reviewer_ui.outbox import Outbox
+from reviewer_ui.readings import Readings
+from signoff.desk import Entry, Snapshot
+from signoff.text import folded
+
+ROWS = 25
+FILTERS = ("search", "agent", "tool", "kind")
+
+
+@dataclass
+class Place:
+    entries: list[Entry] = field(default_factory=list)
+    """Those that pass the filters."""
+    total: int = 0
+    page: int = 0
+    key: str | None = None
+    """The open review's key."""
+    position: int = 0
+    """Where that was last seen, so that the next can be found once it has gone."""
+    just_decided: str | None = None
+
+    def refresh(self) -> Snapshot:
+        """The reviews on the page are then read exactly, in the background."""
+        queue = session.desk().snapshot(exactly=[entry.thread_id for entry in self.shown])
+        entries = session.own(Outbox).without_decided(queue.entries)
+        self.total = len(entries)
+        search, agent, tool, kind = map(st.session_state.get, FILTERS)
+        if search or agent or tool or kind:
+            words = folded(search or "").split()
+            entries = [
+                entry
+                for entry in entries
+                if agent in (None, entry.graph)
+                and kind in (None, entry.kind)
+                and (tool is None or tool in entry.tools)
+                and entry.matches(words)
+            ]
+        self.entries = entries
+        self.page = min(self.page, self.pages - 1)
+        self.position = self._find(self.key, self.position)
+        return queue
+
+    @property
+    def pages(self) -> int:
+        return max(1, -(-len(self.entries) // ROWS))
+
+    @property
+    def shown(self) -> list[Entry]:
+        return self.entries[self.page * ROWS : (self.page + 1) * ROWS]
+
+    def _find(self, key: str | None, otherwise: int) -> int:
+        return next((n for n, entry in enumerate(self.entries) if entry.key == key), otherwise)
+
+    def open(self, key: str) -> None:
+        st.query_params["review"], self.just_decided = key, None
+        self.mark(key)
+
+    def mark(self, key: str) -> None:
+        """The page turns to a review when it opens, and can then be turned away from it."""
+        if key != self.key:
+            self.key = key
+            if (found := self._find(key, -1)) >= 0:
+                self.position, self.page = found, found // ROWS
+
+    def following(self) -> Entry | None:
+        near = [*self.entries[self.position : self.position + 2], *self.entries[:2]]
+        return next((entry for entry in near if entry.key != self.key), None)
+
+    def open_following(self) -> None:
+        self.refresh()
+        if entry := self.following():
+            self.open(entry.key)
+
+    def read_ahead(self) -> None:
+        if entry := self.following():
+            session.own(Readings).ahead(entry.thread_id)

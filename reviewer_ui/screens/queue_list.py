@@ -1,0 +1,148 @@
+"""The queue: its filters, its rows, and the threads that need attention."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from reviewer_ui import browser, literal, session
+from reviewer_ui.literal import notice, tag
+from reviewer_ui.readings import Readings
+from reviewer_ui.screens import bulk
+from reviewer_ui.screens.bulk import Bulk
+from reviewer_ui.screens.place import FILTERS, ROWS, Place
+from reviewer_ui.strings import t, translated, waited
+from reviewer_ui.views import actions, problems
+from signoff.desk import Entry, Snapshot, Trouble, key_of
+from signoff.text import one_line, visible
+
+_TROUBLES = 2
+
+
+@st.fragment(run_every=1)
+def draw() -> None:
+    """It reads only memory, so a slow server never holds up a click."""
+    place, batch = session.own(Place), session.own(Bulk)
+    queue = place.refresh()
+    if place.key is None and place.entries and not batch.kind:
+        _open(place.entries[0].key)
+    ticked = set(browser.selected(batch.list_key))
+    chosen = [entry for entry in queue.entries if entry.key in ticked] if ticked else []
+    with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        bulk.buttons(chosen) if chosen else literal.draw(_heading(place, queue))
+    _filters(queue.entries)
+    with st.container(key="troubles", gap="xsmall"):
+        literal.draw(problems.problem(queue.error) if queue.error else _empty(place, queue))
+        _troubles(queue.troubles)
+    start, entries = place.page * ROWS, place.entries
+    browser.rows(
+        batch.list_key,
+        [_row(entry) for entry in place.shown],
+        None if batch.kind else place.key,
+        _open,
+        select=t("Select"),
+        select_all=t("All on this page"),
+        before=entries[start - 1].key if start else None,
+        after=entries[start + ROWS].key if entries[start + ROWS :][:1] else None,
+    )
+    if place.pages > 1:
+        st.session_state["page"] = place.page + 1
+        turn = lambda: setattr(place, "page", st.session_state["page"] - 1)  # noqa: E731
+        st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
+
+
+def _open(key: str) -> None:
+    session.own(Bulk).kind = None
+    session.own(Place).open(key)
+    st.rerun()
+
+
+def _heading(place: Place, queue: Snapshot) -> literal.Html:
+    count = f"{place.total:,}"
+    if len(place.entries) != place.total:
+        count = t("{count:,} of {total:,}", count=len(place.entries), total=place.total)
+    count += "" if queue.complete else "…"
+    return tag("h2", t("Waiting"), " ", tag("span.quiet", count), id="queue")
+
+
+def _empty(place: Place, queue: Snapshot) -> literal.Part:
+    if place.entries:
+        return None
+    if not queue.complete:
+        return tag("p.working", t("Loading the queue. If this lasts, the server is busy."))
+    if place.total:
+        return tag("p", t("No review matches. Clear the search or a filter."))
+    return tag("p", t("Nothing is waiting. To try it out, give an agent a task under New task."))
+
+
+def _filters(entries: Iterable[Entry]) -> None:
+    def changed() -> None:
+        session.own(Place).page = session.own(Place).position = 0
+
+    kinds = {"actions": t("Actions"), "breakpoint": t("Breakpoint"), "question": t("Question")}
+    active = sum(bool(st.session_state.get(name)) for name in FILTERS[1:])
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        st.text_input(
+            t("Search"),
+            key="search",
+            type="search",
+            live=True,
+            placeholder=t("Search"),
+            label_visibility="collapsed",
+            persist_state="session",
+            on_change=changed,
+        )
+        label = f"{t('Filter')} ({active})" if active else t("Filter")
+        menu = st.popover(label, key="filter", on_change="rerun")
+    if not menu.open:
+        return
+    options = {
+        "agent": (t("Agent"), {entry.graph for entry in entries}),
+        "tool": (t("Tool"), {tool for entry in entries for tool in entry.tools}),
+        "kind": (t("Kind"), set(kinds)),
+    }
+    for key, (label, names) in options.items():
+        menu.selectbox(
+            label,
+            sorted((names | {st.session_state.get(key) or ""}) - {""}),
+            None,
+            format_func=kinds.__getitem__ if key == "kind" else visible,
+            key=key,
+            placeholder=t("All"),
+            persist_state="session",
+            on_change=changed,
+        )
+
+
+def _row(entry: Entry) -> browser.Row:
+    warnings = [translated(warning) for warning in entry.warnings]
+    warnings += [t("The step failed")] * entry.failed + [t("Invisible characters")] * entry.hides
+    rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
+    return {
+        "key": entry.key,
+        "href": f"?review={entry.key}",
+        "title": visible(one_line(actions.title(entry), 80)),
+        "time": waited(entry.since),
+        "gist": visible(entry.gist),
+        "byline": visible(" · ".join([entry.graph, *rows])),
+        "warnings": [visible(one_line(warning, 80)) for warning in warnings[:3]],
+    }
+
+
+def _troubles(troubles: tuple[Trouble, ...]) -> None:
+    count = st.session_state.get("troubles", _TROUBLES)
+    for trouble in troubles[:count]:
+        headline = t("Needs attention: {graph}", graph=trouble.graph)
+        literal.draw(notice("bad", headline, tag("p", one_line(trouble.error, 200))))
+        if st.button(t("Repair"), key=f"repair-{trouble.thread_id}", size="medium"):
+            with problems.shown():
+                repaired = session.desk().repair(trouble.thread_id)
+                session.own(Readings).forget(repaired.id)
+                for review in repaired.reviews[:1]:
+                    _open(key_of(review))
+    if len(troubles) > count:
+        st.button(
+            t("{count:,} more need attention", count=len(troubles) - count),
+            type="tertiary",
+            on_click=st.session_state.update,
+            kwargs={"troubles": count + ROWS},
+        )

@@ -1,0 +1,61 @@
+"""The menus at the top right: the language, the reviewer's name, and the shortcuts."""
+
+import streamlit as st
+
+from reviewer_ui import browser, literal, session
+from reviewer_ui.literal import tag
+from reviewer_ui.strings import LANGUAGES, t
+
+
+def begin() -> None:
+    """What this browser chose last time, or else its own language."""
+    if "language" not in st.session_state:
+        own = "zh" if (st.context.locale or "").lower().startswith("zh") else "en"
+        chosen = browser.remembered("language")
+        st.session_state["language"] = chosen if chosen in LANGUAGES else own
+        st.session_state["name"] = browser.remembered("name")
+
+
+def draw() -> None:
+    state = st.session_state
+
+    def switch() -> None:
+        state["language"] = state["chosen-language"] = other
+
+    (other,) = LANGUAGES.keys() - {state["language"]}
+    with st.container(key="settings", horizontal=True, gap="small", width="content"):
+        shortcuts = st.popover(t("Keys"), key="shortcuts", type="tertiary", on_change="rerun")
+        st.button(LANGUAGES[other], "switch-language", type="tertiary", on_click=switch)
+        name = session.desk().desk.name
+        you = st.popover(literal.label(name[:20]), key="you", type="tertiary", on_change="rerun")
+    if shortcuts.open:
+        with shortcuts:
+            literal.draw(_shortcuts())
+    if you.open:
+        you.text_input(
+            t("Your name, as recorded with your decisions"),
+            name,
+            max_chars=100,
+            key="typed-name",
+            on_change=lambda: state.update(name=state["typed-name"]),
+        )
+    browser.keys({"name": state["name"], "language": state.get("chosen-language", "")})
+
+
+def _shortcuts() -> literal.Html:
+    keys = {
+        "J / K": t("Next or previous review"),
+        "A": t("Approve"),
+        "E": t("Edit"),
+        "R": t("Reject"),
+        "M": t("Respond"),
+        "S": t("Edit state"),
+        "Ctrl+Enter": t("Show the changes, or send what you typed"),
+        "Esc": t("Leave the field, then go back"),
+        "X": t("Select"),
+        "Shift+A": t("Approve selected"),
+        "Shift+R": t("Reject selected"),
+        "O / D": t("Open or dismiss a failure"),
+        "/": t("Search"),
+    }
+    return tag("dl", ([tag("dt", tag("kbd", key)), tag("dd", does)] for key, does in keys.items()))

@@ -1,0 +1,92 @@
+"""One thread: its conversation, what waits on it, and a box to go on with it."""
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.forms import decision
+from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.literal import tag
+from reviewer_ui.outbox import Outbox
+from reviewer_ui.readings import Reading, Readings
+from reviewer_ui.screens import history, layout
+from reviewer_ui.strings import t
+from reviewer_ui.views import conversation, problems
+from signoff import SignoffError, Stale
+from signoff.reviews.review import parse_uuid
+
+
+def statuses() -> dict[str, str]:
+    return {
+        "interrupted": t("Waiting"),
+        "busy": t("Working"),
+        "idle": t("Finished"),
+        "error": t("Failed"),
+    }
+
+
+def draw(typed_id: str) -> None:
+    reading = session.own(Readings).show(parse_uuid(typed_id, "thread"))
+    thread = reading.thread
+    literal.draw(layout.heading(thread, statuses().get(thread.status)))
+    talk, past = st.tabs(
+        [t("Conversation"), t("History")], key=f"tabs-{thread.id}", on_change="rerun"
+    )
+    if past.open:
+        with past:
+            history.draw(thread)
+        return
+    with talk:
+        with st.container():
+            conversation.draw(reading)
+            if not thread.messages and not thread.reviews:
+                literal.draw(literal.fields(thread.values))
+        with st.container(key="decision"):
+            _review(reading)
+        if thread.messages or not thread.values:
+            _go_on(reading)
+
+
+def _review(reading: Reading) -> None:
+    """One at a time, so that a second never slides under the pointer."""
+    thread, outbox, key = reading.thread, session.own(Outbox), f"deciding-{reading.thread.id}"
+    waiting = [review for review in reading.waiting if not outbox.gone(review.id)]
+    draft = session.own(Drafts).by_id.get(st.session_state.get(key, ""))
+    review = (
+        draft.review if draft and not outbox.gone(draft.review.id) else next(iter(waiting), None)
+    )
+    if not review:
+        return
+    st.session_state[key], stale = review.id, None
+    if review.id not in [each.id for each in waiting]:
+        try:
+            session.desk().review(review.id)
+        except Stale as error:
+            stale = error
+    more = t("1 of {count}", count=len(waiting)) if waiting[1:] else ""
+    heading = tag("h3.section", t("Waiting for your decision"), " ", tag("span.quiet", more))
+    literal.draw(problems.problem(stale) if stale else heading)
+    decision.draw(review, thread, lambda _: st.session_state.pop(key), locked=bool(stale))
+    if stale:
+        st.button(t("Dismiss"), on_click=st.session_state.pop, args=[key])
+
+
+def _go_on(reading: Reading) -> None:
+    thread, key = reading.thread, f"message-{reading.thread.id}"
+    words = (
+        t("Send a message instead. It closes the review.")
+        if reading.waiting
+        else t("Go on with the conversation")
+    )
+    if message := st.chat_input(words, key=key, disabled=bool(thread.run)):
+        try:
+            session.desk().start(thread.assistant, message, thread_id=thread.id)
+        except SignoffError as error:
+            not_sent(error, message)
+            return
+        st.session_state.pop(f"deciding-{thread.id}", None)
+        session.own(Readings).forget(thread.id)
+        st.rerun()
+
+
+def not_sent(error: SignoffError, message: str) -> None:
+    literal.draw(problems.problem(error), tag("p.who", t("Not sent:")), literal.value(message))

@@ -1,0 +1,93 @@
+"""The page on which any thread can be found."""
+
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from reviewer_ui import browser, literal, session
+from reviewer_ui.literal import tag
+from reviewer_ui.screens import layout, thread
+from reviewer_ui.strings import clock, t
+from reviewer_ui.views import problems
+from signoff.desk.finding import Page, Summary
+from signoff.text import visible
+
+
+@dataclass
+class _Search:
+    """It is kept, since opening a thread must not search again."""
+
+    asked: tuple[object, ...] = ()
+    offsets: list[int] = field(default_factory=lambda: [0])
+    page: Page | None = None
+
+    def turn(self, offsets: list[int]) -> None:
+        self.offsets, self.page = offsets, None
+
+
+def draw() -> None:
+    left, right = layout.panes()
+    with left, problems.shown():
+        _list()
+    with right, problems.shown():
+        if thread_id := st.query_params.get("thread"):
+            thread.draw(thread_id)
+        else:
+            literal.draw(tag("p.quiet", t("Choose a thread to read it, go on with it or fork it.")))
+
+
+def _list() -> None:
+    desk, search, statuses = session.desk(), session.own(_Search), thread.statuses()
+    literal.draw(tag("h2", t("Threads")))
+    label = t("Words in it, or its id")
+    words = st.text_input(
+        label, key="search-threads", type="search", placeholder=label, label_visibility="collapsed"
+    )
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        agent, status = (
+            st.selectbox(
+                name, options, None, words_for, key, placeholder=name, label_visibility="collapsed"
+            )
+            for name, options, words_for, key in (
+                (
+                    t("Agent"),
+                    sorted({agent.graph for agent in desk.agents()}),
+                    visible,
+                    "thread-agent",
+                ),
+                (t("Status"), statuses, statuses.__getitem__, "thread-status"),
+            )
+        )
+    opened = st.query_params.get("thread")
+    if search.asked != (words, agent, status):
+        search.asked = (words, agent, status)
+        search.turn([0])
+    # With no words a page is one request, so it is always fresh.
+    if search.page is None or not words:
+        with st.spinner(t("Searching…")):
+            search.page = desk.threads(words, graph=agent, status=status, offset=search.offsets[-1])
+    page = search.page
+    rows = [_row(summary, statuses) for summary in page.threads]
+    browser.rows("threads", rows, opened, lambda key: st.query_params.update(thread=key))
+    if page.next and not rows[24:]:
+        st.caption(t("The newest {count:,} threads have been searched.", count=page.next))
+    elif not rows:
+        st.caption(t("No thread matches. Try other words, or clear a filter."))
+    with st.container(horizontal=True):
+        if search.offsets[1:]:
+            st.button(t("Newer"), on_click=search.turn, args=[search.offsets[:-1]])
+        if page.next:
+            st.button(t("Older"), on_click=search.turn, args=[[*search.offsets, page.next]])
+
+
+def _row(summary: Summary, statuses: dict[str, str]) -> browser.Row:
+    status = statuses.get(summary.status, summary.status)
+    return {
+        "key": summary.thread_id,
+        "href": f"?thread={summary.thread_id}",
+        "title": visible(summary.graph),
+        "time": clock(summary.changed),
+        "gist": visible(summary.gist),
+        "byline": "" if summary.status == "error" else status,
+        "warnings": [status] if summary.status == "error" else [],
+    }

@@ -1,0 +1,56 @@
+"""On every page: what came of the last decisions. It also keeps the open thread up to date."""
+
+import time
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.outbox import Outbox, Sent
+from reviewer_ui.readings import Readings
+from reviewer_ui.screens.bulk import Bulk
+from reviewer_ui.screens.place import Place
+from reviewer_ui.strings import t
+from reviewer_ui.views import outcomes
+
+_SUCCESS_SECONDS = 6
+_FAILURES = 3
+
+
+@st.fragment(run_every=0.5)
+def draw(reviews: st.Page) -> None:
+    outbox, readings, batch = session.own(Outbox), session.own(Readings), session.own(Bulk)
+    sent = list(outbox.sent.values())
+    stages = [
+        (each.review.id, each.stage) for each in sent if each.review.thread_id == readings.on_screen
+    ]
+    if readings.redraw(session.desk().snapshot(), stages):
+        st.rerun()
+    failures = [each for each in sent if each.failed and not each.dismissed]
+    elsewhere = (batch.sent or []) if batch.kind else []
+    latest = [each for each in sent[-1:] if not each.failed and each not in elsewhere]
+    with st.container(key="tray", gap="xsmall"):
+        for each in failures[:_FAILURES]:
+            _failure(each, reviews, len(failures))
+        for each in latest:
+            recent = not each.ended or time.monotonic() - each.ended < _SUCCESS_SECONDS
+            if recent and st.query_params.get("review") != each.review.id:
+                literal.draw(outcomes.outcome(each))
+
+
+def _failure(sent: Sent, reviews: st.Page, count: int) -> None:
+    review_id = sent.review.id
+    with st.container(key=f"failure-{review_id}", gap="xxsmall"):
+        literal.draw(outcomes.outcome(sent))
+        with st.container(horizontal=True, gap="xsmall"):
+            if st.button(t("Open"), f"reopen-{review_id}", size="medium"):
+                sent.dismissed = True
+                session.own(Bulk).end()
+                session.own(Place).open(review_id)
+                st.switch_page(reviews, query_params={"review": review_id})
+            st.button(
+                t("Dismiss") if count <= _FAILURES else t("Dismiss (1 of {count})", count=count),
+                f"dismiss-{review_id}",
+                size="medium",
+                on_click=setattr,
+                args=[sent, "dismissed", True],
+            )

@@ -1,0 +1,1 @@
+"""What is only read: actions, conversations, diffs and graphs."""

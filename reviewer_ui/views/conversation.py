@@ -1,0 +1,157 @@
+"""A thread's conversation, and the run that is adding to it."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import streamlit as st
+from PIL import Image
+
+from reviewer_ui import literal, session
+from reviewer_ui.literal import Html, Part, notice, tag
+from reviewer_ui.readings import Reading, Readings
+from reviewer_ui.strings import clock, t, verb
+from signoff import Desk
+from signoff.desk import Decided, Run, Thread, Token, in_background
+from signoff.reviews import Message
+from signoff.text import one_line
+
+SHOWN = 20
+
+
+def draw(reading: Reading) -> None:
+    thread = reading.thread
+    key = f"shown-{thread.id}"
+    count = st.session_state.get(key, SHOWN)
+    if (earlier := len(thread.messages) - count) > 0:
+        st.button(
+            t("Show earlier messages ({count:,})", count=earlier),
+            type="tertiary",
+            on_click=st.session_state.update,
+            kwargs={key: count * 3},
+        )
+    places = {message.id for message in thread.messages}
+    messages(thread.messages[-count:], reading.decided)
+    # A review of the failed step shows the error itself.
+    error = thread.error if not thread.reviews else None
+    literal.draw(
+        (_decision(each) for each in reading.decided if each.after not in places),
+        error and notice("bad", t("The agent stopped with an error."), literal.value(error)),
+        _demo_notice(thread),
+    )
+    if thread.run:
+        _follow(thread.run, places)
+
+
+def messages(said: Iterable[Message], decided: Sequence[Decided] = ()) -> None:
+    parts: list[Part] = []
+    for message in said:
+        parts.append(_message(message))
+        if message.images:
+            literal.draw(parts)
+            parts = []
+            pictures(message)
+        parts += [_decision(each) for each in decided if each.after == message.id]
+    literal.draw(parts)
+
+
+def _message(message: Message) -> Html:
+    if message.call:
+        return tag("div.message.tool", result(message))
+    who = speaker(message)
+    text: Part = message.text and literal.value(message.text)
+    if message.role == "system":
+        return tag("div.message", tag("details", tag("summary", who), text))
+    calls = (
+        tag("details", tag("summary", t("Proposes {tool}", tool=c.name)), literal.fields(c.args))
+        for c in message.calls
+    )
+    return tag(f"div.message.{message.role}", tag("p.who", who), text, calls)
+
+
+def speaker(message: Message) -> str:
+    if message.call:
+        return t("Result of {tool}", tool=message.call.name)
+    return {"user": t("User"), "agent": t("Agent")}.get(message.role, t("Instructions"))
+
+
+def result(message: Message) -> Part:
+    """What really ran, and what came of it."""
+    assert message.call
+    return [
+        tag(f"p.who.{message.status}", what_happened(message)),
+        message.text and literal.value(message.text),
+        literal.fields(message.call.args),
+    ]
+
+
+def what_happened(message: Message) -> str:
+    tool = message.call.name if message.call else ""
+    ran = t("{tool} ran as edited", tool=tool) if message.edited else t("{tool} ran", tool=tool)
+    return {
+        "ok": ran,
+        "failed": t("{tool} did not succeed", tool=tool),
+        "rejected": t("{tool} was rejected and did not run", tool=tool),
+        "responded": t("A person answered in place of {tool}", tool=tool),
+        "replaced": t("A person replaced the result of {tool}", tool=tool),
+        "answer": t("Answer"),
+    }[message.status]
+
+
+def pictures(message: Message) -> None:
+    for encoded in message.images:
+        try:
+            data = base64.b64decode(encoded)
+            Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]).verify()
+            st.image(data, width=420)
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            st.caption(t("A picture that cannot be shown."))
+
+
+def _decision(each: Decided) -> Html:
+    facts = {"who": each.by, "did": verb(each.types), "time": clock(each.at)}
+    about = each.title and f" ({one_line(each.title, 80)})"
+    return tag("p.decided", t("{who} {did} this at {time}.", **facts), about)
+
+
+def _demo_notice(thread: Thread) -> Part:
+    words = t(
+        "Demo model: fixed rules chose these calls, and the tools are real. "
+        "Set an API key in .env to use a language model."
+    )
+    return tag("p.quiet", words) if any(m.model == "demo" for m in thread.messages) else None
+
+
+@dataclass
+class _Live:
+    """The run that this tab is watching."""
+
+    run: Run | None = None
+    said: dict[str, Message] = field(default_factory=dict)
+    listening: Future[None] | None = None
+
+
+@st.fragment(run_every=0.3)
+def _follow(run: Run, drawn: set[str]) -> None:
+    live = session.own(_Live)
+    if live.run != run or not live.listening:
+        if live.listening:
+            live.listening.cancel()
+        live.run, live.said = run, {}
+        live.listening = in_background(_listen(session.desk().desk, run, live.said))
+    elif live.listening.done() and not live.listening.exception():
+        live.listening = None
+        session.own(Readings).forget(run.thread_id)
+        st.rerun()
+    messages(message for message in list(live.said.values()) if message.id not in drawn)
+    literal.draw(tag("p.working", t("The agent is working…"), role="status"))
+
+
+async def _listen(desk: Desk, run: Run, said: dict[str, Message]) -> None:
+    async for event in desk.stream(run):
+        if isinstance(event, Token):
+            so_far = said[event.message_id].text if event.message_id in said else ""
+            event = Message(event.message_id, "agent", so_far + event.text)
+        said[event.id] = event

@@ -1,0 +1,100 @@
+"""What an edit changes: the old value above the new, with the difference marked in each."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from reviewer_ui import literal
+from reviewer_ui.literal import Html, Part, tag
+from reviewer_ui.strings import t
+from signoff.reviews import conversation
+from signoff.reviews.plan import identical
+
+_WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+# Comparing word by word is quadratic. Past this, all between the first and last change is marked.
+_MOST_WORDS = 1500
+_CONTEXT = 300
+_NOTHING: Any = object()
+
+
+def arguments(old: Mapping[str, Any], new: Mapping[str, Any]) -> Html:
+    """Every argument, so that all of what will run is on the screen."""
+    return literal.fields(
+        {name: values(old.get(name, _NOTHING), new.get(name, _NOTHING)) for name in {**old, **new}}
+    )
+
+
+def state(old: Mapping[str, Any], changes: Mapping[str, Any]) -> Html:
+    shown: dict[str, Html] = {}
+    for key, new in changes.items():
+        if key == "messages" and conversation.is_conversation(old.get(key)):
+            shown |= _messages(old[key], new)
+        else:
+            shown[key] = values(old.get(key, _NOTHING), new)
+    return literal.fields(shown)
+
+
+def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str, Html]:
+    before, after = ({message["id"]: message for message in side} for side in (old, new))
+    shown = {}
+    for number, key in enumerate(before | after, 1):
+        was, now = before.get(key, _NOTHING), after.get(key, _NOTHING)
+        if was != now:
+            both = key in before and key in after
+            if both and was | {"content": None} == now | {"content": None}:
+                was, now = was["content"], now["content"]
+            shown[t("Message {number}", number=number)] = values(was, now)
+    if list(after) != [key for key in before | after if key in after]:
+        numbers = {key: number for number, key in enumerate(before | after, 1)}
+        shown[t("Order")] = values([numbers[k] for k in before], [numbers[k] for k in after])
+    return shown
+
+
+def values(old: Any, new: Any) -> Html:
+    sides = [side for side in (old, new) if side is not _NOTHING]
+    if len(sides) == 2 and identical(old, new):
+        return literal.value(new)
+    all_text = all(isinstance(side, str) for side in sides)
+    write = literal.pretty if all_text else literal.pretty_json  # whose quotes tell "3" from 3
+    was, now = ("" if side is _NOTHING else write(side) for side in (old, new))
+    stretches = list(_stretches(was, now))
+    return tag(
+        "div.diff",
+        None if old is _NOTHING else tag("div.old", _side(stretches, 0, "del")),
+        None if new is _NOTHING else tag("div.new", _side(stretches, 1, "ins")),
+    )
+
+
+def _stretches(was: str, now: str) -> Iterator[tuple[str, str]]:
+    old, new = _WORD.findall(was), _WORD.findall(now)
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    head, tail = "".join(old[:start]), "".join(old[len(old) - end :])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    yield head, head
+    if max(len(old), len(new)) > _MOST_WORDS:
+        yield "".join(old), "".join(new)
+    else:
+        for _, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            yield "".join(old[a:b]), "".join(new[c:d])
+    yield tail, tail
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
+
+
+def _side(stretches: list[tuple[str, str]], side: int, marking: str) -> Iterator[Part]:
+    if not any(pair[side] for pair in stretches):
+        yield tag("span.quiet", t("(empty)"))
+    for pair in stretches:
+        text = pair[side]
+        if pair[0] != pair[1]:
+            yield text and [tag(marking, text[: literal.LONGEST]), literal.cut_notice(text)]
+        elif (left_out := len(text) - 2 * _CONTEXT) > _CONTEXT:
+            gap = tag("span.gap", t("{count:,} unchanged characters", count=left_out))
+            yield [text[:_CONTEXT], gap, text[-_CONTEXT:]]
+        else:
+            yield text

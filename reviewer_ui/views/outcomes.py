@@ -1,0 +1,51 @@
+"""What came of this tab's decisions. Success is shown only once the server has confirmed it."""
+
+from collections.abc import Iterator
+
+from reviewer_ui import literal
+from reviewer_ui.literal import Html, Part, notice, tag
+from reviewer_ui.outbox import Sent
+from reviewer_ui.strings import t, verb
+from reviewer_ui.views import actions, conversation, problems
+from signoff import Edit, Reject, Respond, RunFailed
+
+
+def outcome(sent: Sent) -> Html:
+    what, did = actions.brief(sent.review), verb(tuple(each.type for each in sent.decisions))
+    done = t("You {did}: {what}", did=did, what=what)
+    results = [result for result in sent.results if result.call]
+    if sent.stage == "sending":
+        return notice("info", t("Sending: {what}", what=what))
+    if sent.stage == "refused":
+        assert sent.error
+        headline = t("Not applied: {what}", what=what)
+        return notice("bad", headline, problems.cause(sent.error), _typed(sent))
+    if sent.error:
+        failed = isinstance(sent.error, RunFailed)
+        then = t("Then the agent failed.") if failed else t("What came of it is not known.")
+        return notice("bad", done, tag("p", then), problems.cause(sent.error), _typed(sent))
+    if failures := [result for result in results if result.status == "failed"]:
+        told = (
+            [tag("p", conversation.what_happened(f)), literal.value(f.text, 4)] for f in failures
+        )
+        return notice("bad", done, told, _typed(sent))
+    then = " · ".join(map(conversation.what_happened, results[:3])) or t("It was applied.")
+    return notice(
+        "good", done, tag("p", t("The agent is working…") if sent.stage == "taken" else then)
+    )
+
+
+def _typed(sent: Sent) -> Part:
+    typed = list(_words(sent))
+    return tag("details", tag("summary", t("What you typed")), typed) if typed else None
+
+
+def _words(sent: Sent) -> Iterator[Html]:
+    for decision in sent.decisions:
+        match decision:
+            case Edit(text=str(text)) | Reject(reason=text) if text:
+                yield literal.value(text)
+            case Edit():
+                yield literal.fields(decision.args | decision.values)
+            case Respond():
+                yield literal.value(decision.value)

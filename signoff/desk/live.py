@@ -1,0 +1,232 @@
+"""The whole queue, kept in memory and up to date.
+
+A server can filter by graph and status, but not by tool, kind or words. So the queue is read once,
+and from then on only the threads that changed: a pass that finds none takes three small requests.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from signoff.desk import entries, listing
+from signoff.desk.connection import explained
+from signoff.desk.entries import Entry
+from signoff.desk.listing import Queue, Trouble, Walk
+from signoff.desk.threads import REPAIRED, Row, version_of
+from signoff.errors import SignoffError
+
+PASS_SECONDS = 1.0
+# It goes on for this long after the last look.
+_LINGER_SECONDS = 30
+_FIRST_LOOK_SECONDS = 1.0
+# A database may commit a change a little after one with a later time.
+_OVERLAP_SECONDS = 2.0
+_FIRST_PAGE, _PAGE, _MOST_CHANGES = 26, 500, 1000
+_COUNTED: Any = ("interrupted", "error")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    entries: tuple[Entry, ...] = ()
+    """Oldest first."""
+    troubles: tuple[Trouble, ...] = ()
+    complete: bool = False
+    """False while a long queue is still being read."""
+    error: SignoffError | None = None
+    """Why the last pass failed. The rest is then as it was last seen."""
+    versions: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """`Thread.version` of each thread that is not idle, or that changed a moment ago."""
+
+
+@dataclass(slots=True)
+class _Known:
+    version: str
+    status: str
+    entries: tuple[Entry, ...] = ()
+    troubles: tuple[Trouble, ...] = ()
+    unread: Row | None = None
+    """The row, while `entries` is only a guess."""
+
+
+class LiveQueue:
+    def __init__(self, queue: Queue, url: str) -> None:
+        self._queue, self._client, self._url = queue, queue.client, url
+        self._threads: dict[str, _Known] = {}
+        self._snapshot, self._dirty = Snapshot(), False
+        self._newest: tuple[datetime, float] | None = None  # the latest change, and when we saw it
+        self._recent: dict[str, datetime] = {}
+        self._wanted: dict[str, None] = {}
+        self._looked = 0.0
+        self._fresh = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    async def look(self, exactly: Iterable[str]) -> Snapshot:
+        self._looked = time.monotonic()
+        self._wanted |= dict.fromkeys(exactly)
+        if not self._task or self._task.done():
+            self._fresh.clear()
+            self._task = asyncio.create_task(self._keep_up())
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._fresh.wait(), _FIRST_LOOK_SECONDS)
+        if not self._fresh.is_set():
+            return Snapshot()
+        if self._dirty:
+            known = self._threads.values()
+            self._snapshot = replace(
+                self._snapshot,
+                entries=tuple(sorted((e for k in known for e in k.entries), key=lambda e: e.since)),
+                troubles=tuple(trouble for each in known for trouble in each.troubles),
+                versions={thread_id: each.version for thread_id, each in self._threads.items()},
+            )
+            self._dirty = False
+        return self._snapshot
+
+    async def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _keep_up(self) -> None:
+        # Apart from the passes, since reading one state can take longer than a pass.
+        reader = asyncio.create_task(self._read_states())
+        try:
+            while time.monotonic() - self._looked < _LINGER_SECONDS:
+                try:
+                    with explained(self._url):
+                        await self._pass()
+                    self._snapshot = replace(self._snapshot, complete=True, error=None)
+                except SignoffError as error:
+                    self._snapshot = replace(self._snapshot, error=error)
+                    self._newest = None  # it may come back with other threads
+                self._fresh.set()
+                await asyncio.sleep(PASS_SECONDS)
+        finally:
+            reader.cancel()
+
+    async def _pass(self) -> None:
+        if self._newest is None:
+            await self._read_all()
+        await self._catch_up()
+        # A deleted thread leaves no trace but the count.
+        counts = await asyncio.gather(*(self._client.threads.count(status=s) for s in _COUNTED))
+        statuses = [each.status for each in self._threads.values()]
+        if counts != list(map(statuses.count, _COUNTED)) and not await self._catch_up():
+            await self._read_all()
+
+    async def _read_all(self) -> None:
+        def walk(status: str, size: int) -> Walk:
+            return Walk(self._client, status, None, size, extract=entries.EXTRACT)
+
+        if not self._fresh.is_set() and not self._threads:
+            async for rows in walk("interrupted", _FIRST_PAGE).pages():
+                self._take(rows)
+                break
+            if self._threads:
+                self._fresh.set()
+        latest = [*map(_changed_at, await self._latest(1)), datetime.fromtimestamp(0, UTC)][0]
+        began, found = time.monotonic(), set[str]()
+        for status in (*_COUNTED, "busy"):
+            async for rows in walk(status, _PAGE).pages():
+                self._take(rows)
+                found.update(row["thread_id"] for row in rows)
+        self._forget(self._threads.keys() - found)
+        self._newest, self._recent = (latest, began), {}
+
+    async def _catch_up(self) -> bool:
+        """Take in what changed since the last time. Returns whether anything had."""
+        assert self._newest
+        newest, seen_at = self._newest
+        overlap = max(0.0, _OVERLAP_SECONDS + PASS_SECONDS - (time.monotonic() - seen_at))
+        floor = newest - timedelta(seconds=overlap)
+        limit = min(len(self._recent) + 4, _MOST_CHANGES)
+        while len(rows := await self._latest(limit)) == limit and _changed_at(rows[-1]) >= floor:
+            if limit >= _MOST_CHANGES:
+                await self._read_all()
+                return True
+            limit = min(limit * 4, _MOST_CHANGES)
+        rows = [row for row in rows if _changed_at(row) >= floor]
+        recent = {row["thread_id"]: _changed_at(row) for row in rows}
+        left = {key: at for key, at in self._recent.items() if key not in recent}
+        deleted = [key for key, at in left.items() if at >= floor]
+        self._forget([*deleted, *(key for key in left if self._status(key) == "idle")])
+        changed = [row for row in rows if self._differs(row)]
+        self._take(row for row in changed if row["status"] == "idle")
+        if ids := [row["thread_id"] for row in changed if row["status"] != "idle"]:
+            request = {"ids": ids, "limit": len(ids), "extract": entries.EXTRACT}
+            self._take(await listing.search(self._client, "interrupts", **request))
+        self._recent = recent
+        if changed:
+            self._newest = (max(newest, *recent.values()), time.monotonic())
+        return bool(changed or deleted)
+
+    async def _latest(self, limit: int) -> list[Any]:
+        return await self._client.threads.search(
+            sort_by="updated_at",
+            sort_order="desc",
+            limit=limit,
+            select=["thread_id", "updated_at", "status"],
+        )
+
+    def _status(self, thread_id: str) -> str | None:
+        return known.status if (known := self._threads.get(thread_id)) else None
+
+    def _differs(self, row: Row) -> bool:
+        known = self._threads.get(row["thread_id"])
+        return not known or known.version != version_of(row)
+
+    def _forget(self, thread_ids: Iterable[str]) -> None:
+        for thread_id in thread_ids:
+            self._dirty |= self._threads.pop(thread_id, None) is not None
+
+    def _take(self, rows: Iterable[Row]) -> None:
+        for row in filter(self._differs, rows):
+            known = _Known(version_of(row), row["status"])
+            if before := self._threads.get(row["thread_id"]):
+                known.entries = before.entries
+            self._threads[row["thread_id"]], self._dirty = known, True
+            reviews = () if row["status"] == "idle" else listing.certain(row)
+            if reviews is not None:
+                self._set(known, map(entries.entry_of, reviews))
+                continue
+            known.unread = row
+            if row["status"] == "error":
+                self._set(known, ())
+            elif row["status"] == "interrupted":
+                # A row goes on showing an answered interrupt, which has already been dropped here.
+                guess, kept = entries.guessed(row), {entry.key for entry in known.entries}
+                self._set(known, [entry for entry in guess if entry.key in kept] or guess)
+
+    def _set(self, known: _Known, found: Iterable[Entry]) -> None:
+        # Deciding one review touches its thread, which does not make the others any younger.
+        ages = {e.key: e.since for e in known.entries if e.kind != "breakpoint"}
+        known.entries = tuple(replace(e, since=ages[e.key]) if e.key in ages else e for e in found)
+        self._dirty = True
+
+    async def _read_states(self) -> None:
+        """Paused threads only when they are wanted: there may be thousands, and a guess serves."""
+        while True:
+            wanted = [self._threads.get(thread_id) for thread_id in self._wanted]
+            self._wanted.clear()
+            paused = [known for known in wanted if known and known.unread]
+            others = [k for k in self._threads.values() if k.unread and k.status != "interrupted"]
+            others.sort(key=lambda known: (known.status == "busy", known.version), reverse=True)
+            for known in others[:8] + paused:
+                with contextlib.suppress(SignoffError), explained(self._url):  # a pass reports it
+                    await self._read_state(known)
+            await asyncio.sleep(0.25)
+
+    async def _read_state(self, known: _Known) -> None:
+        if row := known.unread:
+            if known.status == "error":
+                known.troubles = await self._queue.troubles(row)
+            waits = known.status != "error" or row["metadata"].get(REPAIRED)
+            self._set(known, map(entries.entry_of, await self._queue.reviews(row) if waits else ()))
+            known.unread = None
+
+
+def _changed_at(row: Row) -> datetime:
+    return datetime.fromisoformat(row["updated_at"])
