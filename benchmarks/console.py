@@ -32,7 +32,8 @@ window.until = (find) => new Promise((done) => {
 });
 """
 CLICK = """async ([target, approve]) => {
-  const shown = () => document.querySelector(approve)?.closest('[class*="st-key-"]').className;
+  const holder = () => document.querySelector(approve)?.closest('[class*="st-key-"]');
+  const shown = () => holder()?.className.match(/st-key-[^ ]+/)[0];
   const before = shown(), began = performance.now();
   target.click();
   return (await until(() => shown() && shown() !== before)) - began;

@@ -20,7 +20,7 @@ pages = [
 page = st.navigation(pages, position="top")
 session.own(Drafts).on_screen = session.own(Readings).on_screen = None
 with problems.shown():
-    settings.draw()
     with st.container():
         page.run()
+    settings.draw()
     tray.draw(pages[0])

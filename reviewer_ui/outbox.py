@@ -79,6 +79,7 @@ class Outbox:
 
 
 async def _deliver(desk: Desk, sent: Sent, thread: Thread, state: Mapping[str, Any] | None) -> None:
+    await asyncio.sleep(session.DRAWING_SECONDS)
     try:
         async with _AT_ONCE:
             outcome = await desk.decide(

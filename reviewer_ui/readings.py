@@ -1,5 +1,6 @@
 """The threads that a tab shows or is about to show, read ahead and kept up to date."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -38,8 +39,12 @@ class Readings:
     on_screen: str | None = None
     _progress: tuple[str | None, object] = (None, None)
 
-    def ahead(self, thread_id: str) -> _Kept:
-        kept = self.kept.pop(thread_id, None) or _Kept(_begin(thread_id))
+    def has(self, thread_id: str) -> bool:
+        kept = self.kept.get(thread_id)
+        return bool(kept and (kept.shown or kept.coming.done()))
+
+    def ahead(self, thread_id: str, pause: float = session.DRAWING_SECONDS) -> _Kept:
+        kept = self.kept.pop(thread_id, None) or _Kept(_begin(thread_id, pause))
         self.kept[thread_id] = kept
         for old in list(self.kept)[:-_KEPT]:
             del self.kept[old]
@@ -49,7 +54,7 @@ class Readings:
         """It waits only for a first or a fresh reading. `redraw` tells when there is a newer."""
         if fresh:
             self.forget(thread_id)
-        self.on_screen, kept = thread_id, self.ahead(thread_id)
+        self.on_screen, kept = thread_id, self.ahead(thread_id, 0)
         if kept.shown is None or kept.coming.done():
             try:
                 kept.shown = kept.coming.result()
@@ -100,10 +105,11 @@ def several(thread_ids: Iterable[str]) -> dict[str, Reading]:
     return found
 
 
-def _begin(thread_id: str) -> Future[Reading]:
-    return in_background(_read(session.desk().desk, thread_id))
+def _begin(thread_id: str, pause: float = 0) -> Future[Reading]:
+    return in_background(_read(session.desk().desk, thread_id, pause))
 
 
-async def _read(desk: Desk, thread_id: str) -> Reading:
+async def _read(desk: Desk, thread_id: str, pause: float) -> Reading:
+    await asyncio.sleep(pause)
     thread = await desk.thread(thread_id)
     return Reading(thread, tuple(await desk.decisions(thread)))

@@ -6,9 +6,11 @@ from typing import TypeVar, cast
 import streamlit as st
 
 from signoff import BlockingDesk
-from signoff.settings import ClientSettings
 
 T = TypeVar("T")
+
+# Background work waits this long, so as not to compete with the page that is being drawn.
+DRAWING_SECONDS = 0.15
 
 
 def own(kind: Callable[[], T]) -> T:
@@ -21,10 +23,10 @@ def own(kind: Callable[[], T]) -> T:
 
 def desk() -> BlockingDesk:
     """Tabs share one desk, and so one copy of the queue. It outlives a tab that is closed."""
-    shared = _shared(ClientSettings().url)
+    shared = _shared()
     return shared.named(st.session_state.get("name", "").strip() or shared.desk.name)
 
 
 @st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
-def _shared(url: str) -> BlockingDesk:
-    return BlockingDesk(url)
+def _shared() -> BlockingDesk:
+    return BlockingDesk()

@@ -1,5 +1,6 @@
 """What runs in the browser: the style sheet, the list of rows and the keyboard."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
@@ -33,7 +34,7 @@ def style() -> None:
 
 def keys(remember: Mapping[str, str]) -> None:
     """The shortcuts and the guard against repeats. `remember` is kept in cookies."""
-    _component("keys")(key="keys", data=dict(remember))
+    _component("keys")(key="keys", data=json.dumps(remember))
 
 
 def remembered(name: str) -> str:
@@ -54,7 +55,10 @@ def rows(
             on_open(str(chosen))
 
     data = {"rows": shown, "current": current, "selected": selected(key), **more}
-    _component("rows")(key=key, data=data, on_open_change=opened, on_selected_change=lambda: None)
+    # As text: to look into a dict, Streamlit would import pandas.
+    _component("rows")(
+        key=key, data=json.dumps(data), on_open_change=opened, on_selected_change=lambda: None
+    )
 
 
 def selected(key: str) -> list[str]:

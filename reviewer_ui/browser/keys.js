@@ -107,7 +107,7 @@ function onKey(event) {
 }
 
 export default function ({ data }) {
-  for (const [name, value] of Object.entries(data)) {
+  for (const [name, value] of Object.entries(JSON.parse(data))) {
     document.cookie = `signoff_${name}=${encodeURIComponent(value)};path=/;max-age=31536000;samesite=strict`;
   }
   if (window.signoffListens) return;

@@ -30,7 +30,8 @@ function newItem(key, selectable) {
   return item;
 }
 
-export default function ({ data, parentElement, setStateValue, setTriggerValue }) {
+export default function ({ data: text, parentElement, setStateValue, setTriggerValue }) {
+  const data = JSON.parse(text);
   if (!parentElement.querySelector("ul")) {
     if (data.select) parentElement.append(tickBox("all"));
     parentElement.append(made("ul", "rows"));

@@ -22,16 +22,23 @@ def draw() -> None:
     place = session.own(Place)
     if asked := st.query_params.get("review", "").strip().lower():
         place.key = place.key or asked
-    elif place.key:  # back from another page
-        asked = st.query_params["review"] = place.key
+    else:  # the first visit, or back from another page
+        place.refresh()
+        if asked := place.key or next((entry.key for entry in place.entries), ""):
+            place.open(asked)
     left, right = layout.panes()
-    with left:
-        queue_list.draw()
+    # The review comes first, unless that means waiting for the server.
+    if not (ready := session.own(Readings).has(asked.partition(".")[0])):
+        with left:
+            queue_list.draw()
     with right, problems.shown():
         if session.own(Bulk).kind:
             bulk.draw()
         elif asked:
             _open(asked, parse_uuid(asked, "review"))
+    if ready:
+        with left:
+            queue_list.draw()
     place.read_ahead()
 
 
