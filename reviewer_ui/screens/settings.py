@@ -14,6 +14,9 @@ def begin() -> None:
         chosen = browser.remembered("language")
         st.session_state["language"] = chosen if chosen in LANGUAGES else own
         st.session_state["name"] = browser.remembered("name")
+    # First on the page, so that the code which the rows need too is the first to be fetched.
+    chosen = st.session_state.get("chosen-language", browser.remembered("language"))
+    browser.keys({"name": st.session_state["name"], "language": chosen})
 
 
 def draw() -> None:
@@ -39,7 +42,6 @@ def draw() -> None:
             key="typed-name",
             on_change=lambda: state.update(name=state["typed-name"]),
         )
-    browser.keys({"name": state["name"], "language": state.get("chosen-language", "")})
 
 
 def _shortcuts() -> literal.Html:
