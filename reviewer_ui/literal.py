@@ -31,7 +31,10 @@ def tag(selector: str, *parts: Part, **attributes: str) -> Html:
     """`tag("p.quiet", "text")`. The selector is ours, and never comes from outside."""
     name, *classes = selector.split(".")
     attributes |= {"class": " ".join(classes)} if classes else {}
-    written = "".join(f' {key}="{html.escape(text)}"' for key, text in attributes.items())
+    written = "".join(
+        f' {key.replace("_", "-")}="{html.escape(visible(text))}"'
+        for key, text in attributes.items()
+    )
     return Html(f"<{name}{written}>{_joined(parts)}</{name}>")
 
 

@@ -37,7 +37,7 @@ class _Kept:
 class Readings:
     kept: dict[str, _Kept] = field(default_factory=dict)
     on_screen: str | None = None
-    _progress: tuple[str | None, object] = (None, None)
+    _progress: tuple[str | None, object] = ("", None)
 
     def has(self, thread_id: str) -> bool:
         kept = self.kept.get(thread_id)

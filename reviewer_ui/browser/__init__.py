@@ -1,31 +1,22 @@
 """What runs in the browser: the style sheet, the list of rows and the keyboard."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 from urllib.parse import unquote
 
 import streamlit as st
+
+from reviewer_ui.literal import Html, tag
 
 _HERE = Path(__file__).parent
 _FILES = {name: (_HERE / name).read_text("utf-8") for name in ("style.css", "rows.js", "keys.js")}
 
 
-class Row(TypedDict):
-    """Each text is set as text, never as markup."""
-
-    key: str
-    href: str
-    title: str
-    time: str
-    gist: str
-    byline: str
-    warnings: list[str]
-
-
-def _component(name: str) -> Any:
-    return st.components.v2.component(name, js=_FILES[f"{name}.js"], isolate_styles=False)
+def _mount(name: str, data: object, **options: Any) -> None:
+    component = st.components.v2.component(name, js=_FILES[f"{name}.js"], isolate_styles=False)
+    component(data=json.dumps(data), **options)  # to look into a dict, it would import pandas
 
 
 def style() -> None:
@@ -34,31 +25,48 @@ def style() -> None:
 
 def keys(remember: Mapping[str, str]) -> None:
     """The shortcuts and the guard against repeats. `remember` is kept in cookies."""
-    _component("keys")(key="keys", data=json.dumps(remember))
+    _mount("keys", remember, key="keys")
 
 
 def remembered(name: str) -> str:
     return unquote(st.context.cookies.get(f"signoff_{name}", ""))
 
 
+def row(
+    key: str, href: str, texts: tuple[str, str, str, str], warnings: Iterable[str], tick: str = ""
+) -> Html:
+    """`texts` are the title, the time, the gist and the byline. `tick` names its tick box."""
+    places = ("strong", "time", "span", "span.byline")
+    link = tag("a", map(tag, places, texts), (tag("span.warn", w) for w in warnings), href=href)
+    box = tick and tag("label", tag("input", type="checkbox", aria_label=tick))
+    return tag("li", box, link, data_key=key)
+
+
 def rows(
-    key: str, shown: Sequence[Row], current: str | None, on_open: Callable[[str], None], **more: Any
+    key: str,
+    shown: Sequence[Html],
+    current: str | None,
+    on_open: Callable[[str], None],
+    tick_all: str = "",
+    **more: object,
 ) -> None:
     """One element for the whole list: a widget for each row would make every page slower.
 
-    `more` may give the keys `before` and `after` the page, and, for tick boxes, the labels
-    `select` and `select_all`.
+    `more` may give the keys `before` and `after` the page. With `first`, the whole page is drawn
+    again once the browser has shown the rows.
     """
 
     def opened() -> None:
         if chosen := st.session_state[key].get("open"):
             on_open(str(chosen))
 
-    data = {"rows": shown, "current": current, "selected": selected(key), **more}
-    # As text: to look into a dict, Streamlit would import pandas.
-    _component("rows")(
-        key=key, data=json.dumps(data), on_open_change=opened, on_selected_change=lambda: None
+    box = tag("label", tag("input", type="checkbox"), tick_all)
+    html = tag(
+        "ul.rows", tag("li.all", box, data_key=tick_all) if tick_all and shown else "", shown
     )
+    data = {"html": html, "current": current, "selected": selected(key), **more}
+    changes = {"on_open_change": opened, "on_selected_change": lambda: None}
+    _mount("rows", data, key=key, on_shown_change=lambda: st.rerun(), **changes)
 
 
 def selected(key: str) -> list[str]:

@@ -25,6 +25,12 @@ class Place:
     position: int = 0
     """Where that was last seen, so that the next can be found once it has gone."""
     just_decided: str | None = None
+    drawings: int = 0
+
+    @property
+    def first(self) -> bool:
+        """A browser would hold back the rows while it fetched the code for the rest."""
+        return self.drawings < 2
 
     def refresh(self) -> Snapshot:
         """The reviews on the page are then read exactly, in the background."""

@@ -29,7 +29,9 @@ def draw() -> None:
     chosen = [entry for entry in queue.entries if entry.key in ticked] if ticked else []
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
         bulk.buttons(chosen) if chosen else literal.draw(_heading(place, queue))
-    _filters(queue.entries)
+    with st.container(key="filters", horizontal=True, gap="xsmall", wrap=False):
+        if not place.first:
+            _filters(queue.entries)
     with st.container(key="troubles", gap="xsmall"):
         literal.draw(problems.problem(queue.error) if queue.error else _empty(place, queue))
         _troubles(queue.troubles)
@@ -39,12 +41,12 @@ def draw() -> None:
         [_row(entry) for entry in place.shown],
         None if batch.kind else place.key,
         _open,
-        select=t("Select"),
-        select_all=t("All on this page"),
+        tick_all=t("All on this page"),
+        first=place.first,
         before=entries[start - 1].key if start else None,
         after=entries[start + ROWS].key if entries[start + ROWS :][:1] else None,
     )
-    if place.pages > 1:
+    if place.pages > 1 and not place.first:
         st.session_state["page"] = place.page + 1
         turn = lambda: setattr(place, "page", st.session_state["page"] - 1)  # noqa: E731
         st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
@@ -80,19 +82,18 @@ def _filters(entries: Iterable[Entry]) -> None:
 
     kinds = {"actions": t("Actions"), "breakpoint": t("Breakpoint"), "question": t("Question")}
     active = sum(bool(st.session_state.get(name)) for name in FILTERS[1:])
-    with st.container(horizontal=True, gap="xsmall", wrap=False):
-        st.text_input(
-            t("Search"),
-            key="search",
-            type="search",
-            live=True,
-            placeholder=t("Search"),
-            label_visibility="collapsed",
-            persist_state="session",
-            on_change=changed,
-        )
-        label = f"{t('Filter')} ({active})" if active else t("Filter")
-        menu = st.popover(label, key="filter", on_change="rerun")
+    st.text_input(
+        t("Search"),
+        key="search",
+        type="search",
+        live=True,
+        placeholder=t("Search"),
+        label_visibility="collapsed",
+        persist_state="session",
+        on_change=changed,
+    )
+    label = f"{t('Filter')} ({active})" if active else t("Filter")
+    menu = st.popover(label, key="filter", on_change="rerun")
     if not menu.open:
         return
     options = {
@@ -113,19 +114,15 @@ def _filters(entries: Iterable[Entry]) -> None:
         )
 
 
-def _row(entry: Entry) -> browser.Row:
-    warnings = [translated(warning) for warning in entry.warnings]
-    warnings += [t("The step failed")] * entry.failed + [t("Invisible characters")] * entry.hides
+def _row(entry: Entry) -> literal.Html:
+    warnings = [one_line(translated(warning), 80) for warning in entry.warnings[:3]]
+    warnings += [t("The step failed")] if entry.failed else []
+    warnings += [t("Invisible characters")] if entry.hides else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
-    return {
-        "key": entry.key,
-        "href": f"?review={entry.key}",
-        "title": visible(one_line(actions.title(entry), 80)),
-        "time": waited(entry.since),
-        "gist": visible(entry.gist),
-        "byline": visible(" · ".join([entry.graph, *rows])),
-        "warnings": [visible(one_line(warning, 80)) for warning in warnings[:3]],
-    }
+    title = one_line(actions.title(entry), 80)
+    texts = (title, waited(entry.since), entry.gist, " · ".join([entry.graph, *rows]))
+    tick = t("Select {what}", what=title)
+    return browser.row(entry.key, f"?review={entry.key}", texts, warnings, tick)
 
 
 def _troubles(troubles: tuple[Trouble, ...]) -> None:

@@ -27,6 +27,13 @@ def draw() -> None:
         if asked := place.key or next((entry.key for entry in place.entries), ""):
             place.open(asked)
     left, right = layout.panes()
+    place.drawings += 1
+    if place.first:  # the rows go alone
+        with left:
+            queue_list.draw()
+        if asked:
+            session.own(Readings).ahead(asked.partition(".")[0], 0)
+        return
     # The review comes first, unless that means waiting for the server.
     if not (ready := session.own(Readings).has(asked.partition(".")[0])):
         with left:

@@ -14,7 +14,6 @@ def begin() -> None:
         chosen = browser.remembered("language")
         st.session_state["language"] = chosen if chosen in LANGUAGES else own
         st.session_state["name"] = browser.remembered("name")
-    # First on the page, so that the code which the rows need too is the first to be fetched.
     chosen = st.session_state.get("chosen-language", browser.remembered("language"))
     browser.keys({"name": st.session_state["name"], "language": chosen})
 

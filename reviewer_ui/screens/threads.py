@@ -80,14 +80,7 @@ def _list() -> None:
             st.button(t("Older"), on_click=search.turn, args=[[*search.offsets, page.next]])
 
 
-def _row(summary: Summary, statuses: dict[str, str]) -> browser.Row:
-    status = statuses.get(summary.status, summary.status)
-    return {
-        "key": summary.thread_id,
-        "href": f"?thread={summary.thread_id}",
-        "title": visible(summary.graph),
-        "time": clock(summary.changed),
-        "gist": visible(summary.gist),
-        "byline": "" if summary.status == "error" else status,
-        "warnings": [status] if summary.status == "error" else [],
-    }
+def _row(summary: Summary, statuses: dict[str, str]) -> literal.Html:
+    status, failed = statuses.get(summary.status, summary.status), summary.status == "error"
+    texts = (summary.graph, clock(summary.changed), summary.gist, "" if failed else status)
+    return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, [status] * failed)
