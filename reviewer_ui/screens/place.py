@@ -33,8 +33,9 @@ class Place:
         return self.drawings < 2
 
     def refresh(self) -> Snapshot:
-        """The reviews on the page are then read exactly, in the background."""
-        queue = session.desk().snapshot(exactly=[entry.thread_id for entry in self.shown])
+        # A breakpoint's row says enough if it names the pending calls. Reading its state is dear.
+        vague = (e for e in self.shown if e.kind != "breakpoint" or e.has_run or not e.tools)
+        queue = session.desk().snapshot(exactly=[entry.thread_id for entry in vague])
         entries = session.own(Outbox).without_decided(queue.entries)
         self.total = len(entries)
         search, agent, tool, kind = map(st.session_state.get, FILTERS)
