@@ -1,4 +1,4 @@
-"""The console's entry point: `streamlit run reviewer_ui/app.py`."""
+"""The console's script, which Streamlit runs for each drawing of a page."""
 
 import streamlit as st
 

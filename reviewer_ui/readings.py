@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from reviewer_ui import session
+from reviewer_ui.outbox import Outbox
 from signoff import Desk, Review, SignoffError, Unreachable
 from signoff.desk import Decided, Snapshot, Thread, in_background
 
@@ -23,6 +24,10 @@ class Reading:
         """A pause stays in the state until the run that answers it has got somewhere."""
         answered = {each.review_id for each in self.decided}
         return [review for review in self.thread.reviews if review.id not in answered]
+
+    def undecided(self) -> list[Review]:
+        """Without those on which this tab's decision is still on its way."""
+        return [review for review in self.waiting if not session.own(Outbox).gone(review.id)]
 
 
 @dataclass

@@ -22,11 +22,11 @@ def own(kind: Callable[[], T]) -> T:
 
 
 def desk() -> BlockingDesk:
-    """Tabs share one desk, and so one copy of the queue. It outlives a tab that is closed."""
-    shared = _shared()
-    return shared.named(st.session_state.get("name", "").strip() or shared.desk.name)
+    common = shared()
+    return common.named(st.session_state.get("name", "").strip() or common.desk.name)
 
 
 @st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
-def _shared() -> BlockingDesk:
+def shared() -> BlockingDesk:
+    """Tabs share one desk, and so one copy of the queue. It outlives a tab that is closed."""
     return BlockingDesk()

@@ -4,7 +4,7 @@ import pytest
 from langgraph_sdk import get_client, get_sync_client
 
 from signoff import Desk
-from tests.support import programs, stack, web, world
+from tests.support import foreign, programs, stack, web, world
 from tests.support.apis import Apis, addresses
 from tests.support.model import KEY, Model
 
@@ -41,6 +41,13 @@ def deployment(tmp_path_factory):
             running.model, running.mailbox, running.database = model, mailbox, database
             running.apis = apis
             yield running
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    """A server on which nothing of ours is loaded."""
+    with foreign.server(tmp_path_factory.mktemp("stock")) as running:
+        yield running
 
 
 def emptied(running):

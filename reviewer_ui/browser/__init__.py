@@ -29,7 +29,8 @@ def keys(remember: Mapping[str, str]) -> None:
 
 
 def remembered(name: str) -> str:
-    return unquote(st.context.cookies.get(f"signoff_{name}", ""))
+    cookie = st.context.cookies.get(f"signoff_{name}")
+    return unquote(cookie) if isinstance(cookie, str) else ""
 
 
 def row(

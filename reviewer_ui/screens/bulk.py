@@ -83,8 +83,10 @@ def _read(batch: Bulk) -> None:
 
 
 def _decidable(batch: Bulk, entry: Entry, reading: Reading | None) -> tuple[Review, Thread]:
-    review = next((r for r in (reading.waiting if reading else ()) if key_of(r) == entry.key), None)
-    if not reading or not review or session.own(Outbox).gone(review.id):
+    review = next(
+        (r for r in (reading.undecided() if reading else ()) if key_of(r) == entry.key), None
+    )
+    if not reading or not review:
         raise Invalid(t("This review no longer waits."))
     if any(batch.kind not in each.allowed for each in review.actions or [review]):
         raise Invalid(t("It does not allow this decision. Open it on its own."))

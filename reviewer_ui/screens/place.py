@@ -1,12 +1,12 @@
 """Where a tab is in the queue: its filters, its page and the review that is open."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import streamlit as st
 
 from reviewer_ui import session
 from reviewer_ui.outbox import Outbox
-from reviewer_ui.readings import Readings
 from signoff.desk import Entry, Snapshot
 from signoff.text import folded
 
@@ -25,7 +25,10 @@ class Place:
     position: int = 0
     """Where that was last seen, so that the next can be found once it has gone."""
     just_decided: str | None = None
+    """The id of the review that stayed on screen when it was decided, for lack of a next."""
     drawings: int = 0
+    _unasked: Entry | None = None
+    _passed: deque[Entry] = field(default_factory=lambda: deque(maxlen=ROWS))
 
     @property
     def first(self) -> bool:
@@ -65,8 +68,19 @@ class Place:
     def _find(self, key: str | None, otherwise: int) -> int:
         return next((n for n, entry in enumerate(self.entries) if entry.key == key), otherwise)
 
+    def arrive(self) -> str:
+        """The review in the address. Else the one that was open on this page, or the oldest."""
+        self.drawings += 1
+        if asked := st.query_params.get("review", "").strip().lower():
+            self.key = self.key or asked
+        elif self.key:
+            self.open(self.key)
+        else:
+            self.open_following()
+        return asked or self.key or ""
+
     def open(self, key: str) -> None:
-        st.query_params["review"], self.just_decided = key, None
+        st.query_params["review"], self.just_decided, self._unasked = key, None, None
         self.mark(key)
 
     def mark(self, key: str) -> None:
@@ -77,14 +91,23 @@ class Place:
                 self.position, self.page = found, found // ROWS
 
     def following(self) -> Entry | None:
-        near = [*self.entries[self.position : self.position + 2], *self.entries[:2]]
-        return next((entry for entry in near if entry.key != self.key), None)
+        near = [*self.entries[self.position : self.position + ROWS], *self.entries[:ROWS]]
+        return next((e for e in near if e.key != self.key and e not in self._passed), None)
 
     def open_following(self) -> None:
         self.refresh()
         if entry := self.following():
             self.open(entry.key)
+            self._unasked = entry
 
-    def read_ahead(self) -> None:
-        if entry := self.following():
-            session.own(Readings).ahead(entry.thread_id)
+    def settle(self) -> None:
+        """The review is on screen, and stays there whatever becomes of it."""
+        self._unasked = None
+
+    def pass_over(self) -> None:
+        """A review that opened by itself, and turns out to have gone, gives way to the next."""
+        if self._unasked:
+            self._passed.append(self._unasked)
+            self.key = self._unasked = None
+            st.query_params.pop("review", None)
+            st.rerun()

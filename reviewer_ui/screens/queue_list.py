@@ -23,8 +23,8 @@ def draw() -> None:
     """It reads only memory, so a slow server never holds up a click."""
     place, batch = session.own(Place), session.own(Bulk)
     queue = place.refresh()
-    if place.key is None and place.entries and not batch.kind:
-        _open(place.entries[0].key)
+    if place.key is None and place.following() and not batch.kind:
+        st.rerun()  # which opens it
     ticked = set(browser.selected(batch.list_key))
     chosen = [entry for entry in queue.entries if entry.key in ticked] if ticked else []
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):

@@ -49,7 +49,7 @@ def draw(typed_id: str) -> None:
 def _review(reading: Reading) -> None:
     """One at a time, so that a second never slides under the pointer."""
     thread, outbox, key = reading.thread, session.own(Outbox), f"deciding-{reading.thread.id}"
-    waiting = [review for review in reading.waiting if not outbox.gone(review.id)]
+    waiting = reading.undecided()
     draft = session.own(Drafts).by_id.get(st.session_state.get(key, ""))
     review = (
         draft.review if draft and not outbox.gone(draft.review.id) else next(iter(waiting), None)

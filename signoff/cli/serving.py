@@ -97,7 +97,7 @@ def _server_config() -> Path:
 def _console(port: int, port_option: str, env: dict[str, str]) -> Service:
     package = importlib.util.find_spec("reviewer_ui")
     assert package is not None
-    script = Path(str(package.origin)).with_name("app.py")
+    script = Path(str(package.origin)).with_name("server.py")
     arguments = ["-m", "streamlit", "run", str(script)]
     arguments += ["--server.address", HOST, "--server.port", str(port)]
     return Service("console", port, port_option, "/_stcore/health", arguments, env)

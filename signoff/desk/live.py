@@ -65,8 +65,10 @@ class LiveQueue:
         self._task: asyncio.Task[None] | None = None
 
     async def look(self, exactly: Iterable[str]) -> Snapshot:
-        self._looked = time.monotonic()
+        away, self._looked = time.monotonic() - self._looked, time.monotonic()
         self._wanted |= dict.fromkeys(exactly)
+        if self._snapshot.error and away > 2 * PASS_SECONDS:  # it may be over: do not report it
+            await self.stop()
         if not self._task or self._task.done():
             self._fresh.clear()
             self._task = asyncio.create_task(self._keep_up())

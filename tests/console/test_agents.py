@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support import stack
-from tests.support.browser import button, sees
+from tests.support.browser import button, rows, say, sees
 from tests.support.model import answer, call
 from tests.support.talk import paused
 
@@ -25,10 +25,9 @@ def test_a_result_is_replaced_and_the_next_pause_is_rejected(page, server, model
     page.goto(f"{server.console}/?review={paused(server, 'research_review').id}")
     sees(page, "The winner ran 1:03:44")
 
-    button(page, "Edit").click()
-    page.get_by_label("Result of google").fill("甲 1:00:01")
-    button(page, "Send edited version").click()
-    button(page, "Open that review").click()
+    button(page, "Replace result").click()
+    page.get_by_role("textbox", name="Result of google").fill("甲 1:00:01")
+    button(page, "Replace and continue").click()
     button(page, "Reject").click()
     button(page, "Send rejection").click()
 
@@ -44,13 +43,11 @@ def test_the_context_form_and_the_structured_answer(page, server, model):
     page.get_by_role("combobox", name="Agent").click()
     page.get_by_role("option", name="weather").click()
     page.get_by_label("user").fill("2")
-    page.get_by_test_id("stChatInputTextArea").fill("what is weather outside?")
-    page.keyboard.press("Enter")
+    say(page, "what is weather outside?")
 
     button(page, "Approve").click()
 
-    expect(page.get_by_text("京喜连连", exact=True)).to_be_visible()
-    expect(page.get_by_text("punny_response", exact=True)).to_be_visible()
+    expect(page.locator(".message.tool dl").last).to_contain_text("punny_response京喜连连")
     assert model.heard == ["Beijing"]
 
 
@@ -61,6 +58,7 @@ def test_a_preview_shows_rows_changes_and_warnings(page, server, model, database
 
     for words in ("Rows it would touch: 3", "No WHERE", "silver → bronze", "<b>x</b>"):
         sees(page, words)
+    expect(rows(page)).to_contain_text("No WHERE")
     expect(button(page, "Edit")).to_have_count(0)
     button(page, "Approve").click()
 

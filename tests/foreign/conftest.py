@@ -1,13 +1,6 @@
 import pytest
 
 from tests.conftest import emptied
-from tests.support import foreign
-
-
-@pytest.fixture(scope="session")
-def stock(tmp_path_factory):
-    with foreign.server(tmp_path_factory.mktemp("stock")) as running:
-        yield running
 
 
 @pytest.fixture

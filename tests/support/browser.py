@@ -18,11 +18,42 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def field(page, name):
+    return page.get_by_label(name, exact=True)
+
+
+def rows(page, text=None):
+    return page.locator("ul.rows li:has(a)", has_text=text)
+
+
+def opened(page):
+    """The right pane."""
+    return page.locator(".st-key-open")
+
+
 def sees(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
+    expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
 
-def give_task(page, console, message):
-    page.goto(f"{console}/task")
+def press(page, key, on):
+    """A shortcut, once the button that it stands for takes input."""
+    button(page, on).click(trial=True)
+    page.keyboard.press(key)
+
+
+def visit(page, running, review):
+    page.goto(f"{running.console}/?review={review.id}")
+    expect(page.locator(".st-key-bar")).to_be_visible()
+
+
+def send_edit(page, **values):
+    button(page, "Edit").click()
+    for name, text in values.items():
+        field(page, name).fill(text)
+    button(page, "Show changes").click()
+    button(page, "Send edited version").click()
+
+
+def say(page, message):
     page.get_by_test_id("stChatInputTextArea").fill(message)
     page.keyboard.press("Enter")

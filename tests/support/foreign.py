@@ -14,6 +14,7 @@ from tests.support import stack
 class Foreign:
     folder: Path
     url: str
+    console: str = ""
 
     def effects(self, of):
         """What really happened on a thread, as `(what, value)` pairs."""
@@ -23,6 +24,10 @@ class Foreign:
     def effects_of_all(self):
         log = self.folder / "effects.jsonl"
         return list(map(json.loads, log.read_text().splitlines() if log.exists() else []))
+
+    def acts(self):
+        """The `n` of each call of `act`, on any thread."""
+        return [value["n"] for _, what, value in self.effects_of_all() if what == "act"]
 
     def steps(self, of):
         return [what for what, _ in self.effects(of)]

@@ -1,4 +1,4 @@
-"""A proxy in front of a server, which can lose a request or its reply."""
+"""A proxy in front of a server, which can refuse a request, or lose it or its reply."""
 
 import contextlib
 import re
@@ -11,6 +11,7 @@ from tests.support import web
 class Proxy:
     def __init__(self, client):
         self.client, self.seen, self.losing = client, [], None
+        self.refusing = None
 
     def lose(self, pattern, *, delivered):
         """Drop the connection of the next request that matches, before or after passing it on."""
@@ -19,14 +20,20 @@ class Proxy:
     def __call__(self, request):
         line = f"{request.command} {request.path}"
         self.seen.append(line)
+        if self.refusing and re.fullmatch(self.refusing, line):
+            return request.reply({"detail": "The disk is full."}, 500)
         lost, delivered = False, True
         if self.losing and self.losing[0].fullmatch(line):
             lost, delivered, self.losing = True, self.losing[1], None
         if delivered:
-            reply = self.client.request(request.command, request.path, json=request.body)
+            passed = {k: v for k, v in request.headers.items() if k.lower() == "last-event-id"}
+            reply = self.client.request(
+                request.command, request.path, json=request.body, headers=passed
+            )
             if not lost:
                 request.start(reply.status_code, reply.headers.get("content-type", ""))
                 request.wfile.write(reply.content)
+        return None
 
 
 @contextlib.contextmanager

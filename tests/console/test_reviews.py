@@ -1,26 +1,25 @@
-"""The console in Chromium."""
+"""Deciding the office agent's reviews in Chromium."""
 
 import threading
 
 from langgraph_sdk import get_sync_client
 from playwright.sync_api import expect
 
-from tests.support import stack, web
-from tests.support.browser import button, give_task, sees
+from tests.support import stack
+from tests.support.browser import button, field, opened, press, rows, say, sees, send_edit, visit
 from tests.support.model import call, delete, mail
 from tests.support.talk import INVITE, paused
 from tests.support.world import parse_mail
 
 
 def test_the_first_run_with_no_key(page, demo):
-    give_task(page, demo.console, INVITE)
+    page.goto(f"{demo.console}/task")
+    say(page, INVITE)
     sees(page, "zhangsan@example.com")
     sees(page, "Demo model")
     assert demo.outbox == []
 
-    button(page, "Edit").click()
-    page.get_by_label("to", exact=True).fill("lisi@example.com")
-    button(page, "Send edited version").click()
+    send_edit(page, to="lisi@example.com")
 
     sees(page, "send_email ran as edited")
     sees(page, "【演示模型】send_email 的结果")
@@ -35,7 +34,11 @@ def test_a_review_appears_is_edited_and_the_answer_streams_in(page, server, mode
     paused(server)
 
     button(page, "Edit").click()
-    page.get_by_label("to", exact=True).fill("lisi@example.com")
+    field(page, "to").fill("lisi@example.com")
+    button(page, "Show changes").click()
+    expect(page.locator(".diff del")).to_have_text("zhangsan")
+    expect(page.locator(".diff ins")).to_have_text("lisi")
+    assert mailbox.recipients == []
     button(page, "Send edited version").click()
 
     sees(page, "邮件已经")
@@ -46,32 +49,33 @@ def test_a_review_appears_is_edited_and_the_answer_streams_in(page, server, mode
     assert mailbox.mails[0].get_content() == "周五 15:00\n三楼会议室"
 
 
-def test_a_double_click_and_a_second_tab_run_one_call(new_page, server, model, mailbox, database):
-    model.script(mail(), delete("customers", "1"))
-    link = f"{server.console}/?review={paused(server).id}"
-    first, second = new_page(), new_page()
-    for page in (first, second):
-        page.goto(link)
-        expect(button(page, "Approve")).to_be_visible()
+def test_the_next_review_opens_while_the_agent_still_works(page, server, model, mailbox):
+    go_on = threading.Event()
+    model.script(mail(), mail("lisi@example.com"), [go_on, "Sent."])
+    first, _ = paused(server), paused(server)
+    visit(page, server, first)
 
-    button(first, "Approve").dblclick()
-    sees(first, "The agent now waits on delete_record")
-    second.reload()
-    sees(second, "approved this at")
+    button(page, "Approve").click()
 
+    expect(opened(page)).to_contain_text("lisi@example.com")
+    expect(rows(page)).to_have_count(1)
+    sees(page, "The agent is working")
+    go_on.set()
+    sees(page, "send_email ran")
     assert mailbox.recipients == ["zhangsan@example.com"]
-    assert 1 in database.ids("customers")
 
 
 def test_several_actions_get_a_decision_each(page, server, model, mailbox, database):
     model.script([mail(), delete("logs", 1)])
-    page.goto(f"{server.console}/?review={paused(server).id}")
+    visit(page, server, paused(server))
     expect(button(page, "Approve all")).to_be_visible()
 
     button(page, "Approve").first.click()
     expect(button(page, "Send decisions")).to_be_disabled()
     button(page, "Edit").last.click()
-    page.get_by_label("table", exact=True).fill("customers")
+    field(page, "table").fill("customers")
+    button(page, "Show changes").click()
+    sees(page, "The edited call has no preview")
     button(page, "Send decisions").click()
 
     sees(page, "Done.")
@@ -79,67 +83,66 @@ def test_several_actions_get_a_decision_each(page, server, model, mailbox, datab
     assert (mailbox.recipients, database.ids("customers")) == (["zhangsan@example.com"], [2, 3])
 
 
-def test_reject_then_respond_in_chinese(new_page, server, model, mailbox):
+def test_reject_then_respond_in_chinese_on_a_phone(new_page, server, model, mailbox):
     model.script(mail(), mail(), call("ask_user", question="您喜欢什么颜色？"))
-    page = new_page("zh-CN")
-    page.goto(f"{server.console}/?review={paused(server).id}")
+    page = new_page("zh-CN", 390, is_mobile=True, has_touch=True, color_scheme="dark")
+    visit(page, server, paused(server))
+    expect(button(page, "批准")).to_be_in_viewport(ratio=1)
+    expect(opened(page).get_by_text("zhangsan@example.com").first).to_be_in_viewport(ratio=1)
+    main = page.get_by_test_id("stMain")
+    assert main.evaluate("main => main.scrollWidth") == 390
+    assert page.locator(".st-key-bar").evaluate(DARKNESS) > 0.8
 
     for reason in ("先别发", "还是别发"):
-        button(page, "拒绝").click()
+        button(page, "拒绝").tap()
         page.get_by_label("理由").fill(reason)
-        button(page, "确认拒绝").click()
-        button(page, "打开这项审批").click()
-        if reason == "先别发":
-            sees(page, "完全相同的调用此前已被拒绝")
-    page.get_by_label("你的回复").fill("我喜欢蓝色。")
-    button(page, "发送回复").click()
+        button(page, "确认拒绝").tap()
+        sees(page, "完全相同的调用此前已被拒绝" if reason == "先别发" else "您喜欢什么颜色")
+    field(page, "你的回复").fill("我喜欢蓝色。")
+    button(page, "发送回复").tap()
 
     sees(page, "Done.")
     assert "先别发" in model.heard[0]
     assert (model.heard[2], mailbox.recipients) == ("我喜欢蓝色。", [])
 
 
-def test_text_from_the_model_stays_text(page, server, model):
-    fetched = []
-    with web.serve(fetched.append) as trap:
-        hostile = f"![]({trap}/x) <b>bold</b> $x$ \u202e"
-        model.script(
-            [
-                hostile,
-                call("send_email", to=hostile, subject="", body=hostile, **{hostile: hostile}),
-            ]
-        )
-        page.goto(f"{server.console}/?review={paused(server, message=hostile).id}")
-        sees(page, f"![]({trap}/x) <b>bold</b> $x$ ⟨U+202E⟩")
-        button(page, "Edit").click()
-        expect(button(page, "Send edited version")).to_be_visible()
-        assert page.locator(f'[src*="{trap}"], [href*="{trap}"], b, .katex').count() == 0
-    assert fetched == []
+DARKNESS = "bar => 1 - getComputedStyle(bar).backgroundColor.match(/\\d+/)[0] / 255"
+
+
+def test_a_failed_tool_stays_on_screen_until_it_is_dismissed(page, server, model):
+    model.script(delete("customers", 99), mail())
+    first, _ = paused(server), paused(server)
+    visit(page, server, first)
+    press(page, "a", "Approve")
+    sees(page, "delete_record did not succeed")
+
+    page.get_by_role("link", name="Threads").click()
+    page.wait_for_timeout(7000)  # a success would have gone by now
+    sees(page, "delete_record did not succeed")
+    page.keyboard.press("d")
+
+    expect(page.get_by_text("did not succeed")).to_have_count(0)
 
 
 def test_with_the_server_down_it_says_how_to_start_it(page, tmp_path):
     with stack.console(tmp_path, f"127.0.0.1:{stack.free_port()}") as alone:
-        for path in ("", "/task"):
+        for path in ("", "/threads", "/task"):
             page.goto(alone.console + path)
             sees(page, "The server is not answering")
             sees(page, "signoff up")
 
 
-def test_on_the_task_page_the_next_review_does_not_slide_under_the_pointer(
-    page, server, model, mailbox
-):
+def test_on_a_threads_page_its_reviews_come_one_at_a_time(page, server, model, mailbox):
     model.script([mail(), mail("lisi@example.com")])
     page.goto(f"{server.console}/task?thread={paused(server, 'office_per_call').thread_id}")
-    expect(button(page, "Approve")).to_have_count(2)
+    sees(page, "1 of 2")
 
-    button(page, "Approve").last.click()
-    sees(page, "The agent now waits on send_email")
-    expect(button(page, "Approve")).to_have_count(0)
-    button(page, "Open that review").click()
+    button(page, "Approve").click()
+    expect(page.locator(".mail")).to_contain_text("lisi@example.com")
     button(page, "Approve").click()
 
     sees(page, "Done.")
-    assert mailbox.recipients == ["lisi@example.com", "zhangsan@example.com"]
+    assert sorted(mailbox.recipients) == ["lisi@example.com", "zhangsan@example.com"]
 
 
 def test_a_jammed_thread_shows_its_error_and_is_repaired(page, server, model, mailbox):
@@ -154,4 +157,5 @@ def test_a_jammed_thread_shows_its_error_and_is_repaired(page, server, model, ma
     button(page, "Approve").click()
 
     sees(page, "Done.")
+    expect(button(page, "Repair")).to_have_count(0)
     assert mailbox.recipients == ["zhangsan@example.com"]

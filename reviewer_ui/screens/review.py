@@ -1,0 +1,107 @@
+"""The open review: the request, what would happen, the controls, and then the conversation."""
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.forms import decision
+from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.literal import tag
+from reviewer_ui.outbox import Outbox
+from reviewer_ui.readings import Reading, Readings
+from reviewer_ui.screens import layout
+from reviewer_ui.screens.place import Place
+from reviewer_ui.strings import clock, t, waited
+from reviewer_ui.views import actions, conversation, graph, outcomes, problems
+from signoff import Invalid, Review, Stale
+from signoff.desk import key_of
+from signoff.reviews.review import parse_uuid
+
+
+def draw(asked: str) -> None:
+    """`asked` is a review's id, or a thread's, which stands for the first review there."""
+    place = session.own(Place)
+    try:
+        asked, reading, review, stale = _look(asked, parse_uuid(asked, "review"))
+    except Invalid:
+        place.pass_over()
+        raise
+    sent = session.own(Outbox).gone(asked)
+    if not review and not sent:
+        place.pass_over()
+    place.settle()
+    waiting = reading.undecided()
+    if sent and sent.ended and not sent.failed and place.just_decided == asked and waiting:
+        place.open(waiting[0].id)  # the agent's next step, when there was nothing else to do
+        st.rerun()
+    shown = review or (sent.review if sent else None)
+    place.mark(key_of(shown) if shown else asked)
+    with st.container(key=f"review-{asked}"):
+        about = (_byline(shown), actions.title(shown)) if shown else (None, "")
+        status = problems.problem(stale) if stale else outcomes.outcome(sent) if sent else None
+        literal.draw(layout.heading(reading.thread, *about), status)
+        with st.container(key="onward", gap="xsmall"):
+            if stale or sent:
+                _onward(waiting)
+            elif waiting and waiting[0].kind == "breakpoint" and waiting[0] != review:
+                _onward(waiting)  # it must be decided first, and the listing may not show it
+        with st.container(key="decision"):
+            if review and not sent:
+                decision.draw(review, reading.thread, _then, locked=bool(stale))
+        if reading.thread.messages or reading.thread.run:
+            literal.draw(tag("h3.section", t("Conversation")))
+        conversation.draw(reading)
+        _details(shown, reading)
+
+
+def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stale | None]:
+    """A review that no longer waits is still given, if this tab had it open."""
+    readings = session.own(Readings)
+    reading = readings.show(thread_id)
+    if asked == thread_id:
+        reading = reading if reading.undecided() else readings.show(thread_id, fresh=True)
+        asked = st.query_params["review"] = next((r.id for r in reading.undecided()), asked)
+    review = next((review for review in reading.waiting if review.id == asked), None)
+    if review or asked == thread_id or session.own(Outbox).gone(asked):
+        return asked, reading, review, None
+    try:
+        session.desk().review(asked)
+    except Stale as stale:
+        draft = session.own(Drafts).by_id.get(asked)
+        return asked, reading, draft.review if draft else None, stale
+    reading = readings.show(thread_id, fresh=True)
+    return asked, reading, reading.thread.review(asked), None
+
+
+def _then(successor: Review | None) -> None:
+    place = session.own(Place)
+    if successor:
+        place.open(successor.id)
+    else:
+        place.just_decided = st.query_params.get("review")
+        place.open_following()
+
+
+def _onward(waiting: list[Review]) -> None:
+    place = session.own(Place)
+    for other in waiting[:1]:
+        literal.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))
+        st.button(t("Open that review"), f"next-{other.id}", on_click=place.open, args=[other.id])
+    if not waiting and place.following():
+        st.button(t("Next review"), "next", on_click=place.open_following)
+
+
+def _byline(review: Review) -> literal.Part:
+    facts = {"time": clock(review.since), "waited": waited(review.since)}
+    queue = tag("span.phone", tag("a", t("Queue"), href="#queue"), " · ")
+    link = tag("a", t("Link"), href=f"?review={review.id}")
+    return [t("waiting since {time} ({waited})", **facts), " · ", queue, link]
+
+
+def _details(review: Review | None, reading: Reading) -> None:
+    details = st.expander(t("Details"), key="details", on_change="rerun", type="compact")
+    if details.open:
+        with details:
+            thread = reading.thread
+            ids = ({t("Review"): review.id} if review else {}) | {t("Thread"): thread.id}
+            literal.draw(literal.fields(ids | {t("State"): literal.value(thread.values)}))
+            graph.draw(thread)

@@ -1,0 +1,188 @@
+"""Fields, diffs and the state editor."""
+
+import json
+
+import pytest
+
+from signoff import BlockingDesk
+from tests.console.app import App
+from tests.support.foreign import script
+from tests.support.stack import eventually
+from tests.support.talk import paused
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+MORE = {
+    "count": 3,
+    "rate": 0.1 + 0.2,
+    "whole": 2.0,
+    "big": 2**62 + 1,
+    "on": True,
+    "tags": ["a", "b"],
+    "odd": [" a", 1],
+    "cc": None,
+    "digits": "007",
+    "lines": "a\r\nb\u200b ",
+    "none": {},
+}
+
+
+def asking(server, schema, args, allowed=("approve", "edit", "reject")):
+    config = {"action_name": "pay", "allowed_decisions": allowed, "args_schema": schema}
+    ask = {"action_requests": [{"name": "pay", "args": args}], "review_configs": [config]}
+    return paused(server, "question", {"ask": ask})
+
+
+def sent_args(server, review):
+    effects = eventually(lambda: server.effects(review))
+    return effects[0][1]["decisions"][0]["edited_action"]["args"]
+
+
+def test_values_that_are_left_alone_are_identical(stock):
+    review = asking(stock, None, {"n": 1, "more": MORE})
+
+    App(review).click("Edit").fill(n=2).click("Show changes").click("Send edited version")
+
+    assert json.dumps(sent_args(stock, review)) == json.dumps({"n": 2, "more": MORE})
+
+
+def test_fields_have_the_types_of_the_values(stock):
+    review = asking(stock, None, MORE)
+    app = App(review).click("Edit")
+    typed = {"count": 4, "rate": 0.5, "big": "5", "digits": "008", "cc": "x", "on": 1}
+
+    app.fill(**typed, **{"tags (one on each line)": "a\n c \n\n", "odd (JSON)": "[2]"})
+    app.click("Show changes").click("Send edited version")
+
+    changed = typed | {"big": 5, "on": False, "tags": ["a", "c"], "odd": [2]}
+    assert json.dumps(sent_args(stock, review)) == json.dumps(MORE | changed)
+
+
+def test_each_error_stands_beside_its_field_and_nothing_is_sent(stock):
+    properties = {
+        "amount": {"type": "integer", "minimum": 1},
+        "to": {"type": "string", "pattern": "@"},
+        "unit": {"anyOf": [{"$ref": "#/$defs/Unit"}, {"type": "null"}]},
+        "memo": {"type": "string", "description": "For the payee"},
+    }
+    schema = {"properties": properties, "$defs": {"Unit": {"enum": ["EUR", "CNY"]}}}
+    review = asking(stock, schema, {"amount": 3, "to": "a@b"})
+    app = App(review, locale="zh-CN").click("修改")
+    assert app.field("unit").options == ["EUR", "CNY", "（无）"]
+
+    app.fill(amount=0, to="张三").click("查看改动")
+
+    order = [
+        getattr(each, "label", None) or each.value for each in app.at.main if each.type in SEEN
+    ]
+    assert "不能小于 1" in order[order.index("amount") + 1]
+    assert "必须符合格式 @" in order[order.index("to") + 1]
+    assert "发送修改后的版本" not in app.buttons
+    app.fill(amount=5, to="a@b", unit=1).click("查看改动").click("发送修改后的版本")
+    assert sent_args(stock, review) == {"amount": 5, "to": "a@b", "unit": "CNY"}
+
+
+SEEN = ("html", "text_input", "number_input")
+
+
+def test_json_is_the_fallback_and_carries_what_was_typed(stock):
+    review = asking(stock, None, {"id": 1, "drop": "me"})
+    app = App(review).click("Edit").click("Show changes").sees("Nothing was changed")
+
+    app.fill(id=2).click("Use JSON")
+    assert json.loads(app.field("JSON").value) == {"id": 2, "drop": "me"}
+    app.fill(JSON='{"id"：2}').click("Show changes").sees("line 1, column 6")
+    app.fill(JSON="[]").click("Show changes").sees("must be of the type object")
+    app.fill(JSON='{"id": "1"}').click("Show changes").sees('id 1 "1" drop me')
+    app.click("Send edited version")
+
+    assert sent_args(stock, review) == {"id": "1"}
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [{"a": True}, {"a": {"$ref": "#"}}, {"a": {"enum": 3, "type": 4}}, {"a": {"type": "integer"}}],
+)
+def test_a_schema_that_is_odd_or_does_not_fit_still_gives_a_form(stock, properties):
+    app = App(asking(stock, {"properties": properties}, {"a": "x"})).click("Edit")
+
+    assert app.field("a").value == "x"
+    app.fill(a="y").click("Show changes")
+
+
+def test_only_the_allowed_decisions_are_offered(stock):
+    assert App(asking(stock, None, {}, ["approve"])).buttons == ["Approve", "Edit state"]
+    assert App(asking(stock, None, {}, ["respond", "reject"])).buttons == [
+        "Send answer",
+        "Reject",
+        "Edit state",
+    ]
+
+
+def test_a_question_needs_its_required_fields(stock):
+    review = paused(stock, "order", {"note": ""})
+    app = App(review).click("Send answer").sees("Fill this in")
+
+    app.fill(size=2, rush=0).click("Send answer")
+
+    assert eventually(lambda: stock.effects(review)) == [("typed", {"size": 2, "rush": True})]
+
+
+def test_a_plain_question_takes_any_json_value(stock):
+    review = paused(stock, "question", {"ask": "Go on?"})
+
+    App(review).click("Use JSON").fill(JSON="false").click("Send answer")
+
+    assert eventually(lambda: stock.effects(review))[0] == ("ask", False)
+
+
+def test_one_rejection_serves_for_all_the_actions(stock):
+    review = paused(stock, "batched", script([1, 2]))
+    app = App(review).click("Reject all").fill(**{"Reason (the agent will read it)": "no"})
+
+    app.click("Send rejection").sees("act was rejected and did not run no n 2")
+
+    assert stock.effects(review) == []
+
+
+def test_the_state_is_saved_and_left_waiting_then_continued(stock):
+    review = paused(stock, "stops", {"note": "old", "total": 5})
+    app = App(review).click("Edit state")
+    assert '"▶ b"' in app.at.get("graphviz_chart")[0].proto.spec
+
+    app.fill(total=7).click("Show changes").sees("total 5 7").click("Save and leave it waiting")
+    assert (stock.steps(review), app.buttons[0]) == (["a"], "Approve")
+    app.click("Edit state").fill(note="new").click("Show changes").click("Save and continue")
+
+    app.sees("Paused before the step: c")
+    with BlockingDesk(stock.url) as desk:
+        assert desk.thread(review.thread_id).values == {
+            "note": "new",
+            "total": 7,
+            "log": ["a", "b"],
+        }
+
+
+def test_a_message_is_edited_at_an_interrupt_and_the_call_approved(stock):
+    task = {"messages": [["system", "be brief"], ["system", "be rude"], ["user", script(1)]]}
+    review = paused(stock, "batched", task)
+    app = App(review).click("Edit state").fill(**{"1 · Instructions": "be kind"})
+    app.at.checkbox[1].check()
+
+    app.click("Show changes").sees("Message 1 be brief be kind").click("Save and approve")
+
+    assert eventually(lambda: stock.effects(review)) == [("act", {"n": 1})]
+    with BlockingDesk(stock.url) as desk:
+        texts = [message.text for message in desk.thread(review.thread_id).messages]
+    assert texts[:2] == ["be kind", script(1)]
+
+
+def test_a_state_edit_that_the_graph_refuses_stays_in_the_editor(stock):
+    review = paused(stock, "stops", {"note": "old"})
+    app = App(review).click("Edit state").click("Use JSON")
+    typed = json.dumps(json.loads(app.field("JSON").value) | {"nope": 1})
+
+    app.fill(JSON=typed).click("Show changes").click("Save and leave it waiting")
+
+    app.sees("the state has no key 'nope'").click("Back")
+    assert app.field("JSON").value == typed

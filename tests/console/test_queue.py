@@ -1,0 +1,78 @@
+"""The queue, the links and the language."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.console.app import App
+from tests.support.foreign import script
+from tests.support.talk import paused
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+def test_filters_search_pages_and_the_total(stock):
+    paused(stock, "question", {"ask": "Which Region?"})
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(lambda n: paused(stock, "batched", script(f"job {n}")), range(26)))
+    paused(stock, "static", script("last"))
+    app = App().sees("Waiting 28 ")
+
+    assert (len(app.rows), app.rows[0]) == (25, "Question just now Which Region? question")
+    app.at.pagination(key="page").set_value(2).run()
+    assert app.run().rows[2:] == ["act just now last static"]
+
+    def found(**filters):
+        app.at.session_state["filter"] = True
+        app.run().fill(**{"Search": "", "Agent": None, "Tool": None, "Kind": None} | filters)
+        return app.run().rows
+
+    assert found(Agent="static") == found(Kind="breakpoint") == ["act just now last static"]
+    assert len(found(Search=" ｒｅｇｉｏｎ which ")) == 1
+    assert found(Tool="act", Search="region") == []
+    assert "No review matches" in app.text
+    found(Tool="act")
+    assert "Waiting 27 of 28" in app.text
+
+
+def test_a_review_has_its_own_link_and_one_to_studio(stock):
+    review = paused(stock, "static", script(1))
+
+    app = App(f" {review.id.upper()} ")
+
+    markup = "".join(each.value for each in app.at.html)
+    assert f'href="?review={review.id}"' in markup
+    assert f"/studio/thread/{review.thread_id}?baseUrl={stock.url}" in markup
+    assert (app.buttons[0], stock.effects(review)) == ("Approve", [])
+
+
+@pytest.mark.parametrize(
+    ("link", "told"),
+    [("nonsense", "is not the id of a review"), ("0" * 32, "not found")],
+)
+def test_a_bad_link_says_so(stock, link, told):
+    assert told in App(link).text
+
+
+def test_a_breakpoint_beside_a_question_can_be_reached(stock):
+    paused(stock, "mixed", {"note": ""})
+    app = App().sees("The agent now waits on: Before sub/gated")
+
+    assert app.click("Open that review").buttons[0] == "Approve"
+
+
+def test_a_long_conversation_shows_its_end_first(stock):
+    earlier = [["user", f"message {n}."] for n in range(100)]
+    app = App(paused(stock, "batched", {"messages": [*earlier, ["user", script(1)]]}))
+    assert ("message 82." in app.text, "message 81." in app.text) == (True, False)
+
+    app.click("Show earlier messages (82)")
+
+    assert "message 42." in app.text
+
+
+def test_the_language_follows_the_browser_and_can_be_switched(stock):
+    app = App(paused(stock, "batched", script(1)), locale="zh-TW")
+    assert app.buttons[0] == "批准"
+
+    assert app.click("English").buttons[0] == "Approve"

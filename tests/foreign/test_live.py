@@ -1,0 +1,132 @@
+"""The queue in memory follows the server, and costs little to keep."""
+
+import asyncio
+import time
+
+import pytest
+
+from signoff import Approve, Desk, Edit, Respond, RunFailed, Stale
+from signoff.desk import finding, key_of, live
+from tests.support import proxy
+from tests.support.foreign import script
+from tests.support.talk import ask, run, waiting
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    monkeypatch.setattr(live, "PASS_SECONDS", 0.1)
+
+
+async def until(desk, check):
+    deadline, queue = time.monotonic() + 30, await desk.snapshot()
+    while not (queue.complete and check(queue)):
+        assert time.monotonic() < deadline, queue
+        await asyncio.sleep(0.05)
+        queue = await desk.snapshot(exactly=[entry.thread_id for entry in queue.entries])
+    return queue
+
+
+async def agrees(desk):
+    keys = sorted(map(key_of, await waiting(desk)))
+    return await until(desk, lambda queue: sorted(e.key for e in queue.entries) == keys)
+
+
+async def test_it_follows_new_decided_edited_and_deleted_threads(desk, sdk, monkeypatch):
+    monkeypatch.setattr(live, "_OVERLAP_SECONDS", 0.2)
+    old = await ask(desk, "batched", script("old"))
+    await agrees(desk)
+    stop, three = await asyncio.gather(
+        ask(desk, "stops", {"note": ""}),
+        run(desk, "parallel", {"note": ""}),
+    )
+    before = await agrees(desk)
+    assert len(before.entries) == 5
+
+    await desk.decide(three.reviews[0], Respond("a"))
+    await desk.decide(stop, Edit.state({"note": "new"}))
+    await sdk.threads.delete(old.thread_id)
+
+    after = await agrees(desk)
+    ages = [{e.since for e in q.entries if e.thread_id == three.id} for q in (before, after)]
+    assert (len(after.entries), ages[0]) == (3, ages[1])
+    await until(desk, lambda queue: ("c",) in [entry.next for entry in queue.entries])
+
+
+async def test_a_burst_beyond_one_pass_is_not_lost(desk, monkeypatch):
+    monkeypatch.setattr(live, "_MOST_CHANGES", 4)
+    monkeypatch.setattr(live, "_PAGE", 3)
+    await agrees(desk)
+
+    await asyncio.gather(*(ask(desk, "batched", script(n)) for n in range(10)))
+
+    assert len((await agrees(desk)).entries) == 10
+
+
+async def test_a_failed_thread_needs_attention_until_it_is_repaired(desk):
+    review = await ask(desk, "fails_later", {"note": ""})
+    with pytest.raises(RunFailed):
+        await desk.decide(review, Respond("go"))
+    queue = await until(desk, lambda queue: queue.troubles)
+    assert (queue.entries, queue.troubles[0].error) == ((), "flaky broke")
+
+    await desk.repair(review.thread_id)
+
+    await until(
+        desk, lambda queue: not queue.troubles and queue.entries and queue.entries[0].failed
+    )
+
+
+async def test_an_idle_pass_reads_no_thread_and_an_outage_is_survived(desk, server):
+    await ask(desk, "static", script(1))
+    with proxy.before(server.url) as between:
+        async with Desk(between.url) as watching:
+            await agrees(watching)
+            await asyncio.sleep(1)
+            between.seen.clear()
+            await until(watching, lambda _: len(between.seen) > 12)
+            assert set(between.seen) == {"POST /threads/search", "POST /threads/count"}
+
+            between.refusing = ".*"
+            assert (await until(watching, lambda queue: queue.error)).entries
+            await ask(desk, "batched", script(2))
+            between.refusing = None
+            await until(watching, lambda queue: not queue.error and len(queue.entries) == 2)
+
+
+async def test_a_thread_that_was_seen_is_not_trusted_once_it_has_changed(desk, sdk, server):
+    seen = await run(desk, "question_then_stop", {"note": ""})
+    await sdk.runs.wait(seen.id, seen.assistant, command={"resume": "theirs"})
+
+    with pytest.raises(Stale):
+        await desk.decide(seen.reviews[0], Respond("ours"), seen=seen)
+
+    assert server.effects(seen.id) == [("ask", "theirs")]
+
+
+async def test_results_are_what_the_run_added(desk):
+    seen = await run(desk, "batched", script(1))
+    outcome = await desk.decide(seen.reviews[0], Approve(), wait=False, seen=seen)
+
+    assert [message.text for message in await desk.results(outcome.run, seen)] == ["acted", "ok"]
+    assert [(each.by, each.types) for each in await desk.decisions(seen)] == [
+        ("alice", ("approve",))
+    ]
+
+
+async def test_threads_are_found_by_id_status_or_words_a_page_at_a_time(desk, monkeypatch):
+    monkeypatch.setattr(finding, "PAGE", 2)
+    ids = [(await run(desk, "batched", script(n))).id for n in ("李四", "b", None)]
+
+    async def found(*words, **filters):
+        page = await desk.threads(*words, **filters)
+        return [each.thread_id for each in page.threads], page.next
+
+    assert await found() == ([ids[2], ids[1]], 2)
+    assert (
+        await found(offset=2)
+        == await found("李四")
+        == await found(f" {ids[0]} ")
+        == ([ids[0]], None)
+    )
+    assert await found(status="idle") == ([ids[2]], None)
+    assert await found(graph="static") == ([], None)
