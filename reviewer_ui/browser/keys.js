@@ -27,6 +27,13 @@ function stop(event) {
 // The style sheet keeps the pointer off a deciding button for its first half second.
 const isArmed = (target) => getComputedStyle(target).pointerEvents !== "none";
 
+// A key decides only what is on the screen. Otherwise it brings that into view.
+function press(target) {
+  const { top, bottom } = target.getBoundingClientRect();
+  if (!target.matches(DECIDES) || (top > 50 && bottom <= innerHeight)) target.click();
+  else target.closest(FORM).scrollIntoView({ block: "center" });
+}
+
 function focusNewField(target) {
   const card = target.closest('[class*="st-key-card"]');
   const fields = () => [...((card ?? one(FORM))?.querySelectorAll(FIELD) ?? [])];
@@ -77,7 +84,7 @@ function onKey(event) {
     typingUntil = 0;
     field?.blur(); // a number is taken in only then
     const main = one(button("send-", "check--"));
-    return void setTimeout(() => (main && isArmed(main) ? main.click() : field?.focus()), 30);
+    return void setTimeout(() => (main && isArmed(main) ? press(main) : field?.focus()), 30);
   }
   if (event.repeat && !field && !"jk".includes(event.key) && /^(.|Enter)$/.test(event.key)) {
     return event.key === " " && !event.target.closest("button") ? undefined : stop(event);
@@ -101,7 +108,7 @@ function onKey(event) {
     list?.step(key === "j" ? 1 : -1);
   } else if (key === "x") list?.querySelector("li:has([aria-current]) input")?.click();
   else if (event.key === "/") one('[class*="st-key-search"] input')?.focus();
-  else if (PRESSES[key] && one(button(PRESSES[key]))) one(button(PRESSES[key])).click();
+  else if (PRESSES[key] && one(button(PRESSES[key]))) press(one(button(PRESSES[key])));
   else if (key === "m") one(`${FORM} :is(${FIELD})`)?.focus();
   else if (!PRESSES[key]) typingUntil = performance.now() + TYPING_MS;
 }

@@ -194,7 +194,8 @@ class _Form:
             session.own(Readings).forget(self.thread.id)
             st.toast(t("Saved. It still waits."))
             # An edit renames every review of the step, and leaves them in their order.
-            self._leave(next(iter(waiting[self.thread.reviews.index(self.review) :]), None))
+            position = [each.id for each in self.thread.reviews].index(self.review.id)
+            self._leave(next(iter(waiting[position:]), None))
 
     def _is_on_screen(self) -> bool:
         return session.own(Drafts).on_screen == self.review.id

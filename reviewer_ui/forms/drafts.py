@@ -26,7 +26,7 @@ class Draft:
     error: SignoffError | None = None
     locked: bool = False
     """It no longer waits."""
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] | None = None
     """What the state editor began with."""
     changes: dict[str, Any] = field(default_factory=dict)
     messages_shown: int = 0
@@ -37,7 +37,7 @@ class Draft:
         return not (self.chosen or self.reject_all or self.editing_state)
 
     def fields(self, name: str) -> Fields:
-        return self._fields.setdefault(name, Fields(self.key(name)))
+        return self._fields.setdefault(name, Fields(self.key(f"field-{name}")))
 
     def key(self, name: str) -> str:
         """Every widget's key holds the review's id, so a click reaches only the one it was on."""
@@ -85,6 +85,7 @@ class Drafts:
 
     def of(self, review: Review) -> Draft:
         draft = self.by_id[review.id] = self.by_id.pop(review.id, Draft(review))
+        draft.review = review  # the same id, though its thread may have been read again
         for old in list(self.by_id)[:-_KEPT]:
             del self.by_id[old]
             for key in [key for key in st.session_state if f"--{old}-" in f"{key}-"]:

@@ -13,7 +13,7 @@ from signoff import Action, Approve, Edit, Invalid, Reject, Respond
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType, Message
 from signoff.reviews.arguments import edited
-from signoff.reviews.plan import identical
+from signoff.reviews.decisions import identical
 
 Reader = Callable[[], Decision | None]
 
@@ -69,7 +69,7 @@ def _answer(draft: Draft, position: int) -> Reader:
 def edit(draft: Draft, position: int) -> Reader:
     action, name = draft.review.actions[position], f"args-{position}"
     fields = draft.fields(name)
-    fields.draw(action.name, action.args, action.schema or {"type": "object"})
+    fields.draw(action.name, action.args, (action.schema or {}) | {"type": "object"})
     draft.json_button(name)
 
     def read() -> Edit:
@@ -85,7 +85,7 @@ def replacement(draft: Draft, result: Message) -> Reader:
     call = result.call
     assert call
     label = t("Result of {tool}", tool=literal.label(call.name))
-    box = text_box(label, result.text, draft.key(f"result-{call.id}"))
+    box = text_box(label, result.text, draft.key(f"result-{result.id}-{call.id}"))
     return lambda: None if (text := box()) is None else Edit.result(text, call.id)
 
 

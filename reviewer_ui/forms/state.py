@@ -13,12 +13,12 @@ from reviewer_ui.literal import tag
 from reviewer_ui.strings import t
 from reviewer_ui.views import actions, diff, graph, problems
 from reviewer_ui.views.conversation import speaker
-from signoff import Action, Approve, Desk, Edit, Invalid, Review
+from signoff import Approve, Desk, Edit, Invalid
 from signoff.desk import Thread
 from signoff.reviews import Decision, preview
-from signoff.reviews.conversation import is_conversation, last_turn
+from signoff.reviews.conversation import is_conversation
+from signoff.reviews.decisions import identical
 from signoff.reviews.messages import read_messages
-from signoff.reviews.plan import identical
 
 Json = dict[str, Any]
 
@@ -36,7 +36,9 @@ def draw(
 ) -> None:
     review = draft.review
     # A review that no longer waits has no place in the thread to take the state from.
-    values = draft.state = draft.state if draft.locked else thread.state_at(review)
+    values = (draft.state or {}) if draft.locked else thread.state_at(review)
+    # The fields keep what they began with, even if a parallel branch has written since.
+    began = draft.state = values if draft.state is None else draft.state
     left, right = st.columns([3, 2])
     with right, problems.shown():
         literal.draw(tag("h3", t("Where it stopped")))
@@ -47,14 +49,14 @@ def draw(
                 literal.draw(
                     tag("h3", t("Changes to the state")), diff.state(values, draft.changes)
                 )
-                for action in _pending(review, draft.changes):
+                for action in thread.actions_after(review, draft.changes):
                     with st.container(border=True, gap="xsmall"):
                         actions.draw(action, thread)
             with bar():
                 _send_buttons(draft, edit, send, save)
         case _:
             with left:
-                read = _editor(draft, values)
+                read = _editor(draft, began)
 
             def check() -> None:
                 edit = Edit.state(read())
@@ -63,13 +65,6 @@ def draw(
             with bar():
                 draft.button(t("Show changes"), "check", check, type="primary")
                 draft.back_button()
-
-
-def _pending(review: Review, changes: Json) -> Sequence[Action]:
-    """The calls that going on would run. At a breakpoint, they are whatever the messages say."""
-    if review.kind != "breakpoint" or "messages" not in changes:
-        return review.actions
-    return [Action(call.name, call.args, ()) for call in last_turn(changes["messages"])[0]]
 
 
 def _send_buttons(draft: Draft, edit: Edit, send: Send, save: Callable[[Edit], None]) -> None:

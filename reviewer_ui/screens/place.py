@@ -11,6 +11,7 @@ from signoff.desk import Entry, Snapshot
 from signoff.text import folded
 
 ROWS = 25
+_MOST_PASSED = 10
 FILTERS = ("search", "agent", "tool", "kind")
 
 
@@ -28,6 +29,7 @@ class Place:
     """The id of the review that stayed on screen when it was decided, for lack of a next."""
     drawings: int = 0
     _unasked: Entry | None = None
+    _passes: int = 0
     _passed: deque[Entry] = field(default_factory=lambda: deque(maxlen=ROWS))
 
     @property
@@ -102,11 +104,12 @@ class Place:
 
     def settle(self) -> None:
         """The review is on screen, and stays there whatever becomes of it."""
-        self._unasked = None
+        self._unasked, self._passes = None, 0
 
     def pass_over(self) -> None:
         """A review that opened by itself, and turns out to have gone, gives way to the next."""
-        if self._unasked:
+        if self._unasked and self._passes < _MOST_PASSED:
+            self._passes += 1
             self._passed.append(self._unasked)
             self.key = self._unasked = None
             st.query_params.pop("review", None)

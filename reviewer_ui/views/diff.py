@@ -9,7 +9,7 @@ from reviewer_ui import literal
 from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import t
 from signoff.reviews import conversation
-from signoff.reviews.plan import identical
+from signoff.reviews.decisions import identical
 
 _WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
 # Comparing word by word is quadratic. Past this, all between the first and last change is marked.
@@ -40,9 +40,9 @@ def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str,
     shown = {}
     for number, key in enumerate(before | after, 1):
         was, now = before.get(key, _NOTHING), after.get(key, _NOTHING)
-        if was != now:
+        if key not in before or key not in after or not identical(was, now):
             both = key in before and key in after
-            if both and was | {"content": None} == now | {"content": None}:
+            if both and identical(was | {"content": None}, now | {"content": None}):
                 was, now = was["content"], now["content"]
             shown[t("Message {number}", number=number)] = values(was, now)
     if list(after) != [key for key in before | after if key in after]:

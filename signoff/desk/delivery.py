@@ -49,7 +49,7 @@ def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> P
     plan = shapes.answer(review, thread.frames, decisions)
     limits.check([plan.answer, plan.state], "The decision")
     first = thread.reviews[0]
-    if first.kind == "breakpoint" and review is not first and plan.then != "end":
+    if first.kind == "breakpoint" and review.id != first.id and plan.then != "end":
         raise Invalid(
             f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
         )

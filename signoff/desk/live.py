@@ -6,6 +6,7 @@ and from then on only the threads that changed: a pass that finds none takes thr
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -113,7 +114,12 @@ class LiveQueue:
         if self._newest is None:
             await self._read_all()
         await self._catch_up()
-        # A deleted thread leaves no trace but the count.
+        # A deleted thread leaves no trace but the count. That of busy ones changes too fast.
+        if busy := {key for key, k in self._threads.items() if k.status == "busy" and k.entries}:
+            rows = await self._client.threads.search(
+                ids=[*busy], limit=len(busy), select=["thread_id"]
+            )
+            self._forget(busy - {row["thread_id"] for row in rows})
         counts = await asyncio.gather(*(self._client.threads.count(status=s) for s in _COUNTED))
         statuses = [each.status for each in self._threads.values()]
         if counts != list(map(statuses.count, _COUNTED)) and not await self._catch_up():
@@ -217,8 +223,14 @@ class LiveQueue:
             others = [k for k in self._threads.values() if k.unread and k.status != "interrupted"]
             others.sort(key=lambda known: (known.status == "busy", known.version), reverse=True)
             for known in others[:8] + paused:
-                with contextlib.suppress(SignoffError), explained(self._url):  # a pass reports it
-                    await self._read_state(known)
+                try:
+                    with explained(self._url):
+                        await self._read_state(known)
+                except SignoffError:  # a pass reports it
+                    pass
+                except Exception:  # one odd thread must not end the reading of all the others
+                    logging.getLogger(__name__).exception("A thread cannot be read")
+                    known.unread = None
             await asyncio.sleep(0.25)
 
     async def _read_state(self, known: _Known) -> None:

@@ -59,6 +59,15 @@ class Thread:
         """The state that an edit at this review changes: a subgraph's, if the pause is in one."""
         return shapes.frame_of(review, self.frames).values
 
+    def actions_after(self, review: Review, changes: Mapping[str, Any]) -> tuple[Action, ...]:
+        """The calls that would be pending after a state edit. A breakpoint reads them from it."""
+        if review.kind != "breakpoint":
+            return review.actions
+        at = shapes.frame_of(review, self.frames)
+        frames = [replace(f, values={**f.values, **changes}) if f is at else f for f in self.frames]
+        after = shapes.read_breakpoint(shapes.Place(self.id, self.graph, review.since), frames)
+        return after.actions if after else ()
+
     def facts(self, review: Review) -> dict[str, Any]:
         """What there is to see at a breakpoint besides the conversation."""
         state = self.state_at(review) if review.kind == "breakpoint" else {}

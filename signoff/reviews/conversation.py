@@ -5,7 +5,7 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format
-from signoff.reviews.decisions import Reject, Respond
+from signoff.reviews.decisions import Reject, Respond, identical
 from signoff.reviews.messages import DO_NOT_REPEAT, Call, Message, read_messages
 from signoff.reviews.review import Json
 
@@ -62,7 +62,7 @@ def merged(old: list[Json], given: Any) -> list[Json]:
     by_id = {message["id"]: message for message in old}
     if len({message["id"] for message in given}) < len(given):
         raise Invalid("Two of the messages have the same id. Leave the id out of a new message.")
-    whole = not given or any(by_id.get(message["id"]) == message for message in given)
+    whole = not given or any(identical(by_id.get(message["id"]), message) for message in given)
     result = {} if whole else dict(by_id)
     for message in given:
         if message.get("type") != "remove":
@@ -112,4 +112,4 @@ def delta(old: list[Json], new: list[Json]) -> list[Json]:
     if list(ids)[: len(kept)] != kept:  # it can only append
         return [{"type": "remove", "id": _REMOVE_ALL, "content": ""}, *new]
     removed = [{"type": "remove", "id": key, "content": ""} for key in was if key not in ids]
-    return removed + [message for message in new if was.get(message["id"]) != message]
+    return removed + [message for message in new if not identical(was.get(message["id"]), message)]

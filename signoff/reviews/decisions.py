@@ -1,5 +1,6 @@
 """The four decisions."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -76,3 +77,10 @@ class Respond:
 
 
 Decision = Approve | Edit | Reject | Respond
+
+
+def identical(one: Any, other: Any) -> bool:
+    """Whether an edit leaves a JSON value as it was. To Python, 1 and True are equal."""
+    return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(
+        other, sort_keys=True
+    )

@@ -1,13 +1,12 @@
 """What the server must be asked to do for a decision."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation
-from signoff.reviews.decisions import Reject
+from signoff.reviews.decisions import Reject, identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review import Json
@@ -62,7 +61,7 @@ def only_rewords(frame: Frame, messages: Any) -> bool:
     _, results = conversation.last_turn(old)
     kept = -len(results) - 1
     same_ids = [m["id"] for m in frame.values["messages"]] == [m["id"] for m in messages]
-    return same_ids and bool(frame.values["messages"][kept:] == messages[kept:])
+    return same_ids and identical(frame.values["messages"][kept:], messages[kept:])
 
 
 def missed(values: Json, changes: Json) -> list[str]:
@@ -70,14 +69,9 @@ def missed(values: Json, changes: Json) -> list[str]:
 
     def same(key: str, wanted: Any) -> bool:
         if key == "messages" and conversation.is_conversation(wanted):
-            return read_messages(values.get(key)) == read_messages(wanted)
+            got, meant = read_messages(values.get(key)), read_messages(wanted)
+            calls = ([call.args for m in side for call in m.calls] for side in (got, meant))
+            return got == meant and identical(*calls)
         return key in values and bool(values[key] == wanted)
 
     return [key for key, wanted in changes.items() if not same(key, wanted)]
-
-
-def identical(one: Any, other: Any) -> bool:
-    """To Python, 1 and True are equal."""
-    return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(
-        other, sort_keys=True
-    )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from signoff import BlockingDesk
+from signoff import BlockingDesk, Edit, Respond
 from tests.console.app import App
 from tests.support.foreign import script
 from tests.support.stack import eventually
@@ -86,7 +86,7 @@ SEEN = ("html", "text_input", "number_input")
 
 
 def test_json_is_the_fallback_and_carries_what_was_typed(stock):
-    review = asking(stock, None, {"id": 1, "drop": "me"})
+    review = asking(stock, {"properties": {}}, {"id": 1, "drop": "me"})
     app = App(review).click("Edit").click("Show changes").sees("Nothing was changed")
 
     app.fill(id=2).click("Use JSON")
@@ -186,3 +186,37 @@ def test_a_state_edit_that_the_graph_refuses_stays_in_the_editor(stock):
 
     app.sees("the state has no key 'nope'").click("Back")
     assert app.field("JSON").value == typed
+
+
+def test_the_state_editor_confirms_the_call_that_would_really_run(stock):
+    task = {"messages": [["system", "hello"], ["user", script("proposed")]]}
+    with BlockingDesk(stock.url) as desk:
+        (stop,) = desk.decide(paused(stock, "gate_then_stop", task), Edit(n="edited")).waiting
+    app = App(stop).click("Edit state").fill(**{"1 · Instructions": "bye"}).click("Show changes")
+
+    app.sees("hello bye act n edited").click("Save and continue")
+
+    assert eventually(lambda: stock.effects(stop)) == [("act", {"n": "edited"})]
+
+
+def test_an_edit_of_the_type_alone_is_shown_and_runs(stock):
+    review = paused(stock, "static", script(1))
+    app = App(review).click("Edit state")
+    calls = app.field(r"tool\_calls (JSON)")
+    calls.set_value(calls.value.replace('"n": 1', '"n": true'))
+
+    app.click("Show changes").sees("Changes to the state Message 2").click("Save and continue")
+
+    assert eventually(lambda: stock.effects(review))[0][1]["n"] is True
+
+
+def test_a_field_that_is_left_alone_does_not_undo_another_branch(stock):
+    with BlockingDesk(stock.url) as desk:
+        mine, other = desk.wait(desk.start("rivals", {"note": "old", "route": "x"})).reviews
+        app = App(mine).click("Edit state")
+        desk.decide(other, Respond("theirs"))
+    app.until(lambda app: app.at.session_state["own-Readings"].kept[mine.thread_id].shown.decided)
+
+    app.fill(route="y").click("Show changes").sees("Changes to the state route x y")
+
+    assert "note" not in app.text

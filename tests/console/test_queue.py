@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langgraph_sdk import get_sync_client
 
 from tests.console.app import App
 from tests.support.foreign import script
@@ -52,6 +53,14 @@ def test_a_review_has_its_own_link_and_one_to_studio(stock):
 )
 def test_a_bad_link_says_so(stock, link, told):
     assert told in App(link).text
+
+
+def test_a_queue_of_unreadable_threads_shows_why(stock):
+    with get_sync_client(url=stock.url, api_key=None) as sdk, ThreadPoolExecutor(10) as pool:
+        for review in pool.map(lambda n: paused(stock, "batched", script(n)), range(27)):
+            sdk.threads.update(review.thread_id, metadata={"graph_id": "renamed"})
+
+    App().sees("'renamed' not found")
 
 
 def test_a_breakpoint_beside_a_question_can_be_reached(stock):

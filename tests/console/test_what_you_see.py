@@ -91,6 +91,22 @@ def test_no_key_sends_the_old_arguments_while_an_edit_is_half_typed(page, theirs
     assert eventually(theirs.acts) == ["a half"]
 
 
+def test_a_key_does_not_approve_what_is_scrolled_out_of_sight(page, theirs):
+    earlier = [["user", "line\n" * 10]] * 15
+    review = paused(theirs, "batched", {"messages": [*earlier, ["user", script("far")]]})
+    page.goto(f"{theirs.console}/threads?thread={review.thread_id}")
+    button(page, "Approve").wait_for()
+    page.wait_for_timeout(700)
+
+    page.keyboard.press("a")
+
+    expect(button(page, "Approve")).to_be_in_viewport()
+    page.wait_for_timeout(1500)
+    assert theirs.acts() == []
+    page.keyboard.press("a")
+    assert eventually(theirs.acts) == ["far"]
+
+
 def test_the_queue_moves_and_a_half_typed_word_stays(page, theirs):
     other, mine = acting(theirs, "other", "mine")
     visit(page, theirs, mine)

@@ -81,6 +81,12 @@ static = create_agent(Scripted(), [act, free], interrupt_before=["tools"])
 static_twice = create_agent(
     Scripted(), [act], interrupt_before=["tools"], interrupt_after=["tools"]
 )
+gate_then_stop = create_agent(
+    Scripted(),
+    [act],
+    middleware=[HumanInTheLoopMiddleware({"act": True})],
+    interrupt_before=["tools"],
+)
 
 
 def hidden_from_the_server():
@@ -232,6 +238,7 @@ question_then_stop = line(("ask", asks("ask")), "gated", interrupt_before=["gate
 order = line(("typed", typed))
 in_a_row = line(("twice", twice))
 parallel = side_by_side(a=asks("a"), b=asks("b"), c=asks("c"))
+rivals = side_by_side(a=asks("a"), writer=lambda _: {"note": interrupt("writer")})
 stops = line("a", "b", "c", interrupt_before=["b", "c"])
 stops_first = line("a", "b", interrupt_before=["a"])
 jump = jumping(step("b"), interrupt_before=["b", "c"])
