@@ -17,7 +17,9 @@ const PRESSES = {
 const TYPING_MS = 1000;
 
 const one = (selector) => document.querySelector(selector);
+const ANSWER = `[class*="st-key-field-answer"] :is(${FIELD})`;
 let typingUntil = 0;
+let typedAhead = "";
 
 function stop(event) {
   event.preventDefault();
@@ -42,6 +44,7 @@ function focusNewField(target) {
     const field = fields().find((each) => !old.has(each));
     if (!field) return;
     field.focus();
+    if (typedAhead && !field.value) document.execCommand("insertText", false, typedAhead);
     field.scrollIntoView({ block: "center" });
     watch.disconnect();
   });
@@ -50,23 +53,25 @@ function focusNewField(target) {
 }
 
 function onClick(event) {
+  onLeave(event);
   const target = event.target.closest?.("button");
   if (target?.matches(DECIDES) && (event.detail > 1 || !isArmed(target))) return stop(event);
   if (!target?.matches(OPENS_FIELDS)) return;
   typingUntil = performance.now() + TYPING_MS;
+  typedAhead = "";
   focusNewField(target);
 }
 
 // A form's text reaches the server only with a button. Leaving the form presses a hidden one.
 function onLeave(event) {
-  const form = one(FORM);
-  if (!form?.typedIn || form.contains(event.target) || event.target.closest("[role=listbox]")) return;
-  keep(form);
+  if (!one(FORM)?.contains(event.target) && !event.target.closest("[role=listbox]")) keep();
 }
 
-function keep(form) {
-  if (form?.typedIn) form.querySelector(button("keep--"))?.click();
-  if (form) form.typedIn = false;
+function keep() {
+  const form = one(FORM);
+  if (!form?.typedIn) return;
+  form.typedIn = false;
+  form.querySelector(button("keep--"))?.click();
 }
 
 function onInput(event) {
@@ -92,24 +97,33 @@ function onKey(event) {
   if (event.key === "Escape") {
     typingUntil = 0;
     if (one("[role=listbox], [data-testid=stPopoverBody]")) return;
+    stop(event); // or it would empty a search box
+    if (one(ANSWER)) one(FORM).dataset.keys = "on";
     return field ? field.blur() : one(button("back--"))?.click();
   }
-  if (control || event.key.length > 1 || event.key === " ") return;
+  if (control || event.key.length > 1) return;
   if (field || performance.now() < typingUntil) {
     typingUntil = performance.now() + TYPING_MS;
+    if (!field) typedAhead += event.key;
     return field ? undefined : stop(event);
+  }
+  if (event.key === " ") return;
+  // Beside an answer box, letters are the answer until Esc is pressed: "red" must not reject.
+  if (one(ANSWER) && !one(FORM).dataset.keys && !"jk/?".includes(event.key)) {
+    typingUntil = performance.now() + TYPING_MS;
+    return one(ANSWER).focus();
   }
   stop(event);
   // By Shift and not by the letter's case, which Caps Lock changes.
   const key = event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
   const list = one("ul.rows");
   if (key === "j" || key === "k") {
-    keep(one(FORM));
+    keep();
     list?.step(key === "j" ? 1 : -1);
   } else if (key === "x") list?.querySelector("li:has([aria-current]) input")?.click();
   else if (event.key === "/") one('[class*="st-key-search"] input')?.focus();
   else if (PRESSES[key] && one(button(PRESSES[key]))) press(one(button(PRESSES[key])));
-  else if (key === "m") one(`${FORM} :is(${FIELD})`)?.focus();
+  else if (key === "m") one(ANSWER)?.focus();
   else if (!PRESSES[key]) typingUntil = performance.now() + TYPING_MS;
 }
 
@@ -119,6 +133,6 @@ export default function ({ data }) {
   }
   if (window.signoffListens) return;
   window.signoffListens = true;
-  const listeners = { click: onClick, keydown: onKey, input: onInput, pointerdown: onLeave };
+  const listeners = { click: onClick, keydown: onKey, input: onInput, pointerdown: onLeave, popstate: keep };
   for (const [type, listener] of Object.entries(listeners)) addEventListener(type, listener, true);
 }

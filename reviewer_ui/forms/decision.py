@@ -53,8 +53,10 @@ class _Form:
         for position, allowed in enumerate(self.allowed):
             if "approve" not in allowed and not draft.reject_all:
                 draft.chosen.setdefault(position, "respond" if "respond" in allowed else allowed[0])
-        if review.kind == "breakpoint" and review.actions:
-            literal.draw(actions.pause(review, self.thread))
+        paused = review.kind == "breakpoint" and review.actions
+        literal.draw(
+            actions.forked(self.thread), actions.pause(review, self.thread) if paused else None
+        )
         readers = [self._action(position) for position in range(len(review.actions))]
         readers = readers or self._pause()
         if draft.reject_all:
@@ -154,6 +156,8 @@ class _Form:
             draft.back_button()
         if "approve" not in self.allowed[0] if single else not draft.reject_all:
             self._other_choices()
+        if None in readers:
+            st.caption(t("Choose a decision for each action."))
 
     def _other_choices(self) -> None:
         draft = self.draft

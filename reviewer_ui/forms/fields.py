@@ -106,16 +106,10 @@ class Fields:
     def _single(self, label: str, declared: Json, value: Any, path: Path) -> Reader:
         kind = schemas.kind(declared, value)
         blank = value is ABSENT or value is None
-        # Emptied, a field that held something says null, and the schema says whether it may.
-        cleared = value if blank else None
         if choices := schemas.choices(declared, kind):
             return self._choice(label, choices, value, path)
-        if kind in ("integer", "number") and (blank or _fits_a_browser(value, kind)):
-            whole = kind == "integer"
-            start = None if blank else value if whole else float(value)
-            options: Any = {"step": 1, "format": "%d"} if whole else {"step": 1.0, "format": "%s"}
-            typed = self._widget(st.number_input, path, label, value=start, **options)
-            return lambda: cleared if typed() is None else value if typed() == value else typed()
+        if kind in ("integer", "number") and (blank or _fits_a_browser(value)):
+            return self._number(label, value, path, kind)
         if kind == "array" and schemas.is_lines(declared, value):
             label = t("{name} (one on each line)", name=label)
             lines = self._text(label, "" if blank else "\n".join(value), path, tall=True)
@@ -133,6 +127,21 @@ class Fields:
             if (text := box()) is None
             else typed_as(declared, None if blank else value, "", text)
         )
+
+    def _number(self, label: str, value: Any, path: Path, kind: str) -> Reader:
+        # Never as an integer field, which would silently make 2 of 2.7.
+        start = float(value) if _fits_a_browser(value) else None
+        typed = self._widget(st.number_input, path, label, value=start, step=1.0, format="%s")
+
+        def read() -> Any:
+            # Emptied, it says null, and the schema says whether it may.
+            if (number := typed()) == start or number is None:
+                return value if number == start else None
+            if not _fits_a_browser(number):
+                self.flaws[path] = t("This number is too large for a field. Use JSON.")
+            return int(number) if kind == "integer" and number == int(number) else number
+
+        return read
 
     def _choice(self, label: str, choices: list[Any], value: Any, path: Path) -> Reader:
         names = {"true": t("Yes"), "false": t("No"), "null": t("(none)")}
@@ -182,11 +191,8 @@ class Fields:
             literal.draw(tag("p.flaw", self.flaws[path], role="alert"))
 
 
-def _fits_a_browser(value: Any, kind: str) -> bool:
-    return (
-        type(value) in ((int,) if kind == "integer" else (int, float))
-        and abs(value) <= _SAFE_INTEGER
-    )
+def _fits_a_browser(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= _SAFE_INTEGER
 
 
 def text_box(label: str, text: str, key: str, *, tall: bool = True) -> Callable[[], str | None]:

@@ -83,6 +83,9 @@ def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
             yield from (((*path, name), t("Fill this in.")) for name in wanted if name not in given)
             continue
         limit = one_line(as_text(wanted), 200)
+        if (flaw.validator, wanted) == ("type", "integer"):
+            yield path, t("This must be a whole number.")
+            continue
         words = {
             "type": t("This must be of the type {limit}.", limit=limit),
             "enum": t("This must be one of {limit}.", limit=limit),

@@ -7,7 +7,8 @@ from typing import Literal
 
 import streamlit as st
 
-from reviewer_ui import literal, readings, session
+from reviewer_ui import browser, literal, readings, session
+from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.forms.fields import text_box
 from reviewer_ui.literal import notice, tag
 from reviewer_ui.outbox import Outbox, Sent
@@ -30,11 +31,13 @@ class Bulk:
     left_out: list[tuple[Entry, str]] = field(default_factory=list)
     sent: list[Sent] | None = None
     mark: str = ""
+    ticked: set[str] = field(default_factory=set)
     list_key: str = "rows"
 
     def begin(self, kind: Literal["approve", "reject"], entries: Sequence[Entry]) -> None:
-        self.kind, self.asked, self.listed, self.sent = kind, entries, None, None
-        self.mark = uuid.uuid4().hex
+        self.kind = kind if entries else None
+        self.asked, self.listed, self.sent = entries, None, None
+        self.mark, self.ticked = uuid.uuid4().hex, set(browser.selected(self.list_key))
         st.rerun()
 
     def end(self) -> None:
@@ -90,6 +93,9 @@ def _decidable(batch: Bulk, entry: Entry, reading: Reading | None) -> tuple[Revi
         raise Invalid(t("This review no longer waits."))
     if any(batch.kind not in each.allowed for each in review.actions or [review]):
         raise Invalid(t("It does not allow this decision. Open it on its own."))
+    draft = session.own(Drafts).by_id.get(review.id)
+    if batch.kind == "approve" and draft and not draft.untouched:
+        raise Invalid(t("You have begun another decision on it. Open it on its own."))
     Desk.check(review, reading.thread, *batch.decisions(review))
     return review, reading.thread
 
@@ -101,6 +107,8 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
         if approving
         else t("Reject these {count}", count=count)
     )
+    if count == 1:
+        label = t("Approve this one") if approving else t("Reject this one")
     beyond = t("At most {count} go together. The rest are left out.", count=MOST)
     literal.draw(
         tag("h2", t("{decide}?", decide=label)),
@@ -117,6 +125,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
                     "div.quiet",
                     literal.value(" · ".join(filter(None, [review.graph, thread.request]))),
                 ),
+                actions.forked(thread),
                 actions.pause(review, thread) if review.kind != "actions" else None,
                 map(conversation.result, review.results),
             )
@@ -128,7 +137,8 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
         )
 
         def send() -> None:
-            if batch.kind and batch.mark == mark and batch.sent is None:
+            current = batch.mark == mark and set(browser.selected(batch.list_key)) == batch.ticked
+            if batch.kind and current and batch.sent is None:
                 outbox, why = session.own(Outbox), (reason and reason()) or ""
                 batch.sent = [
                     outbox.send(r, thread, batch.decisions(r, why)) for r, thread in listed
@@ -145,4 +155,9 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
 @st.fragment(run_every=0.5)
 def _outcomes(sent: list[Sent]) -> None:
     counts = {"count": sum(bool(each.ended) for each in sent), "total": len(sent)}
-    literal.draw(tag("h2", t("{count} of {total} finished", **counts)), map(outcomes.outcome, sent))
+    failed = sum(each.failed for each in sent)
+    literal.draw(
+        tag("h2", t("{count} of {total} finished", **counts)),
+        tag("p.summary", t("Failures among them: {count}", count=failed)) if failed else None,
+        map(outcomes.outcome, sent),
+    )

@@ -27,6 +27,8 @@ def draw() -> None:
         st.rerun()  # which opens it
     ticked = set(browser.selected(batch.list_key))
     chosen = [entry for entry in queue.entries if entry.key in ticked] if ticked else []
+    if batch.kind and batch.sent is None and ticked != batch.ticked:
+        batch.begin(batch.kind, chosen)  # the confirmation follows the ticks
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
         bulk.buttons(chosen) if chosen else literal.draw(_heading(place, queue))
     with st.container(key="filters", horizontal=True, gap="xsmall", wrap=False):
@@ -118,6 +120,7 @@ def _row(entry: Entry) -> literal.Html:
     warnings = [one_line(translated(warning), 80) for warning in entry.warnings[:3]]
     warnings += [t("The step failed")] if entry.failed else []
     warnings += [t("Invisible characters")] if entry.hides else []
+    warnings += [t("Fork: it may already have run")] if entry.forked else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
     title = one_line(actions.title(entry), 80)
     texts = (title, waited(entry.since), entry.gist, " · ".join([entry.graph, *rows]))

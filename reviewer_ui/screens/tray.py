@@ -13,7 +13,6 @@ from reviewer_ui.strings import t
 from reviewer_ui.views import outcomes
 
 _SUCCESS_SECONDS = 6
-_FAILURES = 3
 
 
 @st.fragment(run_every=0.5)
@@ -29,7 +28,7 @@ def draw(reviews: st.Page) -> None:
     elsewhere = (batch.sent or []) if batch.kind else []
     latest = [each for each in sent[-1:] if not each.failed and each not in elsewhere]
     with st.container(key="tray", gap="xsmall"):
-        for each in failures[:_FAILURES]:
+        for each in failures[:1]:
             _failure(each, reviews, len(failures))
         for each in latest:
             recent = not each.ended or time.monotonic() - each.ended < _SUCCESS_SECONDS
@@ -48,7 +47,7 @@ def _failure(sent: Sent, reviews: st.Page, count: int) -> None:
                 session.own(Place).open(review_id)
                 st.switch_page(reviews, query_params={"review": review_id})
             st.button(
-                t("Dismiss") if count <= _FAILURES else t("Dismiss (1 of {count})", count=count),
+                t("Dismiss") if count == 1 else t("Dismiss (1 of {count})", count=count),
                 f"dismiss-{review_id}",
                 size="medium",
                 on_click=setattr,

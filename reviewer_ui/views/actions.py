@@ -56,6 +56,11 @@ def heading(action: Action, thread: Thread, number: str = "") -> Part:
     ]
 
 
+def forked(thread: Thread) -> Html | None:
+    words = t("This thread is a fork. The same step may already have run in the original.")
+    return notice("warning", words) if thread.forked else None
+
+
 def hiding(value: Any) -> Html | None:
     if not any(map(hidden, texts_in(value))):
         return None

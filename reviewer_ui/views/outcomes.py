@@ -1,17 +1,20 @@
 """What came of this tab's decisions. Success is shown only once the server has confirmed it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reviewer_ui import literal
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.outbox import Sent
 from reviewer_ui.strings import t, verb
 from reviewer_ui.views import actions, conversation, problems
-from signoff import Edit, Reject, Respond, RunFailed
+from signoff import Edit, Reject, Respond, Review, RunFailed
+from signoff.reviews import Message
+from signoff.text import one_line
 
 
 def outcome(sent: Sent) -> Html:
-    what, did = actions.brief(sent.review), verb(tuple(each.type for each in sent.decisions))
+    what, did = actions.brief(_as_sent(sent)), verb(tuple(each.type for each in sent.decisions))
     done = t("You {did}: {what}", did=did, what=what)
     results = [result for result in sent.results if result.call]
     if sent.stage == "sending":
@@ -29,10 +32,28 @@ def outcome(sent: Sent) -> Html:
             [tag("p", conversation.what_happened(f)), literal.value(f.text, 4)] for f in failures
         )
         return notice("bad", done, told, _typed(sent))
-    then = " · ".join(map(conversation.what_happened, results[:3])) or t("It was applied.")
+    then = " · ".join(map(_told, results[:3])) or t("It was applied.")
     return notice(
         "good", done, tag("p", t("The agent is working…") if sent.stage == "taken" else then)
     )
+
+
+def _as_sent(sent: Sent) -> Review:
+    """With the edited arguments in place of those that were proposed."""
+    pairs = zip(sent.review.actions, sent.decisions, strict=False)
+    edits = {
+        n: replace(a, args=d.args)
+        for n, (a, d) in enumerate(pairs)
+        if isinstance(d, Edit) and d.tool
+    }
+    return replace(
+        sent.review, actions=tuple(edits.get(n, a) for n, a in enumerate(sent.review.actions))
+    )
+
+
+def _told(result: Message) -> str:
+    said = one_line(result.text, 100)
+    return conversation.what_happened(result) + (said and f": {said}")
 
 
 def _typed(sent: Sent) -> Part:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from reviewer_ui import literal
+from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, notice, tag
 from reviewer_ui.strings import clock, t, verb
 from signoff import Refused, SignoffError, Stale, Unreachable
@@ -12,10 +12,11 @@ from signoff import Refused, SignoffError, Stale, Unreachable
 def problem(error: SignoffError) -> Html:
     match error:
         case Unreachable():
+            address = tag("p.quiet", session.desk().desk.url)
             advice = t(
                 "If it runs on this machine, start it with `signoff up`. This page keeps trying."
             )
-            return notice("bad", t("The server is not answering."), tag("p", advice), cause(error))
+            return notice("bad", t("The server is not answering."), tag("p", advice), address)
         case Stale():
             return notice("warning", t("This review no longer waits."), cause(error))
         case Refused():

@@ -39,6 +39,7 @@ class Entry:
     """Whether it holds characters that cannot be seen."""
     words: str
     """The start of its text, folded for searching."""
+    forked: bool = False
 
     def matches(self, words: Iterable[str]) -> bool:
         return all(word in self.words for word in words)

@@ -17,7 +17,7 @@ from signoff.desk import entries, listing
 from signoff.desk.connection import explained
 from signoff.desk.entries import Entry
 from signoff.desk.listing import Queue, Trouble, Walk
-from signoff.desk.threads import REPAIRED, Row, version_of
+from signoff.desk.threads import ORIGIN, REPAIRED, Row, version_of
 from signoff.errors import SignoffError
 
 PASS_SECONDS = 1.0
@@ -47,6 +47,7 @@ class Snapshot:
 class _Known:
     version: str
     status: str
+    forked: bool
     entries: tuple[Entry, ...] = ()
     troubles: tuple[Trouble, ...] = ()
     unread: Row | None = None
@@ -192,7 +193,7 @@ class LiveQueue:
 
     def _take(self, rows: Iterable[Row]) -> None:
         for row in filter(self._differs, rows):
-            known = _Known(version_of(row), row["status"])
+            known = _Known(version_of(row), row["status"], ORIGIN in row.get("metadata", ()))
             if before := self._threads.get(row["thread_id"]):
                 known.entries = before.entries
             self._threads[row["thread_id"]], self._dirty = known, True
@@ -211,7 +212,9 @@ class LiveQueue:
     def _set(self, known: _Known, found: Iterable[Entry]) -> None:
         # Deciding one review touches its thread, which does not make the others any younger.
         ages = {e.key: e.since for e in known.entries if e.kind != "breakpoint"}
-        known.entries = tuple(replace(e, since=ages[e.key]) if e.key in ages else e for e in found)
+        known.entries = tuple(
+            replace(e, since=ages.get(e.key, e.since), forked=known.forked) for e in found
+        )
         self._dirty = True
 
     async def _read_states(self) -> None:

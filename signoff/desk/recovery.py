@@ -9,7 +9,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.desk import records, runs, writes
 from signoff.desk.claims import claim
-from signoff.desk.threads import FAILED_RUN, REPAIRED, Thread, active, read_thread
+from signoff.desk.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active, read_thread
 from signoff.errors import Invalid
 from signoff.reviews.frames import Frame
 from signoff.reviews.history import Checkpoint, read_checkpoint
@@ -87,7 +87,7 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
         if row["created_at"] <= state["created_at"]
     ]
     async with writes.copy_of(client, thread_id, keep=True) as fork_id:
-        await client.threads.update(fork_id, metadata={runs.ORIGIN: runs.origin(rows, source)})
+        await client.threads.update(fork_id, metadata={ORIGIN: runs.origin(rows, source)})
         await client.threads.update_state(
             fork_id, None, as_node=writes.COPY.node, checkpoint_id=checkpoint_id
         )

@@ -14,14 +14,13 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.desk.connection import surely
-from signoff.desk.threads import Run, Thread, active
+from signoff.desk.threads import ORIGIN, Run, Thread, active
 from signoff.reviews import Message
 from signoff.reviews.frames import Frame
 from signoff.reviews.messages import read_messages
 
 RunRow = Mapping[str, Any]
 
-ORIGIN = "signoff_origin"
 _MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
 _LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)

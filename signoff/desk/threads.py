@@ -17,6 +17,7 @@ REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
 # Set on a copy of a thread while a desk works on it. Nothing on such a copy is a review.
 REHEARSAL = "signoff_rehearsal"
 REVISION = "signoff_revision"
+ORIGIN = "signoff_origin"
 
 Row = Mapping[str, Any]
 
@@ -51,6 +52,10 @@ class Thread:
         return self.frames[0].values
 
     @property
+    def forked(self) -> bool:
+        return ORIGIN in self.metadata
+
+    @property
     def request(self) -> str:
         """What the agent was last asked."""
         return next((m.text for m in reversed(self.messages) if m.role == "user"), "")
@@ -71,8 +76,10 @@ class Thread:
     def facts(self, review: Review) -> dict[str, Any]:
         """What there is to see at a breakpoint besides the conversation."""
         state = self.state_at(review) if review.kind == "breakpoint" else {}
-        shown = ("messages",) if is_conversation(state.get("messages")) else ()
-        return {k: v for k, v in state.items() if k not in (*shown, preview.STATE_KEY)}
+        shown = ["messages"] if is_conversation(state.get("messages")) else []
+        # The actions show the previews, and the middleware's edits.
+        shown += (preview.STATE_KEY, "hitl_edited_tool_calls")
+        return {key: value for key, value in state.items() if key not in shown}
 
     def review(self, review_id: str) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)

@@ -42,7 +42,9 @@ def test_a_mixed_queue_is_cleared_from_the_keyboard(page, theirs):
     page.keyboard.press("k")
     press(page, "a", "Approve all")
     at("per_call")
-    types("r", "Approve", "not today")
+    press(page, "r", "Approve")
+    page.keyboard.type("not today")  # before the field is there
+    expect(page.get_by_label("Reason")).to_have_value("not today")
     press(page, "Control+Enter", "Send rejection")
     at("Paused before the step: tools")
     press(page, "a", "Approve")
@@ -50,9 +52,15 @@ def test_a_mixed_queue_is_cleared_from_the_keyboard(page, theirs):
     expect(button(page, "Edit")).to_have_count(0)
     press(page, "a", "Approve")
     at("Which region?")
-    types("m", "Send answer", "a region")
+    button(page, "Send answer").click(trial=True)
+    page.keyboard.type("red area")
     page.keyboard.press("Control+Enter")
     at("What shall I order?")
+    button(page, "Send answer").click(trial=True)
+    page.keyboard.type("1.5")
+    page.keyboard.press("Control+Enter")
+    sees(page, "This must be a whole number")
+    page.keyboard.press("Escape")
     types("m", "Send answer", "12")
     page.keyboard.press("Control+Enter")
     at("sub/gated")
@@ -66,7 +74,7 @@ def test_a_mixed_queue_is_cleared_from_the_keyboard(page, theirs):
     assert sorted(map(str, theirs.acts())) == ["1", "2", "at a breakpoint"]
     assert [theirs.effects(review)[0][1] for review in reviews[3:6]] == [
         [{"type": "accept", "args": None}],
-        "a region",
+        "red area",
         {"size": 12, "rush": False},
     ]
     assert ("gated", "new") in theirs.effects(reviews[-1])
@@ -77,11 +85,12 @@ def test_exactly_the_selected_reviews_are_decided_and_each_has_its_outcome(page,
     paused(theirs, "question", {"ask": "Which region?"})
     visit(page, theirs, reviews["one"])
     press(page, "x", "Approve")
-    for text in ("two", "taken", "Which region?"):
+    for text in ("two", "taken", "left", "Which region?"):
         rows(page, text).get_by_role("checkbox").check()
 
     button(page, "Approve selected").click()
     sees(page, "Left out: Question · Which region?")
+    rows(page, "left").get_by_role("checkbox").uncheck()
     expect(page.locator('[class*="st-key-listed"] dd')).to_have_text(["one", "two", "taken"])
     theirs.cli("reject", reviews["taken"].id)
     paused(theirs, "batched", script("late"))
@@ -127,5 +136,8 @@ def test_a_finished_thread_is_found_continued_and_forked(page, theirs):
     button(page, "Fork from here").click()
 
     expect(button(page, "Approve")).to_be_visible()
+    sees(page, "may already have run in the original")
     assert review.thread_id not in page.url
+    page.get_by_role("link", name="Reviews").click()
+    expect(rows(page, "again")).to_contain_text("Fork")
     assert theirs.acts() == ["needle", "again"]

@@ -83,7 +83,12 @@ def test_no_key_sends_the_old_arguments_while_an_edit_is_half_typed(page, theirs
     page.keyboard.type("a half")
     page.keyboard.press("Escape")
     page.keyboard.press("a")
-    page.keyboard.press("Control+Enter")
+    page.keyboard.press("x")
+    press(page, "Shift+A", "Approve selected")
+    sees(page, "You have begun another decision on it")
+    expect(button(page, "Approve these 0")).to_be_disabled()
+    page.keyboard.press("Escape")
+    press(page, "Control+Enter", "Show changes")
 
     expect(page.locator(".diff .new")).to_have_text("a half")
     assert theirs.acts() == []
@@ -189,7 +194,7 @@ def test_a_run_that_fails_after_the_decision_is_shown_with_what_was_typed(page, 
     tray = page.locator(".st-key-tray")
     expect(tray).to_contain_text("Then the agent failed.act broke")
     tray.get_by_text("What you typed").click()
-    expect(tray.get_by_text("flaky")).to_be_visible()
+    expect(tray.get_by_text("flaky", exact=True)).to_be_visible()
     sees(page, "Needs attention")
 
 
