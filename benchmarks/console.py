@@ -1,6 +1,7 @@
 """The console in Chromium, beside a bare Streamlit page on the same server."""
 
 import contextlib
+import random
 import shutil
 import sys
 import time
@@ -19,8 +20,9 @@ from benchmarks.seed import queue_of
 from tests.support import foreign, stack
 from tests.support.browser import chromium
 
-ROUNDS, DECISIONS = 3, 10
-READING_SECONDS = 1.5
+ROUNDS, DECISIONS = 3, 15
+# One to two seconds pass before each click, so that none keeps step with the page's own refresh.
+READING = random.Random(0)
 APPROVE = '[class*="st-key-approve--"] button'
 ROW = 'ul.rows a, [data-testid="stRadio"] [role="radiogroup"] label'
 
@@ -83,7 +85,7 @@ def visit(browser: Browser, subject: Subject) -> Iterator[Page]:
 
 def click(page: Page, selector: str) -> float:
     """Milliseconds until another review is open."""
-    time.sleep(READING_SECONDS)
+    time.sleep(READING.uniform(1, 2))
     return page.evaluate(CLICK, [page.wait_for_selector(selector), APPROVE])
 
 
@@ -92,7 +94,7 @@ def decide(browser: Browser, subject: Subject) -> None:
         time.sleep(8)  # so that reading the whole queue, once, is not put down to the decisions
         before = subject.relay.received
         subject.decisions += [click(page, APPROVE) for _ in range(DECISIONS)]
-        time.sleep(2 * READING_SECONDS)
+        time.sleep(3)
         subject.received += subject.relay.received - before
     for _ in range(2):
         with visit(browser, subject):

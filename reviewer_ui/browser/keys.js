@@ -127,7 +127,9 @@ function onKey(event) {
   else if (!PRESSES[key]) typingUntil = performance.now() + TYPING_MS;
 }
 
-export default function ({ data }) {
+export default function ({ data, parentElement }) {
+  const page = getComputedStyle(parentElement).getPropertyValue("--st-background-color");
+  document.documentElement.style.setProperty("--page", page);
   for (const [name, value] of Object.entries(JSON.parse(data))) {
     document.cookie = `signoff_${name}=${encodeURIComponent(value)};path=/;max-age=31536000;samesite=strict`;
   }

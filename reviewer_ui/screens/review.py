@@ -39,7 +39,7 @@ def draw(asked: str) -> None:
         about = (_byline(shown), actions.title(shown)) if shown else (None, "")
         status = problems.problem(stale) if stale else outcomes.outcome(sent) if sent else None
         literal.draw(layout.heading(reading.thread, *about), status)
-        with st.container(key="onward", gap="xsmall"):
+        with st.container(gap="xsmall"):
             if stale or sent:
                 _onward(waiting)
             elif waiting and waiting[0].kind == "breakpoint" and waiting[0] != review:

@@ -15,7 +15,7 @@ from reviewer_ui.views import outcomes
 _SUCCESS_SECONDS = 6
 
 
-@st.fragment(run_every=0.5)
+@st.fragment(run_every=1)
 def draw(reviews: st.Page) -> None:
     outbox, readings, batch = session.own(Outbox), session.own(Readings), session.own(Bulk)
     sent = list(outbox.sent.values())
