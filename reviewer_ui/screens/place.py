@@ -70,16 +70,20 @@ class Place:
     def _find(self, key: str | None, otherwise: int) -> int:
         return next((n for n, entry in enumerate(self.entries) if entry.key == key), otherwise)
 
+    @property
+    def asked(self) -> str:
+        return st.query_params.get("review", "").strip().lower()
+
     def arrive(self) -> str:
         """The review in the address. Else the one that was open on this page, or the oldest."""
         self.drawings += 1
-        if asked := st.query_params.get("review", "").strip().lower():
+        if asked := self.asked:
             self.key = self.key or asked
         elif self.key:
             self.open(self.key)
         else:
             self.open_following()
-        return asked or self.key or ""
+        return self.asked
 
     def open(self, key: str) -> None:
         st.query_params["review"], self.just_decided, self._unasked = key, None, None

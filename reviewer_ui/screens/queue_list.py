@@ -18,7 +18,7 @@ from signoff.text import one_line, visible
 _TROUBLES = 2
 
 
-@st.fragment(run_every=1)
+@st.fragment(run_every=1, key="queue")
 def draw() -> None:
     """It reads only memory, so a slow server never holds up a click."""
     place, batch = session.own(Place), session.own(Bulk)

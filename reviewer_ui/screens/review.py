@@ -79,6 +79,7 @@ def _then(successor: Review | None) -> None:
     else:
         place.just_decided = st.query_params.get("review")
         place.open_following()
+    st.rerun(["open", "queue"])  # a browser draws these faster than the whole page
 
 
 def _onward(waiting: list[Review]) -> None:

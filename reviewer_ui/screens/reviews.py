@@ -1,6 +1,9 @@
 """The first page: the queue on the left, and the open review on the right."""
 
+import streamlit as st
+
 from reviewer_ui import session
+from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk, layout, queue_list, review
 from reviewer_ui.screens.bulk import Bulk
@@ -10,28 +13,28 @@ from reviewer_ui.views import problems
 
 def draw() -> None:
     place, readings = session.own(Place), session.own(Readings)
-    asked = place.arrive()
-    thread_id = asked.partition(".")[0]
+    thread_id = place.arrive().partition(".")[0]
     left, right = layout.panes()
-
-    def queue() -> None:
-        with left:
-            queue_list.draw()
-
-    def opened() -> None:
-        with right, problems.shown():
-            if session.own(Bulk).kind:
-                bulk.draw()
-            elif asked:
-                review.draw(asked)
-
+    panes = [(left, queue_list.draw), (right, _open)]
     if place.first:  # the rows go alone
-        queue()
-        if asked:
+        panes.pop()
+        if thread_id:
             readings.ahead(thread_id, 0)
-        return
-    # The review comes first, unless that means waiting for the server.
-    for pane in (opened, queue) if readings.has(thread_id) else (queue, opened):
-        pane()
+    elif readings.has(thread_id):  # the review first, unless that means waiting for the server
+        panes.reverse()
+    for pane, fill in panes:
+        with pane:
+            fill()
+
+
+@st.fragment(key="open")
+def _open() -> None:
+    place = session.own(Place)
+    session.own(Drafts).on_screen = None
+    with problems.shown():
+        if session.own(Bulk).kind:
+            bulk.draw()
+        elif asked := place.asked:
+            review.draw(asked)
     if following := place.following():
-        readings.ahead(following.thread_id)
+        session.own(Readings).ahead(following.thread_id)
