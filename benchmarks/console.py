@@ -96,7 +96,7 @@ def decide(browser: Browser, subject: Subject) -> None:
         subject.decisions += [click(page, APPROVE) for _ in range(DECISIONS)]
         time.sleep(3)
         subject.received += subject.relay.received - before
-    for _ in range(2):
+    for _ in range(4):
         with visit(browser, subject):
             pass
 

@@ -6,6 +6,7 @@ from reviewer_ui import browser, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import reviews, settings, task, threads, tray
+from reviewer_ui.screens.place import Place
 from reviewer_ui.strings import t
 from reviewer_ui.views import problems
 
@@ -22,5 +23,6 @@ session.own(Drafts).on_screen = session.own(Readings).on_screen = None
 with problems.shown():
     with st.container():
         page.run()
-    settings.draw()
-    tray.draw(pages[0])
+    if page is not pages[0] or not session.own(Place).first:
+        settings.draw()
+        tray.draw(pages[0])

@@ -18,8 +18,6 @@ def draw() -> None:
     panes = [(left, queue_list.draw), (right, _open)]
     if place.first:  # the rows go alone
         panes.pop()
-        if thread_id:
-            readings.ahead(thread_id, 0)
     elif readings.has(thread_id):  # the review first, unless that means waiting for the server
         panes.reverse()
     for pane, fill in panes:
