@@ -2,22 +2,16 @@
 
 import os
 
-from pydantic import Field, SecretStr
+from pydantic import SecretStr
 
-from signoff.settings import Settings
+from signoff.settings import ServerSettings
 
 
-class GraphSettings(Settings):
+class GraphSettings(ServerSettings):
     smtp_url: SecretStr | None = None
     mail_from: str | None = None
     database_url: SecretStr | None = None
     image_model: str = "gpt-image-2.6-flare"
-    server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
-
-    @property
-    def local(self) -> bool:
-        """Whether this is `langgraph dev`, where the demo model and sample data may stand in."""
-        return self.server_variant == "local_dev"
 
 
 def variable(name: str) -> str:

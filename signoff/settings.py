@@ -34,6 +34,18 @@ class ClientSettings(Settings):
     langsmith_api_key: SecretStr | None = Field(default=None, validation_alias="LANGSMITH_API_KEY")
 
 
+class ServerSettings(Settings):
+    """What code inside the server needs."""
+
+    config: Path = Path("signoff.toml")
+    server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
+
+    @property
+    def local(self) -> bool:
+        """Whether this is `langgraph dev`, and so on a developer's own machine."""
+        return self.server_variant == "local_dev"
+
+
 def load_env(path: Path = Path(".env")) -> None:
     """Add the file's settings to the environment. What is set there already stays."""
     if not path.is_file():

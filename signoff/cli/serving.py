@@ -88,6 +88,10 @@ def _server_config() -> Path:
     config = parse_object(read_text(source), source.name)
     if isinstance(config.get("env"), str):
         load_env(Path(config.pop("env")))
+    match config.get("auth"):
+        # Or the server would let in whoever sends Studio's header, without asking the guard.
+        case {"path": "signoff.guard:auth"}:
+            config["auth"]["disable_studio_auth"] = True
     generated = Settings().home / source.name
     generated.parent.mkdir(parents=True, exist_ok=True)
     generated.write_text(json.dumps(config, indent=2), "utf-8")

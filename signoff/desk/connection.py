@@ -85,6 +85,8 @@ def connect(url: str, token: str | None) -> LangGraphClient:
         headers["Authorization"] = f"Bearer {token.strip()}"
     if settings.langsmith_api_key:
         headers["x-api-key"] = settings.langsmith_api_key.get_secret_value()
+        if not token:  # or a deployment with auth of its own would not have the platform verify it
+            headers["x-auth-scheme"] = "langsmith"
     if not all(value.isascii() and value.isprintable() for value in headers.values()):
         raise Invalid("The token or API key holds a character that none has. Paste it again.")
     # Not `get_client`: it retries for 8 s before it admits that the server is down.

@@ -48,12 +48,17 @@ async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = Non
 def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> Plan:
     plan = shapes.answer(review, thread.frames, decisions)
     limits.check([plan.answer, plan.state], "The decision")
+    if plan.then != "end":
+        breakpoint_first(review, thread)
+    return plan
+
+
+def breakpoint_first(review: Review, thread: Thread) -> None:
     first = thread.reviews[0]
-    if first.kind == "breakpoint" and review.id != first.id and plan.then != "end":
+    if first.kind == "breakpoint" and review.id != first.id:
         raise Invalid(
             f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
         )
-    return plan
 
 
 def check(found: Found, decisions: Sequence[Decision]) -> Plan:

@@ -54,6 +54,15 @@ def read(wire: Any) -> list[Decision]:
     return [_read_one(item, number) for number, item in enumerate(wire, 1)]
 
 
+def parse(wire: Any, number: int, edit_key: str = "edited_action") -> Decision:
+    """One decision as the middleware reads it, which ignores keys that it has no use for."""
+    if isinstance(wire, dict):
+        kind, edit, message = wire.get("type"), wire.get(edit_key), wire.get("message")
+        wire = {"type": kind} | ({"edited_action": edit} if edit else {})
+        wire |= {"message": message} if message and kind in ("reject", "respond") else {}
+    return _read_one(wire, number)
+
+
 def _read_one(wire: Any, number: int) -> Decision:
     # No key may be left over: an approval that carries arguments was meant as an edit.
     match wire:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support import stack
 from tests.support.browser import button, field, opened, press, rows, say, sees, send_edit, visit
+from tests.support.foreign import script
 from tests.support.model import call, delete, mail
 from tests.support.talk import INVITE, paused
 from tests.support.world import parse_mail
@@ -145,17 +146,18 @@ def test_on_a_threads_page_its_reviews_come_one_at_a_time(page, server, model, m
     assert sorted(mailbox.recipients) == ["lisi@example.com", "zhangsan@example.com"]
 
 
-def test_a_jammed_thread_shows_its_error_and_is_repaired(page, server, model, mailbox):
-    model.script(mail())
-    with get_sync_client(url=server.url, api_key=None) as sdk:
-        malformed = {"resume": {"decisions": []}}
-        sdk.runs.wait(paused(server).thread_id, "office", command=malformed, raise_error=False)
-    page.goto(server.console)
+def test_a_jammed_thread_shows_its_error_and_is_repaired(page, theirs):
+    thread_id = paused(theirs, "batched", script(1)).thread_id
+    with get_sync_client(url=theirs.url, api_key=None) as sdk:
+        sdk.runs.wait(
+            thread_id, "batched", command={"resume": {"decisions": []}}, raise_error=False
+        )
+    page.goto(theirs.console)
     sees(page, "Number of human decisions (0)")
 
     button(page, "Repair").click()
     button(page, "Approve").click()
 
-    sees(page, "Done.")
+    sees(page, "act ran")
     expect(button(page, "Repair")).to_have_count(0)
-    assert mailbox.recipients == ["zhangsan@example.com"]
+    assert theirs.acts() == [1]

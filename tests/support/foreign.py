@@ -37,10 +37,10 @@ class Foreign:
 
 
 @contextlib.contextmanager
-def server(folder, jobs=10):
+def server(folder, jobs=10, **more):
     shutil.copy(stack.ROOT / "tests/foreign/graphs.py", folder / "theirs.py")
     config = {"dependencies": ["."], "graphs": {name: f"theirs:{name}" for name in GRAPHS}}
-    (folder / "langgraph.json").write_text(json.dumps(config))
+    (folder / "langgraph.json").write_text(json.dumps(config | more))
     with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs)) as url:
         yield Foreign(folder, url)
 

@@ -22,6 +22,9 @@ class Shape(Protocol):
     def answer(self, review: Review, decisions: Sequence[Decision]) -> Any:
         """The value to resume with. Raises `Invalid` for one that the graph would not accept."""
 
+    def parse(self, wire: Any) -> Sequence[Decision]:
+        """The decisions in a value that another client resumes with, or `Invalid`."""
+
 
 # A question fits every interrupt, so it comes last.
 _SHAPES: dict[str, Shape] = {
@@ -129,6 +132,14 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
             raise Invalid("Several subgraphs wait here together. Approve or reject them as one.")
         decisions = decisions[:1]
     return breakpoint.answer(review, frame, frames[0], decisions)
+
+
+def check_answer(review: Review, wire: Any) -> None:
+    """Raises `Invalid` unless a desk could have resumed this interrupt with the same decisions."""
+    shape = _SHAPES[review.shape]
+    decisions = shape.parse(wire)
+    need_one_each(review, decisions)
+    shape.answer(review, decisions)
 
 
 def _check_editable(review: Review, frame: Frame) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.decisions import Decision
 from signoff.reviews.review import Action, Review
@@ -28,6 +29,13 @@ class Batched:
     def answer(self, review: Review, decisions: Sequence[Decision]) -> Any:
         written = map(langchain_format.write, review.actions, decisions)
         return {"decisions": [{self._key(k): v for k, v in each.items()} for each in written]}
+
+    def parse(self, wire: Any) -> Sequence[Decision]:
+        match wire:
+            case {"decisions": list(decisions)}:
+                key = self._key("edited_action")
+                return [langchain_format.parse(each, n, key) for n, each in enumerate(decisions, 1)]
+        raise Invalid('The answer must be {"decisions": […]}, with a decision for each action.')
 
     def _action(self, request: Any, configs: list[Any]) -> Action | None:
         keys = [self._key(key) for key in ("action_name", "allowed_decisions", "args_schema")]

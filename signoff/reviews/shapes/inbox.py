@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
+from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
@@ -59,3 +60,23 @@ def _response(action: Action, decision: Decision) -> Json:
             return {"type": "response", "args": langchain_format.response(action.name, decision)}
         case _:
             assert_never(decision)
+
+
+def parse(wire: Any) -> Sequence[Decision]:
+    return [_decision(each) for each in (wire if isinstance(wire, list) else [None])]
+
+
+def _decision(response: Any) -> Decision:
+    match response:
+        case {"type": "accept"}:
+            return Approve()
+        case {"type": "edit", "args": {"action": str(name), "args": dict(args)}}:
+            return Edit.call(name, args)
+        case {"type": "ignore"}:
+            return Reject()
+        case {"type": "response", "args": words}:
+            return Respond(words)
+    raise Invalid(
+        'The answer must be a list with a {"type": …, "args": …} for each request. The type is '
+        'accept, ignore, response or edit, whose args are {"action": "…", "args": {…}}.'
+    )

@@ -42,3 +42,7 @@ def _follow(node: Json, schema: Json) -> Json:
 
 def answer(review: Review, decisions: Sequence[Decision]) -> Any:
     return langchain_format.write(review.actions[0], decisions[0])
+
+
+def parse(wire: Any) -> Sequence[Decision]:
+    return [langchain_format.parse(wire, 1)]

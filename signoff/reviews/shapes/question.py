@@ -19,3 +19,7 @@ def answer(review: Review, decisions: Sequence[Decision]) -> Any:
     if review.schema:
         check_schema(decisions[0].value, review.schema, "The answer does not fit the question")
     return decisions[0].value
+
+
+def parse(wire: Any) -> Sequence[Decision]:
+    return [Respond(wire)]

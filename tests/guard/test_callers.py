@@ -1,0 +1,78 @@
+"""Who gets in, on the deployment as it is committed."""
+
+import json
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from signoff import Refused
+from signoff.guard.callers import admit
+from tests.support import stack, web
+from tests.support.browser import chromium
+
+STUDIO = "https://smith.langchain.com"
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"host": "localhost:1"}, 200),
+        ({"origin": STUDIO, "x-auth-scheme": "langsmith"}, 200),
+        ({"origin": "https://eu.smith.langchain.com"}, 200),
+        ({"origin": "https://smith.langchain.com.example.com"}, 403),
+        ({"origin": "null"}, 403),
+        ({"origin": "https://example.com", "x-auth-scheme": "langsmith"}, 403),
+        ({"host": "rebound.example.com", "x-auth-scheme": "langsmith"}, 403),
+    ],
+)
+def test_no_page_but_studio_gets_in(demo, headers, status):
+    with httpx.Client(base_url=demo.url, trust_env=False) as client:
+        made = client.post("/threads", json={}, headers=headers)
+
+        assert made.status_code == status
+        assert client.post("/threads/count", json={}).json() == (status == 200)
+
+
+def test_studio_passes_the_preflight(demo):
+    asks = {
+        "access-control-request-method": "POST",
+        "access-control-request-headers": "x-auth-scheme",
+    }
+    reply = httpx.options(
+        f"{demo.url}/threads", headers={"origin": STUDIO, **asks}, trust_env=False
+    )
+
+    assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (200, STUDIO)
+
+
+def test_a_page_in_a_browser_cannot_call_plain_langgraph_dev(tmp_path):
+    tries = [{"mode": "no-cors"}, {"headers": {"x-auth-scheme": "langsmith"}}]
+    with (
+        stack.langgraph_dev(stack.project(tmp_path)) as url,
+        web.serve(lambda request: request.reply({})) as elsewhere,
+        chromium() as browser,
+    ):
+        page = browser.new_page()
+        page.goto(elsewhere)
+        for options in tries:
+            request = json.dumps({"method": "POST", "body": "{}", **options})
+            page.evaluate(f"fetch('{url}/threads', {request}).then(() => 0, () => 0)")
+
+        assert httpx.post(f"{url}/threads/count", json={}, trust_env=False).json() == 0
+
+
+def test_only_a_local_server_admits_an_unverified_caller():
+    with pytest.raises(Refused, match="verified"):
+        admit({b"origin": STUDIO.encode()}, local=False)
+
+
+def test_it_will_not_start_beside_rules_that_it_would_ignore(tmp_path):
+    (tmp_path / "signoff.toml").touch()
+    loading = [sys.executable, "-c", "from signoff.guard import auth"]
+
+    done = subprocess.run(loading, cwd=tmp_path, capture_output=True, text=True)
+
+    assert (done.returncode, "enforces no users or rules" in done.stderr) == (1, True)
