@@ -54,11 +54,12 @@ def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> P
 
 
 def breakpoint_first(review: Review, thread: Thread) -> None:
-    first = thread.reviews[0]
-    if first.kind == "breakpoint" and review.id != first.id:
-        raise Invalid(
-            f"Any answer would also pass a breakpoint. Decide that first: signoff show {first.id}"
-        )
+    for first in thread.reviews[:1]:
+        if first.kind == "breakpoint" and review.id != first.id:
+            raise Invalid(
+                "Any answer would also pass a breakpoint. "
+                f"Decide that first: signoff show {first.id}"
+            )
 
 
 def check(found: Found, decisions: Sequence[Decision]) -> Plan:

@@ -1,6 +1,7 @@
 """The desk's checks, for a run that any client asks for."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
@@ -20,21 +21,21 @@ async def admit(client: LangGraphClient, request: dict[str, Any]) -> None:
     thread_id, asked = str(request["thread_id"]), request["kwargs"]
     # The server ignores the input of a run that has a command.
     is_task = asked.get("input") is not None and not asked.get("command")
-    async with turns.take(client, thread_id, str(request["run_id"]), wait=not is_task):
+    async with turns.take(client, thread_id, str(request["run_id"])) as moved:
         if is_task or not await _exists(client, thread_id):
             return
         rows = await runs.all_of(client, thread_id)
+        if moved or active(rows):
+            raise Stale(
+                "The agent is at work on this thread, so this would meet a pause that nobody "
+                "has seen. Read the thread again when the run has ended."
+            )
         thread = await read_thread(client, thread_id)
-        if not _goes_back(asked, thread):
-            if active(rows):
-                raise Stale(
-                    "The agent is at work on this thread, so this would meet a pause that nobody "
-                    "has seen. Read the thread again when the run has ended."
-                )
-            if (answers := _answers(request, thread)) is not None:
-                asked["command"]["resume"] = answers
-        if not asked.get("context"):
-            asked["context"] = runs.origin(rows, thread).get("context") or {}
+        if asked.get("command") and not _goes_back(asked, thread):
+            asked["command"]["resume"] = _answers(request, thread)
+        # Key by key: the server takes any `configurable` that comes with a run as its context.
+        original = runs.origin(rows, thread).get("context") or {}
+        asked["context"] = original | (asked.get("context") or {})
 
 
 async def _exists(client: LangGraphClient, thread_id: str) -> bool:
@@ -50,10 +51,15 @@ def _goes_back(asked: Mapping[str, Any], thread: Thread) -> bool:
 
 def _answers(request: Mapping[str, Any], thread: Thread) -> dict[str, Any] | None:
     """The request's answers, checked, and each under the id of its interrupt."""
-    resume = (request["kwargs"].get("command") or {}).get("resume")
-    if resume is None:
+    command = request["kwargs"]["command"]
+    if (resume := command.get("resume")) is None:
+        if not (command.get("update") or command.get("goto")):
+            raise Invalid('The command is empty. To answer null, send {"resume": {ID: null}}.')
         return None
-    waiting = {review.interrupt_id: review for review in thread.reviews if review.interrupt_id}
+    # Not the thread's reviews: after an answer that the graph refused, another may still work.
+    place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
+    raised = (interrupt for frame in thread.frames for interrupt in frame.interrupts)
+    waiting = {each["id"]: shapes.read_interrupt(place, each, None, None) for each in raised}
     if not runs.answers(request):
         if len(waiting) > 1:
             raise Invalid(
@@ -64,7 +70,8 @@ def _answers(request: Mapping[str, Any], thread: Thread) -> dict[str, Any] | Non
     for interrupt_id, answer in resume.items():
         if interrupt_id not in waiting:
             raise Stale(f"This answers a pause that does not wait. {_now(thread)}")
-        breakpoint_first(waiting[interrupt_id], thread)
+        if not thread.error:
+            breakpoint_first(waiting[interrupt_id], thread)
         shapes.check_answer(waiting[interrupt_id], answer)
     return dict(resume)
 

@@ -3,6 +3,7 @@
 import json
 import operator
 import uuid
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -157,6 +158,14 @@ def typed(state: State):
     effect("typed", interrupt("What shall I order?", response_schema=Order).model_dump())
 
 
+class Visit(BaseModel):
+    day: date
+
+
+def dated(state: State):
+    effect("dated", str(interrupt("When?", response_schema=Visit).day))
+
+
 def twice(state: State):
     effect("twice", [interrupt("first"), interrupt("second")])
 
@@ -236,6 +245,7 @@ joined = side_by_side(a=step("a"), b=step("b")).builder.compile(interrupt_before
 question = line(("ask", asks("ask")), "after")
 question_then_stop = line(("ask", asks("ask")), "gated", interrupt_before=["gated"])
 order = line(("typed", typed))
+visit = line(("dated", dated))
 in_a_row = line(("twice", twice))
 parallel = side_by_side(a=asks("a"), b=asks("b"), c=asks("c"))
 rivals = side_by_side(a=asks("a"), writer=lambda _: {"note": interrupt("writer")})

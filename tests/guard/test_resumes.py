@@ -91,6 +91,33 @@ async def test_a_stale_answer_does_not_pass_a_breakpoint(desk, sdk, server):
     assert server.effects(review) == [("ask", "first")]
 
 
+async def test_an_answer_that_the_graph_refuses_can_be_corrected(desk, sdk, server):
+    review = await ask(desk, "visit", {"note": ""})
+    empty = sdk.http.post(
+        f"/threads/{review.thread_id}/runs",
+        json={"assistant_id": "visit", "command": {"resume": None}},
+    )
+    assert "The command is empty" in await refusal(empty)
+
+    for day in ("tomorrow", "2027-01-01"):
+        command = {"resume": {"day": day}}
+        await sdk.runs.wait(review.thread_id, "visit", command=command, raise_error=False)
+
+    assert server.effects(review) == [("dated", "2027-01-01")]
+
+
+async def test_a_resume_that_waited_its_turn_does_not_meet_a_later_pause(desk, sdk, server):
+    thread = (await sdk.threads.create())["thread_id"]
+    task = {"messages": [script(1)]}
+    await sdk.runs.create(thread, "batched", input=task, after_seconds=1)
+    await refusal(sdk.runs.create(thread, "batched", input=task, multitask_strategy="reject"))
+
+    said = await refusal(sdk.runs.create(thread, "batched", command={"resume": YES}))
+
+    assert "at work" in said
+    assert ((await desk.thread(thread)).status, server.effects(thread)) == ("interrupted", [])
+
+
 async def test_of_several_interrupts_an_answer_must_name_one(desk, sdk, server):
     thread = await run(desk, "parallel", {"note": ""})
     first = thread.reviews[0]
@@ -117,12 +144,13 @@ async def test_six_bare_resumes_at_once_pass_one_pause(desk, sdk, server, graph,
 
 @pytest.mark.parametrize(("graph", "command"), [("batched", {"resume": YES}), ("static", None)])
 async def test_a_resume_without_context_gets_the_original(desk, sdk, server, graph, command):
-    review = await ask(desk, graph, script(1, 2), context={"tenant": "acme"})
+    review = await ask(desk, graph, script(1, 2, 3), context={"tenant": "acme"})
 
     await sdk.runs.wait(review.thread_id, graph, command=command)
+    await sdk.runs.wait(review.thread_id, graph, command=command, config={"configurable": {"a": 1}})
     await sdk.runs.wait(review.thread_id, graph, command=command, context={"tenant": "other"})
 
-    assert [value["tenant"] for _, value in server.effects(review)] == ["acme", "other"]
+    assert [value["tenant"] for _, value in server.effects(review)] == ["acme", "acme", "other"]
 
 
 async def test_the_desk_edits_rejects_and_forks_through_the_guard(desk, server):
