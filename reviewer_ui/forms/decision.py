@@ -115,6 +115,8 @@ class _Form:
                 literal.draw(problems.problem(self.draft.error))
             elif sent and sent.still_waits:
                 literal.draw(outcomes.outcome(sent))
+            elif self.draft.saved and not self.draft.locked:
+                literal.draw(literal.notice("good", t("Saved. It still waits.")))
             return st.container(horizontal=True, gap="xsmall", vertical_alignment="center")
 
     def _first_buttons(self) -> None:
@@ -196,10 +198,12 @@ class _Form:
         if isinstance(edit, Edit) and self._is_on_screen():
             waiting = session.desk().save(self.review, edit).waiting
             session.own(Readings).forget(self.thread.id)
-            st.toast(t("Saved. It still waits."))
             # An edit renames every review of the step, and leaves them in their order.
             position = [each.id for each in self.thread.reviews].index(self.review.id)
-            self._leave(next(iter(waiting[position:]), None))
+            if successor := next(iter(waiting[position:]), None):
+                # Not a toast: from a fragment's callback, one would take the style sheet's place.
+                session.own(Drafts).of(successor).saved = True
+            self._leave(successor)
 
     def _is_on_screen(self) -> bool:
         return session.own(Drafts).on_screen == self.review.id

@@ -24,6 +24,8 @@ class Draft:
     checked: list[Decision] | None = None
     """Edits whose diff is on the screen. These are sent, not what is in the fields."""
     error: SignoffError | None = None
+    saved: bool = False
+    """The review came of a state edit in this tab."""
     locked: bool = False
     """It no longer waits."""
     state: dict[str, Any] | None = None

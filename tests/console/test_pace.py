@@ -67,7 +67,10 @@ def test_a_mixed_queue_is_cleared_from_the_keyboard(page, theirs):
     types("s", "Approve", "new")
     expect(page.locator("svg .here").last).to_contain_text("gated")
     page.keyboard.press("Control+Enter")
-    press(page, "Control+Enter", "Save and continue")
+    button(page, "Save and leave it waiting").click()
+    sees(page, "Saved. It still waits.")
+    expect(button(page, "keep")).to_have_count(0)  # the style sheet, which hides it, is still there
+    press(page, "a", "Approve")
 
     sees(page, "Nothing is waiting")
     eventually(lambda: "z" in theirs.steps(reviews[-1]))
