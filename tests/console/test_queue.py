@@ -1,11 +1,14 @@
 """The queue, the links and the language."""
 
+import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langgraph_sdk import get_sync_client
 
 from tests.console.app import App
+from tests.support import web
 from tests.support.foreign import script
 from tests.support.talk import paused
 
@@ -34,6 +37,15 @@ def test_filters_search_pages_and_the_total(stock):
     assert "No review matches" in app.text
     found(Tool="act")
     assert "Waiting 27 of 28" in app.text
+
+
+def test_while_the_server_is_silent_it_says_that_it_is_loading():
+    released = threading.Event()
+    with web.serve(lambda _: released.wait(60)) as os.environ["SIGNOFF_URL"]:
+        text = App().text
+        released.set()
+
+    assert ("Loading the queue" in text, "Nothing is waiting" in text) == (True, False)
 
 
 def test_a_review_has_its_own_link_and_one_to_studio(stock):
