@@ -142,7 +142,10 @@ class _Form:
             return decisions
 
         if "edit" in draft.chosen.values() and self.review.actions:
-            check = lambda: setattr(draft, "checked", read())  # noqa: E731
+
+            def check() -> None:
+                draft.checked = read()
+
             draft.button(t("Show changes"), "check", check, type="primary", disabled=unready)
         else:
             label = {
@@ -150,7 +153,10 @@ class _Form:
                 "reject": t("Send rejection"),
                 "respond": t("Send answer"),
             }.get(kind or "", t("Send decisions"))
-            send = lambda: self.send(read())  # noqa: E731
+
+            def send() -> None:
+                self.send(read())
+
             draft.button(label, f"send-{kind}", send, type="primary", disabled=unready)
             if kind == "edit" and len(readers) == 1:
                 draft.button(t("Save and leave it waiting"), "save", lambda: self.save(read()[0]))

@@ -110,7 +110,10 @@ def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]
     count = max(draft.messages_shown, _MESSAGES)
     if (earlier := len(talk) - count) > 0:
         label = t("Show earlier messages ({count:,})", count=earlier)
-        more = lambda: setattr(draft, "messages_shown", count * 3)  # noqa: E731
+
+        def more() -> None:
+            draft.messages_shown = count * 3
+
         draft.button(label, "earlier", more, type="tertiary")
     numbered = list(enumerate(zip(talk, read_messages(talk), strict=True), 1))[-count:]
     readers = [

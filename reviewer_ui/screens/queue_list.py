@@ -50,7 +50,10 @@ def draw() -> None:
     )
     if place.pages > 1 and not place.first:
         st.session_state["page"] = place.page + 1
-        turn = lambda: setattr(place, "page", st.session_state["page"] - 1)  # noqa: E731
+
+        def turn() -> None:
+            place.page = st.session_state["page"] - 1
+
         st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
 
 
