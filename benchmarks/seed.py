@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from langgraph_sdk import get_client
 
@@ -34,17 +35,17 @@ async def _grow(url: str, size: int) -> None:
 
 
 @contextlib.contextmanager
-def queue_of(size: int) -> Iterator[foreign.Foreign]:
+def queue_of(size: int, **config: Any) -> Iterator[foreign.Foreign]:
     """Threads of 20 KB, on a copy of the snapshot."""
     snapshot = SNAPSHOTS / str(size)
     with tempfile.TemporaryDirectory() as name:
         folder, data = Path(name), Path(name, ".langgraph_api")
-        if not snapshot.exists():
+        if size and not snapshot.exists():
             print(f"Seeding {size:,} threads, once.")
             with foreign.server(folder, jobs=_AT_ONCE) as server:
                 asyncio.run(_grow(server.url, size))
             shutil.copytree(data, snapshot)
-        else:
+        elif size:
             shutil.copytree(snapshot, data)
-        with foreign.server(folder) as server:
+        with foreign.server(folder, **config) as server:
             yield server

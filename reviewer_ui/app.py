@@ -5,24 +5,30 @@ import streamlit as st
 from reviewer_ui import browser, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
-from reviewer_ui.screens import reviews, settings, task, threads, tray
+from reviewer_ui.screens import reviews, settings, sign_in, task, threads, trail, tray
 from reviewer_ui.screens.place import Place
 from reviewer_ui.strings import t
 from reviewer_ui.views import problems
 
 st.set_page_config(page_title="Signoff", layout="wide", initial_sidebar_state="collapsed")
 browser.style()
+sign_in.begin()
 settings.begin()
 pages = [
     st.Page(reviews.draw, title=t("Reviews"), url_path="reviews", default=True),
     st.Page(threads.draw, title=t("Threads"), url_path="threads"),
     st.Page(task.draw, title=t("New task"), url_path="task"),
+    st.Page(trail.draw, title=t("Trail"), url_path="trail"),
 ]
 page = st.navigation(pages, position="top")
+if sign_in.holds_back():
+    settings.language_alone()
+    st.stop()
 session.own(Drafts).on_screen = session.own(Readings).on_screen = None
+policy = session.policy()
 with problems.shown():
     with st.container():
         page.run()
     if page is not pages[0] or not session.own(Place).first:
         settings.draw()
-        tray.draw(pages[0])
+        tray.draw(pages[0], policy)

@@ -13,6 +13,7 @@ from signoff.desk import Entry, Thread, in_background
 from signoff.reviews import Decision, Message
 
 _REMEMBERED = 300
+_NEWS_SECONDS = 3
 # The rest wait their turn here, where no claim on a thread is running out meanwhile.
 _AT_ONCE = asyncio.Semaphore(4)
 
@@ -27,6 +28,8 @@ class Sent:
     results: tuple[Message, ...] = ()
     ended: float | None = None
     dismissed: bool = False
+    counted: Review | None = None
+    """The review as it waits now, where the decision was one of several that it needs."""
 
     @property
     def failed(self) -> bool:
@@ -34,7 +37,14 @@ class Sent:
 
     @property
     def still_waits(self) -> bool:
+        if self.counted:
+            return self.counted.id == self.review.id or not self.recent
         return self.stage == "refused" and not isinstance(self.error, Stale)
+
+    @property
+    def recent(self) -> bool:
+        """Whether the queue may not have heard of it yet."""
+        return not self.ended or time.monotonic() - self.ended < _NEWS_SECONDS
 
 
 @dataclass
@@ -60,13 +70,15 @@ class Outbox:
         return sent
 
     def gone(self, review_id: str) -> Sent | None:
-        """This tab's decision on the review, unless the server refused it."""
+        """This tab's decision on the review, unless the server refused it or only counted it."""
         sent = self.sent.get(review_id)
-        return sent if sent and sent.stage != "refused" else None
+        return sent if sent and sent.stage != "refused" and not sent.still_waits else None
 
     def without_decided(self, entries: Sequence[Entry]) -> list[Entry]:
         """The queue hears of a decision a moment later than this tab does."""
-        gone = [sent.review for sent in self.sent.values() if not sent.still_waits]
+        gone = [
+            s.review for s in self.sent.values() if not s.still_waits or (s.counted and s.recent)
+        ]
         ids = {review.id for review in gone}
         # A breakpoint's key is its thread's id, which the next breakpoint there has too.
         passed = {review.thread_id: review.since for review in gone if review.kind == "breakpoint"}
@@ -85,6 +97,8 @@ async def _deliver(desk: Desk, sent: Sent, thread: Thread, state: Mapping[str, A
             outcome = await desk.decide(
                 sent.review, *sent.decisions, state=state, wait=False, seen=thread
             )
+        if outcome.status == "counted":
+            sent.counted = _successor(sent.review, await desk.thread(thread.id))
         sent.stage = "taken"
         if outcome.run:
             sent.results = await desk.results(outcome.run, thread)
@@ -95,3 +109,9 @@ async def _deliver(desk: Desk, sent: Sent, thread: Thread, state: Mapping[str, A
         sent.error = SignoffError(f"{type(error).__name__}. The console's log has the details.")
     sent.stage = "done" if sent.stage == "taken" else "refused"
     sent.ended = time.monotonic()
+
+
+def _successor(review: Review, thread: Thread) -> Review:
+    """An edit that is proposed gives the review a new id."""
+    same = (each for each in thread.reviews if each.interrupt_id == review.interrupt_id)
+    return next(same, review)

@@ -38,9 +38,11 @@ def verb(types: tuple[str, ...]) -> str:
     return done.get(types[0] if len(set(types)) == 1 else "", t("decided"))
 
 
-def clock(moment: datetime) -> str:
+def clock(moment: datetime, *, exact: bool = False) -> str:
     """In the browser's time zone, with the date unless it is today's."""
     local = moment.astimezone(_zone())
+    if exact:
+        return f"{local:%Y-%m-%d %H:%M:%S %Z}"
     today = local.date() == datetime.now(local.tzinfo).date()
     return f"{local:%H:%M}" if today else f"{local:%Y-%m-%d %H:%M}"
 

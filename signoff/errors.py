@@ -54,6 +54,18 @@ class Refused(SignoffError):
     exit_code = 4
 
 
+class SignedOut(Refused):
+    """The guard does not know who is calling."""
+
+    LEAD = "Sign-in needed: "
+
+
+class Closed(Refused):
+    """The guard refuses everyone, since it cannot tell who may do what."""
+
+    LEAD = "The guard is closed: "
+
+
 class Unreachable(SignoffError):
     """No LangGraph server answered."""
 

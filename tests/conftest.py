@@ -5,6 +5,7 @@ from langgraph_sdk import get_client, get_sync_client
 
 from signoff import Desk
 from tests.support import foreign, programs, stack, web, world
+from tests.support import team as teams
 from tests.support.apis import Apis, addresses
 from tests.support.model import KEY, Model
 
@@ -135,3 +136,15 @@ def any_database(request, tmp_path):
     url = sqlite if request.param == "sqlite" else request.getfixturevalue("postgres_url")
     os.environ["SIGNOFF_DATABASE_URL"] = url
     return world.Database(url).reset()
+
+
+@pytest.fixture(scope="session")
+def team_server(tmp_path_factory):
+    with teams.server(tmp_path_factory.mktemp("team")) as running:
+        yield running
+
+
+@pytest.fixture
+def team(team_server):
+    """With its people, and no rule yet."""
+    return team_server.configure()

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from signoff import Approve, Desk, Edit, Invalid, Reject, Respond, RunFailed, Stale, Unreachable
-from signoff.desk import delivery, listing, runs
+from signoff.desk import listing, runs
 from tests.support import stack, web
 from tests.support.model import Failure, call, delete, mail
 from tests.support.talk import ask, run, waiting
@@ -44,14 +44,14 @@ async def test_a_decision_overtaken_on_its_way_does_nothing_and_says_so(
 ):
     model.script(mail(), delete("customers", "1"))
     review = await ask(desk, "office")
-    create = runs.create
+    create = runs.send
 
     async def create_late(*arguments, **request):
         rejection = {"resume": {"decisions": [{"type": "reject"}]}}
         await sdk.runs.wait(review.thread_id, "office", command=rejection)
         return await create(*arguments, **request)
 
-    monkeypatch.setattr(delivery.runs, "create", create_late)
+    monkeypatch.setattr(runs, "send", create_late)
     with pytest.raises(Stale):
         await desk.decide(review, Approve())
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
@@ -11,13 +11,15 @@ from reviewer_ui import literal, session
 from reviewer_ui.forms import inputs, state
 from reviewer_ui.forms.drafts import Draft, Drafts
 from reviewer_ui.forms.inputs import Reader
+from reviewer_ui.literal import tag
 from reviewer_ui.outbox import Outbox
 from reviewer_ui.readings import Readings
 from reviewer_ui.strings import t
-from reviewer_ui.views import actions, conversation, outcomes, problems
+from reviewer_ui.views import actions, conversation, outcomes, problems, rules
 from signoff import Approve, Desk, Edit, Review
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType
+from signoff.rules import Rights
 
 Then = Callable[[Review | None], None]
 """Called once the review is off the screen: with its successor, if an edit left it waiting."""
@@ -27,13 +29,17 @@ def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) ->
     drafts = session.own(Drafts)
     draft = drafts.of(review)
     draft.locked, drafts.on_screen = locked, None if locked else review.id
-    form = _Form(review, thread, draft, then)
+    form = _Form(review, thread, draft, then, session.rights(review))
+    draft.barred = {}
+    literal.draw(None if locked else rules.standing(form.rights), rules.proposal(review, thread))
     # One form, so that a button always delivers what is typed.
     with st.form(draft.key("form"), border=False, enter_to_submit=False):
         if draft.editing_state:
             state.draw(draft, thread, form.bar, form.send, form.save)
         else:
             form.draw()
+        with form.reasons[0]:
+            literal.draw(tag("p.quiet", why) for why in draft.barred if not locked)
         draft.keep_button()
 
 
@@ -43,6 +49,18 @@ class _Form:
     thread: Thread
     draft: Draft
     then: Then
+    rights: Rights | None
+    reasons: list[Any] = field(default_factory=list)
+    """The place in the bar for why its buttons are disabled, which is known only after them."""
+
+    def why_not(self, kind: str, position: int | None = None) -> str | None:
+        if not self.rights:
+            return None
+        if kind == "respond":
+            return rules.why(self.rights.respond(position or 0))
+        if kind == "edit":
+            return rules.why(self.rights.edit(position))
+        return rules.why(self.rights.approve() if kind == "approve" else self.rights.reject())
 
     @property
     def allowed(self) -> list[tuple[DecisionType, ...]]:
@@ -117,6 +135,7 @@ class _Form:
                 literal.draw(outcomes.outcome(sent))
             elif self.draft.saved and not self.draft.locked:
                 literal.draw(literal.notice("good", t("Saved. It still waits.")))
+            self.reasons.append(st.container(key="reasons"))
             return st.container(horizontal=True, gap="xsmall", vertical_alignment="center")
 
     def _first_buttons(self) -> None:
@@ -126,9 +145,8 @@ class _Form:
             if draft.untouched:  # a key pressed just after Edit may arrive before the fields do
                 self.send([Approve()] * count)
 
-        draft.button(
-            t("Approve") if count == 1 else t("Approve all"), "approve", approve, type="primary"
-        )
+        label = t("Approve") if count == 1 else t("Approve all")
+        draft.button(label, "approve", approve, self.why_not("approve"), type="primary")
         self._other_choices()
 
     def _later_buttons(self, readers: list[Reader | None]) -> None:
@@ -157,9 +175,10 @@ class _Form:
             def send() -> None:
                 self.send(read())
 
-            draft.button(label, f"send-{kind}", send, type="primary", disabled=unready)
+            barred = self.why_not(kind, 0) if kind else None
+            draft.button(label, f"send-{kind}", send, barred, type="primary", disabled=unready)
             if kind == "edit" and len(readers) == 1:
-                draft.button(t("Save and leave it waiting"), "save", lambda: self.save(read()[0]))
+                state.save_button(draft, lambda: self.save(read()[0]))
         if not single or "approve" in self.allowed[0]:
             draft.back_button()
         if "approve" not in self.allowed[0] if single else not draft.reject_all:
@@ -178,10 +197,16 @@ class _Form:
             def reject_all() -> None:
                 draft.chosen, draft.reject_all = {}, True
 
-            draft.button(t("Reject all"), "reject", reject_all)
+            draft.button(t("Reject all"), "reject", reject_all, self.why_not("reject"))
         if not self.review.error:
             edit = functools.partial(setattr, draft, "editing_state", True)
-            draft.button(t("Edit state"), "state", edit, type="tertiary")
+            draft.button(t("Edit state"), "state", edit, self._why_no_state_edit(), type="tertiary")
+
+    def _why_no_state_edit(self) -> str | None:
+        if not rules.debuggers_only():
+            return None
+        goes_on = self.review.kind == "breakpoint" or state.can_approve(self.review)
+        return self.why_not("edit") if goes_on else rules.debuggers_only()
 
     def _choose(self, position: int, kind: DecisionType, role: str, **options: Any) -> None:
         label = {
@@ -190,8 +215,10 @@ class _Form:
             "reject": t("Reject"),
             "respond": t("Respond"),
         }[kind]
+        # Among several actions, an approval that does not count leaves that one to others.
+        barred = None if kind == "approve" and self.allowed[1:] else self.why_not(kind, position)
         self.draft.button(
-            label, role, lambda: self.draft.chosen.update({position: kind}), **options
+            label, role, lambda: self.draft.chosen.update({position: kind}), barred, **options
         )
 
     def send(self, decisions: Sequence[Decision], edits: Mapping[str, Any] | None = None) -> None:

@@ -32,6 +32,8 @@ class Draft:
     """What the state editor began with."""
     changes: dict[str, Any] = field(default_factory=dict)
     messages_shown: int = 0
+    barred: dict[str, None] = field(default_factory=dict)
+    """The reasons for the buttons that have been drawn disabled."""
     _fields: dict[str, Fields] = field(default_factory=dict)
 
     @property
@@ -51,8 +53,18 @@ class Draft:
         else:
             self.chosen, self.reject_all, self.editing_state = {}, False, False
 
-    def button(self, label: str, role: str, act: Callable[[], None], **options: object) -> None:
-        """`role` begins the key, by which the style sheet and the shortcuts know the button."""
+    def button(
+        self,
+        label: str,
+        role: str,
+        act: Callable[[], None],
+        barred: str | None = None,
+        **options: object,
+    ) -> None:
+        """`role` begins the key, by which the style sheet and the shortcuts know the button.
+
+        `barred` says why this person may not press it.
+        """
 
         def pressed() -> None:
             self.error = None
@@ -64,6 +76,9 @@ class Draft:
                 self.error = error
 
         given: dict[str, Any] = {"disabled": self.locked, **options}
+        if barred:
+            given |= {"disabled": True, "help": barred}
+            self.barred[barred] = None
         st.form_submit_button(label, key=self.key(role), on_click=pressed, **given)
 
     def back_button(self) -> None:

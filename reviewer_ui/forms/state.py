@@ -11,9 +11,9 @@ from reviewer_ui.forms.drafts import Draft
 from reviewer_ui.forms.fields import text_box
 from reviewer_ui.literal import tag
 from reviewer_ui.strings import t
-from reviewer_ui.views import actions, diff, graph, problems
+from reviewer_ui.views import actions, diff, graph, problems, rules
 from reviewer_ui.views.conversation import speaker
-from signoff import Approve, Desk, Edit, Invalid
+from signoff import Approve, Desk, Edit, Invalid, Review
 from signoff.desk import Thread
 from signoff.reviews import Decision, preview
 from signoff.reviews.conversation import is_conversation
@@ -71,12 +71,20 @@ def _send_buttons(draft: Draft, edit: Edit, send: Send, save: Callable[[Edit], N
     review = draft.review
     if review.kind == "breakpoint":
         draft.button(t("Save and continue"), "send-state", lambda: send([edit]), type="primary")
-    elif review.actions and all("approve" in action.allowed for action in review.actions):
+    elif can_approve(review):
         approvals = [Approve()] * len(review.actions)
         label = t("Save and approve")
         draft.button(label, "send-state", lambda: send(approvals, edit.values), type="primary")
-    draft.button(t("Save and leave it waiting"), "save", lambda: save(edit))
+    save_button(draft, lambda: save(edit))
     draft.back_button()
+
+
+def can_approve(review: Review) -> bool:
+    return bool(review.actions) and all("approve" in action.allowed for action in review.actions)
+
+
+def save_button(draft: Draft, save: Callable[[], None]) -> None:
+    draft.button(t("Save and leave it waiting"), "save", save, rules.debuggers_only())
 
 
 def _editor(draft: Draft, values: Json) -> Callable[[], Json]:

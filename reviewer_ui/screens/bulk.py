@@ -14,7 +14,7 @@ from reviewer_ui.literal import notice, tag
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Reading
 from reviewer_ui.strings import t
-from reviewer_ui.views import actions, conversation, outcomes
+from reviewer_ui.views import actions, conversation, outcomes, rules
 from signoff import Approve, Desk, Invalid, Reject, Review
 from signoff.desk import Entry, Thread, key_of
 from signoff.reviews import Decision
@@ -47,9 +47,7 @@ class Bulk:
         self.list_key = f"rows-{uuid.uuid4().hex}"
 
     def decisions(self, review: Review, reason: str = "") -> list[Decision]:
-        return [Approve() if self.kind == "approve" else Reject(reason)] * (
-            len(review.actions) or 1
-        )
+        return [Approve() if self.kind == "approve" else Reject(reason)] * review.count
 
 
 def buttons(entries: Sequence[Entry]) -> None:
@@ -93,6 +91,10 @@ def _decidable(batch: Bulk, entry: Entry, reading: Reading | None) -> tuple[Revi
         raise Invalid(t("This review no longer waits."))
     if any(batch.kind not in each.allowed for each in review.actions or [review]):
         raise Invalid(t("It does not allow this decision. Open it on its own."))
+    if rights := session.rights(review):
+        bar = rights.approve() if batch.kind == "approve" else rights.reject()
+        if why := rules.why(bar):
+            raise Invalid(why)
     draft = session.own(Drafts).by_id.get(review.id)
     if batch.kind == "approve" and draft and not draft.untouched:
         raise Invalid(t("You have begun another decision on it. Open it on its own."))
@@ -126,6 +128,8 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
                     literal.value(" · ".join(filter(None, [review.graph, thread.request]))),
                 ),
                 actions.forked(thread),
+                rules.standing(session.rights(review)),
+                rules.proposal(review, thread),
                 actions.pause(review, thread) if review.kind != "actions" else None,
                 map(conversation.result, review.results),
             )

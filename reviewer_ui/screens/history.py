@@ -7,7 +7,7 @@ import streamlit as st
 from reviewer_ui import literal, session
 from reviewer_ui.literal import tag
 from reviewer_ui.strings import clock, t
-from reviewer_ui.views import conversation, graph, problems
+from reviewer_ui.views import conversation, graph, problems, rules
 from signoff.desk import Thread
 from signoff.reviews.history import Checkpoint
 
@@ -48,9 +48,9 @@ def draw(thread: Thread) -> None:
         first = back + 1 == len(history.checkpoints)
         st.button(t("Earlier"), "earlier", disabled=first, on_click=history.step, args=[1])
         st.button(t("Later"), "later", disabled=not back, on_click=history.step, args=[-1])
-        fork = st.button(
-            t("Fork from here"), f"save--{checkpoint.id}", disabled=not checkpoint.next
-        )
+        barred = rules.debuggers_only()
+        unusable = bool(barred) or not checkpoint.next
+        fork = st.button(t("Fork from here"), f"save--{checkpoint.id}", barred, disabled=unusable)
         where = t("Steps back: {count}", count=back) if back else t("The latest step")
         literal.draw(tag("p.quiet", where, " · ", clock(checkpoint.at)))
     if fork:

@@ -22,6 +22,8 @@ def heading(thread: Thread, byline: Part, fallback: str = "") -> Part:
     links = [
         tag("a", t("Thread"), href=f"threads?thread={thread.id}", target="_blank"),
         " · ",
+        tag("a", t("Trail"), href=f"trail?thread={thread.id}", target="_blank"),
+        " · ",
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),
     ]
     return [

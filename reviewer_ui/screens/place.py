@@ -28,6 +28,7 @@ class Place:
     just_decided: str | None = None
     """The id of the review that stayed on screen when it was decided, for lack of a next."""
     drawings: int = 0
+    team: bool = False
     _unasked: Entry | None = None
     _passes: int = 0
     _passed: deque[Entry] = field(default_factory=lambda: deque(maxlen=ROWS))
@@ -37,12 +38,23 @@ class Place:
         """A browser would hold back the rows while it fetched the code for the rest."""
         return self.drawings < 2
 
+    @property
+    def only_mine(self) -> bool:
+        return self.team and st.session_state.get("view") != "all"
+
     def refresh(self) -> Snapshot:
         # A breakpoint's row says enough if it names the pending calls. Reading its state is dear.
-        vague = (e for e in self.shown if e.kind != "breakpoint" or e.has_run or not e.tools)
+        vague = (
+            e
+            for e in self.shown
+            if e.kind != "breakpoint" or e.has_run or not e.tools or not e.mine
+        )
         queue = session.desk().snapshot(exactly=[entry.thread_id for entry in vague])
         entries = session.own(Outbox).without_decided(queue.entries)
         self.total = len(entries)
+        self.team = bool(queue.policy and queue.policy.team)
+        if self.only_mine:
+            entries = [entry for entry in entries if entry.mine is not False]
         search, agent, tool, kind = map(st.session_state.get, FILTERS)
         if search or agent or tool or kind:
             words = folded(search or "").split()

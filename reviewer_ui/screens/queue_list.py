@@ -31,6 +31,10 @@ def draw() -> None:
         batch.begin(batch.kind, chosen)  # the confirmation follows the ticks
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
         bulk.buttons(chosen) if chosen else literal.draw(_heading(place, queue))
+    if place.team:
+        with st.container(key="views", height=40, border=False):
+            if not place.first:
+                _views()
     with st.container(key="filters", horizontal=True, gap="xsmall", wrap=False):
         if not place.first:
             _filters(queue.entries)
@@ -65,10 +69,13 @@ def _open(key: str) -> None:
 
 def _heading(place: Place, queue: Snapshot) -> literal.Html:
     count = f"{place.total:,}"
-    if len(place.entries) != place.total:
+    if place.only_mine:
+        count = f"{len(place.entries):,}"
+    elif len(place.entries) != place.total:
         count = t("{count:,} of {total:,}", count=len(place.entries), total=place.total)
     count += "" if queue.complete else "…"
-    return tag("h2", t("Waiting"), " ", tag("span.quiet", count), id="queue")
+    title = t("Waiting for me") if place.only_mine else t("Waiting")
+    return tag("h2", title, " ", tag("span.quiet", count), id="queue")
 
 
 def _empty(place: Place, queue: Snapshot) -> literal.Part:
@@ -76,15 +83,36 @@ def _empty(place: Place, queue: Snapshot) -> literal.Part:
         return None
     if not queue.complete:
         return tag("p.working", t("Loading the queue. If this lasts, the server is busy."))
+    if place.total and place.only_mine and not any(map(st.session_state.get, FILTERS)):
+        return tag(
+            "p", t("Nothing waits for you. Waiting for others: {count:,}", count=place.total)
+        )
     if place.total:
         return tag("p", t("No review matches. Clear the search or a filter."))
     return tag("p", t("Nothing is waiting. To try it out, give an agent a task under New task."))
 
 
-def _filters(entries: Iterable[Entry]) -> None:
-    def changed() -> None:
-        session.own(Place).page = session.own(Place).position = 0
+def _changed() -> None:
+    session.own(Place).page = session.own(Place).position = 0
 
+
+def _views() -> None:
+    views = {"mine": t("For me"), "all": t("All")}
+    st.segmented_control(
+        t("Show"),
+        views,
+        default="mine",
+        required=True,
+        format_func=views.__getitem__,
+        key="view",
+        label_visibility="collapsed",
+        persist_state="session",
+        on_change=_changed,
+        width="stretch",
+    )
+
+
+def _filters(entries: Iterable[Entry]) -> None:
     kinds = {"actions": t("Actions"), "breakpoint": t("Breakpoint"), "question": t("Question")}
     active = sum(bool(st.session_state.get(name)) for name in FILTERS[1:])
     st.text_input(
@@ -95,7 +123,7 @@ def _filters(entries: Iterable[Entry]) -> None:
         placeholder=t("Search"),
         label_visibility="collapsed",
         persist_state="session",
-        on_change=changed,
+        on_change=_changed,
     )
     label = f"{t('Filter')} ({active})" if active else t("Filter")
     menu = st.popover(label, key="filter", on_change="rerun")
@@ -115,7 +143,7 @@ def _filters(entries: Iterable[Entry]) -> None:
             key=key,
             placeholder=t("All"),
             persist_state="session",
-            on_change=changed,
+            on_change=_changed,
         )
 
 
@@ -125,8 +153,16 @@ def _row(entry: Entry) -> literal.Html:
     warnings += [t("Invisible characters")] if entry.hides else []
     warnings += [t("Fork: it may already have run")] if entry.forked else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
+    count, total = entry.approvals
+    if total > 1:
+        rows.append(t("{count} of {total} approvals", count=count, total=total))
     title = one_line(actions.title(entry), 80)
-    texts = (title, waited(entry.since), entry.gist, " · ".join([entry.graph, *rows]))
+    texts = (
+        title,
+        waited(entry.since),
+        entry.gist,
+        " · ".join(filter(None, [entry.requester, entry.graph, *rows])),
+    )
     tick = t("Select {what}", what=title)
     return browser.row(entry.key, f"?review={entry.key}", texts, warnings, tick)
 

@@ -95,7 +95,8 @@ def _byline(review: Review) -> literal.Part:
     facts = {"time": clock(review.since), "waited": waited(review.since)}
     queue = tag("span.phone", tag("a", t("Queue"), href="#queue"), " · ")
     link = tag("a", t("Link"), href=f"?review={review.id}")
-    return [t("waiting since {time} ({waited})", **facts), " · ", queue, link]
+    asked = [t("asked by {who}", who=who) + " · " for who in review.requesters[:1]]
+    return [asked, t("waiting since {time} ({waited})", **facts), " · ", queue, link]
 
 
 def _details(review: Review | None, reading: Reading) -> None:

@@ -1,9 +1,12 @@
-"""The menus at the top right: the language, the reviewer's name, and the shortcuts."""
+"""The menus at the top right: the language, who is reviewing, and the shortcuts."""
+
+from typing import Any
 
 import streamlit as st
 
 from reviewer_ui import browser, literal, session
 from reviewer_ui.literal import tag
+from reviewer_ui.screens import sign_in
 from reviewer_ui.strings import LANGUAGES, t
 
 
@@ -15,25 +18,43 @@ def begin() -> None:
         st.session_state["language"] = chosen if chosen in LANGUAGES else own
         st.session_state["name"] = browser.remembered("name")
     chosen = st.session_state.get("chosen-language", browser.remembered("language"))
-    browser.keys({"name": st.session_state["name"], "language": chosen})
+    browser.keys({"name": st.session_state["name"], "language": chosen, **sign_in.cookies()})
+
+
+def _bar() -> Any:
+    return st.container(key="settings", horizontal=True, gap="small", width="content")
+
+
+def _language() -> None:
+    def switch() -> None:
+        st.session_state["language"] = st.session_state["chosen-language"] = other
+
+    (other,) = LANGUAGES.keys() - {st.session_state["language"]}
+    st.button(LANGUAGES[other], "switch-language", type="tertiary", on_click=switch)
+
+
+def language_alone() -> None:
+    with _bar():
+        _language()
 
 
 def draw() -> None:
-    state = st.session_state
-
-    def switch() -> None:
-        state["language"] = state["chosen-language"] = other
-
-    (other,) = LANGUAGES.keys() - {state["language"]}
-    with st.container(key="settings", horizontal=True, gap="small", width="content"):
+    state, policy = st.session_state, session.policy()
+    person = policy.you if policy and policy.team else None
+    with _bar():
         shortcuts = st.popover(t("Keys"), key="shortcuts", type="tertiary", on_change="rerun")
-        st.button(LANGUAGES[other], "switch-language", type="tertiary", on_click=switch)
-        name = session.desk().desk.name
+        _language()
+        name = person.name if person else session.desk().desk.name
         you = st.popover(literal.label(name[:20]), key="you", type="tertiary", on_change="rerun")
     if shortcuts.open:
         with shortcuts:
             literal.draw(_shortcuts())
-    if you.open:
+    if you.open and person:
+        with you:
+            roles = ", ".join(person.roles) or t("No role: you see only your own requests.")
+            literal.draw(tag("strong", person.name), tag("p.quiet", roles))
+            st.button(t("Sign out"), on_click=sign_in.sign_out)
+    elif you.open:
         you.text_input(
             t("Your name, as recorded with your decisions"),
             name,

@@ -77,7 +77,10 @@ def _go_on(reading: Reading) -> None:
         if reading.waiting
         else t("Go on with the conversation")
     )
-    if message := st.chat_input(words, key=key, disabled=bool(thread.run)):
+    policy = session.policy()
+    if barred := bool(policy and not policy.may_go_on(thread.requesters)):
+        words = t("Only whoever asked can go on with this thread.")
+    if message := st.chat_input(words, key=key, disabled=barred or bool(thread.run)):
         try:
             session.desk().start(thread.assistant, message, thread_id=thread.id)
         except SignoffError as error:

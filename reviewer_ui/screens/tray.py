@@ -7,22 +7,26 @@ import streamlit as st
 from reviewer_ui import literal, session
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Readings
+from reviewer_ui.screens import sign_in
 from reviewer_ui.screens.bulk import Bulk
 from reviewer_ui.screens.place import Place
 from reviewer_ui.strings import t
 from reviewer_ui.views import outcomes
+from signoff.rules import Policy
 
 _SUCCESS_SECONDS = 6
 
 
 @st.fragment(run_every=1)
-def draw(reviews: st.Page) -> None:
+def draw(reviews: st.Page, policy: Policy | None) -> None:
+    """`policy` is the one under which the page was drawn."""
     outbox, readings, batch = session.own(Outbox), session.own(Readings), session.own(Bulk)
     sent = list(outbox.sent.values())
     stages = [
         (each.review.id, each.stage) for each in sent if each.review.thread_id == readings.on_screen
     ]
-    if readings.redraw(session.desk().snapshot(), stages):
+    queue = session.desk().snapshot()
+    if sign_in.needed() or queue.policy != policy or readings.redraw(queue, stages):
         st.rerun()
     failures = [each for each in sent if each.failed and not each.dismissed]
     elsewhere = (batch.sent or []) if batch.kind else []

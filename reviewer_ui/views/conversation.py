@@ -111,7 +111,11 @@ def pictures(message: Message) -> None:
 
 
 def _decision(each: Decided) -> Html:
-    facts = {"who": each.by, "did": verb(each.types), "time": clock(each.at)}
+    facts = {
+        "who": ", ".join([*each.others, each.by]) or t("Another client"),
+        "did": verb(each.types),
+        "time": clock(each.at),
+    }
     about = each.title and f" ({one_line(each.title, 80)})"
     return tag("p.decided", t("{who} {did} this at {time}.", **facts), about)
 

@@ -23,6 +23,9 @@ def outcome(sent: Sent) -> Html:
         assert sent.error
         headline = t("Not applied: {what}", what=what)
         return notice("bad", headline, problems.cause(sent.error), _typed(sent))
+    if sent.counted:
+        waits = t("Nothing has run yet: it needs another approval.")
+        return notice("good", t("Counted: {what}", what=what), tag("p", waits))
     if sent.error:
         failed = isinstance(sent.error, RunFailed)
         then = t("Then the agent failed.") if failed else t("What came of it is not known.")

@@ -31,6 +31,8 @@ def cause(error: SignoffError) -> Html:
             said = t("{who} {did} this at {time}.", who=who, did=verb(error.decisions), time=when)
         case Stale(cause="superseded") if error.at:
             said = t("A new message closed it at {time}.", time=clock(error.at))
+        case Stale(cause="changed") if error.by:
+            said = t("{who} has proposed an edit.", who=error.by)
         case Stale():
             said = t("It was answered, or it has changed.")
         case _:

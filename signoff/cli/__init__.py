@@ -2,12 +2,12 @@
 
 import typer
 
-from signoff.cli import chatting, reviewing, serving, threads
+from signoff.cli import chatting, checking, reviewing, serving, threads, trail, users
 from signoff.cli.command import command
 
 app = typer.Typer(
     help="Put a person between a LangGraph agent and what it is about to do.",
-    epilog="Exit codes: 0 applied, 2 invalid input, 3 stale, 4 not permitted, 1 anything else.",
+    epilog="Exit codes: 0 applied or counted, 2 invalid input, 3 stale, 4 not permitted, 1 other.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show a token
@@ -28,5 +28,12 @@ for function in (
     threads.repair,
     threads.history,
     threads.fork,
+    trail.trail,
+    checking.check,
 ):
     app.command(function.__name__.rstrip("_"))(command(function))
+
+user = typer.Typer(help="Add, list and remove the users in signoff.toml.", no_args_is_help=True)
+app.add_typer(user, name="user")
+for verb in (users.add, users.list_, users.remove):
+    user.command(verb.__name__.rstrip("_"))(command(verb))

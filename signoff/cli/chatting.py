@@ -1,5 +1,6 @@
 """`signoff chat`: an agent in the terminal, with its reviews decided in place."""
 
+import time
 import unicodedata
 from typing import Annotated
 
@@ -8,9 +9,10 @@ import typer
 from signoff import desk as desks
 from signoff.cli import output
 from signoff.cli.command import Token, Url, read_context
-from signoff.errors import Invalid, SignoffError, Stale
+from signoff.errors import Invalid, Refused, SignoffError, Stale
 from signoff.reviews import Action, Approve, Decision, DecisionType, Edit, Reject, Respond, Review
 from signoff.reviews.arguments import typed, typed_answer
+from signoff.rules import Rights
 from signoff.text import as_text, one_line
 
 _WORDS: dict[DecisionType, tuple[str, ...]] = {
@@ -69,16 +71,32 @@ def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
             return
         review = thread.reviews[0]
         output.say()
-        output.details(review, thread)
+        output.details(review, thread, policy := desk.policy())
+        if policy and not Rights(policy, review).awaited:
+            run = _others_decide(desk, review)
+            continue
         try:
-            run = desk.decide(review, *_decisions(review), wait=False).run
-            if run is None and not desk.thread(thread.id).reviews:
+            outcome = desk.decide(review, *_decisions(review), wait=False)
+            if outcome.needs:
+                output.outcome(outcome)
+            if (run := outcome.run) is None and not desk.thread(thread.id).reviews:
                 output.say("The run has ended.")
-        except Invalid as error:
+        except (Invalid, Refused) as error:
             output.say(str(error), "red")
         except Stale as error:
             output.say(str(error), "yellow")
             run = desk.thread(thread.id).run
+
+
+def _others_decide(desk: desks.BlockingDesk, review: Review) -> desks.Run | None:
+    """The run that follows, once the review has gone or has been voted on."""
+    output.say("Waiting for someone else to decide. Ctrl-C leaves it in the queue.", "yellow")
+    before = desk.thread(review.thread_id)
+    while not (thread := desk.thread(before.id)).run and thread.review(review.id) == review:
+        time.sleep(1)
+    if not thread.run:  # it may have begun and ended between two looks
+        output.conversation(thread.messages[len(before.messages) :])
+    return thread.run
 
 
 def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:

@@ -13,8 +13,10 @@ from rich.text import Text
 
 from signoff.desk import Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
-from signoff.reviews import Action, Message, Review
+from signoff.reviews import Action, Edit, Message, Reject, Respond, Review
+from signoff.reviews.ballots import Ballot
 from signoff.reviews.history import Checkpoint
+from signoff.rules import Policy
 from signoff.text import as_text, one_line, visible
 
 _RESULTS = {
@@ -36,9 +38,13 @@ def say(text: str = "", style: str = "", *, stderr: bool = False, end: str = "\n
 
 
 def print_json(value: Any) -> None:
-    text = json.dumps(value, default=plain, ensure_ascii=False, indent=2)
+    print(to_json(value, indent=2))
+
+
+def to_json(value: Any, indent: int | None) -> str:
+    text = json.dumps(value, default=plain, ensure_ascii=False, indent=indent)
     # What would hide or drive the terminal is escaped. It parses to the same value.
-    print(re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text))
+    return re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text)
 
 
 def _escaped(char: str) -> str:
@@ -48,7 +54,10 @@ def _escaped(char: str) -> str:
 def plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
-    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
+    fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
+    if isinstance(value, Review) and value.ballot and value.ballot.choice.proposes:
+        fields["proposal"] = {"by": value.ballot.proposer, **value.ballot.choice.dump()}
+    return fields
 
 
 def error(problem: SignoffError, *, as_json: bool) -> None:
@@ -80,8 +89,10 @@ def _heading(review: Review) -> None:
     say(f"{review.id}  {review.graph}  since {review.since.astimezone():%Y-%m-%d %H:%M}", "bold")
 
 
-def details(review: Review, thread: Thread) -> None:
+def details(review: Review, thread: Thread, policy: Policy | None) -> None:
     _heading(review)
+    if review.requesters:
+        _field("Requester", ", through ".join(review.requesters))
     if thread.request:
         _field("Request", thread.request)
     if review.kind == "question":
@@ -101,6 +112,37 @@ def details(review: Review, thread: Thread) -> None:
         _field(f"Result of {result.call.name} (call {result.call.id})", result.text)
     for number, action in enumerate(review.actions, 1):
         _action(number, action, thread)
+    if review.ballot:
+        _proposal(review.ballot)
+    if policy:
+        _rules(policy, review)
+
+
+def _proposal(ballot: Ballot) -> None:
+    """What an approval agrees to, where that is not what the agent proposed."""
+    choice, lead = ballot.choice, f"{ballot.proposer} proposes"
+    if choice.state:
+        _field(f"{lead} a state edit", choice.state, "yellow")
+    for position, decision in enumerate(choice.decisions):
+        match decision:
+            case Edit(of_state=True):
+                _field(f"{lead} an edit", decision.values or decision.text, "yellow")
+            case Edit():
+                was = ballot.original.actions[position].args
+                _field(f"{lead} {position + 1} as shown. The agent proposed", was, "yellow")
+            case Respond():
+                _field(f"{lead} to answer {position + 1} with", decision.value, "yellow")
+            case Reject():
+                _field(f"{ballot.rejected[position][0]} rejected {position + 1}", decision.reason)
+
+
+def _rules(policy: Policy, review: Review) -> None:
+    standing = policy.standing(review)
+    for need in standing.needs:
+        if policy.team or need.error:
+            say(need.words)
+    if standing.deadline:
+        say(f"It expires at {standing.deadline.astimezone():%Y-%m-%d %H:%M}.")
 
 
 def _action(number: int, action: Action, thread: Thread) -> None:
@@ -123,6 +165,9 @@ def _field(label: str, value: Any, style: str = "") -> None:
 
 
 def outcome(result: Outcome) -> None:
+    if result.status == "counted":
+        say(f"Counted. Nothing has run yet: {result.needs}", "yellow")
+        return
     say(f"Applied: your decision on {result.review.title}.", "green")
     conversation(result.messages)
     waits(result.waiting)

@@ -9,7 +9,7 @@ import typer
 from signoff.cli import output
 from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
-from signoff.errors import Invalid
+from signoff.errors import Invalid, Stale
 from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
 from signoff.reviews.arguments import parse_json, parse_object, typed, typed_answer
 
@@ -43,15 +43,17 @@ def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = 
     """Show what was asked and exactly what would run."""
     with BlockingDesk(url, token=token) as desk:
         review = desk.review(review_id)
+        policy = desk.policy()
         if as_json:
-            output.print_json(review)
+            needs = {"needs": policy.standing(review).needs} if policy else {}
+            output.print_json(output.plain(review) | needs)
         else:
-            output.details(review, desk.thread(review.thread_id))
+            output.details(review, desk.thread(review.thread_id), policy)
 
 
 def approve(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
     """Run all the review's actions as proposed."""
-    _decide(review_id, lambda review: _for_all(review, Approve()), url, token, as_json)
+    _decide(review_id, lambda review: [Approve()] * review.count, url, token, as_json, [Approve()])
 
 
 def reject(
@@ -62,7 +64,8 @@ def reject(
     as_json: AsJson = False,
 ) -> None:
     """Run none of the review's actions."""
-    _decide(review_id, lambda review: _for_all(review, Reject(reason)), url, token, as_json)
+    rejection = [Reject(reason)]
+    _decide(review_id, lambda review: rejection * review.count, url, token, as_json, rejection)
 
 
 def edit(
@@ -133,7 +136,7 @@ def decide(
 ) -> None:
     """Give each of the review's actions a decision of its own."""
     given = langchain_format.read(parse_json(decisions, "--decisions"))
-    _decide(review_id, lambda _: given, url, token, as_json)
+    _decide(review_id, lambda _: given, url, token, as_json, given)
 
 
 def _decide(
@@ -142,15 +145,16 @@ def _decide(
     url: str | None,
     token: str | None,
     as_json: bool,
+    if_late: Sequence[Decision] = (),
 ) -> None:
     with BlockingDesk(url, token=token) as desk:
-        review = desk.review(review_id)
-        outcome = desk.decide(review, *choose(review))
+        try:
+            review = desk.review(review_id)
+        except Stale:  # it raises the same again, once the trail has the attempt
+            outcome = desk.decide(review_id, *if_late)
+        else:
+            outcome = desk.decide(review, *choose(review))
     (output.print_json if as_json else output.outcome)(outcome)
-
-
-def _for_all(review: Review, decision: Decision) -> list[Decision]:
-    return [decision] * (len(review.actions) or 1)
 
 
 def _edit(review: Review, changes: list[str]) -> Edit:

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from signoff.cli import output, processes
+from signoff.cli import checking, output, processes
 from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Service
 from signoff.desk.connection import server_url, studio_url
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
-from signoff.settings import DEFAULT_PORT, Settings, load_env, read_text
+from signoff.settings import DEFAULT_PORT, ServerSettings, Settings, load_env, read_text
 
 CONSOLE_PORT = 8501
 
@@ -92,6 +92,10 @@ def _server_config() -> Path:
         # Or the server would let in whoever sends Studio's header, without asking the guard.
         case {"path": "signoff.guard:auth"}:
             config["auth"]["disable_studio_auth"] = True
+            for doubt in checking.read(ServerSettings().config)[1]:
+                output.say(doubt.words, "yellow", stderr=True)
+        case _ if (rules := ServerSettings().config).exists():
+            output.say(f"{source} has no guard, so {rules} is not enforced.", "yellow", stderr=True)
     generated = Settings().home / source.name
     generated.parent.mkdir(parents=True, exist_ok=True)
     generated.write_text(json.dumps(config, indent=2), "utf-8")

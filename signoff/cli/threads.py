@@ -21,6 +21,7 @@ def start(
     ] = None,
     context: Annotated[str | None, typer.Option(metavar="JSON", help="The run's context.")] = None,
     thread: Annotated[str | None, typer.Option(help="Go on with this thread.")] = None,
+    person: Annotated[str | None, typer.Option("--for", help="For whom a service acts.")] = None,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
@@ -31,7 +32,8 @@ def start(
     task = parse_object(str(given), "--input") if message is None else message
     with BlockingDesk(url, token=token) as desk:
         values = read_context(desk, graph, context)
-        _print(desk.wait(desk.start(graph, task, thread_id=thread, context=values)), as_json)
+        run = desk.start(graph, task, thread_id=thread, context=values, on_behalf_of=person)
+        _print(desk.wait(run), as_json)
 
 
 def repair(thread: ThreadId, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:

@@ -9,6 +9,7 @@ from signoff.desk.live import Snapshot
 from signoff.desk.records import Decided
 from signoff.desk.runs import Token
 from signoff.desk.threads import Run, Thread
+from signoff.reviews.events import Event
 
 __all__ = [
     "Agent",
@@ -16,6 +17,7 @@ __all__ = [
     "Decided",
     "Desk",
     "Entry",
+    "Event",
     "Outcome",
     "Run",
     "Snapshot",

@@ -1,11 +1,12 @@
 """The desk."""
 
 import getpass
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Literal, Self
 
-from signoff.desk import delivery, finding, records, recovery, runs
+from signoff.desk import delivery, finding, guarded, records, recovery, runs, trail, unguarded
 from signoff.desk.connection import connect, explained, server_url
 from signoff.desk.finding import Page
 from signoff.desk.listing import Queue, Trouble
@@ -13,10 +14,13 @@ from signoff.desk.live import LiveQueue, Snapshot
 from signoff.desk.records import Decided
 from signoff.desk.runs import Token
 from signoff.desk.threads import Run, Thread, error_of, read_thread, row_of
-from signoff.errors import Invalid, RunFailed, Stale, Unreachable
-from signoff.reviews import Decision, Edit, Message, Review, limits
+from signoff.errors import Invalid, RunFailed, Unreachable
+from signoff.reviews import Decision, Edit, Message, Review, ballots, limits
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
 from signoff.reviews.history import Checkpoint
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review import parse_id, parse_uuid
+from signoff.rules import Policy, Standing
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class Agent:
 class Outcome:
     """What the server confirmed."""
 
-    status: Literal["applied"]
+    status: Literal["applied", "counted"]
+    """"counted" is one approval of the several that a rule needs. Nothing has run."""
     review: Review
     run: Run | None
     """None if the decision set nothing running, as when it ended the run."""
@@ -41,13 +46,15 @@ class Outcome:
     """The results and the agent's words after the decision. Empty with `wait=False`."""
     waiting: tuple[Review, ...] = ()
     """What waits on the thread next. Empty with `wait=False`."""
+    needs: str = ""
+    """With "counted": what is still needed, in words."""
 
 
 class Desk:
     """Lists reviews and delivers decisions. It needs nothing installed on the server.
 
-    `url` and `token` default to `SIGNOFF_URL` and `SIGNOFF_TOKEN`. `name` is recorded with each
-    decision, and defaults to the login name.
+    `url` and `token` default to `SIGNOFF_URL` and `SIGNOFF_TOKEN`. Unless a guard knows who is
+    calling, `name` is recorded with each decision. It defaults to the login name.
     """
 
     def __init__(
@@ -57,7 +64,9 @@ class Desk:
         self.name = name or _login_name()
         self._client = connect(self.url, token)
         self._queue = Queue(self._client)
-        self._live = LiveQueue(self._queue, self.url)
+        self._trail = trail.Trail(self._client)
+        self._policies = guarded.Policies(self._client)
+        self._live = LiveQueue(self._queue, self._policies, self.url)
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,7 +107,7 @@ class Desk:
     @staticmethod
     def check(review: Review, thread: Thread, *decisions: Decision) -> dict[str, Any]:
         """The state keys that the decisions would change, or `Invalid`. Nothing is sent."""
-        return delivery.plan_for(review, thread, decisions).state
+        return delivery.plan_for(review, thread, ballots.resolve(review, Choice(decisions))).state
 
     async def decide(
         self,
@@ -114,32 +123,39 @@ class Desk:
         `wait=False`, as soon as the server has taken the decision. `seen` is the review's thread
         as you read it, which is then not downloaded again unless it has changed.
         """
-        if state:
-            review = await self._same_after_saving(review, decisions, state)
-        return await self._deliver(review, decisions, stay=False, wait=wait, seen=seen)
+        choice = Choice(decisions, dict(state or {}))
+        return await self._deliver(review, choice, stay=False, wait=wait, seen=seen)
 
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
         edit = state if isinstance(state, Edit) else Edit.state(state)
         if not edit.of_state:
             raise Invalid("Only the state or a tool's result can be saved without going on.")
-        return await self._deliver(review, [edit], stay=True, wait=True)
+        return await self._deliver(review, Choice((edit,)), stay=True, wait=True)
 
     async def _deliver(
         self,
         review: Review | str,
-        decisions: Sequence[Decision],
+        choice: Choice,
         *,
         stay: bool,
         wait: bool,
         seen: Thread | None = None,
     ) -> Outcome:
+        review_id = parse_id(review if isinstance(review, str) else review.id)[0]
         with explained(self.url):
-            found, run = await delivery.deliver(
-                self._client, _id(review), decisions, self.name, stay=stay, seen=seen
-            )
+            if await self.policy(max_age=0):
+                done = await guarded.deliver(self._client, review_id, choice, self.name, stay, seen)
+            else:
+                done = await unguarded.deliver(
+                    self._trail, review_id, choice, self.name, stay, seen
+                )
+        found, run = done.found, done.run
+        outcome = Outcome(
+            "counted" if done.needs else "applied", found.review, run, needs=done.needs
+        )
         if not wait:
-            return Outcome("applied", found.review, run)
+            return outcome
         try:
             after = await (self.wait(run) if run else self.thread(found.thread.id))
         except RunFailed as error:
@@ -150,30 +166,42 @@ class Desk:
             raise Unreachable(f"The decision was delivered. Then: {error}") from None
         old = {message.id for message in found.thread.messages}
         news = tuple(message for message in after.messages if message.id not in old)
-        return Outcome("applied", found.review, run, news, after.reviews)
-
-    async def _same_after_saving(
-        self, review: Review | str, decisions: Sequence[Decision], state: Mapping[str, Any]
-    ) -> Review:
-        with explained(self.url):
-            found = await delivery.find(self._client, _id(review))
-        delivery.check(found, decisions)
-        waiting = (await self.save(review, state)).waiting
-        # An edit renames every review of the step, and leaves them in their order.
-        position = found.thread.reviews.index(found.review)
-        for same in waiting[position : position + 1]:
-            if same.asks == found.review.asks:
-                return same
-        raise Stale(
-            "The edit was saved, and it changed what is asked. The decision was not sent.",
-            waiting=[each.id for each in waiting],
-        )
+        return replace(outcome, messages=news, waiting=after.reviews)
 
     async def repair(self, thread_id: str) -> Thread:
         """Bring back the review of a thread that needs attention. Nothing unapproved runs."""
+        thread_id = parse_uuid(thread_id, "thread")
         with explained(self.url):
-            await recovery.repair(self._client, parse_uuid(thread_id, "thread"))
+            if await self.policy(max_age=0):
+                await guarded.repair(self._client, await self.thread(thread_id), self.name)
+            else:
+                await recovery.repair(self._client, thread_id)
         return await self.thread(thread_id)
+
+    async def policy(self, *, max_age: float = 5.0) -> Policy | None:
+        """The guard's rules and people, and who `you` are to it. None where there is no guard."""
+        with explained(self.url):
+            return await self._policies.get(max_age)
+
+    async def standing(self, review: Review | str) -> Standing | None:
+        """Which rules govern a review, who has approved and who still can. It needs the guard."""
+        policy = await self.policy()
+        review_id = review if isinstance(review, str) else review.id
+        return policy.standing(await self.review(review_id)) if policy else None
+
+    async def trail(
+        self, /, *, since: datetime | None = None, limit: int | None = None, **wanted: str | None
+    ) -> AsyncIterator[Event]:
+        """The record of decisions, newest first.
+
+        Filter it by `thread_id`, `by`, `graph`, `tool`, `kind` or `outcome`.
+        """
+        with explained(self.url):
+            vouched, count = await self.policy(), 0
+            async for event in self._trail.read(trail.filters(wanted), since):
+                yield event if vouched else replace(event, self_declared=True)
+                if (count := count + 1) == limit:
+                    return
 
     async def history(
         self, thread_id: str, *, limit: int = 100, before: str | None = None
@@ -203,7 +231,7 @@ class Desk:
             return await finding.find(self._client, words, graph, status, offset)
 
     async def decisions(self, thread: Thread) -> list[Decided]:
-        """Who decided on a thread through a desk, oldest first."""
+        """Who decided on a thread, oldest first."""
         with explained(self.url):
             return await records.of(self._client, thread)
 
@@ -235,24 +263,32 @@ class Desk:
         *,
         thread_id: str | None = None,
         context: Mapping[str, Any] | None = None,
+        on_behalf_of: str | None = None,
     ) -> Run:
         """Give an agent a message, or any graph its input, on a new thread or an existing one.
 
-        An existing thread keeps its context, unless another is given.
+        An existing thread keeps its context, unless another is given. A guard counts the person
+        that a service names in `on_behalf_of` as the requester.
         """
         if isinstance(task, str):
             if not task.strip():
                 raise Invalid("The message is empty. Say what the agent should do.")
             task = {"messages": [{"role": "user", "content": task}]}
         limits.check([dict(task), dict(context or {})], "The task")
+        names = {guarded.BY: self.name} | ({guarded.FOR: on_behalf_of} if on_behalf_of else {})
         with explained(self.url):
             if not thread_id:
-                thread_id = (await self._client.threads.create())["thread_id"]
+                thread_id = (await self._client.threads.create(metadata=names))["thread_id"]
             elif context is None:
                 rows = await runs.all_of(self._client, thread_id)
                 context = runs.origin(rows, await self.thread(thread_id)).get("context")
             return await runs.create(
-                self._client, thread_id, assistant_id=agent, input=task, context=context
+                self._client,
+                thread_id,
+                assistant_id=agent,
+                input=task,
+                context=context,
+                metadata=names,
             )
 
     async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
@@ -288,10 +324,6 @@ class Desk:
     async def thread(self, thread_id: str) -> Thread:
         with explained(self.url):
             return await read_thread(self._client, parse_uuid(thread_id, "thread"))
-
-
-def _id(review: Review | str) -> str:
-    return review if isinstance(review, str) else review.id
 
 
 def _login_name() -> str:

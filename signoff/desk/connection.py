@@ -10,13 +10,16 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
-from signoff.errors import Invalid, Refused, SignoffError, Stale, Unreachable
+from signoff.errors import Closed, Invalid, Refused, SignedOut, SignoffError, Stale, Unreachable
 from signoff.settings import ClientSettings
 from signoff.text import one_line
 
 T = TypeVar("T")
 
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
+# A reply with this header holds one of our own errors, in its own words.
+FROM_GUARD = "x-signoff"
+GUARD_ERRORS: dict[int, type[SignoffError]] = {403: Refused, 409: Stale, 422: Invalid}
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 _GATEWAY = (502, 503, 504)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -122,6 +125,11 @@ def _unreachable(url: str) -> Unreachable:
 
 def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     status, said = error.response.status_code, one_line(str(error), 500)
+    for kind in (SignedOut, Closed):
+        if said.startswith(kind.LEAD):
+            return kind(str(error))
+    if FROM_GUARD in error.response.headers and status in GUARD_ERRORS:
+        return GUARD_ERRORS[status](str(error))
     if status in (401, 403):
         return Refused(f"The server refused: {said}. Check --token or SIGNOFF_TOKEN.")
     if status == 409:

@@ -1,4 +1,7 @@
-"""Delivering a decision to the pause that was seen, once."""
+"""Finding the pause that was seen, and making ready the run that answers it.
+
+A desk does this itself on a server with no guard, and the guard does it for every client.
+"""
 
 import asyncio
 import contextlib
@@ -7,16 +10,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from langgraph_sdk.client import LangGraphClient
-from langgraph_sdk.errors import ConflictError
 
 from signoff.desk import records, runs
-from signoff.desk.claims import claim
 from signoff.desk.editing import Editor
-from signoff.desk.threads import REVISION, Run, Thread, active, read_thread
-from signoff.errors import Invalid, SignoffError
-from signoff.reviews import Decision, Review, limits, shapes
+from signoff.desk.threads import REVISION, Run, Thread, read_thread
+from signoff.errors import Invalid, RunFailed, SignoffError, Stale
+from signoff.reviews import Edit, Review, ballots, limits, shapes
+from signoff.reviews.choices import Choice
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import parse_id
+from signoff.reviews.review import Json, parse_id
 
 _BUSY_SECONDS = 60
 
@@ -28,6 +30,14 @@ class Found:
     review: Review
     thread: Thread
     rows: list[runs.RunRow]
+
+
+@dataclass(frozen=True)
+class Delivered:
+    found: Found
+    run: Run | None
+    needs: str = ""
+    """What is still needed, where the decision was only counted."""
 
 
 async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = None) -> Found:
@@ -45,8 +55,9 @@ async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = Non
     return Found(review, thread, rows)
 
 
-def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> Plan:
-    plan = shapes.answer(review, thread.frames, decisions)
+def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
+    """For the decisions alone. `choice` is as `ballots.resolve` gives it."""
+    plan = shapes.answer(ballots.of(review).original, thread.frames, choice.decisions)
     limits.check([plan.answer, plan.state], "The decision")
     if plan.then != "end":
         breakpoint_first(review, thread)
@@ -55,15 +66,28 @@ def plan_for(review: Review, thread: Thread, decisions: Sequence[Decision]) -> P
 
 def breakpoint_first(review: Review, thread: Thread) -> None:
     for first in thread.reviews[:1]:
-        if first.kind == "breakpoint" and review.id != first.id:
+        if first.kind == "breakpoint" and review.kind != "breakpoint":
             raise Invalid(
                 "Any answer would also pass a breakpoint. "
                 f"Decide that first: signoff show {first.id}"
             )
 
 
-def check(found: Found, decisions: Sequence[Decision]) -> Plan:
-    plan = plan_for(found.review, found.thread, decisions)
+def check(found: Found, choice: Choice, *, named: bool = True) -> Choice:
+    """The choice as it applies to what the agent raised, or `Invalid`."""
+    choice = ballots.resolve(found.review, choice, named=named)
+    _plan(found, choice)
+    if choice.state:
+        _plan(found, _saving(choice))
+    return choice
+
+
+def _saving(choice: Choice) -> Choice:
+    return Choice((Edit.state(choice.state),))
+
+
+def _plan(found: Found, choice: Choice) -> Plan:
+    plan = plan_for(found.review, found.thread, choice)
     return _in_mid_step(found, plan) if plan.state and plan.then != "end" else plan
 
 
@@ -86,59 +110,54 @@ def _in_mid_step(found: Found, plan: Plan) -> Plan:
     return replace(plan, then="amend")
 
 
-async def deliver(
-    client: LangGraphClient,
-    typed_id: str,
-    decisions: Sequence[Decision],
-    by: str,
-    *,
-    stay: bool,
-    seen: Thread | None = None,
-) -> tuple[Found, Run | None]:
-    """With `stay`, the decisions edit the state and the thread is left waiting."""
-    refused_at = None
-    while True:
-        async with claim(client, parse_id(typed_id)[1]):
-            found = await find(client, typed_id, seen)
-            plan = check(found, decisions)
-            if not (busy := active(found.rows)):
-                try:
-                    record = records.new(found.review, found.thread, decisions, by)
-                    plan = replace(plan, then="wait") if stay and plan.then == "continue" else plan
-                    return found, await _carry_out(client, found, plan, record)
-                except ConflictError:
-                    if refused_at == len(found.rows):  # not because another run got in first
-                        raise
-                    refused_at = len(found.rows)
-        if busy:
-            await _wait_for(client, busy)
-
-
-async def _carry_out(
-    client: LangGraphClient, found: Found, plan: Plan, record: records.Record
-) -> Run | None:
-    review, thread = found.review, found.thread
-    request = runs.origin(found.rows, thread)
+async def prepare(
+    client: LangGraphClient, found: Found, choice: Choice, by: Sequence[str], *, stay: bool
+) -> tuple[Found, Json | None]:
+    """Make a checked choice's changes to the state. Returns the run to ask for then, if any."""
+    if choice.state:
+        found = await _same_after_saving(client, found, _saving(choice), by)
+    review, thread, plan = found.review, found.thread, _plan(found, choice)
+    plan = replace(plan, then="wait") if stay and plan.then == "continue" else plan
+    record = records.new(review, thread, choice.decisions, by)
     root, in_run = thread.frames[0], {records.IN_RUN: record}
     if plan.then == "amend":
         with _unsaved():
             update = await Editor(client, thread, root).amendment(plan.state)
         await client.threads.update(thread.id, metadata={REVISION: uuid.uuid4().hex})
-        return await runs.raise_again(client, thread, found.rows, root.next, in_run, update)
+        return found, runs.raising_again(thread, found.rows, root.next, in_run, update)
     with _unsaved():
         goes_on = await _edit(client, found, plan)
     if plan.then == "wait" and review.kind != "breakpoint":  # the edit dropped the interrupt
-        return await runs.raise_again(client, thread, found.rows, root.next, in_run)
+        return found, runs.raising_again(thread, found.rows, root.next, in_run)
     if not goes_on:
         await client.threads.update(thread.id, metadata={records.IN_THREAD: record})
-        return None
+        return found, None
+    request = runs.origin(found.rows, thread) | {"metadata": in_run}
     if plan.then == "resume":
         # Keyed by interrupt id: a bare resume sent twice would approve the next call too.
         request["command"] = {"resume": {review.interrupt_id: plan.answer}}
-    run = await runs.create(client, thread.id, **request, metadata=in_run)
-    if await _overtaken(client, found, run):
-        raise await records.why_stale(client, review.id, await read_thread(client, thread.id))
-    return run
+    return found, request
+
+
+async def _same_after_saving(
+    client: LangGraphClient, found: Found, saving: Choice, by: Sequence[str]
+) -> Found:
+    thread_id = found.thread.id
+    _, request = await prepare(client, found, saving, by, stay=True)
+    if request:
+        await runs.finish(client, await runs.create(client, thread_id, **request))
+    rows, thread = await runs.all_of(client, thread_id), await read_thread(client, thread_id)
+    if thread.error:
+        raise RunFailed(f"The edit was saved, and then the run failed: {thread.error}")
+    # An edit renames every review of the step, and leaves them in their order.
+    position = [review.id for review in found.thread.reviews].index(found.review.id)
+    for same in thread.reviews[position : position + 1]:
+        if same.asks == ballots.of(found.review).original.asks:
+            return Found(same, thread, rows)
+    raise Stale(
+        "The edit was saved, and it changed what is asked. The decision was not sent.",
+        waiting=[each.id for each in thread.reviews],
+    )
 
 
 async def _edit(client: LangGraphClient, found: Found, plan: Plan) -> bool:
@@ -163,7 +182,7 @@ def _unsaved() -> Iterator[None]:
         raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
 
 
-async def _wait_for(client: LangGraphClient, run: Run) -> None:
+async def wait_for(client: LangGraphClient, run: Run) -> None:
     """A thread takes one run at a time, and one for another of its reviews may be going."""
     try:
         async with asyncio.timeout(_BUSY_SECONDS):
@@ -173,23 +192,3 @@ async def _wait_for(client: LangGraphClient, run: Run) -> None:
             f"The agent has been busy on this thread for {_BUSY_SECONDS} s, so the decision "
             "was not sent. Try again when it has finished."
         ) from None
-
-
-async def _overtaken(client: LangGraphClient, found: Found, run: Run) -> bool:
-    """Whether a client that takes no claim ended the pause between our look and our run.
-
-    The server then ignores our answer and still reports success.
-    """
-    if len(await runs.all_of(client, run.thread_id, "run_id")) == len(found.rows) + 1:
-        return False
-    for row in (await runs.all_of(client, run.thread_id))[len(found.rows) :]:
-        if row["run_id"] == run.id:
-            break
-        answered = runs.answers(row)
-        if (
-            answered is None
-            or found.review.interrupt_id in answered
-            or not found.review.interrupt_id
-        ):
-            return True
-    return False

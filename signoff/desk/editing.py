@@ -57,6 +57,14 @@ class Editor:
             }
         raise Invalid("the graph has no node that could have written it")
 
+    async def outcome_of(self, update: Json) -> Json:
+        """The values that a `command.update` would give its keys, through their reducers."""
+        await self._check_keys(update)
+        for node in (await self._writers())[:1]:
+            after = await self._rehearse(Write(node, update))
+            return {key: after.values.get(key) for key in update}
+        raise Invalid("the graph has no node that could have written it")
+
     async def stand_in(self, changes: Json, node: str, origin: Mapping[str, Any]) -> bool:
         """Write the node's output for it. Returns whether a run would go on without a stop."""
         write, _ = await self._work_out(changes, node)

@@ -1,15 +1,17 @@
 """A review in brief: enough for a row of the queue, and small enough to keep thousands."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from signoff.desk import listing
 from signoff.desk.threads import Row, place_of
-from signoff.reviews import Action, Review
+from signoff.reviews import Action, Review, ballots
+from signoff.reviews.ballots import BALLOTS
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review import Kind
+from signoff.rules import Policy, Rights
 from signoff.text import folded, hidden, one_line, texts_in
 
 SEARCHED = 2000
@@ -40,6 +42,12 @@ class Entry:
     words: str
     """The start of its text, folded for searching."""
     forked: bool = False
+    requester: str = ""
+    mine: bool | None = True
+    """Whether it waits for this desk's user. None until the thread's state has told."""
+    approvals: tuple[int, int] = (0, 1)
+    """How many it has, and how many it needs, where a guard counts them."""
+    deadline: datetime | None = None
 
     def matches(self, words: Iterable[str]) -> bool:
         return all(word in self.words for word in words)
@@ -49,14 +57,31 @@ def key_of(review: Review) -> str:
     return review.thread_id if review.kind == "breakpoint" else review.id
 
 
-def entry_of(review: Review) -> Entry:
+def entry_of(review: Review, policy: Policy | None = None) -> Entry:
+    entry = _brief(review)
+    if not policy:
+        return entry
+    rights = Rights(policy, review)
+    counts = [(len(n.approved), len(n.approved) + n.missing) for n in rights.standing.needs]
+    # A row does not say which node waits.
+    placed = review.kind == "actions" or review.next or review.node
+    sure = placed or not any(rule.node for rule in policy.rules)
+    return replace(
+        entry,
+        mine=rights.awaited if sure else None,
+        approvals=max(counts, key=lambda count: (count[1] - count[0], count[1]), default=(0, 1)),
+        deadline=rights.standing.deadline if sure else None,
+    )
+
+
+def _brief(review: Review) -> Entry:
     read = [result.call.name for result in review.results if result.call]
     tools = tuple(action.name for action in review.actions) or tuple(read)
     values = [value for action in review.actions for value in action.args.values()]
     texts = list(texts_in(values or [result.text for result in review.results] or review.value))
     warnings = tuple({each: None for action in review.actions for each in action.warnings})
     counts = [a.preview.rows for a in review.actions if a.preview and a.preview.rows is not None]
-    names = [review.id, review.graph, *tools, *review.next, *warnings]
+    names = [review.id, review.graph, *tools, *review.next, *warnings, *review.requesters]
     return Entry(
         key=key_of(review),
         thread_id=review.thread_id,
@@ -72,12 +97,18 @@ def entry_of(review: Review) -> Entry:
         failed=bool(review.error),
         hides=any(map(hidden, texts)),
         words=folded("\n".join(names) + "\n" + "\n".join(texts)[:SEARCHED]),
+        requester="".join(review.requesters[:1]),
     )
 
 
-def guessed(row: Row) -> tuple[Entry, ...]:
+def guessed(row: Row, policy: Policy | None) -> tuple[Entry, ...]:
     """What a paused thread's row suggests, until its state has been read."""
-    return tuple(map(entry_of, listing.listed(row) or [_breakpoint(row)]))
+    if reviews := listing.listed(row):
+        return tuple(entry_of(review, policy) for review in reviews)
+    entry = entry_of(ballots.attach(_breakpoint(row), row["metadata"]), policy)
+    # Which votes are for this breakpoint, and which calls it holds, only the state can tell.
+    sure = not (policy and policy.rules) or (entry.tools and not row["metadata"].get(BALLOTS))
+    return (entry if sure else replace(entry, mine=None, deadline=None),)
 
 
 def _breakpoint(row: Row) -> Review:

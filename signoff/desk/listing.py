@@ -19,7 +19,7 @@ from signoff.desk.threads import (
     read_thread,
     reviews_in,
 )
-from signoff.reviews import Review, preview, shapes
+from signoff.reviews import Review, ballots, preview, shapes
 
 PAGE = 100
 READS_AT_ONCE = 8
@@ -78,6 +78,10 @@ class Queue:
     async def reviews(self, row: Row) -> tuple[Review, ...]:
         if (known := certain(row)) is not None:
             return known
+        return await self.read(row)
+
+    async def read(self, row: Row) -> tuple[Review, ...]:
+        """A thread's reviews, from its state."""
         try:
             return await self._once(
                 row, self._paused if row["status"] == "interrupted" else self._open
@@ -122,11 +126,12 @@ class Queue:
 def listed(row: Row) -> tuple[Review, ...]:
     """The interrupts in a row. Of several, some may be answered. A breakpoint has none."""
     previews = (row.get("extracted") or {}).get("previews")
-    return tuple(
+    reviews = (
         shapes.read_interrupt(place_of(row), item, previews, row["metadata"].get(REVISION))
         for task in (row.get("interrupts") or {}).values()
         for item in task
     )
+    return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
 
 
 def certain(row: Row) -> tuple[Review, ...] | None:

@@ -11,19 +11,23 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 from signoff.desk import entries, listing
 from signoff.desk.connection import explained
 from signoff.desk.entries import Entry
+from signoff.desk.guarded import Policies
 from signoff.desk.listing import Queue, Trouble, Walk
 from signoff.desk.threads import ORIGIN, REPAIRED, Row, version_of
 from signoff.errors import SignoffError
+from signoff.reviews import Review
+from signoff.rules import Policy
 
 PASS_SECONDS = 1.0
 # It goes on for this long after the last look.
 _LINGER_SECONDS = 30
 _FIRST_LOOK_SECONDS = 1.0
+_POLICY_SECONDS = 5.0
 # A database may commit a change a little after one with a later time.
 _OVERLAP_SECONDS = 2.0
 _FIRST_PAGE, _PAGE, _MOST_CHANGES = 26, 500, 1000
@@ -41,6 +45,7 @@ class Snapshot:
     """Why the last pass failed. The rest is then as it was last seen."""
     versions: Mapping[str, str] = field(default_factory=dict, repr=False)
     """`Thread.version` of each thread that is not idle, or that changed a moment ago."""
+    policy: Policy | None = None
 
 
 @dataclass(slots=True)
@@ -55,7 +60,8 @@ class _Known:
 
 
 class LiveQueue:
-    def __init__(self, queue: Queue, url: str) -> None:
+    def __init__(self, queue: Queue, policies: Policies, url: str) -> None:
+        self._policies, self._policy = policies, cast(Policy | None, None)
         self._queue, self._client, self._url = queue, queue.client, url
         self._threads: dict[str, _Known] = {}
         self._snapshot, self._dirty = Snapshot(), False
@@ -112,6 +118,10 @@ class LiveQueue:
             reader.cancel()
 
     async def _pass(self) -> None:
+        if (policy := await self._policies.get(_POLICY_SECONDS)) != self._policy:
+            self._policy, self._newest, self._dirty = policy, None, True
+            self._snapshot = Snapshot(policy=policy)
+            self._threads.clear()  # each entry says what the policy makes of it
         if self._newest is None:
             await self._read_all()
         await self._catch_up()
@@ -199,15 +209,22 @@ class LiveQueue:
             self._threads[row["thread_id"]], self._dirty = known, True
             reviews = () if row["status"] == "idle" else listing.certain(row)
             if reviews is not None:
-                self._set(known, map(entries.entry_of, reviews))
-                continue
+                self._set(known, self._entries(reviews))
+                if all(entry.mine is not None for entry in known.entries):
+                    continue
             known.unread = row
             if row["status"] == "error":
                 self._set(known, ())
             elif row["status"] == "interrupted":
                 # A row goes on showing an answered interrupt, which has already been dropped here.
-                guess, kept = entries.guessed(row), {entry.key for entry in known.entries}
+                guess, kept = (
+                    entries.guessed(row, self._policy),
+                    {entry.key for entry in known.entries},
+                )
                 self._set(known, [entry for entry in guess if entry.key in kept] or guess)
+
+    def _entries(self, reviews: Iterable[Review]) -> list[Entry]:
+        return [entries.entry_of(review, self._policy) for review in reviews]
 
     def _set(self, known: _Known, found: Iterable[Entry]) -> None:
         # Deciding one review touches its thread, which does not make the others any younger.
@@ -241,7 +258,7 @@ class LiveQueue:
             if known.status == "error":
                 known.troubles = await self._queue.troubles(row)
             waits = known.status != "error" or row["metadata"].get(REPAIRED)
-            self._set(known, map(entries.entry_of, await self._queue.reviews(row) if waits else ()))
+            self._set(known, self._entries(await self._queue.read(row) if waits else ()))
             known.unread = None
 
 

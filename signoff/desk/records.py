@@ -28,7 +28,7 @@ _VERBS = {"approve": "approved", "edit": "edited", "reject": "rejected", "respon
 
 @dataclass(frozen=True)
 class Decided:
-    """A decision that a desk delivered."""
+    """A decision that a desk or the guard delivered."""
 
     review_id: str
     by: str
@@ -37,13 +37,17 @@ class Decided:
     title: str
     after: str
     """The id of the message that was the last at the time. Empty where that is not known."""
+    others: tuple[str, ...] = ()
+    """Those who approved it earlier, where a rule needs several people."""
 
 
-def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: str) -> Record:
+def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: Sequence[str]) -> Record:
+    """`by` begins with whoever completed the decision."""
     return {
         "format": FORMAT,
         "review": review.id,
-        "by": by,
+        "by": by[0],
+        "with": list(by[1:]),
         "at": datetime.now(UTC).isoformat(),
         "decisions": [decision.type for decision in decisions],
         "reasons": [each.reason for each in decisions if isinstance(each, Reject) and each.reason],
@@ -62,10 +66,11 @@ def _all(thread: Thread, rows: Sequence[runs.RunRow]) -> Iterator[Decided]:
     for record in found:
         match record:
             case {"review": str(review_id), "by": str(by), "at": str(at), "decisions": list(types)}:
-                with contextlib.suppress(ValueError):  # any client can write metadata
-                    where = (str(record.get(key, "")) for key in ("title", "after"))
+                with contextlib.suppress(ValueError, TypeError):  # any client can write metadata
+                    title, after = (str(record.get(key, "")) for key in ("title", "after"))
                     when = datetime.fromisoformat(at).astimezone(UTC)
-                    yield Decided(review_id, by, when, tuple(map(str, types)), *where)
+                    others = tuple(map(str, record.get("with") or ()))
+                    yield Decided(review_id, by, when, tuple(map(str, types)), title, after, others)
 
 
 async def of(client: LangGraphClient, thread: Thread) -> list[Decided]:
@@ -91,6 +96,8 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
         verbs = {_VERBS.get(kind, "decided") for kind in record.types}
         by, at, verb = record.by, record.at, verbs.pop() if len(verbs) == 1 else "decided"
         what = f"Already decided: {by} {verb} this {_when(at)}."
+    elif editor := _proposer(review_id, thread):
+        cause, by, what = "changed", editor, f"Changed: {editor} has proposed an edit."
     elif after := await _checkpoint_after(client, review_id, thread):
         at = datetime.fromisoformat(after["created_at"])
         if after["metadata"].get("source") == "input":
@@ -108,6 +115,11 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
         now = f" The thread needs attention: signoff repair {thread.id}"
     ids, types = [review.id for review in waiting], record.types if record else ()
     return Stale(what + now, cause=cause, by=by, at=at, waiting=ids, decisions=types)
+
+
+def _proposer(review_id: str, thread: Thread) -> str | None:
+    voted = (review.ballot for review in thread.reviews if review.ballot)
+    return next((each.proposer for each in voted if each.original.id == review_id), None)
 
 
 async def _checkpoint_after(

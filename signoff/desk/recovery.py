@@ -31,7 +31,8 @@ async def repair(client: LangGraphClient, thread_id: str) -> None:
             await _offer_retry(client, thread, rows[-1]["run_id"])
             return
         await writes.make(client, thread_id, frame, writes.COPY)
-        run = await runs.raise_again(client, thread, rows, thread.frames[0].next) if asked else None
+        request = runs.raising_again(thread, rows, thread.frames[0].next)
+        run = await runs.create(client, thread_id, **request) if asked else None
     if run:
         await runs.finish(client, run)
         if (thread := await read_thread(client, thread_id)).error:
@@ -95,6 +96,6 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
         root = await writes.make(client, fork_id, source.frames[0], writes.COPY)
         # Any other step waits as a breakpoint: it may be one that a gate had already let through.
         if state["tasks"] and all(task["interrupts"] for task in state["tasks"]):
-            thread = await read_thread(client, fork_id)
-            await runs.finish(client, await runs.raise_again(client, thread, [], root.next))
+            request = runs.raising_again(await read_thread(client, fork_id), [], root.next)
+            await runs.finish(client, await runs.create(client, fork_id, **request))
     return fork_id

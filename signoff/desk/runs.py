@@ -21,7 +21,7 @@ from signoff.reviews.messages import read_messages
 
 RunRow = Mapping[str, Any]
 
-_MARK, _HELD = "signoff_request", "signoff_held"
+MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
 _LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
 _CONFIG = ("recursion_limit", "tags")
@@ -37,11 +37,16 @@ class Token:
 
 
 async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run:
+    return Run(thread_id, (await send(client, thread_id, **request))["run_id"])
+
+
+async def send(client: LangGraphClient, thread_id: str, **request: Any) -> dict[str, Any]:
+    """The server's reply, which is not a run where a guard has answered in its place."""
     mark = uuid.uuid4().hex
 
     async def look() -> Any:
         rows = await client.runs.list(thread_id)
-        return next((row for row in rows if (row["metadata"] or {}).get(_MARK) == mark), None)
+        return next((row for row in rows if (row["metadata"] or {}).get(MARK) == mark), None)
 
     sending = client.runs.create(
         thread_id,
@@ -49,23 +54,22 @@ async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run
         multitask_strategy="reject",
         stream_mode=["messages-tuple", "updates"],
         stream_resumable=True,
-        **request | {"metadata": request.get("metadata", {}) | {_MARK: mark}},
+        **request | {"metadata": request.get("metadata", {}) | {MARK: mark}},
     )
-    return Run(thread_id, (await surely(sending, look))["run_id"])
+    return dict(await surely(sending, look))
 
 
-async def raise_again(
-    client: LangGraphClient,
+def raising_again(
     thread: Thread,
     rows: Sequence[RunRow],
     nodes: Sequence[str],
     record: Mapping[str, Any] | None = None,
     update: Mapping[str, Any] | None = None,
-) -> Run:
-    """Run a step up to its interrupts. Should they not come, go no further than that step."""
+) -> dict[str, Any]:
+    """The request that runs a step up to its interrupts, and no further should they not come."""
     request = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
     request["command"] = update and {"update": update}
-    return await create(client, thread.id, **request, metadata={**(record or {}), _HELD: True})
+    return request | {"metadata": {**(record or {}), _HELD: True}}
 
 
 async def finish(client: LangGraphClient, run: Run) -> str:
@@ -104,6 +108,11 @@ async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[
 
 def is_resume(row: RunRow) -> bool:
     return row["kwargs"].get("input") is None
+
+
+def is_held(row: RunRow) -> bool:
+    """Whether the run only raises a pause again."""
+    return bool(row["metadata"].get(_HELD))
 
 
 def answers(row: RunRow) -> set[str] | None:
@@ -152,7 +161,7 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
                 "context": asked.get("context"),
                 "config": config,
             }
-        if not row["metadata"].get(_HELD):  # a debugger may have set breakpoints along the way
+        if not is_held(row):  # a debugger may have set breakpoints along the way
             request |= {key: asked[key] for key in _BREAKPOINTS if asked.get(key)}
     return {key: value for key, value in request.items() if value}
 

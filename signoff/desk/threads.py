@@ -7,9 +7,9 @@ from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
-from signoff.reviews import Action, Message, Review, preview, shapes
+from signoff.reviews import Action, Message, Review, ballots, preview, shapes
 from signoff.reviews.conversation import is_conversation
-from signoff.reviews.frames import Frame, read_frames
+from signoff.reviews.frames import EDITED_CALLS, Frame, read_frames
 from signoff.reviews.messages import read_messages
 
 # Set by a repair. The first can be searched for; the second says which failure it is about.
@@ -52,6 +52,10 @@ class Thread:
         return self.frames[0].values
 
     @property
+    def requesters(self) -> tuple[str, ...]:
+        return ballots.requesters(self.metadata)
+
+    @property
     def forked(self) -> bool:
         return ORIGIN in self.metadata
 
@@ -66,19 +70,14 @@ class Thread:
 
     def actions_after(self, review: Review, changes: Mapping[str, Any]) -> tuple[Action, ...]:
         """The calls that would be pending after a state edit. A breakpoint reads them from it."""
-        if review.kind != "breakpoint":
-            return review.actions
-        at = shapes.frame_of(review, self.frames)
-        frames = [replace(f, values={**f.values, **changes}) if f is at else f for f in self.frames]
-        after = shapes.read_breakpoint(shapes.Place(self.id, self.graph, review.since), frames)
-        return after.actions if after else ()
+        return shapes.after_edit(ballots.of(review).original, self.frames, changes).actions
 
     def facts(self, review: Review) -> dict[str, Any]:
         """What there is to see at a breakpoint besides the conversation."""
         state = self.state_at(review) if review.kind == "breakpoint" else {}
         shown = ["messages"] if is_conversation(state.get("messages")) else []
         # The actions show the previews, and the middleware's edits.
-        shown += (preview.STATE_KEY, "hitl_edited_tool_calls")
+        shown += (preview.STATE_KEY, EDITED_CALLS)
         return {key: value for key, value in state.items() if key not in shown}
 
     def review(self, review_id: str) -> Review | None:
@@ -124,7 +123,8 @@ async def read_thread(
     # The interrupts of a failed thread cannot be answered: it keeps the answer on which it failed.
     reviews = () if error else reviews_in(row, state)
     if error and latest and metadata.get(FAILED_RUN) == latest[0]["run_id"]:
-        reviews = (shapes.read_failure(place_of(row), frames[0], latest[0]["run_id"], error),)
+        failure = shapes.read_failure(place_of(row), frames, latest[0]["run_id"], error)
+        reviews = (ballots.attach(failure, metadata, frames),)
     return Thread(
         id=thread_id,
         status=row["status"],
@@ -167,7 +167,7 @@ def reviews_in(row: Row, state: Mapping[str, Any]) -> tuple[Review, ...]:
         if not frames[0].next:  # before a join, the development server names no next node
             frames[0] = replace(frames[0], held=("?",))
         reviews[:0] = filter(None, [shapes.read_breakpoint(place, frames)])
-    return tuple(reviews)
+    return tuple(ballots.attach(review, row["metadata"], frames) for review in reviews)
 
 
 def error_of(row: Row) -> str:

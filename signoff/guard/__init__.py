@@ -3,45 +3,45 @@
 In `langgraph.json`: `"auth": {"path": "signoff.guard:auth"}`.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from langgraph_sdk import Auth, get_client
+from langgraph_sdk import Auth
 
-from signoff.desk.connection import explained
-from signoff.errors import Invalid, Refused, SignoffError, Stale
-from signoff.guard import callers, resumes
-from signoff.settings import ServerSettings
-
-_STATUS: dict[type[SignoffError], int] = {Refused: 403, Stale: 409, Invalid: 422}
-
-_settings = ServerSettings()
-if _settings.config.exists():
-    raise Invalid(
-        f"This version of Signoff enforces no users or rules, and will not run as if it did. "
-        f"Move {_settings.config} away to start without them."
-    )
+from signoff.desk.connection import FROM_GUARD, GUARD_ERRORS, explained
+from signoff.errors import SignedOut, SignoffError
+from signoff.guard import access, admission, callers, server
+from signoff.guard.server import Answered
 
 auth = Auth()
-_client = get_client(api_key=None)  # with no address, it calls this server in-process
 
 
 @auth.authenticate
-async def _authenticate(headers: dict[bytes, bytes]) -> str:
-    try:
-        return callers.admit(headers, local=_settings.local)
-    except Refused as error:
-        raise Auth.exceptions.HTTPException(403, str(error)) from None
+async def _authenticate(headers: dict[bytes, bytes]) -> Any:
+    with _as_replies():
+        return await callers.authenticate(headers)
 
 
 @auth.on
-async def _anything_else(ctx: Auth.types.AuthContext, value: Any) -> None:
-    """Whoever gets in has full power."""
+async def _authorize(ctx: Auth.types.AuthContext, value: Any) -> Any:
+    """One handler for everything, so that nothing is allowed for lack of one."""
+    if server.is_own_request():
+        return None
+    with _as_replies(), server.own_requests(), explained("this address"):
+        caller = await callers.identify(ctx.user, ctx.permissions)
+        if (ctx.resource, ctx.action) == ("threads", "create_run"):
+            return await admission.admit(caller, value)
+        return await access.authorize(caller, ctx.resource, ctx.action, value)
 
 
-@auth.on.threads.create_run
-async def _create_run(ctx: Auth.types.AuthContext, value: Any) -> None:
+@contextlib.contextmanager
+def _as_replies() -> Iterator[None]:
     try:
-        with explained("the guard"):
-            await resumes.admit(_client, value)
+        yield
+    except Answered as answer:
+        raise Auth.exceptions.HTTPException(answer.status, answer.words) from None
     except SignoffError as error:
-        raise Auth.exceptions.HTTPException(_STATUS.get(type(error), 500), str(error)) from None
+        statuses = (status for status, kind in GUARD_ERRORS.items() if isinstance(error, kind))
+        status = 401 if isinstance(error, SignedOut) else next(statuses, 500)
+        raise Auth.exceptions.HTTPException(status, str(error), {FROM_GUARD: "1"}) from None

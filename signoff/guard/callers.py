@@ -1,19 +1,112 @@
-"""Who gets in. Callers that the platform has verified, such as hosted Studio, never come here."""
+"""Who is calling. Callers that the platform has verified, such as Studio, skip `authenticate`."""
 
+import asyncio
 import contextlib
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import urlsplit
 
-from signoff.errors import Refused
+from signoff.config import Config, users
+from signoff.errors import Refused, SignedOut
+from signoff.guard import configuration, oidc, server
+from signoff.reviews import ballots
+from signoff.reviews.events import Event, EventKind, EventOutcome
+from signoff.rules import Person, Policy
+from signoff.rules.people import BUILT_IN
+from signoff.text import folded, one_line
 
 _STUDIO = re.compile(r"https://([a-z]+\.)?smith\.langchain\.com")
 # As on a server without auth. A name here would become every run's `user_id`.
 ANYONE = ""
+_LONGEST_TOKEN = 16_384
+
+
+@dataclass(frozen=True)
+class Caller:
+    policy: Policy
+    """With this caller as its `you`."""
+    verified: bool
+
+    @property
+    def name(self) -> str:
+        return self.policy.you.name
+
+    @property
+    def free(self) -> bool:
+        return self.policy.free
+
+    @property
+    def own_threads(self) -> dict[str, Any]:
+        """The server's filter for the threads that this caller asked for."""
+        return {ballots.REQUESTERS: {"$contains": folded(self.name)}}
+
+    @property
+    def reads_all(self) -> bool:
+        return not self.policy.team or bool(self.policy.you.roles)
+
+    def declared(self, name: Any) -> "Caller":
+        """Where nobody signs in, a caller may say who it is."""
+        if self.verified or not isinstance(name, str):
+            return self
+        return Caller(replace(self.policy, you=Person(one_line(name, 200))), verified=False)
+
+    def event(
+        self, kind: EventKind, outcome: EventOutcome, thread_id: Any, detail: str = ""
+    ) -> Event:
+        where = str(thread_id or "")
+        return Event(kind, outcome, self.name, not self.verified, where, detail=detail)
+
+
+async def authenticate(headers: Mapping[bytes, bytes]) -> Any:
+    """The user, as the server keeps it with each run. It never holds the token."""
+    config = await configuration.current()
+    if not config.policy.team:
+        return admit(headers, local=server.settings.local)
+    scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
+    if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
+        raise _no_token()
+    if not (person := config.tokens.get(users.hash_of(token))):
+        if not config.oidc or token.startswith(users.TOKEN_PREFIX):
+            raise SignedOut(f"{SignedOut.LEAD}the token is not known, or its user was removed.")
+        person = await asyncio.to_thread(oidc.verify, token, config.oidc, _known_roles(config))
+    signed_in = "token" if person.listed else "oidc"
+    return {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
+
+
+async def identify(user: Any, permissions: Sequence[str]) -> Caller:
+    policy, name = (await configuration.current()).policy, str(user.identity)
+    signed_in = getattr(user, "signoff", None)
+    # A local server takes Studio's header at its word.
+    verified = bool(signed_in or (name != ANYONE and not server.settings.local))
+    if not verified:
+        if policy.team:
+            raise _no_token()
+        return Caller(policy, verified=False)
+    you = (
+        Person(name, tuple(permissions), listed=False)
+        if signed_in == "oidc"
+        else policy.person(name)
+    )
+    return Caller(replace(policy, you=you), verified=True)
+
+
+def _no_token() -> SignedOut:
+    return SignedOut(
+        f"{SignedOut.LEAD}this is a team server. Give your token with --token or SIGNOFF_TOKEN, "
+        "or in the header Authorization: Bearer TOKEN."
+    )
+
+
+def _known_roles(config: Config) -> set[str]:
+    named = [rule.roles for rule in config.policy.rules] + [p.roles for p in config.policy.people]
+    return set(BUILT_IN).union(*named)
 
 
 def admit(headers: Mapping[bytes, bytes], *, local: bool) -> str:
+    """In open mode."""
     if not local:
         raise Refused(
             "This server admits only callers that the platform has verified. Send a LangSmith API "

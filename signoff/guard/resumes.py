@@ -1,79 +1,169 @@
-"""The desk's checks, for a run that any client asks for."""
+"""A resume as LangGraph's own documentation writes it, from Studio or any SDK."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from langgraph_sdk.client import LangGraphClient
-
-from signoff.desk import runs
+from signoff.desk import records, runs
 from signoff.desk.delivery import breakpoint_first
-from signoff.desk.threads import Thread, active, read_thread
-from signoff.errors import Invalid, Stale
-from signoff.guard import turns
-from signoff.reviews import Review, shapes
+from signoff.desk.editing import Editor
+from signoff.desk.threads import Thread
+from signoff.errors import Invalid, Refused, SignoffError, Stale
+from signoff.guard import metadata, server, votes
+from signoff.guard.attempts import Attempt, Intent
+from signoff.guard.request import Request
+from signoff.reviews import Approve, Edit, Review, ballots, shapes
+from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import identical
+from signoff.reviews.events import Event
+from signoff.reviews.review import Json
+from signoff.rules import Rights
 
 
-async def admit(client: LangGraphClient, request: dict[str, Any]) -> None:
-    """Raises for a resume that is stale or malformed. It completes one that is not."""
-    if not request["thread_id"]:
-        return
-    thread_id, asked = str(request["thread_id"]), request["kwargs"]
-    # The server ignores the input of a run that has a command.
-    is_task = asked.get("input") is not None and not asked.get("command")
-    async with turns.take(client, thread_id, str(request["run_id"])) as moved:
-        if is_task or not await _exists(client, thread_id):
-            return
-        rows = await runs.all_of(client, thread_id)
-        if moved or active(rows):
-            raise Stale(
-                "The agent is at work on this thread, so this would meet a pause that nobody "
-                "has seen. Read the thread again when the run has ended."
-            )
-        thread = await read_thread(client, thread_id)
-        if asked.get("command") and not _goes_back(asked, thread):
-            asked["command"]["resume"] = _answers(request, thread)
-        # Key by key: the server takes any `configurable` that comes with a run as its context.
-        original = runs.origin(rows, thread).get("context") or {}
-        asked["context"] = original | (asked.get("context") or {})
+async def admit(attempt: Attempt, thread: Thread, rows: list[runs.RunRow], *, busy: bool) -> None:
+    caller, request, origin = attempt.caller, attempt.request, runs.origin(rows, thread)
+    unsafe = list(request.unsafe_in_a_resume(thread, origin))
+    intents, flaw = [], None
+    try:
+        intents = _read(request, thread)
+    except SignoffError as error:
+        flaw = error
+    attempt.tried = [_event(attempt, intent, thread) for intent in intents]
+    if unsafe and not caller.free:
+        raise Refused(
+            f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
+        )
+    if busy:
+        raise Stale(
+            "The agent is at work on this thread, so this would meet a pause that nobody "
+            "has seen. Read the thread again when the run has ended."
+        )
+    if flaw:
+        raise flaw
+    if caller.free:
+        return await _let_through(attempt, intents, thread, origin, unsafe)
+    intents = await _within_the_rules(attempt, intents, thread, rows)
+    attempt.tried = []
+    return await votes.cast(attempt, intents, thread, rows)
 
 
-async def _exists(client: LangGraphClient, thread_id: str) -> bool:
-    return bool(await client.threads.search(ids=[thread_id], select=["thread_id"]))
+async def on_a_new_thread(attempt: Attempt) -> None:
+    metadata.name_requesters(attempt.caller, attempt.request.metadata)
+    if attempt.request.command:
+        await attempt.admit(attempt.event("debugging", "a command on a new thread"))
 
 
-def _goes_back(asked: Mapping[str, Any], thread: Thread) -> bool:
-    """A run from an earlier checkpoint is a developer's fork, and answers nothing that waits."""
-    named = asked["config"]["configurable"].get("checkpoint_id")
-    latest = [frame.checkpoint.get("checkpoint_id") for frame in thread.frames]
-    return bool(named) and str(named) not in latest
-
-
-def _answers(request: Mapping[str, Any], thread: Thread) -> dict[str, Any] | None:
-    """The request's answers, checked, and each under the id of its interrupt."""
-    command = request["kwargs"]["command"]
+def _read(request: Request, thread: Thread) -> list[Intent]:
+    """The decisions that it amounts to. Its answers are checked, and keyed by their interrupts."""
+    command = request.command
+    if request.goes_back(thread):
+        return []
     if (resume := command.get("resume")) is None:
-        if not (command.get("update") or command.get("goto")):
+        if command and not (command.get("update") or command.get("goto")):
             raise Invalid('The command is empty. To answer null, send {"resume": {ID: null}}.')
-        return None
-    # Not the thread's reviews: after an answer that the graph refused, another may still work.
+        stops = [review for review in thread.reviews if review.kind == "breakpoint"]
+        return [Intent(stop, Choice((Approve(),))) for stop in stops]
+    # Not only the thread's reviews: after an answer that the graph refused, another may still work.
     place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
     raised = (interrupt for frame in thread.frames for interrupt in frame.interrupts)
     waiting = {each["id"]: shapes.read_interrupt(place, each, None, None) for each in raised}
-    if not runs.answers(request):
+    waiting |= {review.interrupt_id: review for review in thread.reviews if review.interrupt_id}
+    if not runs.answers(request.value):
         if len(waiting) > 1:
             raise Invalid(
                 f"{len(waiting)} interrupts wait on this thread. Say which this answers: "
                 f'{{"resume": {{ID: answer}}}}, where ID is one of {", ".join(waiting)}.'
             )
-        resume = {next(iter(waiting), ""): resume}
+        resume = command["resume"] = {next(iter(waiting), ""): resume}
+    intents = []
     for interrupt_id, answer in resume.items():
-        if interrupt_id not in waiting:
+        if not (review := waiting.get(interrupt_id)):
             raise Stale(f"This answers a pause that does not wait. {_now(thread)}")
         if not thread.error:
-            breakpoint_first(waiting[interrupt_id], thread)
-        shapes.check_answer(waiting[interrupt_id], answer)
-    return dict(resume)
+            breakpoint_first(review, thread)
+        intents.append(Intent(review, shapes.check_answer(ballots.of(review).original, answer)))
+    return intents
+
+
+def _event(attempt: Attempt, intent: Intent, thread: Thread) -> Event:
+    choice = ballots.resolve(intent.review, intent.choice, named=False)
+    event = attempt.event("decision").about(intent.review, choice, thread.frames)
+    return replace(event, rules=attempt.caller.policy.standing(intent.review).rules)
+
+
+async def _let_through(
+    attempt: Attempt,
+    intents: list[Intent],
+    thread: Thread,
+    origin: Mapping[str, Any],
+    unsafe: list[str],
+) -> None:
+    """In open mode, and for a debugger, the run goes as it was asked for."""
+    caller, request, events = attempt.caller, attempt.request, attempt.tried
+    for intent in () if caller.policy.team else intents:
+        choice = ballots.resolve(intent.review, intent.choice, named=False)
+        Rights(caller.policy, ballots.of(intent.review).original).require(choice)
+    tools = unsafe + ["command.update"] * bool(update := request.command.get("update"))
+    if caller.policy.team or tools or not events:
+        detail = f"a resume with {', '.join(tools)}" if tools else "a resume"
+        detail += " outside the rules" * caller.policy.team
+        edits = update if isinstance(update, dict) else {}
+        state = {key: {"before": thread.values.get(key), "after": edits[key]} for key in edits}
+        about = events or [replace(attempt.event("debugging"), graph=thread.graph)]
+        kind: Any = "debugging" if caller.policy.team or not events else "decision"
+        events = [replace(event, kind=kind, detail=detail, state=state) for event in about]
+    await attempt.admit(*events)
+    for intent in intents[:1] if caller.name else ():
+        record = records.new(intent.review, thread, intent.choice.decisions, [caller.name])
+        request.metadata[records.IN_RUN] = record
+    # Key by key: the server takes any `configurable` that comes with a run as its context.
+    request.kwargs["context"] = (origin.get("context") or {}) | (request.kwargs["context"] or {})
+
+
+async def _within_the_rules(
+    attempt: Attempt, intents: list[Intent], thread: Thread, rows: list[runs.RunRow]
+) -> list[Intent]:
+    """Each on a review that waits, and with any `command.update` as the state edit that it is."""
+    update = attempt.request.command.get("update")
+    waiting = [review.id for review in records.undecided(thread, rows)]
+    if update and not intents and waiting:
+        raise Refused(
+            "On a team server, saving without continuing needs the role debugger. "
+            "Send command.update together with command.resume."
+        )
+    if not intents or any(intent.review.id not in waiting for intent in intents):
+        raise Stale(f"This continues nothing that waits for a decision. {_now(thread)}")
+    if not update:
+        return intents
+    intent, review = intents[0], intents[0].review
+    if intents[1:] or not isinstance(update, dict) or shapes.frame_of(review, thread.frames).path:
+        raise Invalid("command.update must be an object, for one review that is not in a subgraph.")
+    if bar := (rights := Rights(attempt.caller.policy, review)).edit():
+        raise Refused(rights.why(bar))
+    state = await _as_edit(update, thread)
+    if review.kind == "breakpoint":
+        return [replace(intent, choice=Choice((Edit.state(state),)))]
+    return [replace(intent, choice=replace(intent.choice, state=state))]
+
+
+async def _as_edit(update: Json, thread: Thread) -> Json:
+    """An update passes through reducers, and a state edit gives the values that are to result."""
+    edit = {key: value for key, value in update.items() if key != "messages"}
+    try:
+        editor = Editor(server.client, thread, thread.frames[0])
+        edit = await editor.outcome_of(edit) if edit else {}
+    except Invalid as error:
+        raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
+    if "messages" in update:  # an edit that repeats one as it is would be taken for all of them
+        old, given = thread.values.get("messages") or [], update["messages"]
+        given = given if isinstance(given, list) else [given]
+        edit["messages"] = [new for new in given if not any(identical(new, was) for was in old)]
+        if not edit["messages"]:
+            del edit["messages"]
+    if not edit:
+        raise Invalid("The edit changes nothing.")
+    return edit
 
 
 def _now(thread: Thread) -> str:

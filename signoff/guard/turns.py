@@ -10,11 +10,12 @@ import math
 import time
 from collections.abc import AsyncIterator
 
-from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
-from signoff.desk import runs
-from signoff.desk.threads import active
+from signoff.desk import claims, runs
+from signoff.desk.threads import Run, active
+from signoff.errors import SignoffError
+from signoff.guard import server
 
 # The server may yet refuse a run that the guard admitted. It is waited for this long.
 LANDING_SECONDS = 5.0
@@ -24,32 +25,70 @@ _coming: dict[str, dict[str, float]] = {}
 
 
 @contextlib.asynccontextmanager
-async def take(client: LangGraphClient, thread_id: str, run_id: str) -> AsyncIterator[bool]:
+async def take(run: Run) -> AsyncIterator[bool]:
     """The block begins once every earlier request has its run or has been refused.
 
     It is told whether a run was going, or began, in the meantime.
     """
     _forget_old()
-    asked = _coming.setdefault(thread_id, {})
+    asked, run_id = _coming.setdefault(run.thread_id, {}), run.id
     earlier, asked[run_id] = set(asked), math.inf
     moved, counts = False, set[int]()
     try:
         while earlier := {key for key in earlier if asked.get(key, 0) > time.monotonic()}:
-            rows = await _runs_of(client, thread_id)
+            rows = await _runs_of(run.thread_id)
             counts.add(len(rows))
             moved = moved or len(counts) > 1 or bool(active(rows))
             earlier -= {row["run_id"] for row in rows}
             await asyncio.sleep(0.02 if earlier else 0)
-        yield moved
+        async with contextlib.nullcontext() if server.settings.local else _among_processes(run):
+            yield moved
     except BaseException:
         asked[run_id] = 0
         raise
     asked[run_id] = time.monotonic() + LANDING_SECONDS
 
 
-async def _runs_of(client: LangGraphClient, thread_id: str) -> list[runs.RunRow]:
+@contextlib.asynccontextmanager
+async def _among_processes(run: Run) -> AsyncIterator[None]:
+    """A hosted server has several. The claim outlasts the handler, until the run is stored."""
+    loop = asyncio.get_running_loop()
+    taken, admitted = loop.create_future(), loop.create_future()
+
+    async def hold() -> None:
+        async with claims.claim(server.client, f"guard:{run.thread_id}"):
+            taken.set_result(None)
+            if await admitted:
+                await landed(run)
+
+    holding = server.in_background(hold())
     try:
-        return await runs.all_of(client, thread_id, "run_id", "thread_id", "status")
+        await asyncio.wait([taken, holding], return_when=asyncio.FIRST_COMPLETED)
+        if holding.done():
+            holding.result()
+        async with asyncio.timeout(claims.HOLD_SECONDS - LANDING_SECONDS):
+            yield
+        admitted.set_result(True)
+    except TimeoutError:
+        raise SignoffError("This took the server too long. Open the review again.") from None
+    finally:
+        if not admitted.done():
+            admitted.set_result(False)
+
+
+async def landed(run: Run) -> bool:
+    """Whether the server stores a run that the guard has admitted."""
+    deadline, pause = time.monotonic() + LANDING_SECONDS, 0.02
+    while time.monotonic() < deadline:
+        await asyncio.sleep(pause := pause * 1.5)
+        if run.id in [row["run_id"] for row in await _runs_of(run.thread_id)]:
+            return True
+    return False
+
+
+async def _runs_of(thread_id: str) -> list[runs.RunRow]:
+    try:
+        return await runs.all_of(server.client, thread_id, "run_id", "thread_id", "status")
     except NotFoundError:  # a run may be about to create it
         return []
 

@@ -7,6 +7,8 @@ from typing import Any
 from signoff.reviews.review import Json
 
 WHOLE = "__root__"
+# The state key in which LangChain's middleware keeps the calls that were edited.
+EDITED_CALLS = "hitl_edited_tool_calls"
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Frame:
     held: tuple[str, ...]
     """Those of `next` that have not begun, which only a breakpoint explains."""
     interrupts: tuple[Json, ...]
-    """Those raised here, not in a subgraph."""
+    """Those raised here, not in a subgraph, each with its `node`."""
     sent: bool
     """Whether a task came from a `Send`, which carries its own input."""
     half_done: bool
@@ -41,7 +43,11 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     begun = [task for task in waiting if _begun(task.get("state"))]
     inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
     deeper = {interrupt["id"] for frame in inner for interrupt in frame.interrupts}
-    raised = ({"value": None, **interrupt} for task in waiting for interrupt in task["interrupts"])
+    raised = (
+        {"value": None, **interrupt, "node": "/".join((*path, task["name"]))}
+        for task in waiting
+        for interrupt in task["interrupts"]
+    )
     results = [task.get("result") for task in state["tasks"]]
     yield Frame(
         path=path,

@@ -51,19 +51,21 @@ def read(wire: Any) -> list[Decision]:
         wire = wire.get("decisions", [wire])
     if not isinstance(wire, list):
         raise Invalid('Decisions are a list, such as [{"type": "approve"}].')
-    return [_read_one(item, number) for number, item in enumerate(wire, 1)]
+    return [read_one(item, number) for number, item in enumerate(wire, 1)]
 
 
 def parse(wire: Any, number: int, edit_key: str = "edited_action") -> Decision:
     """One decision as the middleware reads it, which ignores keys that it has no use for."""
     if isinstance(wire, dict):
         kind, edit, message = wire.get("type"), wire.get(edit_key), wire.get("message")
+        if kind == "reject" and isinstance(message, str):
+            message = message.removesuffix(DO_NOT_REPEAT)
         wire = {"type": kind} | ({"edited_action": edit} if edit else {})
         wire |= {"message": message} if message and kind in ("reject", "respond") else {}
-    return _read_one(wire, number)
+    return read_one(wire, number)
 
 
-def _read_one(wire: Any, number: int) -> Decision:
+def read_one(wire: Any, number: int) -> Decision:
     # No key may be left over: an approval that carries arguments was meant as an edit.
     match wire:
         case {"type": "approve", **rest} if not rest:

@@ -7,12 +7,15 @@ import uuid
 from collections.abc import Sized
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from signoff.errors import Invalid
 from signoff.reviews.messages import Message
 from signoff.reviews.preview import Preview
 from signoff.text import one_line
+
+if TYPE_CHECKING:
+    from signoff.reviews.ballots import Ballot
 
 Json = dict[str, Any]
 DecisionType = Literal["approve", "edit", "reject", "respond"]
@@ -69,13 +72,31 @@ class Review:
     """The tool results at a breakpoint that the model has yet to read."""
     shape: str = field(default="breakpoint", repr=False)
     interrupt_id: str = field(default="", repr=False)
+    requesters: tuple[str, ...] = ()
+    """Who asked for this, where a guard knows. A service follows the person for whom it acts."""
+    ballot: "Ballot | None" = field(default=None, repr=False)
+    """The votes so far. With an edit proposed, `actions` are as they would run."""
+    node: str = field(default="", repr=False, compare=False)
+    """The node that asks a question, or that failed. A listing does not give it."""
+    retried: tuple[Action, ...] = field(default=(), repr=False)
+    """The calls that a failed step may make again."""
+
+    @property
+    def count(self) -> int:
+        """How many decisions it takes."""
+        return len(self.actions) or 1
 
     @property
     def allowed(self) -> tuple[DecisionType, ...]:
         """The decisions on a review that has no actions."""
+        proposed = bool(self.ballot and self.ballot.proposal)
         if self.kind == "question":
-            return ("respond", "reject")
-        return ("approve", "edit", "reject") if self.results else ("approve", "reject")
+            return ("approve", "respond", "reject") if proposed else ("respond", "reject")
+        return (
+            ("approve", "edit", "reject")
+            if self.results and not proposed
+            else ("approve", "reject")
+        )
 
     @property
     def asks(self) -> tuple[Any, ...]:
@@ -98,7 +119,7 @@ def parse_uuid(typed: str, what: str) -> str:
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:
-    needed = len(review.actions) or 1
+    needed = review.count
     if len(decisions) != needed:
         raise Invalid(
             f"This review needs {needed} decision{'s' * (needed > 1)} ({review.title}) and got "
@@ -108,8 +129,11 @@ def need_one_each(review: Review, decisions: Sized) -> None:
 
 def review_id(thread_id: str, pause: Any) -> str:
     """An id that names this pause with this content, and never anything else."""
-    digest = hashlib.sha256(json.dumps(pause, sort_keys=True).encode()).hexdigest()
-    return f"{thread_id}.{digest[:16]}"
+    return f"{thread_id}.{digest(pause)[:16]}"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def parse_id(typed: str) -> tuple[str, str]:

@@ -1,8 +1,6 @@
 """Who gets in, on the deployment as it is committed."""
 
 import json
-import subprocess
-import sys
 
 import httpx
 import pytest
@@ -67,12 +65,3 @@ def test_a_page_in_a_browser_cannot_call_plain_langgraph_dev(tmp_path):
 def test_only_a_local_server_admits_an_unverified_caller():
     with pytest.raises(Refused, match="verified"):
         admit({b"origin": STUDIO.encode()}, local=False)
-
-
-def test_it_will_not_start_beside_rules_that_it_would_ignore(tmp_path):
-    (tmp_path / "signoff.toml").touch()
-    loading = [sys.executable, "-c", "from signoff.guard import auth"]
-
-    done = subprocess.run(loading, cwd=tmp_path, capture_output=True, text=True)
-
-    assert (done.returncode, "enforces no users or rules" in done.stderr) == (1, True)

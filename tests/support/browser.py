@@ -37,6 +37,7 @@ def sees(page, text):
 
 def press(page, key, on):
     """A shortcut, once the button that it stands for takes input."""
+    expect(button(page, on)).to_have_count(1)  # the last review's buttons have gone
     button(page, on).click(trial=True)
     page.keyboard.press(key)
 

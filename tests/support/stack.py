@@ -87,8 +87,8 @@ def up(folder, *options, **env):
 
 
 @contextlib.contextmanager
-def console(folder, url, *options):
-    port = free_port()
+def console(folder, url, *options, port=None):
+    port = port or free_port()
     with _serving(
         ["console", "--port", str(port), "--url", url, *options], folder, url, port, {}
     ) as stack:

@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 from signoff.errors import Invalid
 from signoff.reviews import plan, preview
+from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Decision, Edit, Reject
 from signoff.reviews.frames import WHOLE, Frame
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Action, Review, need_one_each, review_id
+from signoff.reviews.review import Action, Json, Review, need_one_each, review_id
 from signoff.reviews.shapes import breakpoint, inbox, per_call, question
 from signoff.reviews.shapes.batched import Batched
 
@@ -68,6 +69,7 @@ def read_interrupt(
         schema=None if actions or not isinstance(schema, dict) else schema,
         shape=name,
         interrupt_id=interrupt["id"],
+        node=interrupt.get("node", ""),
     )
 
 
@@ -91,11 +93,18 @@ def read_breakpoint(place: Place, frames: Sequence[Frame]) -> Review | None:
     )
 
 
-def read_failure(place: Place, root: Frame, run_id: str, error: str) -> Review:
+def read_failure(place: Place, frames: Sequence[Frame], run_id: str, error: str) -> Review:
     """A failed step, offered as a breakpoint. It shows no calls: an edit may have replaced them."""
-    nodes = tuple(dict.fromkeys(root.next))
-    identity = review_id(place.thread_id, run_id)
-    return Review(identity, **vars(place), kind="breakpoint", actions=(), error=error, next=nodes)
+    return Review(
+        review_id(place.thread_id, run_id),
+        **vars(place),
+        kind="breakpoint",
+        actions=(),
+        error=error,
+        next=tuple(dict.fromkeys(frames[0].next)),
+        node="/".join((*frames[-1].path, *frames[-1].next[:1])),
+        retried=tuple(action for frame in frames for action in breakpoint.read(frame)[0]),
+    )
 
 
 def unreadable(place: Place, error: str) -> Review:
@@ -112,10 +121,6 @@ def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
 
 
 def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
-    if not all(isinstance(decision, Decision) for decision in decisions):
-        raise Invalid(
-            "Give each decision on its own, as Approve(), Edit(…), Reject(…) or Respond(…)."
-        )
     frame = frame_of(review, frames)
     if review.kind == "question" and [type(decision) for decision in decisions] == [Reject]:
         return plan.ending(frames[0], [each for each in decisions if isinstance(each, Reject)])
@@ -134,12 +139,31 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
     return breakpoint.answer(review, frame, frames[0], decisions)
 
 
-def check_answer(review: Review, wire: Any) -> None:
-    """Raises `Invalid` unless a desk could have resumed this interrupt with the same decisions."""
+def state_changes(review: Review, frames: Sequence[Frame], choice: Choice) -> Json:
+    """The new values of the state keys that the choice edits on purpose."""
+    if not choice.edits_state:
+        return {}
+    edits = choice.decisions if choice.state_alone else [Edit.state(choice.state)]
+    return answer(review, frames, edits).state
+
+
+def after_edit(review: Review, frames: Sequence[Frame], changes: Mapping[str, Any]) -> Review:
+    """With the calls and results that a state edit would leave. A breakpoint reads them from it."""
+    if review.kind != "breakpoint":
+        return review
+    at = frame_of(review, frames)
+    frames = [replace(f, values={**f.values, **changes}) if f is at else f for f in frames]
+    after = read_breakpoint(Place(review.thread_id, review.graph, review.since), frames)
+    return replace(review, actions=after.actions, results=after.results) if after else review
+
+
+def check_answer(review: Review, wire: Any) -> Choice:
+    """The decisions in another client's answer, or `Invalid` if a desk would not have sent them."""
     shape = _SHAPES[review.shape]
     decisions = shape.parse(wire)
     need_one_each(review, decisions)
     shape.answer(review, decisions)
+    return Choice(tuple(decisions))
 
 
 def _check_editable(review: Review, frame: Frame) -> None:

@@ -9,7 +9,7 @@ from signoff.errors import Invalid
 from signoff.reviews import conversation, langchain_format, plan
 from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
-from signoff.reviews.frames import Frame
+from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
@@ -27,7 +27,7 @@ def read(frame: Frame) -> tuple[tuple[Action, ...], tuple[Message, ...]]:
     actions = []
     for call in calls:
         # After an edit at the middleware, the message keeps the old call and the state has the new.
-        match frame.values.get("hitl_edited_tool_calls"):
+        match frame.values.get(EDITED_CALLS):
             case dict(edits) if isinstance(edit := edits.get(call.id), dict):
                 actions.append(Action(edit["name"], edit["args"], ("approve", "reject")))
             case _:

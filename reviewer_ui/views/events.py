@@ -1,0 +1,97 @@
+"""An entry of the trail."""
+
+import streamlit as st
+
+from reviewer_ui import browser, literal
+from reviewer_ui.literal import Html, Part, tag
+from reviewer_ui.strings import clock, t
+from reviewer_ui.views import diff
+from signoff.desk import Event
+from signoff.reviews.events import Decreed
+from signoff.text import one_line
+
+
+def kinds() -> dict[str, str]:
+    return {
+        "decision": t("Decision"),
+        "vote": t("Vote"),
+        "state edit": t("State edit"),
+        "expiry": t("Expiry"),
+        "withdrawal": t("Withdrawal"),
+        "cancellation": t("Cancellation"),
+        "repair": t("Repair"),
+        "attempt": t("Attempt"),
+        "debugging": t("Debugging"),
+    }
+
+
+def outcomes() -> dict[str, str]:
+    return {
+        "applied": t("Applied"),
+        "counted": t("Counted"),
+        "lost": t("Came too late"),
+        "refused": t("Refused"),
+        "failed": t("Failed"),
+        "admitted": t("Let through"),
+    }
+
+
+def _asked_for(action: Decreed) -> str:
+    words = {"approve": t("Approve"), "edit": t("Edit"), "reject": t("Reject")}
+    return f"{words.get(action.decision, t('Respond'))} {action.name}"
+
+
+def _who(event: Event) -> str:
+    if event.self_declared and event.by:
+        return t("{who} (self-declared)", who=event.by)
+    return event.by or t("Another client")
+
+
+def _title(event: Event) -> str:
+    return f"{kinds().get(event.kind, event.kind)} · {_who(event)}"
+
+
+def row(event: Event) -> Html:
+    outcome = outcomes().get(event.outcome, event.outcome)
+    gist = ", ".join(map(_asked_for, event.actions[:5])) or event.detail
+    amiss = event.outcome in ("lost", "refused", "failed")
+    byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
+    texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
+    return browser.row(event.id, f"?thread={event.thread_id}", texts, [outcome] * amiss)
+
+
+def draw(event: Event) -> None:
+    thread = event.thread_id and tag(
+        "a", event.thread_id, href=f"threads?thread={event.thread_id}", target="_blank"
+    )
+    facts = {
+        t("Outcome"): outcomes().get(event.outcome, event.outcome),
+        t("Details"): event.detail,
+        t("The run ended with"): event.result,
+        t("When"): clock(event.at, exact=True),
+        t("Agent"): event.graph,
+        t("Requester"): event.requester,
+        t("Rule"): "\n".join(event.rules),
+        t("Approvers"): ", ".join(event.approvers),
+        t("Thread"): thread and tag("p", thread),
+    }
+    literal.draw(tag("h2", _title(event)), literal.fields({k: v for k, v in facts.items() if v}))
+    for action in event.actions:
+        with st.container(border=True):
+            literal.draw(tag("h3", _asked_for(action)), _decreed(action))
+    if event.state:
+        with st.container(border=True):
+            edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
+            literal.draw(tag("h3", t("Changes to the state")), literal.fields(edits))
+
+
+def _decreed(action: Decreed) -> Part:
+    proposed, approved = action.proposed, action.approved
+    if action.decision == "edit" and isinstance(approved, dict):
+        return diff.arguments(proposed if isinstance(proposed, dict) else {}, approved)
+    said = {t("Answer"): approved} if action.decision == "respond" else {}
+    said |= {t("Reason"): action.reason} if action.reason else {}
+    if proposed is None:
+        return literal.fields(said)
+    shown = literal.fields(proposed) if isinstance(proposed, dict) else literal.value(proposed)
+    return [shown, tag("div.notice", literal.fields(said))] if said else shown

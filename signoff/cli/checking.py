@@ -1,0 +1,93 @@
+"""`signoff check`: what is wrong with the configuration, and which rule governs an action."""
+
+import contextlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signoff import config
+from signoff.cli import output
+from signoff.cli.command import AsJson
+from signoff.config.doubts import Doubt, doubts
+from signoff.config.places import Places
+from signoff.config.reading import text_of
+from signoff.errors import Invalid
+from signoff.reviews import Action, Preview, Review
+from signoff.reviews.arguments import parse_object
+from signoff.rules import Policy
+from signoff.settings import ServerSettings, read_text
+from signoff.text import folded
+
+Example = Annotated[str, typer.Option(help="Of an example action.", show_default=False)]
+
+
+def check(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Default: SIGNOFF_CONFIG, signoff.toml.")
+    ] = None,
+    graph: Example = "",
+    tool: Example = "",
+    node: Example = "",
+    args: Annotated[str, typer.Option(metavar="JSON", help="Its arguments.")] = "{}",
+    rows: Annotated[int | None, typer.Option(help="The rows in its preview.")] = None,
+    requester: Example = "",
+    as_json: AsJson = False,
+) -> None:
+    """Say what is wrong with signoff.toml, and which rule governs an example. Needs no server."""
+    path = file or ServerSettings().config
+    policy, found = read(path)
+    if mistakes := [doubt.words for doubt in found if doubt.mistake]:
+        raise Invalid("\n".join(mistakes))
+    governed = []
+    if graph or tool or node or requester or args != "{}" or rows is not None:
+        if not (tool or node):
+            raise Invalid("An example needs --tool, or --node for a breakpoint or a question.")
+        if not graph and any(rule.graph for rule in policy.rules):
+            raise Invalid("Some rules are for one graph, so the example needs --graph.")
+        preview = None if rows is None else Preview("", rows)
+        action = Action(tool, parse_object(args, "--args"), ("approve",), preview=preview)
+        governed = _governed(policy, graph, action if tool else None, node, requester)
+    mode, notes = "team" if policy.team else "open", [doubt.words for doubt in found]
+    if as_json:
+        return output.print_json({"mode": mode, "notes": notes, "governed_by": governed})
+    counts = f"{mode} mode, users: {len(policy.people)}, rules: {len(policy.rules)}"
+    output.say(
+        f"{path} is sound ({counts})." if path.exists() else f"There is no {path}: {counts}."
+    )
+    for note in notes:
+        output.say(note, "yellow")
+    for rule in governed:
+        output.say(f"The example is governed by {rule}", "bold")
+    return None
+
+
+def read(path: Path) -> tuple[Policy, list[Doubt]]:
+    """Raises `Invalid` for what would close the guard."""
+    text = text_of(path)
+    policy, graphs = config.parse(text, path).policy, []
+    with contextlib.suppress(OSError, Invalid):
+        deployment = parse_object(read_text(path.with_name("langgraph.json")), "langgraph.json")
+        graphs = list(deployment.get("graphs") or ())
+    return policy, list(doubts(policy, Places(path, text), graphs))
+
+
+def _governed(
+    policy: Policy, graph: str, action: Action | None, node: str, requester: str
+) -> list[str]:
+    standing = policy.standing(
+        Review(
+            "",
+            "",
+            graph,
+            datetime.now(UTC),
+            kind="breakpoint" if node else "actions",
+            actions=(action,) if action else (),
+            next=(node,) if node else (),
+            requesters=(folded(requester),),
+        )
+    )
+    if any(need.error for need in standing.needs):
+        raise Invalid(standing.words)
+    return list(standing.rules)

@@ -1,0 +1,53 @@
+"""`signoff user`: the people who sign in with a token."""
+
+from typing import Annotated
+
+import typer
+
+from signoff import config
+from signoff.cli import output
+from signoff.cli.command import AsJson
+from signoff.config import users
+from signoff.settings import ServerSettings
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+def add(
+    name: Name,
+    role: Annotated[list[str] | None, typer.Option(help="Such as reviewer. Repeatable.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a user, and print their token as the last line. It cannot be shown again."""
+    path = ServerSettings().config
+    token = users.add(path, name, role or [])
+    if as_json:
+        return output.print_json({"name": name.strip(), "token": token})
+    output.say(f"Added {name.strip()} to {path}. Its server now asks everyone to sign in.")
+    if not role:
+        output.say("With no role, they can give agents tasks and see only their own threads.")
+    return output.say(f"Their token is shown only this once:\n{token}")
+
+
+def list_(as_json: AsJson = False) -> None:
+    """List the users and their roles."""
+    people = config.load().policy.people
+    if as_json:
+        return output.print_json([{"name": each.name, "roles": each.roles} for each in people])
+    lines = [f"{each.name}  {', '.join(each.roles) or '(no role)'}" for each in people]
+    return output.say("\n".join(lines) or "There are no users. Add one: signoff user add NAME")
+
+
+def remove(name: Name, as_json: AsJson = False) -> None:
+    """Remove a user. Their token stops working at once, and their votes no longer count."""
+    left = users.remove(ServerSettings().config, name)
+    if as_json:
+        return output.print_json({"removed": name.strip(), "left": left})
+    output.say(f"Removed {name.strip()}.")
+    if not left:
+        output.say(
+            "No user is left. Unless there is an [oidc] section, a running server now refuses "
+            "everyone, and one that is started again asks for no sign-in.",
+            "yellow",
+        )
+    return None

@@ -1,0 +1,55 @@
+"""What is wrong with a configuration that a server can still enforce as it stands."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from signoff.config.places import Places
+from signoff.rules import Policy, Rule
+from signoff.rules.people import BUILT_IN
+from signoff.rules.rule import fits
+
+
+@dataclass(frozen=True)
+class Doubt:
+    words: str
+    mistake: bool = True
+    """False for what may only be unfinished, such as a role that too few people have yet."""
+
+
+def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[Doubt]:
+    """`graphs` are those of the deployment, where they are known."""
+    held = {role for person in policy.people for role in person.roles}
+    needed = {role for rule in policy.rules for role in rule.roles} | set(BUILT_IN)
+    for rule in policy.rules:
+        where = ("rule", rule.number)
+        if graphs and not fits(rule.graph, *graphs):
+            near = difflib.get_close_matches(rule.graph, graphs, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(graphs)}."
+            said = f"langgraph.json has no graph {rule.graph!r}. {hint}"
+            yield Doubt(f"{places.of(where, 'graph')}: {said}")
+        for first in [r for r in policy.rules[: rule.number - 1] if _covers(r, rule)][:1]:
+            said = f"{first.label} matches all that this does, and comes first. Move this above it."
+            yield Doubt(f"{places.of(where)}: {said}")
+        able = sum(person.has(*rule.roles) for person in policy.people)
+        if policy.team and not policy.oidc and able < rule.approvals:
+            said = f"it needs {rule.approvals} with the role {' or '.join(rule.roles)}, and {able} "
+            said += f"can approve. Add more: signoff user add NAME --role {rule.roles[0]}"
+            yield Doubt(f"{places.of(where, 'roles')}: {said}", mistake=False)
+        for role in () if policy.oidc else set(rule.roles) - held - set(BUILT_IN):
+            for meant in difflib.get_close_matches(role, held | set(BUILT_IN), n=1, cutoff=0.8):
+                said = f"nobody has the role {role!r}. Did you mean {meant}?"
+                yield Doubt(f"{places.of(where, 'roles')}: {said}")
+    for person in policy.people:
+        for role in set(person.roles) - needed:
+            for meant in difflib.get_close_matches(role, needed, n=1, cutoff=0.8):
+                said = f"no rule names the role {role!r}. Did you mean {meant}?"
+                yield Doubt(f"{places.of(('users', person.name), 'roles')}: {said}")
+
+
+def _covers(first: Rule, later: Rule) -> bool:
+    def wider(one: str, other: str) -> bool:
+        return not one or one == other or (not set("?[") & set(one) and fits(one, other))
+
+    pairs = [(first.graph, later.graph or "*"), (first.tool, later.tool), (first.node, later.node)]
+    return first.when in ("", later.when) and all(wider(*pair) for pair in pairs)

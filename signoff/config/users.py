@@ -1,0 +1,76 @@
+"""Adding and removing users. The rest of the file, with its comments, stays as it is."""
+
+import contextlib
+import hashlib
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock
+
+from signoff.config import reading, values
+from signoff.errors import Invalid
+from signoff.settings import Settings
+from signoff.text import folded
+
+TOKEN_PREFIX = "signoff_"
+
+
+def hash_of(token: str) -> str:
+    """A token is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def add(path: Path, name: str, roles: Sequence[str]) -> str:
+    """Returns the token, which is stored nowhere."""
+    try:
+        name, given = values.name(name), values.roles(list(roles))
+    except Invalid as error:
+        raise Invalid(f"A name or a role {error}") from None
+    token = TOKEN_PREFIX + secrets.token_hex(32)
+    with _users_in(path) as users:
+        if known := _find(users, name):
+            raise Invalid(
+                f"{known} is a user already. Change their roles in {path}. For a new token, "
+                "remove them and add them again."
+            )
+        users[name] = {"roles": list(given), "token_sha256": hash_of(token)}
+    return token
+
+
+def remove(path: Path, name: str) -> int:
+    """Returns how many users are left."""
+    with _users_in(path) as users:
+        if not (known := _find(users, name)):
+            raise Invalid(f"{path} has no user {name!r}. See: signoff user list")
+        del users[known]
+        return len(users)
+
+
+def _find(users: Any, name: str) -> str | None:
+    return next((known for known in users if folded(known).strip() == folded(name).strip()), None)
+
+
+@contextlib.contextmanager
+def _users_in(path: Path) -> Iterator[Any]:
+    """The server may read the file at any moment, so it is replaced in one step."""
+    target, home = path.resolve(), Settings().home
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "config.lock"):
+            text = reading.text_of(path) if target.exists() else f"format = {reading.FORMAT}\n"
+            if not isinstance(reading.document(text, path).get("users", {}), dict):
+                raise Invalid(f"{path}: write each user as [users.NAME].")
+            document = tomlkit.parse(text)
+            yield document.setdefault("users", tomlkit.table(is_super_table=True))
+            crlf = target.exists() and b"\r" in target.read_bytes()
+            draft = target.with_name(f".{target.name}.new")
+            draft.write_text(tomlkit.dumps(document), "utf-8", newline="\r\n" if crlf else "\n")
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,91 @@
+"""Deciding once on a server that has no guard, and recording what a client can."""
+
+import contextlib
+from dataclasses import replace
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import ConflictError
+
+from signoff.desk import delivery, records, runs
+from signoff.desk.claims import claim
+from signoff.desk.delivery import Delivered, Found
+from signoff.desk.threads import Run, Thread, active, read_thread
+from signoff.desk.trail import Trail
+from signoff.errors import Stale
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
+from signoff.reviews.review import Json, parse_id
+
+
+async def deliver(
+    trail: Trail, review_id: str, choice: Choice, by: str, stay: bool, seen: Thread | None
+) -> Delivered:
+    """With `stay`, the state is edited and the thread is left waiting."""
+    event = Event("decision", "applied", by, True, parse_id(review_id)[1], review_id=review_id)
+    try:
+        done, choice = await _deliver(trail.client, review_id, choice, by, stay, seen)
+    except Stale as stale:
+        await _record(trail, replace(event.unread(choice), outcome="lost", detail=str(stale)))
+        raise
+    event = event.about(done.found.review, choice, done.found.thread.frames)
+    await _record(trail, replace(event, run_id=done.run.id if done.run else ""))
+    return done
+
+
+async def _record(trail: Trail, event: Event) -> None:
+    with contextlib.suppress(httpx.HTTPError):  # the store may be closed to this caller
+        await trail.add(event)
+
+
+async def _deliver(
+    client: LangGraphClient,
+    review_id: str,
+    choice: Choice,
+    by: str,
+    stay: bool,
+    seen: Thread | None,
+) -> tuple[Delivered, Choice]:
+    refused_at = None
+    while True:
+        async with claim(client, parse_id(review_id)[1]):
+            found = await delivery.find(client, review_id, seen)
+            checked = delivery.check(found, choice)
+            if not (busy := active(found.rows)):
+                try:
+                    ready, request = await delivery.prepare(client, found, checked, [by], stay=stay)
+                    run = await _start(client, ready, request) if request else None
+                    return Delivered(found, run), checked
+                except ConflictError:
+                    if refused_at == len(found.rows):  # not because another run got in first
+                        raise
+                    refused_at = len(found.rows)
+        if busy:
+            await delivery.wait_for(client, busy)
+
+
+async def _start(client: LangGraphClient, found: Found, request: Json) -> Run:
+    thread_id, run = found.thread.id, await runs.create(client, found.thread.id, **request)
+    if not runs.is_held(request) and await _overtaken(client, found, run):
+        raise await records.why_stale(client, found.review.id, await read_thread(client, thread_id))
+    return run
+
+
+async def _overtaken(client: LangGraphClient, found: Found, run: Run) -> bool:
+    """Whether a client that takes no claim ended the pause between our look and our run.
+
+    The server then ignores our answer and still reports success.
+    """
+    if len(await runs.all_of(client, run.thread_id, "run_id")) == len(found.rows) + 1:
+        return False
+    for row in (await runs.all_of(client, run.thread_id))[len(found.rows) :]:
+        if row["run_id"] == run.id:
+            break
+        answered = runs.answers(row)
+        if (
+            answered is None
+            or found.review.interrupt_id in answered
+            or not found.review.interrupt_id
+        ):
+            return True
+    return False

@@ -1,0 +1,106 @@
+"""Every request but the one that starts a run. In team mode, what is not named here is refused."""
+
+import json
+from typing import Any
+
+from signoff.desk import guarded, trail
+from signoff.errors import Refused
+from signoff.guard import ledger, metadata, server
+from signoff.guard.callers import Caller
+from signoff.guard.server import Answered
+from signoff.rules.people import ADMIN
+from signoff.text import folded
+
+Filter = dict[str, Any] | None
+
+_READS = ("read", "search", "get", "list_namespaces")
+_TRAIL = ".".join(trail.NAMESPACE)
+
+
+async def authorize(caller: Caller, resource: str, action: str, value: Any) -> Filter:
+    if (resource, action) == ("store", "get") and _item(value) == guarded.POLICY:
+        raise Answered(json.dumps(caller.policy.dump()), 200)
+    what, thread_id = _name(resource, action, value), value.get("thread_id")
+    try:
+        _for_nobody(caller, resource, action, value)
+        if caller.policy.team:
+            allowed, only = await _for_a_team(caller, what, value)
+        else:
+            allowed, only = what != "threads.update_state", None
+        if not (allowed or caller.free):
+            raise Refused(
+                f"On a team server, {what} needs the role debugger.{_INSTEAD.get(what, '')}"
+            )
+    except Refused as error:
+        if action not in _READS:
+            await ledger.write(caller.event("attempt", "refused", thread_id, str(error)))
+        raise
+    if action not in _READS and (not allowed or what == "runs.cancel"):
+        kind: Any = "cancellation" if what == "runs.cancel" else "debugging"
+        await ledger.write(caller.event(kind, "admitted", thread_id, what))
+    return only
+
+
+_INSTEAD = {
+    "threads.update_state": " Send a state edit with the decision, as command.update.",
+    "threads.delete": " Anyone may delete their own thread once it is idle.",
+}
+
+
+def _name(resource: str, action: str, value: Any) -> str:
+    """The SDK's method. The server tells them apart only by what it passes."""
+    match resource, action, value:
+        case "threads", "update", {"action": _}:
+            return "runs.cancel"
+        case "threads", "update", _ if value.get("metadata") is None:
+            return "threads.update_state"
+        case "threads", "create", _ if "if_exists" not in value:
+            return "threads.copy"
+        case "threads", "delete", {"run_id": _}:
+            return "runs.delete"
+        case "threads", "delete", {"thread_ids": _}:
+            return "threads.prune"
+    return f"{resource}.{action}"
+
+
+def _for_nobody(caller: Caller, resource: str, action: str, value: Any) -> None:
+    """The trail, the votes and the requesters are the guard's alone to write."""
+    if resource == "store" and action not in _READS and _in_trail(value):
+        raise Refused("Only the guard writes the trail. Nobody can add to it, change or delete it.")
+    if resource == "threads" and isinstance(given := value.get("metadata"), dict):
+        if action == "create":
+            metadata.check(caller, given)
+            metadata.name_requesters(caller, given)
+        elif action == "update":
+            metadata.drop_ours(given)
+
+
+async def _for_a_team(caller: Caller, what: str, value: Any) -> tuple[bool, Filter]:
+    """Whether the request is of a safe form, and the threads to which it is then confined."""
+    readable = None if caller.reads_all else caller.own_threads
+    owned = None if caller.free or caller.policy.you.has(ADMIN) else caller.own_threads
+    match what:
+        case "assistants.read" | "assistants.search":
+            return True, None
+        case "threads.read" | "threads.search" | "threads.create":
+            return True, readable
+        case "runs.cancel" if value["action"] == "interrupt" and value.get("thread_id"):
+            return True, owned
+        case "threads.delete":
+            select: Any = ["thread_id", "status"]
+            rows = await server.client.threads.search(ids=[str(value["thread_id"])], select=select)
+            return all(row["status"] == "idle" for row in rows), owned
+        case "store.get" | "store.search" if tuple(value["namespace"][:2]) == trail.NAMESPACE:
+            if not caller.reads_all:
+                raise Refused(f"Reading the trail needs a role, and {caller.name} has none.")
+            return True, None
+    return False, None
+
+
+def _item(value: Any) -> tuple[tuple[str, ...], str]:
+    return tuple(value["namespace"]), value["key"]
+
+
+def _in_trail(value: Any) -> bool:
+    """As loosely as any database might match it when the trail is read."""
+    return folded(".".join(value["namespace"])).startswith(_TRAIL)

@@ -1,0 +1,49 @@
+"""The configuration as it is now. It is read for each request, so a change needs no restart."""
+
+import asyncio
+import functools
+
+from signoff.config import Config, parse
+from signoff.config.reading import text_of
+from signoff.errors import Closed, Invalid
+from signoff.guard import server
+
+
+async def current() -> Config:
+    global _was_team
+    config = await asyncio.to_thread(_read)
+    if isinstance(config, str):
+        # Not why: whoever asks has not been identified.
+        raise Closed(f"{Closed.LEAD}its configuration cannot be used. Run `signoff check` there.")
+    if _was_team and not config.policy.team:
+        raise Closed(
+            f"{Closed.LEAD}its configuration no longer has any users. Add one, or restart the "
+            "server to run it without sign-in."
+        )
+    _was_team = config.policy.team
+    return config
+
+
+def _read() -> Config | str:
+    try:
+        return _parsed(text_of(server.settings.config))
+    except Invalid as error:
+        return _logged(str(error))
+
+
+@functools.lru_cache(maxsize=1)
+def _parsed(text: str) -> Config | str:
+    try:
+        return parse(text, server.settings.config)
+    except Invalid as error:
+        return _logged(str(error))
+
+
+@functools.lru_cache(maxsize=1)
+def _logged(mistakes: str) -> str:
+    server.log.error("Every request is refused until this is corrected:\n%s", mistakes)
+    return mistakes
+
+
+# So that a file which is lost before the first request does not open the server either.
+_was_team: bool = isinstance(_first := _read(), Config) and _first.policy.team

@@ -1,0 +1,61 @@
+"""Writing the trail. Nothing is done before it is on record."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import httpx
+
+from signoff.desk import runs
+from signoff.desk.threads import Run, error_of, row_of
+from signoff.desk.trail import Trail
+from signoff.guard import server, turns
+from signoff.reviews.events import Event
+from signoff.text import one_line
+
+trail = Trail(server.client)
+
+
+async def write(event: Event) -> None:
+    await trail.add(event)
+
+
+@dataclass
+class Pending:
+    """Events that are on record as admitted, until what came of them is known."""
+
+    written: list[tuple[int, Event]] = field(default_factory=list)
+
+    async def add(self, events: Sequence[Event], run_id: str = "") -> None:
+        for event in events:
+            admitted = replace(event, outcome="admitted", run_id=run_id)
+            self.written.append((await trail.add(admitted), admitted))
+
+    async def settle(self, **known: Any) -> None:
+        self.written = [(volume, replace(event, **known)) for volume, event in self.written]
+        for volume, event in self.written:
+            await trail.put(volume, event)
+
+    def follow(self, run: Run) -> None:
+        """No handler runs once the server has stored a run, or has refused it after all."""
+        if self.written:
+            server.in_background(self._follow(run))
+
+    async def _follow(self, run: Run) -> None:
+        try:
+            if not await turns.landed(run):
+                await self.settle(outcome="failed", run_id="", detail="The server started no run.")
+                return
+            await self.settle(outcome="applied")
+            await self.settle(result=await _result(run))
+        except httpx.HTTPError as error:  # as when the thread has been deleted since
+            server.log.warning("What came of run %s is not on the trail: %s", run.id, error)
+
+
+async def _result(run: Run) -> str:
+    await asyncio.sleep(0.5)  # a worker has yet to pick it up
+    status = await runs.last_status(server.client, run)
+    if status == "error":
+        return f"error: {one_line(error_of(await row_of(server.client, run.thread_id)), 500)}"
+    return status

@@ -1,0 +1,59 @@
+"""What a client sends under `signoff_decision`: a choice about a review, or a repair."""
+
+from dataclasses import replace
+from typing import Any
+
+from signoff.desk import guarded, records, recovery, runs
+from signoff.desk.threads import Thread
+from signoff.errors import Invalid, Refused
+from signoff.guard import ledger, server, votes
+from signoff.guard.attempts import Attempt, Intent
+from signoff.guard.server import Answered
+from signoff.reviews import Review
+from signoff.reviews.choices import Choice
+from signoff.reviews.review import parse_id
+
+_KEYS = ("review", "decisions", "state", "stay", "by", "late", "repair")
+
+
+async def admit(attempt: Attempt, sent: Any, thread: Thread, rows: list[runs.RunRow]) -> None:
+    request = attempt.request
+    if not isinstance(sent, dict) or sent.keys() - _KEYS or request.command or request.is_task:
+        raise Invalid(
+            f'{guarded.DECISION} must be {{"review": ID, "decisions": […]}}, with any "state", '
+            "in a run that has no input and no command."
+        )
+    request.forget_checkpoint()
+    if sent.get("repair"):
+        return await _repair(attempt, thread)
+    choice = Choice.load(sent)
+    review = await _review(attempt, sent, choice, thread, rows)
+    if unsafe := ", ".join(request.unsafe_in_a_resume(thread, runs.origin(rows, thread))):
+        raise Refused(f"A decision cannot come with {unsafe}.")
+    intent = Intent(review, choice, named="review" in sent, stay=bool(sent.get("stay")))
+    return await votes.cast(attempt, [intent], thread, rows)
+
+
+async def _review(
+    attempt: Attempt, sent: dict[str, Any], choice: Choice, thread: Thread, rows: list[runs.RunRow]
+) -> Review:
+    waiting = records.undecided(thread, rows)
+    if "review" not in sent:
+        if len(waiting) != 1:
+            listed = "".join(f" {review.id} ({review.title})" for review in waiting)
+            raise Invalid(f'{len(waiting)} reviews wait on this thread. Give "review": ID.{listed}')
+        return waiting[0]
+    review_id = parse_id(str(sent["review"]))[0]
+    for review in waiting:
+        if review.id == review_id and not sent.get("late"):
+            return review
+    event = replace(attempt.event("decision"), review_id=review_id, graph=thread.graph)
+    attempt.tried = [event.unread(choice, await ledger.trail.latest(thread.id, review_id))]
+    raise await records.why_stale(server.client, review_id, thread)
+
+
+async def _repair(attempt: Attempt, thread: Thread) -> None:
+    await attempt.pending.add([replace(attempt.event("repair"), graph=thread.graph)])
+    await recovery.repair(server.client, thread.id)
+    await attempt.pending.settle(outcome="applied")
+    raise Answered(f"{guarded.APPLIED}the thread was repaired.")

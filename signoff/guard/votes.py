@@ -1,0 +1,141 @@
+"""Counting a caller's choice under the rules, and carrying it out once they are met."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from signoff.desk import delivery, guarded, runs
+from signoff.desk.delivery import Found
+from signoff.desk.threads import Thread, active
+from signoff.errors import Invalid, Refused
+from signoff.guard import server
+from signoff.guard.attempts import Attempt, Busy, Intent
+from signoff.guard.ledger import Pending
+from signoff.guard.server import Answered
+from signoff.reviews import Review, ballots, plan, preview, shapes
+from signoff.reviews.ballots import BALLOTS, Ballot
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
+from signoff.reviews.frames import EDITED_CALLS
+from signoff.rules import Rights
+
+
+@dataclass(frozen=True)
+class _Tally:
+    intent: Intent
+    choice: Choice
+    event: Event
+    ballot: Ballot
+    needs: str = ""
+    """In words. Empty once the choice is to be carried out."""
+
+
+async def cast(
+    attempt: Attempt, intents: Sequence[Intent], thread: Thread, rows: list[runs.RunRow]
+) -> None:
+    """Several intents are answers to parallel interrupts. None counts unless all may."""
+    tallies = [_count(attempt, intent, thread, rows) for intent in intents]
+    if active(rows):
+        raise Busy("The agent is at work on another review of this thread. Send this again after.")
+    met = [tally for tally in tallies if not tally.needs]
+    counted = Pending()
+    await counted.add([tally.event for tally in tallies if tally.needs])
+    if len(met) < len(thread.reviews):
+        await _store(thread, [tally.ballot for tally in tallies if tally.needs])
+    await counted.settle(outcome="counted")
+    if not met:
+        raise Answered(guarded.COUNTED + " ".join(tally.needs for tally in tallies))
+    await attempt.admit(*(tally.event for tally in met))
+    await _carry_out(attempt, met, thread, rows)
+
+
+def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.RunRow]) -> _Tally:
+    caller, review, frames = attempt.caller, intent.review, thread.frames
+    policy, ballot = caller.policy, ballots.of(review)
+    choice = delivery.check(Found(review, thread, rows), intent.choice, named=intent.named)
+    count = ballot.original.count
+    # Who names no id has seen only the original, unless they send the very edit that is proposed.
+    seen = intent.named or choice.marks(count) == ballot.choice.marks(count)
+    rights = Rights(policy, review if seen else _without_proposal(ballot, thread))
+    event = attempt.event("decision").about(review, choice, frames)
+    attempt.tried.append(event := replace(event, rules=rights.standing.rules))
+    if _only_saves(attempt, intent, choice, thread):
+        return _Tally(intent, choice, event, ballot)
+    rights.require(choice)
+    if choice.rejects:
+        return _Tally(intent, choice, event, ballot)
+
+    you = policy.you
+    ballot = ballot.cast(you.name, None if you.listed else you.roles, choice, intent.named)
+    shown = ballots.shown(ballot, frames)
+    voted = shown if seen or choice.proposes else _without_proposal(ballot, thread)
+    after = Rights(policy, voted)
+    if (bar := after.approve()) in ("broken", "expired") and choice.proposes:
+        raise Refused(after.why(bar))
+    standing = after.standing
+    event = replace(event, rules=standing.rules, approvers=standing.approvers)
+    if standing.met:
+        return _Tally(intent, choice, event, ballot)
+    if "\\u0000" in json.dumps(choice.dump()) and choice.proposes:  # it reads one back as U+FFFD
+        raise Invalid("The server cannot keep a NUL character for the next approver. Remove it.")
+    needs = f"{standing.words} The review is {shown.id}"
+    if voted is not shown:
+        needs += (
+            f", on which {ballot.proposer} has proposed an edit. This counted for the original."
+        )
+    return _Tally(intent, choice, replace(event, kind="vote", detail=needs), ballot, needs)
+
+
+def _without_proposal(ballot: Ballot, thread: Thread) -> Review:
+    return ballots.shown(replace(ballot, proposal=None), thread.frames)
+
+
+def _only_saves(attempt: Attempt, intent: Intent, choice: Choice, thread: Thread) -> bool:
+    """It also refuses the state edits that no rule could govern."""
+    review = ballots.of(intent.review).original
+    if intent.stay and not choice.state_alone:
+        raise Invalid("Only the state or a tool's result can be saved without going on.")
+    saves = choice.state_alone and (intent.stay or review.kind != "breakpoint")
+    if attempt.caller.policy.team and choice.edits_state and not (saves and attempt.caller.free):
+        if saves or choice.rejects:
+            raise Refused(
+                "On a team server, saving without continuing needs the role debugger. "
+                "Send the state edit together with an approval."
+            )
+        changes = shapes.state_changes(review, thread.frames, choice)
+        frame = shapes.frame_of(review, thread.frames)
+        rewords = "messages" not in changes or plan.only_rewords(frame, changes["messages"])
+        if changes.keys() & {EDITED_CALLS, preview.STATE_KEY} or (choice.state and not rewords):
+            raise Refused(
+                "A state edit that comes with an approval cannot change the calls that are "
+                "approved. To run a call with other arguments, send an edit decision."
+            )
+    return saves
+
+
+async def _store(thread: Thread, changed: Sequence[Ballot]) -> None:
+    """One for every review here: any change to the thread would otherwise reset its age."""
+    every = [*map(ballots.of, thread.reviews), *changed]
+    stored = {ballot.original.id: ballot.dump() for ballot in every}
+    if stored != thread.metadata.get(BALLOTS):
+        await server.client.threads.update(thread.id, metadata={BALLOTS: stored})
+
+
+async def _carry_out(
+    attempt: Attempt, met: Sequence[_Tally], thread: Thread, rows: list[runs.RunRow]
+) -> None:
+    answers, request = dict[str, Any](), None
+    for tally in met:
+        name, found = attempt.caller.name, Found(tally.intent.review, thread, rows)
+        by = [name, *(other for other in tally.event.approvers if other != name)]
+        _, request = await delivery.prepare(
+            server.client, found, tally.choice, by, stay=tally.intent.stay
+        )
+        answers |= ((request or {}).get("command") or {}).get("resume", {})
+    if request is None:
+        await attempt.pending.settle(outcome="applied", run_id="")
+        raise Answered(f"{guarded.APPLIED}the decision needed no run.")
+    if answers:
+        request["command"] = {"resume": answers}
+    attempt.request.become(request, rows)

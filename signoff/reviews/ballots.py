@@ -1,0 +1,174 @@
+"""The votes on a review that needs several people. The guard keeps them in the thread's metadata.
+
+A vote names exactly what its voter approved, so it can never count for anything else.
+"""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews import shapes
+from signoff.reviews.arguments import edited
+from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import Approve, Decision, Edit, Reject, identical
+from signoff.reviews.frames import Frame
+from signoff.reviews.review import Json, Review, need_one_each, review_id
+from signoff.text import folded
+
+FORMAT = 1
+BALLOTS, REQUESTERS = "signoff_ballots", "signoff_requesters"
+
+
+@dataclass(frozen=True)
+class Vote:
+    by: str
+    roles: tuple[str, ...] | None
+    """From an identity provider. None for a user of the configuration, whose roles may change."""
+    marks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Ballot:
+    original: Review
+    """As the agent raised it."""
+    proposal: Choice | None = None
+    proposer: str = ""
+    votes: tuple[Vote, ...] = ()
+    rejected: Mapping[int, tuple[str, str]] = field(default_factory=dict)
+    """Who rejected the action at a position, and why. No later vote undoes that."""
+
+    @property
+    def choice(self) -> Choice:
+        """What an approval agrees to."""
+        return self.with_rejections(self.proposal or Choice((Approve(),) * self.original.count))
+
+    def cast(self, by: str, roles: tuple[str, ...] | None, choice: Choice, named: bool) -> "Ballot":
+        """A choice that differs becomes the proposal, and the count starts again.
+
+        A plain approval that is not `named`, by the review's id, leaves the proposal as it is.
+        """
+        numbered = enumerate(choice.decisions)
+        rejected = {n: (by, d.reason) for n, d in numbered if isinstance(d, Reject)}
+        after = replace(self, rejected=rejected | dict(self.rejected))
+        marks, before = choice.marks(self.original.count), self.choice.marks(self.original.count)
+        differs = any(marks[n] != before[n] for n in range(len(marks)) if n not in after.rejected)
+        if differs and choice.proposes:
+            after = replace(after, proposal=choice, proposer=by, votes=())
+        elif differs and named:
+            after = replace(after, proposal=None, proposer="", votes=())
+        others = (vote for vote in after.votes if folded(vote.by) != folded(by))
+        return replace(after, votes=(*others, Vote(by, roles, marks)))
+
+    def with_rejections(self, choice: Choice) -> Choice:
+        decisions = [
+            Reject(self.rejected[n][1]) if n in self.rejected else decision
+            for n, decision in enumerate(choice.decisions)
+        ]
+        return replace(choice, decisions=tuple(decisions))
+
+    def dump(self) -> Json:
+        return {
+            "format": FORMAT,
+            "since": self.original.since.isoformat(),
+            "proposal": self.proposal and self.proposal.dump(),
+            "proposer": self.proposer,
+            "votes": [vars(vote) for vote in self.votes],
+            "rejected": [[position, *why] for position, why in self.rejected.items()],
+        }
+
+
+def of(review: Review) -> Ballot:
+    return review.ballot or Ballot(review)
+
+
+def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
+    """A choice about the review as it is shown, restated about the one that the agent raised."""
+    ballot = of(review)
+    shown, proposal = (review, ballot.proposal) if named else (ballot.original, None)
+    if choice.state_alone:
+        if ballot.rejected:
+            raise Invalid("A call here has been rejected, so the state can no longer be edited.")
+        return choice
+    kinds, count = {decision.type for decision in choice.decisions}, ballot.original.count
+    as_one = len(choice.decisions) == 1 or (proposal and proposal.state_alone)
+    if review.kind == "breakpoint" and kinds in ({"approve"}, {"reject"}) and as_one:
+        choice = replace(choice, decisions=choice.decisions[:1] * count)
+    if proposal and proposal.state_alone and not choice.rejects:
+        if kinds != {"approve"} or choice.state:
+            raise Invalid("A state edit is proposed here. Approve it, reject it, or edit anew.")
+        return proposal
+    if review.kind != "breakpoint" or ballot.original.actions or proposal:
+        need_one_each(ballot.original, choice.decisions)
+
+    def restated(position: int, decision: Decision) -> Decision:
+        if proposal and isinstance(decision, Approve):
+            return proposal.decisions[position]
+        if not (isinstance(decision, Edit) and shown.actions):
+            return decision
+        action, original = shown.actions[position], ballot.original.actions[position]
+        if "edit" not in action.allowed:
+            return decision
+        args = edited(action, decision)
+        undone = proposal and "approve" in original.allowed and identical(args, original.args)
+        return Approve() if undone else Edit.call(action.name, args)
+
+    decisions = tuple(restated(*each) for each in enumerate(choice.decisions))
+    choice = ballot.with_rejections(Choice(decisions, choice.state))
+    if proposal and not choice.rejects:
+        return replace(choice, state=choice.state or proposal.state)
+    return choice
+
+
+def shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
+    """The review as voters see it: under a new id, and with the proposed arguments, if any."""
+    review, proposal = replace(ballot.original, ballot=ballot), ballot.proposal
+    if not proposal:
+        return review
+    if proposal.state_alone:
+        changes = shapes.state_changes(ballot.original, frames, proposal)
+        review = shapes.after_edit(review, frames, changes)
+        actions = [replace(action, allowed=("approve", "reject")) for action in review.actions]
+    else:
+        actions = []
+        for action, decision in zip(review.actions, proposal.decisions, strict=False):
+            if isinstance(decision, Edit):  # the preview was of other arguments
+                action = replace(action, args=decision.args, preview=None, description="")
+            if "approve" not in action.allowed and not isinstance(decision, Reject):
+                action = replace(action, allowed=("approve", *action.allowed))
+            actions.append(action)
+    identity = review_id(review.thread_id, [review.id, proposal.dump()])
+    return replace(review, id=identity, actions=tuple(actions))
+
+
+def requesters(metadata: Mapping[str, Any]) -> tuple[str, ...]:
+    names = metadata.get(REQUESTERS)
+    return tuple(map(str, names)) if isinstance(names, list) else ()
+
+
+def attach(review: Review, metadata: Mapping[str, Any], frames: Sequence[Frame] = ()) -> Review:
+    """With its requesters and votes. Without a guard, any client may have written the metadata."""
+    review = replace(review, requesters=requesters(metadata))
+    with contextlib.suppress(Invalid, LookupError, TypeError, ValueError, AttributeError):
+        if (stored := metadata[BALLOTS][review.id])["format"] == FORMAT:
+            return shown(_load(review, stored), frames)
+    return review
+
+
+def _load(review: Review, stored: Json) -> Ballot:
+    proposal = stored["proposal"] and Choice.load(stored["proposal"])
+    if proposal and not proposal.state_alone:
+        need_one_each(review, proposal.decisions)
+    votes = [
+        Vote(str(v["by"]), None if v["roles"] is None else tuple(v["roles"]), tuple(v["marks"]))
+        for v in stored["votes"]
+    ]
+    return Ballot(
+        replace(review, since=datetime.fromisoformat(stored["since"]).astimezone(UTC)),
+        proposal or None,
+        str(stored["proposer"]),
+        tuple(votes),
+        {int(position): (str(by), str(why)) for position, by, why in stored["rejected"]},
+    )

@@ -1,0 +1,81 @@
+"""A rule's `when`, in the Common Expression Language."""
+
+import difflib
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews import Preview
+from signoff.text import one_line, texts_in
+
+_PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
+
+
+@functools.cache
+def _environment() -> Any:
+    # It is large, and most configurations have no condition.
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+    variables = {"args": fields, "preview": fields, "requester": cel.Type.STRING}
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+@functools.lru_cache(maxsize=1024)
+def compiled(condition: str) -> Any:
+    try:
+        expression = _environment().compile(condition)
+    except RuntimeError as error:
+        said = _said(error)
+        hint = "It can use args, preview and requester" if "undeclared" in said else ""
+        if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(condition)):
+            hint = "Write &&, ||, !, ==, true, false and null"
+        elif not _code(condition).isascii():
+            hint = "Use half-width punctuation and plain quotes"
+        raise Invalid(f"{said}. {hint or 'Write it as in: args.amount > 1000'}.") from None
+    if expression.return_type().name() not in ("BOOL", "DYN"):
+        raise Invalid("it is not true or false. Write it as in: args.amount > 1000.")
+    for name in re.findall(r"(?<![\w.])preview\.(\w+)\b(?!\()", _code(condition)):
+        if name not in _PREVIEW:
+            near = difflib.get_close_matches(name, _PREVIEW, n=1) or _PREVIEW
+            raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
+    return expression
+
+
+def uses_preview(condition: str) -> bool:
+    return bool(re.search(r"(?<![\w.])preview\b", condition))
+
+
+def facts_of(preview: Preview | None) -> dict[str, Any]:
+    """What is not known is left out, so that `has(preview.rows)` tells."""
+    known = {name: getattr(preview, name, None) for name in _PREVIEW}
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in known.items() if v is not None}
+
+
+def holds(condition: str, facts: Mapping[str, Any]) -> bool:
+    """Raises `Invalid` if the condition cannot be worked out."""
+    # The library reads a string only as far as a NUL, and a tool reads all of it.
+    if any("\0" in text for text in texts_in(dict(facts))):
+        raise Invalid("the action holds a NUL character")
+    try:
+        value = compiled(condition).eval(data=facts)
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise Invalid(_said(error)) from None
+    if not isinstance(result := value.value(), bool):
+        raise Invalid(
+            _said(result) if value.type().name() == "ERROR" else "it is not true or false"
+        )
+    return result
+
+
+def _code(condition: str) -> str:
+    return re.sub(r"""(["'])(\\.|(?!\1).)*\1""", "''", condition)
+
+
+def _said(error: object) -> str:
+    line = str(error).partition("\n")[0]
+    noise = r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$"
+    return one_line(re.sub(noise, "", line), 200)

@@ -1,0 +1,25 @@
+"""People and their roles."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from signoff.text import folded
+
+REVIEWER, ADMIN, DEBUGGER, SERVICE = "reviewer", "admin", "debugger", "service"
+BUILT_IN = (REVIEWER, ADMIN, DEBUGGER, SERVICE, "auditor")
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    roles: tuple[str, ...] = ()
+    listed: bool = True
+    """Whether the roles are from the configuration, and not from an identity provider."""
+
+    def has(self, *roles: str) -> bool:
+        """Any one of the roles."""
+        return any(r in self.roles or (ADMIN in self.roles and r != DEBUGGER) for r in roles)
+
+    def among(self, names: Iterable[str]) -> bool:
+        """Letter case and full-width forms do not make a second person."""
+        return bool(self.name) and folded(self.name) in map(folded, names)

@@ -1,0 +1,127 @@
+"""What a guard enforces. Clients are given a copy, to say beforehand what it will allow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from signoff.reviews import Action, Edit, Review, ballots
+from signoff.reviews.ballots import Vote
+from signoff.reviews.decisions import identical
+from signoff.reviews.review import Json
+from signoff.rules.people import DEBUGGER, Person
+from signoff.rules.rule import UNKNOWN_NODE, Match, Rule, Subject, matches, strictest
+from signoff.rules.standing import Need, Standing, answers_own_question
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Policy:
+    team: bool = False
+    """In open mode there are no people, and whoever gets in may decide."""
+    rules: tuple[Rule, ...] = ()
+    people: tuple[Person, ...] = ()
+    oidc: bool = False
+    you: Person = field(default_factory=lambda: Person(""))
+
+    @property
+    def free(self) -> bool:
+        """Whether you may use a developer's tools, which can get round any gate."""
+        return not self.team or self.you.has(DEBUGGER)
+
+    def may_go_on(self, requesters: Sequence[str]) -> bool:
+        """Whether you may give a thread a task. One from before there were users is nobody's."""
+        return self.free or (self.you.among(requesters) if requesters else bool(self.you.roles))
+
+    def person(self, name: str) -> Person:
+        """Someone who is not listed has no role."""
+        return next((each for each in self.people if each.among([name])), Person(name))
+
+    def standing(self, review: Review) -> Standing:
+        """What the review, as it is shown, still needs."""
+        ballot = ballots.of(review)
+        choice, needs = ballot.choice, []
+        marks = choice.marks(ballot.original.count)
+        for position, mark in enumerate(marks):
+            if position in ballot.rejected:
+                continue
+            voters = [self._voter(v) for v in ballot.votes if v.marks[position:][:1] == (mark,)]
+            answered = any(answers_own_question(v, review, choice, position) for v in voters)
+            for match in strictest(self._governing(review, position)):
+                rule = match.rule
+                approved = [v.name for v in voters if answered or self.may(v, rule, review)]
+                # A rule approves only what the agent proposed.
+                least = 1 if answered else max(rule.approvals, choice.proposes)
+                can = [
+                    p for p in self.people if self.may(p, rule, review) and not p.among(approved)
+                ]
+                needs.append(
+                    Need(
+                        position,
+                        what=_name(ballot.original, position),
+                        rule=rule,
+                        approved=tuple(approved),
+                        missing=max(0, least - len(approved)),
+                        can=tuple(person.name for person in can),
+                        error="" if answered else match.error,
+                    )
+                )
+        return Standing(review, tuple(needs))
+
+    def may(self, person: Person, rule: Rule, review: Review) -> bool:
+        """Whether this person's approval counts under the rule."""
+        own = person.among(review.requesters) and not rule.self_approval
+        return not self.team or (person.has(*rule.roles) and not own)
+
+    def _voter(self, vote: Vote) -> Person:
+        if vote.roles is None:
+            return Person(vote.by, self.person(vote.by).roles)
+        return Person(vote.by, vote.roles if self.oidc else ())
+
+    def _governing(self, review: Review, position: int) -> Iterator[Match]:
+        ballot = ballots.of(review)
+        original, choice = ballot.original, ballot.choice
+        raised: list[Action | None] = [*(original.actions[position:][:1] or original.retried)]
+        edited: list[Action] = []
+        if choice.state_alone:
+            edited = [a for a in review.actions if position == 0 and _is_new(a, original)]
+        elif isinstance(choice.decisions[position], Edit):
+            edited = [review.actions[position]]
+        requester = "".join(review.requesters[:1])
+        nodes = [*original.next, *filter(None, [original.node])] or [UNKNOWN_NODE]
+        for node in [""] if review.kind == "actions" else nodes:
+            for action in raised or [None]:
+                yield from matches(self.rules, Subject(review.graph, action, node, requester))
+            for action in edited:
+                yield from matches(self.rules, Subject(review.graph, action, node, requester, True))
+
+    def dump(self) -> Json:
+        """Without the addresses for notifications, which are secrets."""
+        return {
+            "format": FORMAT,
+            "team": self.team,
+            "rules": [vars(rule) | {"notify": []} for rule in self.rules],
+            "people": [vars(person) for person in self.people if person.roles],
+            "oidc": self.oidc,
+            "you": vars(self.you),
+        }
+
+    @classmethod
+    def load(cls, wire: Json) -> Self:
+        def made(kind: Any, given: Json) -> Any:
+            known = {f.name: given[f.name] for f in fields(kind) if f.name in given}
+            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in known.items()})
+
+        rules = tuple(made(Rule, each) for each in wire["rules"])
+        people = tuple(made(Person, each) for each in wire["people"])
+        return cls(wire["team"], rules, people, wire["oidc"], made(Person, wire["you"]))
+
+
+def _name(review: Review, position: int) -> str:
+    return review.actions[position].name if review.actions else review.title
+
+
+def _is_new(action: Action, review: Review) -> bool:
+    return not any(
+        each.name == action.name and identical(each.args, action.args) for each in review.actions
+    )

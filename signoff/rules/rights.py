@@ -1,0 +1,102 @@
+"""What one person may do about a review. The guard refuses by these, and the console says why."""
+
+from typing import Literal
+
+from signoff.errors import Refused
+from signoff.reviews import Reject, Review, ballots
+from signoff.reviews.choices import Choice
+from signoff.rules.policy import Policy
+from signoff.rules.standing import Need, answers_own_question, is_own_question
+
+Bar = Literal["role", "own", "broken", "expired", "rejected", "voted"]
+
+
+class Rights:
+    """Those of the policy's `you`. Each decision's method gives what is in its way, or None."""
+
+    def __init__(self, policy: Policy, review: Review) -> None:
+        self.policy, self.review, self.you = policy, review, policy.you
+        self.standing = policy.standing(review)
+        self._needs = list(self.standing.needs)
+        # Whoever proposed an edit that falls under a stricter rule can still take it back.
+        if (ballot := ballots.of(review)).proposal:
+            before = policy.standing(ballot.original).needs
+            self._needs += [need for need in before if need.position not in ballot.rejected]
+
+    def reject(self) -> Bar | None:
+        """Whoever has a say in one action may stop any, and the requester may withdraw."""
+        entitled = any(self.you.has(*need.rule.roles) for need in self._needs)
+        own = self.you.among(self.review.requesters)
+        return None if entitled or own or not self.policy.team else "role"
+
+    def edit(self, position: int | None = None) -> Bar | None:
+        """Of one action, or with None of the state."""
+        return self._say_in([need for need in self._needs if position in (None, need.position)])
+
+    def respond(self, position: int) -> Bar | None:
+        bar, own = self.edit(position), is_own_question(self.you, self.review, position)
+        return None if own and bar not in ("expired", "rejected") else bar
+
+    def approve(self) -> Bar | None:
+        needs = self.standing.needs
+        if bar := self._say_in(list(needs)):
+            return bar
+        lacking = [need for need in needs if need.missing and not self.you.among(need.approved)]
+        if self.standing.met or not self._say_in(lacking):
+            return None
+        return "voted" if any(self.you.among(need.approved) for need in needs) else "role"
+
+    @property
+    def awaited(self) -> bool:
+        """Whether the review waits for this person."""
+        lacking = (need.position for need in self.standing.needs if need.missing)
+        if any(is_own_question(self.you, self.review, position) for position in lacking):
+            return True
+        bar = self.approve()
+        return not (self.reject() if bar in ("broken", "expired") else bar)
+
+    def require(self, choice: Choice) -> None:
+        """Raises `Refused` unless this person may cast the choice, as `ballots.resolve` gave it."""
+        ballot = ballots.of(self.review)
+        was, now = (each.marks(ballot.original.count) for each in (ballot.choice, choice))
+        if choice.rejects:
+            bars = [self.reject()]
+        elif self.standing.expired:
+            bars = ["expired"]
+        elif was == now:  # a repeat is harmless, and may be a retry
+            bars = [None if (bar := self.approve()) == "voted" else bar]
+        elif choice.edits_state or ballot.choice.edits_state:
+            bars = [self.edit()]
+        else:
+            bars = [self._change(choice, n) for n in range(len(now)) if was[n] != now[n]]
+        for bar in filter(None, bars):
+            raise Refused(self.why(bar))
+
+    def _change(self, choice: Choice, position: int) -> Bar | None:
+        if isinstance(choice.decisions[position], Reject):
+            return self.reject()
+        own = answers_own_question(self.you, self.review, choice, position)
+        return None if own else self.edit(position)
+
+    def _say_in(self, needs: list[Need]) -> Bar | None:
+        if not needs:
+            return "rejected"
+        if any(need.error for need in needs):
+            return "broken"
+        if self.standing.expired:
+            return "expired"
+        if any(self.policy.may(self.you, need.rule, self.review) for need in needs):
+            return None
+        return "own" if any(self.you.has(*need.rule.roles) for need in needs) else "role"
+
+    def why(self, bar: Bar) -> str:
+        if bar == "expired":
+            return "This review has expired, and can only be rejected. Ask the agent again."
+        lead = {
+            "role": f"{self.you.name} has no role that may decide this.",
+            "own": f"{self.you.name} asked for this, so may withdraw it but not approve it.",
+            "voted": f"{self.you.name} has approved this already.",
+            "broken": "A rule cannot be worked out.",
+            "rejected": "That action has been rejected.",
+        }
+        return f"{lead[bar]} {self.standing.words}".strip()

@@ -1,0 +1,120 @@
+"""One rule, and finding those that govern an action."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews import Action
+from signoff.rules import conditions
+from signoff.rules.people import REVIEWER
+from signoff.text import folded
+
+UNKNOWN_NODE = "?"
+
+
+@dataclass(frozen=True)
+class Rule:
+    number: int = 0
+    """Its place in the configuration. 0 is the rule for what no other matches."""
+    name: str = ""
+    graph: str = ""
+    tool: str = ""
+    node: str = ""
+    when: str = ""
+    roles: tuple[str, ...] = (REVIEWER,)
+    approvals: int = 1
+    self_approval: bool = False
+    expires: float | None = None
+    """In seconds."""
+    notify: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def label(self) -> str:
+        label = f"rule {self.number}" if self.number else "the default rule"
+        return f"{label} ({self.name})" if self.name else label
+
+    @property
+    def summary(self) -> str:
+        """Whole, since its number may name another rule by the time that the trail is read."""
+        parts = ("graph", "tool", "node", "when")
+        where = [f"{part} {getattr(self, part)}" for part in parts if getattr(self, part)]
+        needs = f"{self.approvals} × {' or '.join(self.roles)}" if self.approvals else "no approval"
+        return f"{self.label}: {', '.join([needs, *where])}"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a rule is matched against."""
+
+    graph: str
+    action: Action | None
+    node: str = ""
+    requester: str = ""
+    edited: bool = False
+    """An edited action has no preview, though it may touch as much as one that has."""
+
+
+@dataclass(frozen=True)
+class Match:
+    rule: Rule
+    error: str = ""
+    """Why its condition could not be worked out. Nothing may then be approved."""
+
+
+def matches(rules: Sequence[Rule], subject: Subject) -> Iterator[Match]:
+    """The first rule that matches, after each earlier one of which that cannot be told."""
+    for rule in rules:
+        try:
+            applies = _applies(rule, subject)
+        except Invalid as error:
+            yield Match(rule, str(error))
+            return
+        if applies is not False:
+            yield Match(rule)
+        if applies:
+            return
+    yield Match(Rule())
+
+
+def strictest(found: Iterable[Match]) -> list[Match]:
+    """All must be satisfied, except one for any reviewer where another asks as much."""
+
+    def outdone(rule: Rule, other: Rule) -> bool:
+        as_much = other.approvals >= rule.approvals and other.self_approval <= rule.self_approval
+        return rule.roles == (REVIEWER,) and rule.expires is None and as_much
+
+    kept = list(dict.fromkeys(found))
+    for match in sorted(kept, key=lambda match: match.rule.number):
+        others = (other.rule for other in kept if other is not match)
+        if not match.error and any(outdone(match.rule, other) for other in others):
+            kept.remove(match)
+    return kept
+
+
+def fits(pattern: str, *names: str) -> bool:
+    return not pattern or any(name and fnmatchcase(folded(name), folded(pattern)) for name in names)
+
+
+def _applies(rule: Rule, subject: Subject) -> bool | None:
+    """None where it may or may not."""
+    action, node = subject.action, subject.node
+    if not (fits(rule.graph, subject.graph) and fits(rule.tool, action.name if action else "")):
+        return False
+    unsure = bool(rule.node) and node == UNKNOWN_NODE
+    if not (unsure or fits(rule.node, node, *node.split("/"))):
+        return False
+    if rule.when:
+        facts: dict[str, Any] = {"args": action.args if action else {}}
+        facts["requester"] = subject.requester
+        if not subject.edited:
+            facts["preview"] = conditions.facts_of(action.preview if action else None)
+        try:
+            if not conditions.holds(rule.when, facts):
+                return False
+        except Invalid:
+            if not (subject.edited and conditions.uses_preview(rule.when)):
+                raise
+            unsure = True
+    return None if unsure else True

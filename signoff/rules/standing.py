@@ -1,0 +1,87 @@
+"""Where a review stands under its rules."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from signoff.reviews import Respond, Review, ballots
+from signoff.reviews.choices import Choice
+from signoff.rules.people import Person
+from signoff.rules.rule import Rule
+
+ASK_USER = "ask_user"
+_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Need:
+    """One rule's demand on one of a review's actions."""
+
+    position: int
+    what: str
+    rule: Rule
+    approved: tuple[str, ...]
+    missing: int
+    can: tuple[str, ...]
+    """The listed users who still can. Those of an identity provider are not known."""
+    error: str = ""
+
+    @property
+    def words(self) -> str:
+        if self.error:
+            return (
+                f"{self.what} can only be rejected until {self.rule.label} is corrected. "
+                f"Its condition failed: {self.error}."
+            )
+        so_far = f" Approved by {names(self.approved)}." if self.approved else ""
+        if not self.missing:
+            return f"{self.what} needs no more approvals ({self.rule.label}).{so_far}"
+        count = f"{self.missing}{' more' * bool(self.approved)} approval{'s' * (self.missing > 1)}"
+        can = f" Who can: {names(self.can)}." if self.can else ""
+        roles = " or ".join(self.rule.roles)
+        return f"{self.what} needs {count} from the role {roles} ({self.rule.label}).{so_far}{can}"
+
+
+@dataclass(frozen=True)
+class Standing:
+    review: Review
+    needs: tuple[Need, ...]
+
+    @property
+    def met(self) -> bool:
+        return not any(need.missing or need.error for need in self.needs)
+
+    @property
+    def words(self) -> str:
+        return " ".join(need.words for need in self.needs if need.missing or need.error)
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return tuple({need.rule.summary: None for need in self.needs})
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        return tuple({name: None for need in self.needs for name in need.approved if name})
+
+    @property
+    def deadline(self) -> datetime | None:
+        times = [need.rule.expires for need in self.needs if need.rule.expires]
+        return self.review.since + timedelta(seconds=min(times)) if times else None
+
+    @property
+    def expired(self) -> bool:
+        return bool(self.deadline and self.deadline <= datetime.now(UTC))
+
+
+def is_own_question(person: Person, review: Review, position: int) -> bool:
+    """Only this tool: any other question may be a gate, and its answer an approval."""
+    asked = [action.name for action in ballots.of(review).original.actions[position:][:1]]
+    return asked == [ASK_USER] and person.among(review.requesters)
+
+
+def answers_own_question(person: Person, review: Review, choice: Choice, position: int) -> bool:
+    answers = not choice.edits_state and isinstance(choice.decisions[position], Respond)
+    return answers and is_own_question(person, review, position)
+
+
+def names(people: tuple[str, ...]) -> str:
+    return ", ".join(people[:_NAMED]) + ", …" * (len(people) > _NAMED)

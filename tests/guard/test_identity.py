@@ -1,0 +1,131 @@
+"""Who gets in to a team server, here one that takes itself for a hosted one."""
+
+import asyncio
+import json
+import time
+
+import httpx
+import jwt
+import pytest
+from langgraph_sdk import get_client
+
+from signoff import Approve, BlockingDesk, Desk, Refused
+from signoff.desk.claims import claim
+from tests.support import stack
+from tests.support import team as teams
+from tests.support.foreign import script
+from tests.support.provider import Provider
+from tests.support.talk import ask, waiting
+from tests.support.team import TWO_DBAS, token
+
+HOSTED = """
+import os
+
+os.environ["LANGSMITH_LANGGRAPH_API_VARIANT"] = "cloud"
+from signoff.guard import auth
+"""
+
+
+@pytest.fixture(scope="module")
+def team_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hosted")
+    (folder / "hosted.py").write_text(HOSTED)
+    with teams.server(folder, auth="./hosted.py:auth") as running:
+        yield running
+
+
+def answer(team, bearer):
+    headers = {"authorization": f"Bearer {bearer}"}
+    reply = httpx.post(f"{team.url}/threads/count", json={}, headers=headers, trust_env=False)
+    return "in" if reply.is_success else f"{reply.status_code} {reply.json()['detail']}"
+
+
+def test_a_user_is_added_and_removed_without_a_restart(team):
+    def user(*arguments):
+        return stack.cli("user", *arguments, cwd=team.folder)
+
+    new = user("add", "张三", "--role", "DBA").stdout.splitlines()[-1]
+    with BlockingDesk(team.url, token=f" {new} ") as desk:
+        you = desk.policy().you
+        desk.wait(desk.start("question", {"note": ""}))
+    listed = json.loads(user("list", "--json").stdout)
+    user("remove", "张三")
+
+    assert (you.name, you.roles, listed[-1]) == (
+        "张三",
+        ("dba",),
+        {"name": "张三", "roles": ["dba"]},
+    )
+    assert answer(team, new).startswith("401")
+    assert not [f for f in team.folder.rglob("*") if f.is_file() and new.encode() in f.read_bytes()]
+
+
+@pytest.mark.parametrize("broken", ["typo", "syntax", "emptied", "deleted"])
+def test_a_configuration_that_is_broken_or_gone_lets_nobody_in(team, broken):
+    team.configure({"typo": "[[rule]]\naprovals = 2\n", "syntax": "[[rule\n"}.get(broken, ""))
+    if broken == "emptied":
+        team.configure(roles={})
+    if broken == "deleted":
+        (team.folder / "signoff.toml").unlink()
+
+    assert answer(team, token("admin")).startswith("403 The guard is closed")
+    assert answer(team.configure(), token("admin")) == "in"
+
+
+def test_only_the_provider_s_current_tokens_for_this_audience_get_in(team, tmp_path):
+    provider = Provider(tmp_path)
+    team.configure(provider.config + TWO_DBAS)
+    with provider.running():
+        good = provider.token("li", "DBA", "everyone")
+        claims = jwt.decode(good, options={"verify_signature": False})
+        head, _, signature = good.split(".")
+        promoted = jwt.encode(claims | {"groups": ["admin"]}, None, "none")
+        refused = {
+            "Audience": provider.token("li", "dba", audience="another"),
+            "not signed": promoted,
+            "with a public key": jwt.encode(claims, "k" * 32, "HS256"),
+            "none of the provider's keys": f"{head}.{promoted.split('.')[1]}.{signature}",
+            "not accepted": "a.b.c",
+        }
+        for words, bad in refused.items():
+            assert (said := answer(team, bad)).startswith("401"), said
+            assert words in said
+        review = team.paused("static", script(1))
+        with BlockingDesk(team.url, token=provider.token("wang", "everyone")) as desk:
+            assert list(desk.waiting()) == []  # a group that no rule names is no role
+        with BlockingDesk(team.url, token=good) as desk, team.blocking("dba") as second:
+            assert desk.decide(review, Approve()).status == "counted"
+            second.decide(review, Approve())
+        assert team.trail(review)[-1].approvers == ("li", "dba")
+
+    with provider.running(seconds=-60):
+        time.sleep(1)
+        assert "has expired" in answer(team, provider.token("li", "dba"))  # so its new key is known
+        assert "none of the provider's keys" in answer(team, good)
+
+
+def test_a_token_from_another_issuer_is_refused(team, tmp_path):
+    provider = Provider(tmp_path)
+    team.configure(provider.config.replace("127.0.0.1", "localhost"))
+    with provider.running():
+        assert "issuer" in answer(team, provider.token("li", "dba"))
+
+
+async def test_a_decision_waits_for_another_process_that_has_the_thread(team, desks):
+    review = await ask(desks["asker"], "static", script(1))
+    headers = {"authorization": f"Bearer {token('debugger')}"}
+
+    async with get_client(url=team.url, api_key=None, headers=headers) as other:
+        async with claim(other, f"guard:{review.thread_id}"):
+            deciding = asyncio.create_task(desks["reviewer"].decide(review, Approve()))
+            await asyncio.sleep(1.5)
+            assert (deciding.done(), team.effects(review)) == (False, [])
+        await deciding
+
+    assert team.effects(review) == [("act", {"n": 1})]
+
+
+async def test_a_desk_without_a_token_is_told_to_give_one(team):
+    async with Desk(team.url) as desk:
+        with pytest.raises(Refused, match="--token or SIGNOFF_TOKEN"):
+            await waiting(desk)

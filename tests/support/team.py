@@ -1,0 +1,96 @@
+"""A team server, which has nothing of ours but the guard's entry in `langgraph.json`."""
+
+import contextlib
+from dataclasses import dataclass
+
+from httpx import HTTPStatusError
+from langgraph_sdk import get_client
+
+from signoff import BlockingDesk, Desk
+from signoff.config import users
+from tests.support import foreign, stack
+
+ROLES = {
+    "asker": [],
+    "stranger": [],
+    "reviewer": ["reviewer"],
+    "dba": ["dba"],
+    "dba2": ["dba"],
+    "dba3": ["dba"],
+    "admin": ["admin"],
+    "service": ["service"],
+    "debugger": ["debugger"],
+}
+TWO_DBAS = '[[rule]]\nroles = ["dba"]\napprovals = 2\n'
+
+
+def token(name):
+    return f"token-of-{name}"
+
+
+@dataclass
+class Team(foreign.Foreign):
+    def configure(self, rest="", roles=ROLES):
+        """The server reads it for each request, so no restart is needed."""
+        people = "".join(
+            f'[users.{name}]\nroles = {held}\ntoken_sha256 = "{users.hash_of(token(name))}"\n'
+            for name, held in roles.items()
+        )
+        draft = self.folder / "draft.toml"
+        draft.write_text(people + rest, "utf-8")
+        draft.replace(self.folder / "signoff.toml")
+        return self
+
+    def blocking(self, name):
+        return BlockingDesk(self.url, token=token(name))
+
+    def paused(self, graph, task, by="asker", **options):
+        with self.blocking(by) as desk:
+            return desk.wait(desk.start(graph, task, **options)).reviews[0]
+
+    def trail(self, of=None, **wanted):
+        """Oldest first."""
+        with self.blocking("admin") as desk:
+            return list(desk.trail(thread_id=getattr(of, "thread_id", of), **wanted))[::-1]
+
+    def story(self, of):
+        """Once the guard has settled what came of each run."""
+
+        def settled():
+            events = self.trail(of)
+            return all(e.result or not e.run_id for e in events) and [events]
+
+        return [(e.by, e.kind, e.outcome) for e in stack.eventually(settled)[0]]
+
+    def cli_as(self, name, *arguments):
+        return self.cli(*arguments, "--token", token(name))
+
+
+@contextlib.contextmanager
+def server(folder, auth="signoff.guard:auth"):
+    Team(folder, "").configure()
+    with foreign.server(folder, jobs=40, auth={"path": auth}) as running:
+        yield Team(folder, running.url)
+
+
+@contextlib.asynccontextmanager
+async def clients(team):
+    """A desk and a raw SDK client for each person."""
+    async with contextlib.AsyncExitStack() as opened:
+        desks, sdks = {}, {}
+        for name in ROLES:
+            headers = {"authorization": f"Bearer {token(name)}"}
+            desks[name] = await opened.enter_async_context(Desk(team.url, token=token(name)))
+            sdks[name] = await opened.enter_async_context(
+                get_client(url=team.url, api_key=None, headers=headers)
+            )
+        yield desks, sdks
+
+
+async def reply(request):
+    """`"STATUS words"` for a request that is refused or only answered, and else `"ok"`."""
+    try:
+        result = await request
+    except HTTPStatusError as error:
+        return f"{error.response.status_code} {error}"
+    return f"202 {result['detail']}" if isinstance(result, dict) and "detail" in result else "ok"

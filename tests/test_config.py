@@ -1,0 +1,183 @@
+"""`signoff.toml` as people type it, `signoff check`, and `signoff user`."""
+
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from signoff import Action, Edit, Review, config
+from signoff.cli import app
+from signoff.config import users
+from signoff.reviews import Preview, ballots
+from signoff.reviews.choices import Choice
+from tests.support.stack import free_port
+
+PEOPLE = '[users.a]\nroles = ["dba"]\n[users.b]\nroles = ["dba"]\n'
+RULES = """
+[[rule]]
+graph = "dba"
+tool = "execute_*"
+when = "preview.rows > 1000"
+roles = ["dba"]
+approvals = 2
+expires = "4 hours"
+
+[[rule]]
+tool = "send_email"
+when = "args.to.endsWith('@example.com') && requester != 'intern'"
+approvals = 0
+
+[[rule]]
+node = "pay"
+roles = ["dba"]
+"""
+
+
+@pytest.fixture(autouse=True)
+def file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"dba": "", "office": ""}}')
+    return tmp_path / "signoff.toml"
+
+
+def signoff(*arguments):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return result.exit_code, " ".join(result.output.split())
+
+
+MISTAKES = {
+    "[[rule]]\naprovals = 2": "line 6, rule 1: 'aprovals' is not known. Did you mean approvals?",
+    "[[rules]]\napprovals = 2": "line 5: 'rules' is not known. Did you mean rule?",
+    "[rule]\napprovals = 2": "double brackets",
+    "approvals = 2": "line 5, user b: 'approvals' is not known. It belongs under a [[rule]] line.",
+    '[[rule]]\nRoles = ["dba"]': "Did you mean roles?",
+    '[[rule]]\napprovals = "2"': "without quotes",
+    "[[rule]]\napprovals = true": "whole number",
+    "[[rule]]\napprovals ＝ 2": "Use half-width",
+    "[[rule]]\nroles = [“dba”]": "plain quotes",
+    '[[rule]]\nroles = ["dba，ops"]': "several roles in one",
+    "[[rule]]\nroles = []": "names no role",
+    '[[rule]]\nroles = ["dbaa"]': "nobody has the role 'dbaa'. Did you mean dba?",
+    '[[rule]]\nself_approval = "false"': "true or false",
+    '[[rule]]\ntool = "send_email, delete_record"': "Write a rule for each name",
+    '[[rule]]\ntool = "delete_.*"': "a pattern with * and ?",
+    '[[rule]]\ntool = ""': "not empty",
+    '[[rule]]\ngraph = "ofice"': "no graph 'ofice'. Did you mean office?",
+    "[[rule]]\nexpires = 4": "with its unit",
+    '[[rule]]\nexpires = "4 months"': "with its unit",
+    '[[rule]]\nwhen = "arg.n > 1"': "It can use args, preview and requester",
+    '[[rule]]\nwhen = "args.n > 1 and args.m"': "Write &&",
+    '[[rule]]\nwhen = "args.n ＞ 1"': "half-width",
+    '[[rule]]\nwhen = "preview.row > 1"': "Did you mean rows?",
+    '[[rule]]\nwhen = "requester"': "not true or false",
+    '[[rule]]\ntool = "*"\n[[rule]]\ntool = "x"\napprovals = 2': "rule 2: rule 1 matches all",
+    '[oidc]\nissuer = "https://example.com"': "audience is missing",
+    '[oidc]\nissuer = "http://example.com"\naudience = "a"': "the provider's address",
+    "[users.A]": "the same person as a",
+    "[users.张三]": '[users."张三"]',
+    'token_sha256 = "signoff_secret"': "never the token",
+}
+
+
+@pytest.mark.parametrize(("typed", "told"), MISTAKES.items())
+def test_a_mistake_is_named_with_its_place_and_a_suggestion(file, typed, told):
+    file.write_text(PEOPLE + typed + "\n", "utf-8")
+
+    code, said = signoff("check")
+
+    assert (code, told in said, "secret" in said) == (2, True, False), said
+
+
+def test_every_mistake_is_named_at_once(file):
+    file.write_text(PEOPLE + "[[rule]]\nrole = 1\n[[rule]]\nexpire = 1\napprovals = -1\n")
+
+    assert signoff("check")[1].count("signoff.toml, line") == 3
+
+
+@pytest.mark.parametrize("typed", ['roles = ["dba"]', "approvals = 2", "self_approval = false"])
+def test_a_rule_that_needs_people_is_an_error_without_any(file, typed):
+    file.write_text(f'[[rule]]\nexpires = "1h"\n{typed}\n')
+
+    assert "line 3, rule 1" in signoff("check")[1]
+
+
+def test_up_does_not_start_on_a_broken_file(file):
+    file.with_name("langgraph.json").write_text('{"auth": {"path": "signoff.guard:auth"}}')
+    file.write_text("[[rule]]\naprovals = 2\n")
+
+    code, said = signoff("up", "--no-console", "--port", str(free_port()))
+
+    assert (code, "Did you mean approvals?" in said) == (2, True)
+
+
+def test_a_missing_file_is_open_mode_only_under_its_usual_name():
+    assert signoff("check") == (0, "There is no signoff.toml: open mode, users: 0, rules: 0.")
+    os.environ["SIGNOFF_CONFIG"] = "elsewhere.toml"
+    assert signoff("check")[0] == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+@pytest.mark.parametrize("time", ["4h", "4 Hours", " 240m ", "3h 60 min", "４小时"])
+def test_a_file_as_editors_save_it_gives_the_same_rules(file, encoding, time):
+    untidy = (PEOPLE + RULES).replace("4 hours", time).replace('["dba"]', '" DBA"')
+    file.write_text(untidy, encoding, newline="\r\n")
+
+    assert config.load() == config.parse(PEOPLE + RULES, file)
+
+
+@pytest.mark.parametrize(
+    ("example", "told"),
+    [
+        ("--graph DBA --tool execute_sql --rows 1001", "governed by rule 1: 2 × dba"),
+        ("--graph dba --tool execute_sql --rows 1000", "the default rule: 1 × reviewer"),
+        ("--graph dba --tool execute_sql", "until rule 1 is corrected"),
+        ('--graph x --tool send_email --args {"to":"a@example.com"}', "rule 2: no approval"),
+        ('--graph x --tool send_email --args {"to":"a@example.com"} --requester Intern', "default"),
+        ('--graph x --tool send_email --args {"to":"a@example.com\\u0000.evil"}', "holds a NUL"),
+        ("--graph x --node billing/pay", "governed by rule 3"),
+        ("--tool execute_sql", "needs --graph"),
+    ],
+)
+def test_it_says_which_rule_governs_an_example(file, example, told):
+    file.write_text(PEOPLE + RULES)
+
+    assert told in signoff("check", *example.split())[1]
+
+
+@pytest.mark.parametrize(
+    "when", ["preview.rows > 1000", "has(preview.rows) && preview.rows > 1000"]
+)
+def test_an_edit_has_no_preview_and_so_meets_a_rule_on_previews(file, when):
+    policy = config.parse(PEOPLE + RULES.replace("preview.rows > 1000", when), file).policy
+    action = Action("execute_sql", {"sql": "a"}, ("approve", "edit"), preview=Preview("", rows=1))
+    review = Review("id", "thread", "dba", datetime.now(UTC), "actions", (action,))
+    edit = ballots.resolve(review, Choice((Edit(sql="b"),)))
+
+    edited = ballots.shown(ballots.of(review).cast("a", None, edit, named=True), [])
+
+    assert [need.rule.number for need in policy.standing(review).needs] == [0]
+    assert [(n.rule.number, n.missing) for n in policy.standing(edited).needs] == [(1, 1)]
+
+
+def test_adding_a_user_keeps_the_file_and_stores_only_a_hash(file):
+    file.write_text(f"# 规则\n{RULES}", "utf-8-sig", newline="\r\n")
+
+    token = signoff("user", "add", "li.wei", "--role", "dba")[1].split()[-1]
+
+    assert f"# 规则\n{RULES}".replace("\n", "\r\n") in file.read_bytes().decode()
+    assert token not in file.read_text("utf-8")
+    assert config.load().tokens[hashlib.sha256(token.encode()).hexdigest()].name == "li.wei"
+    assert "is a user already" in signoff("user", "add", " LI.WEI")[1]
+    assert signoff("user", "remove", "nobody")[0] == signoff("user", "add", "a\u202e")[0] == 2
+
+
+def test_users_added_at_the_same_moment_are_all_kept():
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: users.add(Path("signoff.toml"), f"u{n}", []), range(16)))
+
+    assert len(json.loads(signoff("user", "list", "--json")[1])) == 16
