@@ -32,6 +32,7 @@ async def decisions(url: str) -> dict[str, float]:
         raw, stop, review = await asyncio.gather(*(ask(asker, g, script(1)) for g in graphs))
         await asyncio.gather(desk.policy(), sdk.threads.count())  # which opens the connections
         keyed = {"resume": {raw.interrupt_id: YES}}
+        times["reading a state"] = await milliseconds(sdk.threads.get_state(raw.thread_id))
         for name, send in {
             "raw SDK, an interrupt": lambda: sdk.runs.create(
                 raw.thread_id, "batched", command=keyed
@@ -40,9 +41,7 @@ async def decisions(url: str) -> dict[str, float]:
             "the desk": lambda: desk.decide(review, Approve(), wait=False),
         }.items():
             times[name] = await milliseconds(send())
-            while await sdk.threads.count(status="busy"):
-                await asyncio.sleep(0.1)
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(1.5)  # for its run
         for each in (raw, stop, review):
             assert (await desk.thread(each.thread_id)).messages[-2].text == "acted"
     return times

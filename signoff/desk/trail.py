@@ -20,7 +20,7 @@ from signoff.text import folded
 FORMAT = 1
 NAMESPACE = ("signoff", "trail")
 VOLUME = 100
-_AT_ONCE = 1000
+_AT_ONCE, _RECENT = 1000, 10
 _FIELDS = ("thread_id", "graph", "kind", "outcome")
 # Only a hint of which volume is the last. A full one is always followed by the next.
 HEAD = ((*NAMESPACE, "head"), "head")
@@ -61,14 +61,16 @@ class Trail:
         return None
 
     async def _newest_first(self, tags: Mapping[str, int]) -> AsyncIterator[list[Any]]:
-        # Few matches may be many volumes apart, so they are fetched together.
-        if tags and not await self._search(None, filter=tags, offset=_AT_ONCE - 1, limit=1):
-            yield await self._search(None, filter=tags, limit=_AT_ONCE)
-            return
         last = await self._head()
         while await self._search(last, offset=VOLUME - 1, limit=1):
             last += 1
         for volume in range(last, -1, -1):
+            # Rare matches may be many volumes apart, so the older ones are fetched together.
+            if tags and last - volume == _RECENT:
+                rare = await self._search(None, filter=tags, limit=_AT_ONCE)
+                if len(rare) < _AT_ONCE:
+                    yield [item for item in rare if tuple(item["namespace"]) <= namespace(volume)]
+                    return
             items: list[Any] = []
             while len(items) % _AT_ONCE == 0 and (
                 page := await self._search(volume, filter=tags, offset=len(items), limit=_AT_ONCE)

@@ -146,6 +146,7 @@ async def test_it_is_read_newest_first_across_volumes_and_writers(stock, monkeyp
     monkeypatch.setattr(trail, "HEAD", (("test", "trail", "head"), "head"))
     monkeypatch.setattr(trail, "VOLUME", 3)
     monkeypatch.setattr(trail, "_AT_ONCE", 5)
+    monkeypatch.setattr(trail, "_RECENT", 2)
     async with get_client(url=stock.url, api_key=None) as sdk, Desk(stock.url) as desk:
         writers, events = (trail.Trail(sdk), trail.Trail(sdk)), []
         for n in range(20):
