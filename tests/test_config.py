@@ -66,6 +66,7 @@ MISTAKES = {
     '[[rule]]\nself_approval = "false"': "true or false",
     '[[rule]]\ntool = "send_email, delete_record"': "Write a rule for each name",
     '[[rule]]\ntool = "delete_.*"': "a pattern with * and ?",
+    '[[rule]]\ntool = "send_email。"': "a pattern with * and ?",
     '[[rule]]\ntool = ""': "not empty",
     '[[rule]]\ngraph = "ofice"': "no graph 'ofice'. Did you mean office?",
     "[[rule]]\nexpires = 4": "with its unit",

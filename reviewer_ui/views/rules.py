@@ -9,6 +9,7 @@ from reviewer_ui.views import actions, diff
 from signoff import Edit, Respond, Review
 from signoff.desk import Thread
 from signoff.reviews import shapes
+from signoff.reviews.decisions import identical
 from signoff.rules import Bar, Need, Rights
 from signoff.rules.standing import names
 
@@ -64,8 +65,11 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
     for position, decision in enumerate(() if choice.state_alone else choice.decisions):
         if isinstance(decision, Edit):
             headline = t("{who} proposes to edit {what}:", who=who, what=what(position))
-            was = original.actions[position].args
-            yield notice("warning", headline, diff.arguments(was, decision.args))
+            sides = original.actions[position].args, decision.args
+            both = sides[0].keys() & sides[1].keys()
+            same = {key for key in both if identical(sides[0][key], sides[1][key])}
+            was, now = ({k: v for k, v in side.items() if k not in same} for side in sides)
+            yield notice("warning", headline, diff.arguments(was, now))
         elif isinstance(decision, Respond):
             headline = t("{who} proposes this answer to {what}:", who=who, what=what(position))
             value = decision.value

@@ -31,7 +31,7 @@ _OIDC: Readers = {
     "name_claim": values.text,
 }
 _RULE: Readers = {
-    "name": values.name,
+    "name": values.text,
     "graph": values.pattern,
     "tool": values.pattern,
     "node": values.pattern,

@@ -40,7 +40,7 @@ def pattern(value: Any) -> str:
         raise Invalid(
             'takes one name, or a pattern such as "delete_*". Write a rule for each name.'
         )
-    if re.search(r"^\^|\$$|\.\*|[\"'“”‘’]", typed := name(value)):
+    if re.search(r"^\^|[$.。]$|\.\*|[\"'“”‘’]", typed := name(value)):
         raise Invalid('is a name, or a pattern with * and ?, such as "delete_*".')
     return typed
 
