@@ -18,14 +18,15 @@ pages = [
     st.Page(reviews.draw, title=t("Reviews"), url_path="reviews", default=True),
     st.Page(threads.draw, title=t("Threads"), url_path="threads"),
     st.Page(task.draw, title=t("New task"), url_path="task"),
-    st.Page(trail.draw, title=t("Trail"), url_path="trail"),
 ]
+policy = session.policy()
+if not (policy and policy.team) or policy.you.roles:
+    pages.append(st.Page(trail.draw, title=t("Trail"), url_path="trail"))
 page = st.navigation(pages, position="top")
 if sign_in.holds_back():
     settings.language_alone()
     st.stop()
 session.own(Drafts).on_screen = session.own(Readings).on_screen = None
-policy = session.policy()
 with problems.shown():
     with st.container():
         page.run()

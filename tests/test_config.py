@@ -14,6 +14,7 @@ from signoff import Action, Edit, Review, config
 from signoff.cli import app
 from signoff.config import users
 from signoff.reviews import Preview, ballots
+from signoff.reviews.ballots import Vote
 from signoff.reviews.choices import Choice
 from tests.support.stack import free_port
 
@@ -75,6 +76,7 @@ MISTAKES = {
     '[[rule]]\nwhen = "args.n > 1 and args.m"': "Write &&",
     '[[rule]]\nwhen = "args.n ＞ 1"': "half-width",
     '[[rule]]\nwhen = "preview.row > 1"': "Did you mean rows?",
+    "[[rule]]\nwhen = \"requester in ['Li']\"": "so write ['li']",
     '[[rule]]\nwhen = "requester"': "not true or false",
     '[[rule]]\ntool = "*"\n[[rule]]\ntool = "x"\napprovals = 2': "rule 2: rule 1 matches all",
     '[oidc]\nissuer = "https://example.com"': "audience is missing",
@@ -159,7 +161,9 @@ def test_an_edit_has_no_preview_and_so_meets_a_rule_on_previews(file, when):
     review = Review("id", "thread", "dba", datetime.now(UTC), "actions", (action,))
     edit = ballots.resolve(review, Choice((Edit(sql="b"),)))
 
-    edited = ballots.shown(ballots.of(review).cast("a", None, edit, named=True), [])
+    edited = ballots.shown(
+        ballots.of(review).cast(Vote("a", None, policy.people[0].key), edit, named=True), []
+    )
 
     assert [need.rule.number for need in policy.standing(review).needs] == [0]
     assert [(n.rule.number, n.missing) for n in policy.standing(edited).needs] == [(1, 1)]

@@ -104,6 +104,9 @@ class _Form:
             else:
                 actions.draw(action, self.thread, number)
                 reader = inputs.words(draft, position, chosen)
+            if self.review.ballot and position in self.review.ballot.rejected:
+                literal.draw(literal.notice("warning", t("This action has been rejected.")))
+                return Approve  # which leaves it so
             if count > 1 and not draft.reject_all:
                 with st.container(horizontal=True, gap="xsmall"):
                     for kind in action.allowed:
@@ -217,6 +220,8 @@ class _Form:
         }[kind]
         # Among several actions, an approval that does not count leaves that one to others.
         barred = None if kind == "approve" and self.allowed[1:] else self.why_not(kind, position)
+        if barred and self.allowed[1:]:
+            barred = t("Action {number}: {why}", number=position + 1, why=barred)
         self.draft.button(
             label, role, lambda: self.draft.chosen.update({position: kind}), barred, **options
         )

@@ -88,7 +88,7 @@ def _list(reading: _Reading, page: list[Event]) -> None:
     reading.opened = next((event for event in page if event.id == current), reading.opened)
     browser.rows("trail", [events.row(event) for event in page[:PAGE]], current, reading.open)
     if not page:
-        st.caption(t("No entry matches. Each decision is recorded here."))
+        st.caption(t("No entry matches. A filter takes a whole name or id."))
     with st.container(horizontal=True):
         if reading.start:
             st.button(t("Newer"), on_click=reading.turn, args=[-PAGE])

@@ -67,12 +67,12 @@ def draw(event: Event) -> None:
     facts = {
         t("Outcome"): outcomes().get(event.outcome, event.outcome),
         t("Details"): event.detail,
-        t("The run ended with"): event.result,
+        t("What was sent"): event.sent,
+        t("The run ended with"): t("success") if event.result == "success" else event.result,
         t("When"): clock(event.at, exact=True),
         t("Agent"): event.graph,
-        t("Requester"): event.requester,
+        t("Requester"): " ← ".join([event.requester, *event.via]),
         t("Rule"): "\n".join(event.rules),
-        t("Approvers"): ", ".join(event.approvers),
         t("Thread"): thread and tag("p", thread),
     }
     literal.draw(tag("h2", _title(event)), literal.fields({k: v for k, v in facts.items() if v}))
@@ -87,11 +87,12 @@ def draw(event: Event) -> None:
 
 def _decreed(action: Decreed) -> Part:
     proposed, approved = action.proposed, action.approved
-    if action.decision == "edit" and isinstance(approved, dict):
-        return diff.arguments(proposed if isinstance(proposed, dict) else {}, approved)
     said = {t("Answer"): approved} if action.decision == "respond" else {}
     said |= {t("Reason"): action.reason} if action.reason else {}
-    if proposed is None:
-        return literal.fields(said)
-    shown = literal.fields(proposed) if isinstance(proposed, dict) else literal.value(proposed)
-    return [shown, tag("div.notice", literal.fields(said))] if said else shown
+    said |= {t("Counted from"): ", ".join(action.by)} if action.by else {}
+    shown: Part = None
+    if action.decision == "edit" and isinstance(approved, dict):
+        shown = diff.arguments(proposed if isinstance(proposed, dict) else {}, approved)
+    elif proposed is not None:
+        shown = literal.fields(proposed) if isinstance(proposed, dict) else literal.value(proposed)
+    return [shown, tag("div.notice", literal.fields(said)) if said else None]

@@ -42,16 +42,16 @@ def outcome(sent: Sent) -> Html:
 
 
 def _as_sent(sent: Sent) -> Review:
-    """With the edited arguments in place of those that were proposed."""
+    """With the arguments as they were edited, and without what others have rejected."""
     pairs = zip(sent.review.actions, sent.decisions, strict=False)
     edits = {
         n: replace(a, args=d.args)
         for n, (a, d) in enumerate(pairs)
         if isinstance(d, Edit) and d.tool
     }
-    return replace(
-        sent.review, actions=tuple(edits.get(n, a) for n, a in enumerate(sent.review.actions))
-    )
+    rejected = sent.review.ballot.rejected if sent.review.ballot else {}
+    numbered = ((n, a) for n, a in enumerate(sent.review.actions) if n not in rejected)
+    return replace(sent.review, actions=tuple(edits.get(n, a) for n, a in numbered))
 
 
 def _told(result: Message) -> str:

@@ -56,8 +56,16 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
         several = original.actions[1:]
         return f"{position + 1}. {original.actions[position].name}" if several else original.title
 
-    # One that no longer waits has no state to compare with.
-    if choice.edits_state and thread.review(review.id):
+    if choice.state_alone and not any(isinstance(d, Edit) and d.values for d in choice.decisions):
+        for old, new in zip(original.results, review.results, strict=False):
+            if old.call and old.text != new.text:
+                headline = t(
+                    "{who} proposes to edit {what}:",
+                    who=who,
+                    what=t("Result of {tool}", tool=old.call.name),
+                )
+                yield notice("warning", headline, diff.values(old.text, new.text))
+    elif choice.edits_state and thread.review(review.id):  # or there is no state to compare
         changes = shapes.state_changes(original, thread.frames, choice)
         headline = t("{who} proposes to edit the state:", who=who)
         shown = diff.state(thread.state_at(original), changes)

@@ -91,6 +91,7 @@ def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
 def _others_decide(desk: desks.BlockingDesk, review: Review) -> desks.Run | None:
     """The run that follows, once the review has gone or has been voted on."""
     output.say("Waiting for someone else to decide. Ctrl-C leaves it in the queue.", "yellow")
+    output.say(f"To withdraw it: signoff reject {review.id}")
     before = desk.thread(review.thread_id)
     while not (thread := desk.thread(before.id)).run and thread.review(review.id) == review:
         time.sleep(1)

@@ -3,7 +3,7 @@
 import contextlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,7 @@ from signoff.errors import Invalid
 from signoff.reviews import Action, Preview, Review
 from signoff.reviews.arguments import parse_object
 from signoff.rules import Policy
+from signoff.rules.conditions import PREVIEW
 from signoff.settings import ServerSettings, read_text
 from signoff.text import folded
 
@@ -32,6 +33,7 @@ def check(
     node: Example = "",
     args: Annotated[str, typer.Option(metavar="JSON", help="Its arguments.")] = "{}",
     rows: Annotated[int | None, typer.Option(help="The rows in its preview.")] = None,
+    preview: Annotated[str, typer.Option(metavar="JSON", help="More of its preview.")] = "{}",
     requester: Example = "",
     as_json: AsJson = False,
 ) -> None:
@@ -41,13 +43,14 @@ def check(
     if mistakes := [doubt.words for doubt in found if doubt.mistake]:
         raise Invalid("\n".join(mistakes))
     governed = []
-    if graph or tool or node or requester or args != "{}" or rows is not None:
+    if graph or tool or node or requester or args + preview != "{}{}" or rows is not None:
         if not (tool or node):
             raise Invalid("An example needs --tool, or --node for a breakpoint or a question.")
         if not graph and any(rule.graph for rule in policy.rules):
             raise Invalid("Some rules are for one graph, so the example needs --graph.")
-        preview = None if rows is None else Preview("", rows)
-        action = Action(tool, parse_object(args, "--args"), ("approve",), preview=preview)
+        action = Action(
+            tool, parse_object(args, "--args"), ("approve",), preview=_preview(rows, preview)
+        )
         governed = _governed(policy, graph, action if tool else None, node, requester)
     mode, notes = "team" if policy.team else "open", [doubt.words for doubt in found]
     if as_json:
@@ -71,6 +74,14 @@ def read(path: Path) -> tuple[Policy, list[Doubt]]:
         deployment = parse_object(read_text(path.with_name("langgraph.json")), "langgraph.json")
         graphs = list(deployment.get("graphs") or ())
     return policy, list(doubts(policy, Places(path, text), graphs))
+
+
+def _preview(rows: int | None, typed: str) -> Preview | None:
+    known = parse_object(typed, "--preview") | ({} if rows is None else {"rows": rows})
+    if known.keys() - set(PREVIEW):
+        raise Invalid(f"--preview takes {', '.join(PREVIEW)}.")
+    given: dict[str, Any] = {"summary": "", **known}
+    return Preview(**given) if known else None
 
 
 def _governed(

@@ -74,6 +74,9 @@ def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
         lines = [f"{action.name} {as_text(action.args)}" for action in review.actions]
         for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
             say(f"  {one_line(line, 110)}")
+        if (ballot := review.ballot) and ballot.votes:
+            edit = f", and an edit by {ballot.proposer}" if ballot.proposal else ""
+            say(f"  (votes from {', '.join(vote.by for vote in ballot.votes)}{edit})")
     say(
         f"{len(reviews)} waiting. To read one: signoff show ID"
         if reviews
@@ -124,16 +127,20 @@ def _proposal(ballot: Ballot) -> None:
     if choice.state:
         _field(f"{lead} a state edit", choice.state, "yellow")
     for position, decision in enumerate(choice.decisions):
+        actions = ballot.original.actions[position:]
+        what = f"{position + 1}. {actions[0].name}" if actions else ballot.original.title
         match decision:
+            case Edit(text=str()):
+                was = "\n".join(result.text for result in ballot.original.results)
+                _field(f"{lead} the result above. The tool gave", was, "yellow")
             case Edit(of_state=True):
-                _field(f"{lead} an edit", decision.values or decision.text, "yellow")
+                _field(f"{lead} a state edit", decision.values, "yellow")
             case Edit():
-                was = ballot.original.actions[position].args
-                _field(f"{lead} {position + 1} as shown. The agent proposed", was, "yellow")
+                _field(f"{lead} {what} as above. The agent gave", actions[0].args, "yellow")
             case Respond():
-                _field(f"{lead} to answer {position + 1} with", decision.value, "yellow")
+                _field(f"{lead} to answer {what} with", decision.value, "yellow")
             case Reject():
-                _field(f"{ballot.rejected[position][0]} rejected {position + 1}", decision.reason)
+                _field(f"{ballot.rejected[position][0]} rejected {what}", decision.reason, "yellow")
 
 
 def _rules(policy: Policy, review: Review) -> None:

@@ -108,7 +108,7 @@ def _row(event: Event) -> dict[str, str]:
     row: dict[str, Any] = {key: whole.pop(key) for key in ("at", "kind", "outcome", "by")}
     for part in parts:
         row["action" if part == "name" else part] = [each[part] for each in whole["actions"]]
-    del whole["actions"]
+    row["counted_from"] = [", ".join(each["by"]) for each in whole.pop("actions")]
     return {key: _cell(value) for key, value in (row | whole).items()}
 
 
@@ -132,10 +132,11 @@ def _table(events: list[Event], limit: int | None) -> None:
             value = action.proposed if action.approved is None else action.approved
             why = action.reason and f"({action.reason}) "
             shown = "" if value is None else as_text(value)
+            if set(action.by) - {event.by} or (event.approvers and not action.by):
+                why = f"[counted from: {', '.join(action.by) or 'nobody'}] {why}"
             lines.append(f"{action.decision} {why}{action.name} {shown}")
         lines += [f"state {key} = {as_text(edit['after'])}" for key, edit in event.state.items()]
-        lines += [f"approved by {', '.join(event.approvers)}" * bool(event.approvers[1:])]
-        for line in filter(None, [*lines, event.detail]):
+        for line in filter(None, [*lines, event.sent, event.detail]):
             output.say(f"  {one_line(line, 160)}")
     if not events or len(events) == limit:
         output.say("For more: --limit, or --format csv." if events else "No entry matches.")

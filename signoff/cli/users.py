@@ -1,5 +1,6 @@
 """`signoff user`: the people who sign in with a token."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -20,7 +21,9 @@ def add(
 ) -> None:
     """Add a user, and print their token as the last line. It cannot be shown again."""
     path = ServerSettings().config
-    token = users.add(path, name, role or [])
+    token = users.add(
+        path, name, [part for each in role or [] for part in re.split("[,，、]", each)]
+    )
     if as_json:
         return output.print_json({"name": name.strip(), "token": token})
     output.say(f"Added {name.strip()} to {path}. Its server now asks everyone to sign in.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from signoff.config.places import Places
 from signoff.rules import Policy, Rule
-from signoff.rules.people import BUILT_IN
+from signoff.rules.people import ADMIN, BUILT_IN, REVIEWER
 from signoff.rules.rule import fits
 
 
@@ -40,6 +40,10 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
             for meant in difflib.get_close_matches(role, held | set(BUILT_IN), n=1, cutoff=0.8):
                 said = f"nobody has the role {role!r}. Did you mean {meant}?"
                 yield Doubt(f"{places.of(where, 'roles')}: {said}")
+    governs_all = any(_covers(rule, Rule()) for rule in policy.rules)
+    if policy.team and not (policy.oidc or governs_all or held & {REVIEWER, ADMIN}):
+        said = "nobody has the role reviewer, so nobody can approve what no rule matches."
+        yield Doubt(f"{places.of(())}: {said}", mistake=False)
     for person in policy.people:
         for role in set(person.roles) - needed:
             for meant in difflib.get_close_matches(role, needed, n=1, cutoff=0.8):

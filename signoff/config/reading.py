@@ -11,7 +11,7 @@ from typing import Any
 from signoff.config import values
 from signoff.config.places import Places
 from signoff.errors import Invalid
-from signoff.reviews.review import Json
+from signoff.reviews.review import Json, digest
 from signoff.rules import Person, Policy, Rule
 from signoff.rules.people import REVIEWER
 from signoff.settings import ServerSettings, read_text
@@ -133,7 +133,9 @@ class _Reader:
                 )
                 continue
             read = self._table(where, given, _USER)
-            person = Person(name.strip(), read.get("roles", ()))
+            person = Person(
+                name.strip(), read.get("roles", ()), key=digest(read.get("token_sha256"))[:16]
+            )
             if (first := people.setdefault(folded(person.name), person)) is not person:
                 self._say(where, "", f"this is the same person as {first.name}. Remove one.")
             if (key := read.get("token_sha256")) and tokens.setdefault(key, person) is not person:

@@ -110,6 +110,14 @@ def _in_mid_step(found: Found, plan: Plan) -> Plan:
     return replace(plan, then="amend")
 
 
+async def rehearse(client: LangGraphClient, found: Found, choice: Choice) -> None:
+    """Raises `Invalid` if the graph would refuse the choice's state edit. Nothing is changed."""
+    plan = _plan(found, _saving(choice) if choice.state else choice)
+    editor = Editor(client, found.thread, shapes.frame_of(found.review, found.thread.frames))
+    with unsaved():
+        await (editor.amendment if plan.then == "amend" else editor.write_for)(plan.state)
+
+
 async def prepare(
     client: LangGraphClient, found: Found, choice: Choice, by: Sequence[str], *, stay: bool
 ) -> tuple[Found, Json | None]:
@@ -121,11 +129,11 @@ async def prepare(
     record = records.new(review, thread, choice.decisions, by)
     root, in_run = thread.frames[0], {records.IN_RUN: record}
     if plan.then == "amend":
-        with _unsaved():
+        with unsaved():
             update = await Editor(client, thread, root).amendment(plan.state)
         await client.threads.update(thread.id, metadata={REVISION: uuid.uuid4().hex})
         return found, runs.raising_again(thread, found.rows, root.next, in_run, update)
-    with _unsaved():
+    with unsaved():
         goes_on = await _edit(client, found, plan)
     if plan.then == "wait" and review.kind != "breakpoint":  # the edit dropped the interrupt
         return found, runs.raising_again(thread, found.rows, root.next, in_run)
@@ -175,7 +183,7 @@ async def _edit(client: LangGraphClient, found: Found, plan: Plan) -> bool:
 
 
 @contextlib.contextmanager
-def _unsaved() -> Iterator[None]:
+def unsaved() -> Iterator[None]:
     try:
         yield
     except Invalid as error:

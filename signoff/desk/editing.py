@@ -31,12 +31,14 @@ class Editor:
     frame: Frame
 
     async def save(self, changes: Json) -> None:
+        await self._make(await self.write_for(changes))
+
+    async def write_for(self, changes: Json) -> Write:
         await self._check_keys(changes)
         problem = "the graph has no node that could have written it"
         for node in await self._writers():
             try:
-                await self._make(await self._on_route(changes, node))
-                return
+                return await self._on_route(changes, node)
             except Invalid as error:
                 problem = str(error)
         raise Invalid(problem)

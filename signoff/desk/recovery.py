@@ -15,16 +15,23 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.history import Checkpoint, read_checkpoint
 
 
+def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
+    """False where its review waits. Raises `Invalid` where none can be brought back."""
+    if active(rows):
+        raise Invalid("The thread is running. If its run fails, repair it then.")
+    if thread.status != "idle" and records.undecided(thread, rows):
+        return False
+    if not thread.frames[0].next:
+        raise Invalid("There is nothing to repair: no step of this thread is left to run.")
+    return True
+
+
 async def repair(client: LangGraphClient, thread_id: str) -> None:
     async with claim(client, thread_id):
         rows = await runs.all_of(client, thread_id)
         thread = await read_thread(client, thread_id)
-        if active(rows):
-            raise Invalid("The thread is running. If its run fails, repair it then.")
-        if thread.status != "idle" and records.undecided(thread, rows):
+        if not needs_repair(thread, rows):
             return
-        if not thread.frames[0].next:
-            raise Invalid("There is nothing to repair: no step of this thread is left to run.")
         frame = _restart_point(thread, rows)
         asked = any(each.interrupts for each in thread.frames)
         if frame is None or (thread.error and not asked):

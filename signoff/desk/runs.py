@@ -25,7 +25,7 @@ MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
 _LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
 _CONFIG = ("recursion_limit", "tags")
-_BREAKPOINTS = ("interrupt_before", "interrupt_after")
+BREAKPOINTS = ("interrupt_before", "interrupt_after")
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
                 "config": config,
             }
         if not is_held(row):  # a debugger may have set breakpoints along the way
-            request |= {key: asked[key] for key in _BREAKPOINTS if asked.get(key)}
+            request |= {key: asked[key] for key in BREAKPOINTS if asked.get(key)}
     return {key: value for key, value in request.items() if value}
 
 

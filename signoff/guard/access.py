@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
-from signoff.desk import guarded, trail
+from signoff.desk import guarded, runs, trail
+from signoff.desk.threads import Row, active
 from signoff.errors import Refused
 from signoff.guard import ledger, metadata, server
 from signoff.guard.callers import Caller
 from signoff.guard.server import Answered
+from signoff.reviews import ballots
 from signoff.rules.people import ADMIN
 from signoff.text import folded
 
@@ -43,6 +45,7 @@ async def authorize(caller: Caller, resource: str, action: str, value: Any) -> F
 
 _INSTEAD = {
     "threads.update_state": " Send a state edit with the decision, as command.update.",
+    "runs.cancel": " Anyone may cancel their own task, without a rollback.",
     "threads.delete": " Anyone may delete their own thread once it is idle.",
 }
 
@@ -78,23 +81,32 @@ def _for_nobody(caller: Caller, resource: str, action: str, value: Any) -> None:
 async def _for_a_team(caller: Caller, what: str, value: Any) -> tuple[bool, Filter]:
     """Whether the request is of a safe form, and the threads to which it is then confined."""
     readable = None if caller.reads_all else caller.own_threads
-    owned = None if caller.free or caller.policy.you.has(ADMIN) else caller.own_threads
     match what:
         case "assistants.read" | "assistants.search":
             return True, None
         case "threads.read" | "threads.search" | "threads.create":
             return True, readable
         case "runs.cancel" if value["action"] == "interrupt" and value.get("thread_id"):
-            return True, owned
+            await _own_row(caller, value["thread_id"])
+            # A rejection that is cancelled in time would leave its call waiting again.
+            rows = await runs.all_of(server.client, str(value["thread_id"]))
+            decides = any(runs.is_resume(row) for row in rows if active([row]))
+            return not decides or caller.policy.you.has(ADMIN), None
         case "threads.delete":
-            select: Any = ["thread_id", "status"]
-            rows = await server.client.threads.search(ids=[str(value["thread_id"])], select=select)
-            return all(row["status"] == "idle" for row in rows), owned
+            return (await _own_row(caller, value["thread_id"]))["status"] == "idle", None
         case "store.get" | "store.search" if tuple(value["namespace"][:2]) == trail.NAMESPACE:
             if not caller.reads_all:
                 raise Refused(f"Reading the trail needs a role, and {caller.name} has none.")
             return True, None
     return False, None
+
+
+async def _own_row(caller: Caller, thread_id: Any) -> Row:
+    row = await server.row(str(thread_id))
+    own = caller.policy.you.among(ballots.requesters(row["metadata"]))
+    if not (own or caller.free or caller.policy.you.has(ADMIN)):
+        raise Refused(f"Only an admin or whoever asked can do that, and {caller.name} is neither.")
+    return row
 
 
 def _item(value: Any) -> tuple[tuple[str, ...], str]:

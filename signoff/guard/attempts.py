@@ -45,7 +45,8 @@ class Attempt:
         said = str(error) if isinstance(error, SignoffError) else type(error).__name__
         detail = one_line(said, 1000)
         if self.pending.written:
-            await self.pending.settle(outcome="failed", run_id="", detail=detail)
+            if self.pending.written[0][1].outcome == "admitted":
+                await self.pending.settle(outcome="failed", run_id="", detail=detail)
             return
         for event in self.tried or [self.event("decision")]:
             if type(error) is Stale:

@@ -11,7 +11,6 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.review import Json
 from signoff.text import one_line
 
-_BREAKPOINTS = ("interrupt_before", "interrupt_after")
 # LangGraph steers by these. `__pregel_resuming`, for one, lets a new task pass a breakpoint.
 _STEERING = re.compile(r"__pregel|checkpoint|thread_ts")
 _SERVERS = ("__", "langgraph_")
@@ -32,6 +31,10 @@ class Request:
     @property
     def metadata(self) -> Json:
         return self.value["metadata"]  # type: ignore[no-any-return]
+
+    @property
+    def assistant(self) -> str:
+        return str(self.value["assistant_id"])
 
     @property
     def command(self) -> Json:
@@ -55,7 +58,7 @@ class Request:
 
     def unsafe_in_a_task(self) -> Iterator[str]:
         """What it holds that could move or skip a gate."""
-        yield from (key for key in _BREAKPOINTS if self.kwargs.get(key) is not None)
+        yield from (key for key in runs.BREAKPOINTS if self.kwargs.get(key) is not None)
         yield from self._unsafe_anywhere(allowed=())
 
     def unsafe_in_a_resume(self, thread: Thread, origin: Mapping[str, Any]) -> Iterator[str]:
@@ -64,11 +67,11 @@ class Request:
         yield from (f"command.{key}" for key in given if key not in ("resume", "update"))
         if self.value.get("after_seconds"):
             yield "after_seconds"
-        if str(self.value["assistant_id"]) != str(origin["assistant_id"]):
+        if str(origin.get("assistant_id", self.assistant)) != self.assistant:
             yield "another assistant"
         if self.goes_back(thread):
             yield "an earlier checkpoint"
-        for key in _BREAKPOINTS:
+        for key in runs.BREAKPOINTS:
             if self.kwargs.get(key) not in (None, origin.get(key)):
                 yield key
         context, original = self.kwargs.get("context") or {}, origin.get("context") or {}
@@ -90,7 +93,7 @@ class Request:
     def become(self, prepared: Mapping[str, Any], rows: Sequence[runs.RunRow]) -> None:
         """Be the run that the guard prepared. Of the caller's, only how it is watched is kept."""
         context = dict(prepared.get("context") or {})
-        self.kwargs.update({key: prepared.get(key) for key in ("command", *_BREAKPOINTS)})
+        self.kwargs.update({key: prepared.get(key) for key in ("command", *runs.BREAKPOINTS)})
         self.kwargs.update(input=None, context=context)
         # The server puts headers and the caller's name here. A tool must see the requester's.
         tasks = [row for row in rows if not runs.is_resume(row)]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from signoff.desk import records, runs
-from signoff.desk.delivery import breakpoint_first
+from signoff.desk.delivery import breakpoint_first, unsaved
 from signoff.desk.editing import Editor
 from signoff.desk.threads import Thread
 from signoff.errors import Invalid, Refused, SignoffError, Stale
@@ -19,6 +19,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.events import Event
 from signoff.reviews.review import Json
 from signoff.rules import Rights
+from signoff.text import as_text, one_line
 
 
 async def admit(attempt: Attempt, thread: Thread, rows: list[runs.RunRow], *, busy: bool) -> None:
@@ -29,7 +30,7 @@ async def admit(attempt: Attempt, thread: Thread, rows: list[runs.RunRow], *, bu
         intents = _read(request, thread)
     except SignoffError as error:
         flaw = error
-    attempt.tried = [_event(attempt, intent, thread) for intent in intents]
+    attempt.tried = [_event(attempt, i, thread) for i in intents] or [_unmatched(attempt, thread)]
     if unsafe and not caller.free:
         raise Refused(
             f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
@@ -44,7 +45,6 @@ async def admit(attempt: Attempt, thread: Thread, rows: list[runs.RunRow], *, bu
     if caller.free:
         return await _let_through(attempt, intents, thread, origin, unsafe)
     intents = await _within_the_rules(attempt, intents, thread, rows)
-    attempt.tried = []
     return await votes.cast(attempt, intents, thread, rows)
 
 
@@ -92,6 +92,11 @@ def _event(attempt: Attempt, intent: Intent, thread: Thread) -> Event:
     return replace(event, rules=attempt.caller.policy.standing(intent.review).rules)
 
 
+def _unmatched(attempt: Attempt, thread: Thread) -> Event:
+    sent = one_line(as_text(attempt.request.command), 1000) if attempt.request.command else ""
+    return replace(attempt.event("decision"), sent=sent).on(thread.graph, thread.requesters)
+
+
 async def _let_through(
     attempt: Attempt,
     intents: list[Intent],
@@ -101,18 +106,17 @@ async def _let_through(
 ) -> None:
     """In open mode, and for a debugger, the run goes as it was asked for."""
     caller, request, events = attempt.caller, attempt.request, attempt.tried
-    for intent in () if caller.policy.team else intents:
+    team = caller.policy.team
+    for intent in () if team else intents:
         choice = ballots.resolve(intent.review, intent.choice, named=False)
         Rights(caller.policy, ballots.of(intent.review).original).require(choice)
     tools = unsafe + ["command.update"] * bool(update := request.command.get("update"))
-    if caller.policy.team or tools or not events:
+    if team or tools or not intents:
         detail = f"a resume with {', '.join(tools)}" if tools else "a resume"
-        detail += " outside the rules" * caller.policy.team
         edits = update if isinstance(update, dict) else {}
         state = {key: {"before": thread.values.get(key), "after": edits[key]} for key in edits}
-        about = events or [replace(attempt.event("debugging"), graph=thread.graph)]
-        kind: Any = "debugging" if caller.policy.team or not events else "decision"
-        events = [replace(event, kind=kind, detail=detail, state=state) for event in about]
+        kind: Any = "debugging" if team or not intents else "decision"
+        events = [replace(event, kind=kind, detail=detail, state=state) for event in events]
     await attempt.admit(*events)
     for intent in intents[:1] if caller.name else ():
         record = records.new(intent.review, thread, intent.choice.decisions, [caller.name])
@@ -150,11 +154,10 @@ async def _within_the_rules(
 async def _as_edit(update: Json, thread: Thread) -> Json:
     """An update passes through reducers, and a state edit gives the values that are to result."""
     edit = {key: value for key, value in update.items() if key != "messages"}
-    try:
-        editor = Editor(server.client, thread, thread.frames[0])
-        edit = await editor.outcome_of(edit) if edit else {}
-    except Invalid as error:
-        raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
+    with unsaved():
+        edit = (
+            await Editor(server.client, thread, thread.frames[0]).outcome_of(edit) if edit else {}
+        )
     if "messages" in update:  # an edit that repeats one as it is would be taken for all of them
         old, given = thread.values.get("messages") or [], update["messages"]
         given = given if isinstance(given, list) else [given]

@@ -25,7 +25,7 @@ async def admit(attempt: Attempt, sent: Any, thread: Thread, rows: list[runs.Run
         )
     request.forget_checkpoint()
     if sent.get("repair"):
-        return await _repair(attempt, thread)
+        return await _repair(attempt, thread, rows)
     choice = Choice.load(sent)
     review = await _review(attempt, sent, choice, thread, rows)
     if unsafe := ", ".join(request.unsafe_in_a_resume(thread, runs.origin(rows, thread))):
@@ -45,15 +45,21 @@ async def _review(
         return waiting[0]
     review_id = parse_id(str(sent["review"]))[0]
     for review in waiting:
-        if review.id == review_id and not sent.get("late"):
+        if review.id == review_id:
+            if sent.get("late"):  # the desk has told its user that nothing was done
+                raise Invalid("This was sent as too late, and the review still waits.")
             return review
-    event = replace(attempt.event("decision"), review_id=review_id, graph=thread.graph)
+    event = replace(attempt.event("decision"), review_id=review_id).on(
+        thread.graph, thread.requesters
+    )
     attempt.tried = [event.unread(choice, await ledger.trail.latest(thread.id, review_id))]
     raise await records.why_stale(server.client, review_id, thread)
 
 
-async def _repair(attempt: Attempt, thread: Thread) -> None:
-    await attempt.pending.add([replace(attempt.event("repair"), graph=thread.graph)])
+async def _repair(attempt: Attempt, thread: Thread, rows: list[runs.RunRow]) -> None:
+    if not recovery.needs_repair(thread, rows):
+        raise Answered(f"{guarded.APPLIED}its review waits, so there was nothing to repair.")
+    await attempt.pending.add([attempt.event("repair").on(thread.graph, thread.requesters)])
     await recovery.repair(server.client, thread.id)
     await attempt.pending.settle(outcome="applied")
     raise Answered(f"{guarded.APPLIED}the thread was repaired.")

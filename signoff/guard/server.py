@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +40,13 @@ def own_requests() -> Iterator[None]:
 
 def is_own_request() -> bool:
     return _own.get()
+
+
+async def row(thread_id: str) -> Mapping[str, Any]:
+    """A thread's status and metadata. One that does not exist has no id."""
+    select: Any = ["thread_id", "status", "metadata"]
+    rows = await client.threads.search(ids=[thread_id], select=select)
+    return rows[0] if rows else {"thread_id": "", "status": "idle", "metadata": {}}
 
 
 def in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

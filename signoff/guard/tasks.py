@@ -3,55 +3,73 @@
 from dataclasses import replace
 from typing import Any
 
-from signoff.desk.threads import Row, read_thread
+from signoff.desk import delivery, runs
+from signoff.desk.delivery import Found
+from signoff.desk.editing import Editor
+from signoff.desk.threads import Row, Thread, read_thread
 from signoff.errors import Refused
 from signoff.guard import metadata, server
 from signoff.guard.attempts import Attempt, Busy
-from signoff.reviews import Reject, ballots
+from signoff.guard.ledger import Pending
+from signoff.reviews import ballots
 from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import Close
+from signoff.reviews.events import Event
 
-_WITHDRAWN = "A new message closed it."
+_WITHDRAWN = Close("The user sent a new message instead.")
 
 
 async def admit(attempt: Attempt) -> dict[str, Any] | None:
-    caller, request = attempt.caller, attempt.request
-    thread_id, select = request.run.thread_id, ["thread_id", "status", "metadata"]
-    rows = await server.client.threads.search(ids=[thread_id], select=select)  # type: ignore[arg-type]
-    row: Row = rows[0] if rows else {"status": "idle", "metadata": {}}
-    earlier = ballots.requesters(row["metadata"])
-    unsafe = ", ".join(request.unsafe_in_a_task())
+    caller, request, thread_id = attempt.caller, attempt.request, attempt.request.run.thread_id
+    row = await server.row(thread_id)
+    earlier, unsafe = ballots.requesters(row["metadata"]), ", ".join(request.unsafe_in_a_task())
     if not caller.free:
-        _check(attempt, row, unsafe, exists=bool(rows))
+        _check(attempt, row, unsafe)
     metadata.name_requesters(caller, request.metadata, earlier)
     if unsafe and caller.policy.team:
         await attempt.admit(attempt.event("debugging", f"a task with {unsafe}"))
-    if row["status"] == "interrupted":
-        await _withdraw(attempt)
-    if rows and (names := request.metadata.get(ballots.REQUESTERS)) and tuple(names) != earlier:
+    if caller.free and row["status"] == "interrupted":
+        await attempt.admit(*_withdrawals(attempt, await read_thread(server.client, thread_id)))
+    elif not caller.free and "assistant_id" in row["metadata"]:
+        await _end_what_is_left(attempt, await read_thread(server.client, thread_id))
+    names = request.metadata.get(ballots.REQUESTERS)
+    if row["thread_id"] and names and tuple(names) != earlier:
         await server.client.threads.update(thread_id, metadata={ballots.REQUESTERS: names})
     return None if caller.free else caller.own_threads
 
 
-def _check(attempt: Attempt, row: Row, unsafe: str, *, exists: bool) -> None:
-    caller, requesters = attempt.caller, ballots.requesters(row["metadata"])
+def _check(attempt: Attempt, row: Row, unsafe: str) -> None:
+    caller, assistant = attempt.caller, attempt.request.assistant
     if unsafe:
         raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
-    if exists and not caller.policy.may_go_on(requesters):
+    if row["thread_id"] and not caller.policy.may_go_on(ballots.requesters(row["metadata"])):
         raise Refused(f"Only whoever asked can go on with this thread, and {caller.name} did not.")
     if row["status"] == "busy":
         raise Busy(
             "The agent is at work on this thread, so this task would close a pause that nobody "
             "has seen. Send it when the run has ended."
         )
-    same = str(attempt.request.value["assistant_id"]) == row["metadata"].get("assistant_id")
-    if row["status"] == "interrupted" and not same:
-        raise Refused("A review waits on this thread, so it cannot go to another assistant yet.")
+    if row["metadata"].get("assistant_id", assistant) != assistant:
+        raise Refused("On a team server, a thread keeps its assistant. Start a new thread.")
 
 
-async def _withdraw(attempt: Attempt) -> None:
-    thread = await read_thread(server.client, attempt.request.run.thread_id)
+def _withdrawals(attempt: Attempt, thread: Thread) -> list[Event]:
+    events = []
     for review in thread.reviews:
-        original = ballots.of(review).original
-        choice = Choice((Reject(_WITHDRAWN),) * original.count)
+        choice = Choice((_WITHDRAWN,) * ballots.of(review).original.count)
         event = attempt.event("withdrawal").about(review, choice, thread.frames)
-        await attempt.admit(replace(event, rules=attempt.caller.policy.standing(review).rules))
+        events.append(replace(event, rules=attempt.caller.policy.standing(review).rules))
+    return events
+
+
+async def _end_what_is_left(attempt: Attempt, thread: Thread) -> None:
+    """Should the task fail or be cancelled, the pause would remain, with that task's context."""
+    withdrawn = Pending()
+    await withdrawn.add(_withdrawals(attempt, thread))
+    if thread.reviews:
+        found = Found(thread.reviews[0], thread, await runs.all_of(server.client, thread.id))
+        closing, by = Choice((_WITHDRAWN,)), [attempt.caller.name]
+        await delivery.prepare(server.client, found, closing, by, stay=False)
+    elif thread.frames[0].next:
+        await Editor(server.client, thread, thread.frames[0]).end({})
+    await withdrawn.settle(outcome="applied")

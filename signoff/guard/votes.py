@@ -8,13 +8,13 @@ from typing import Any
 from signoff.desk import delivery, guarded, runs
 from signoff.desk.delivery import Found
 from signoff.desk.threads import Thread, active
-from signoff.errors import Invalid, Refused
+from signoff.errors import Invalid, Refused, RunFailed, Stale
 from signoff.guard import server
 from signoff.guard.attempts import Attempt, Busy, Intent
 from signoff.guard.ledger import Pending
 from signoff.guard.server import Answered
 from signoff.reviews import Review, ballots, plan, preview, shapes
-from signoff.reviews.ballots import BALLOTS, Ballot
+from signoff.reviews.ballots import BALLOTS, Ballot, Vote
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
 from signoff.reviews.frames import EDITED_CALLS
@@ -39,6 +39,12 @@ async def cast(
     if active(rows):
         raise Busy("The agent is at work on another review of this thread. Send this again after.")
     met = [tally for tally in tallies if not tally.needs]
+    for tally in tallies:
+        if (
+            tally.needs and tally.choice.edits_state
+        ):  # or its last approver would be the one to learn
+            found = Found(tally.intent.review, thread, rows)
+            await delivery.rehearse(server.client, found, tally.choice)
     counted = Pending()
     await counted.add([tally.event for tally in tallies if tally.needs])
     if len(met) < len(thread.reviews):
@@ -59,7 +65,8 @@ def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.Run
     seen = intent.named or choice.marks(count) == ballot.choice.marks(count)
     rights = Rights(policy, review if seen else _without_proposal(ballot, thread))
     event = attempt.event("decision").about(review, choice, frames)
-    attempt.tried.append(event := replace(event, rules=rights.standing.rules))
+    event = replace(event, rules=rights.standing.rules)
+    attempt.tried = [*(e for e in attempt.tried if e.review_id != review.id), event]
     if _only_saves(attempt, intent, choice, thread):
         return _Tally(intent, choice, event, ballot)
     rights.require(choice)
@@ -67,23 +74,23 @@ def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.Run
         return _Tally(intent, choice, event, ballot)
 
     you = policy.you
-    ballot = ballot.cast(you.name, None if you.listed else you.roles, choice, intent.named)
+    ballot = ballot.cast(
+        Vote(you.name, None if you.listed else you.roles, you.key), choice, intent.named
+    )
     shown = ballots.shown(ballot, frames)
-    voted = shown if seen or choice.proposes else _without_proposal(ballot, thread)
-    after = Rights(policy, voted)
+    passed_over = bool(ballot.proposal) and not (seen or choice.proposes)
+    after = Rights(policy, _without_proposal(ballot, thread) if passed_over else shown)
     if (bar := after.approve()) in ("broken", "expired") and choice.proposes:
         raise Refused(after.why(bar))
     standing = after.standing
-    event = replace(event, rules=standing.rules, approvers=standing.approvers)
+    note = f"{ballot.proposer} has proposed an edit. This counted for the original. " * passed_over
+    event = replace(event, rules=standing.rules, approvers=standing.approvers, detail=note.strip())
+    event = event.counted_for(standing.deciders)
     if standing.met:
         return _Tally(intent, choice, event, ballot)
     if "\\u0000" in json.dumps(choice.dump()) and choice.proposes:  # it reads one back as U+FFFD
         raise Invalid("The server cannot keep a NUL character for the next approver. Remove it.")
-    needs = f"{standing.words} The review is {shown.id}"
-    if voted is not shown:
-        needs += (
-            f", on which {ballot.proposer} has proposed an edit. This counted for the original."
-        )
+    needs = f"{note}{standing.words} The review is {shown.id}"
     return _Tally(intent, choice, replace(event, kind="vote", detail=needs), ballot, needs)
 
 
@@ -129,9 +136,14 @@ async def _carry_out(
     for tally in met:
         name, found = attempt.caller.name, Found(tally.intent.review, thread, rows)
         by = [name, *(other for other in tally.event.approvers if other != name)]
-        _, request = await delivery.prepare(
-            server.client, found, tally.choice, by, stay=tally.intent.stay
-        )
+        try:
+            _, request = await delivery.prepare(
+                server.client, found, tally.choice, by, stay=tally.intent.stay
+            )
+        except (Stale, RunFailed) as error:  # both say that only its state edit was carried out
+            half: Any = {"kind": "state edit", "outcome": "applied", "actions": (), "run_id": ""}
+            await attempt.pending.settle(**half, detail=str(error))
+            raise
         answers |= ((request or {}).get("command") or {}).get("resume", {})
     if request is None:
         await attempt.pending.settle(outcome="applied", run_id="")

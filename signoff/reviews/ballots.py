@@ -27,7 +27,9 @@ class Vote:
     by: str
     roles: tuple[str, ...] | None
     """From an identity provider. None for a user of the configuration, whose roles may change."""
-    marks: tuple[str, ...]
+    key: str = ""
+    """Which of a user's tokens it was cast with."""
+    marks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,12 @@ class Ballot:
         """What an approval agrees to."""
         return self.with_rejections(self.proposal or Choice((Approve(),) * self.original.count))
 
-    def cast(self, by: str, roles: tuple[str, ...] | None, choice: Choice, named: bool) -> "Ballot":
+    def cast(self, voter: Vote, choice: Choice, named: bool) -> "Ballot":
         """A choice that differs becomes the proposal, and the count starts again.
 
         A plain approval that is not `named`, by the review's id, leaves the proposal as it is.
         """
-        numbered = enumerate(choice.decisions)
+        by, numbered = voter.by, enumerate(choice.decisions)
         rejected = {n: (by, d.reason) for n, d in numbered if isinstance(d, Reject)}
         after = replace(self, rejected=rejected | dict(self.rejected))
         marks, before = choice.marks(self.original.count), self.choice.marks(self.original.count)
@@ -60,7 +62,7 @@ class Ballot:
         elif differs and named:
             after = replace(after, proposal=None, proposer="", votes=())
         others = (vote for vote in after.votes if folded(vote.by) != folded(by))
-        return replace(after, votes=(*others, Vote(by, roles, marks)))
+        return replace(after, votes=(*others, replace(voter, marks=marks)))
 
     def with_rejections(self, choice: Choice) -> Choice:
         decisions = [
@@ -162,7 +164,12 @@ def _load(review: Review, stored: Json) -> Ballot:
     if proposal and not proposal.state_alone:
         need_one_each(review, proposal.decisions)
     votes = [
-        Vote(str(v["by"]), None if v["roles"] is None else tuple(v["roles"]), tuple(v["marks"]))
+        Vote(
+            str(v["by"]),
+            None if v["roles"] is None else tuple(v["roles"]),
+            v["key"],
+            tuple(v["marks"]),
+        )
         for v in stored["votes"]
     ]
     return Ballot(

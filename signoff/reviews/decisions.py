@@ -69,6 +69,11 @@ class Reject:
 
 
 @dataclass(frozen=True)
+class Close(Reject):
+    """The guard's own rejection. It ends the run, whatever decisions the agent allows."""
+
+
+@dataclass(frozen=True)
 class Respond:
     """Answer in the tool's place with text, or answer a question with any JSON value."""
 

@@ -1,7 +1,7 @@
 """One entry of the trail."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -36,6 +36,8 @@ class Decreed:
     approved: Any = None
     """The arguments or the answer that were agreed to. None for a rejection."""
     reason: str = ""
+    by: tuple[str, ...] = ()
+    """Whose votes count for it so far. An approval may count for one action and not another."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Event:
     review_id: str = ""
     graph: str = ""
     requester: str = ""
+    via: tuple[str, ...] = ()
+    """The service that asked for the requester, and any who asked on the thread before."""
     since: datetime | None = None
     """When the review began to wait."""
     rules: tuple[str, ...] = ()
@@ -58,6 +62,8 @@ class Event:
     """Each edited key, with its value `before` and `after`."""
     approvers: tuple[str, ...] = ()
     detail: str = ""
+    sent: str = ""
+    """The start of a raw command that could not be matched to a review."""
     run_id: str = ""
     result: str = ""
     """How the run ended."""
@@ -65,18 +71,30 @@ class Event:
 
     def about(self, review: Review, choice: Choice, frames: Sequence[Frame]) -> Self:
         """`choice` is on the review that the agent raised, and has been checked."""
-        original = ballots.of(review).original
+        ballot = ballots.of(review)
+        original = ballot.original
         changes = shapes.state_changes(original, frames, choice)
-        return replace(
-            self,
-            kind="state edit" if choice.state_alone and self.kind == "decision" else self.kind,
-            review_id=review.id,
-            graph=review.graph,
-            requester="".join(review.requesters[:1]),
-            since=review.since,
-            actions=_decreed(original, choice, shapes.after_edit(original, frames, changes)),
-            state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
+        return (
+            replace(
+                self,
+                kind="state edit" if choice.state_alone and self.kind == "decision" else self.kind,
+                review_id=review.id,
+                since=review.since,
+                actions=_decreed(original, choice, shapes.after_edit(original, frames, changes)),
+                state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
+            )
+            .on(review.graph, review.requesters)
+            .counted_for({n: (by,) for n, (by, _) in ballot.rejected.items()})
         )
+
+    def on(self, graph: str, requesters: Sequence[str]) -> Self:
+        return replace(
+            self, graph=graph, requester="".join(requesters[:1]), via=tuple(requesters[1:])
+        )
+
+    def counted_for(self, deciders: Mapping[int, tuple[str, ...]]) -> Self:
+        actions = (replace(a, by=deciders.get(n, ())) for n, a in enumerate(self.actions))
+        return replace(self, actions=tuple(actions))
 
     def unread(self, choice: Choice, earlier: "Event | None" = None) -> Self:
         """For a choice on a review that is gone, of which an `earlier` event may tell."""
@@ -84,7 +102,7 @@ class Event:
         known = [*was.actions, *[Decreed("", "")] * len(choice.decisions)]
         pairs = zip(known, choice.decisions, strict=False)
         actions = tuple(_one(action.name, action.proposed, decision) for action, decision in pairs)
-        return replace(self, actions=actions, rules=was.rules, requester=was.requester)
+        return replace(self, actions=actions, rules=was.rules)
 
     def dump(self) -> Json:
         times = {"at": self.at.isoformat(), "since": self.since and self.since.isoformat()}
@@ -93,10 +111,12 @@ class Event:
     @classmethod
     def load(cls, stored: Json) -> Self:
         given = {key: stored[key] for key in cls.__dataclass_fields__ if key in stored}
-        given |= {key: tuple(stored[key]) for key in ("rules", "approvers")}
+        given |= {key: tuple(stored[key]) for key in ("rules", "approvers", "via")}
         for key in ("at", "since"):
             given[key] = stored[key] and datetime.fromisoformat(stored[key]).astimezone(UTC)
-        given["actions"] = tuple(Decreed(**each) for each in stored["actions"])
+        given["actions"] = tuple(
+            Decreed(**each | {"by": tuple(each["by"])}) for each in stored["actions"]
+        )
         return cls(**given)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import Preview
-from signoff.text import one_line, texts_in
+from signoff.text import folded, one_line, texts_in
 
-_PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
+PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
 
 
 @functools.cache
@@ -39,9 +39,14 @@ def compiled(condition: str) -> Any:
     if expression.return_type().name() not in ("BOOL", "DYN"):
         raise Invalid("it is not true or false. Write it as in: args.amount > 1000.")
     for name in re.findall(r"(?<![\w.])preview\.(\w+)\b(?!\()", _code(condition)):
-        if name not in _PREVIEW:
-            near = difflib.get_close_matches(name, _PREVIEW, n=1) or _PREVIEW
+        if name not in PREVIEW:
+            near = difflib.get_close_matches(name, PREVIEW, n=1) or PREVIEW
             raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
+    for names in re.findall(
+        r"""\brequester\s*(?:[=!]=|in)\s*('[^']*'|"[^"]*"|\[[^]]*])""", condition
+    ):
+        if names != folded(names):
+            raise Invalid(f"requester is in lower case, so write {one_line(folded(names), 80)}.")
     return expression
 
 
@@ -51,7 +56,7 @@ def uses_preview(condition: str) -> bool:
 
 def facts_of(preview: Preview | None) -> dict[str, Any]:
     """What is not known is left out, so that `has(preview.rows)` tells."""
-    known = {name: getattr(preview, name, None) for name in _PREVIEW}
+    known = {name: getattr(preview, name, None) for name in PREVIEW}
     return {k: list(v) if isinstance(v, tuple) else v for k, v in known.items() if v is not None}
 
 

@@ -15,6 +15,8 @@ class Person:
     roles: tuple[str, ...] = ()
     listed: bool = True
     """Whether the roles are from the configuration, and not from an identity provider."""
+    key: str = ""
+    """It differs for each token, so that the votes of one that was stolen go with it."""
 
     def has(self, *roles: str) -> bool:
         """Any one of the roles."""

@@ -75,7 +75,8 @@ class Policy:
 
     def _voter(self, vote: Vote) -> Person:
         if vote.roles is None:
-            return Person(vote.by, self.person(vote.by).roles)
+            now = self.person(vote.by)
+            return Person(vote.by, now.roles if now.key == vote.key else ())
         return Person(vote.by, vote.roles if self.oidc else ())
 
     def _governing(self, review: Review, position: int) -> Iterator[Match]:

@@ -64,7 +64,8 @@ class Rights:
         elif self.standing.expired:
             bars = ["expired"]
         elif was == now:  # a repeat is harmless, and may be a retry
-            bars = [None if (bar := self.approve()) == "voted" else bar]
+            own = (answers_own_question(self.you, self.review, choice, n) for n in range(len(now)))
+            bars = [None if (bar := self.approve()) == "voted" or any(own) else bar]
         elif choice.edits_state or ballot.choice.edits_state:
             bars = [self.edit()]
         else:

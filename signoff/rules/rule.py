@@ -79,18 +79,17 @@ def matches(rules: Sequence[Rule], subject: Subject) -> Iterator[Match]:
 
 
 def strictest(found: Iterable[Match]) -> list[Match]:
-    """All must be satisfied, except one for any reviewer where another asks as much."""
+    """All must be satisfied, except one for any reviewer where another needs more people.
+
+    Roles have no order, so of two rules that need as many, neither is the stricter.
+    """
 
     def outdone(rule: Rule, other: Rule) -> bool:
-        as_much = other.approvals >= rule.approvals and other.self_approval <= rule.self_approval
-        return rule.roles == (REVIEWER,) and rule.expires is None and as_much
+        more = other.approvals > rule.approvals and other.self_approval <= rule.self_approval
+        return rule.roles == (REVIEWER,) and rule.expires is None and more
 
-    kept = list(dict.fromkeys(found))
-    for match in sorted(kept, key=lambda match: match.rule.number):
-        others = (other.rule for other in kept if other is not match)
-        if not match.error and any(outdone(match.rule, other) for other in others):
-            kept.remove(match)
-    return kept
+    every = list(dict.fromkeys(found))
+    return [m for m in every if m.error or not any(outdone(m.rule, o.rule) for o in every)]
 
 
 def fits(pattern: str, *names: str) -> bool:

@@ -63,6 +63,16 @@ class Standing:
         return tuple({name: None for need in self.needs for name in need.approved if name})
 
     @property
+    def deciders(self) -> dict[int, tuple[str, ...]]:
+        """For each action's position, those whose approval or rejection counts."""
+        deciders = {n: (by,) for n, (by, _) in ballots.of(self.review).rejected.items()}
+        approvals: dict[int, tuple[str, ...]] = {}
+        for need in self.needs:
+            every = (*approvals.get(need.position, ()), *need.approved)
+            approvals[need.position] = tuple(dict.fromkeys(filter(None, every)))
+        return approvals | deciders
+
+    @property
     def deadline(self) -> datetime | None:
         times = [need.rule.expires for need in self.needs if need.rule.expires]
         return self.review.since + timedelta(seconds=min(times)) if times else None

@@ -166,6 +166,14 @@ async def test_the_desk_edits_rejects_and_forks_through_the_guard(desk, server):
     assert server.effects(fork.id) == []
 
 
+async def test_a_command_can_begin_a_thread(sdk, server):
+    thread = (await sdk.threads.create())["thread_id"]
+
+    await sdk.runs.wait(thread, "question", command={"goto": "after", "update": {"note": "x"}})
+
+    assert server.effects(thread) == [("after", "x")]
+
+
 async def test_a_debugger_edits_forks_and_sets_breakpoints(desk, server):
     headers = {"x-auth-scheme": "langsmith", "origin": "https://smith.langchain.com"}
     async with get_client(url=server.url, api_key=None, headers=headers) as studio:

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from signoff import Approve, Edit, Invalid, Refused, Reject, Respond, Stale
+from signoff.config import users
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
 from tests.support.team import ROLES, TWO_DBAS, reply
@@ -105,6 +106,7 @@ async def test_a_service_names_the_requester_who_may_withdraw_but_not_approve(te
     withdrawn = await desks["asker"].decide(askers, Reject("never mind"))
 
     assert ([m.status for m in withdrawn.messages], withdrawn.waiting) == (["rejected"], ())
+    assert (team.trail(askers)[-1].requester, team.trail(askers)[-1].via) == ("asker", ("service",))
     assert (theirs.requesters, team.effects(askers)) == (("reviewer", "service"), [])
 
 
@@ -134,6 +136,25 @@ async def test_the_requester_answers_ask_user_and_no_other_question(team, desks)
     assert team.effects(gate)[0] == ("ask", "yes")
 
 
+async def test_the_requester_answers_again_after_an_edit_beside_the_question(team, desks):
+    team.configure(TWO_DBAS)
+    names, allowed = ("ask_user", "pay"), ["approve", "edit", "respond"]
+    requests = [{"name": name, "args": {"n": 1}} for name in names]
+    configs = [{"action_name": name, "allowed_decisions": allowed} for name in names]
+    value = {"action_requests": requests, "review_configs": configs}
+    review = await ask(desks["asker"], "question", {"ask": value})
+
+    for name, decisions in (
+        ("asker", [Respond("red"), Approve()]),
+        ("dba", [Approve(), Edit(n=2)]),
+        ("asker", [Respond("red"), Approve()]),
+    ):
+        (review,) = (await desks[name].decide(review, *decisions)).waiting
+    await desks["dba2"].decide(review, Approve(), Approve())
+
+    assert [d["type"] for d in team.effects(review)[0][1]["decisions"]] == ["respond", "edit"]
+
+
 async def test_an_edit_gets_a_new_id_a_new_count_and_the_stricter_rule(team, desks):
     team.configure(BIG_NEEDS_DBAS)
 
@@ -156,6 +177,15 @@ async def test_an_edit_gets_a_new_id_a_new_count_and_the_stricter_rule(team, des
 
     edits = [(1, "reviewer", 500), (500, "dba", 1)]
     await side_by_side(check, [(g, *e) for g in ("batched", "per_call", "static") for e in edits])
+
+
+async def test_an_edit_does_not_reach_what_its_editor_may_not_approve(team, desks):
+    team.configure('[[rule]]\nwhen = "args.n < 10"\nroles = ["dba"]\n')
+    review = await ask(desks["asker"], "batched", script(1))
+
+    outcome = await desks["dba"].decide(review, Edit(n=1_000_000))
+
+    assert ("from the role reviewer" in outcome.needs, team.effects(review)) == (True, [])
 
 
 async def test_a_resume_that_names_no_id_counts_only_for_the_original(team, desks, sdks):
@@ -207,6 +237,11 @@ async def test_each_of_several_actions_meets_its_own_rule(team, desks):
         assert ("from the role reviewer" in outcome.needs, team.effects(review)) == (True, [])
         await desks["reviewer"].decide(review, *all_three)
         assert sorted(value["n"] for _, value in team.effects(review)) == [1, 500]
+        assert [action.by for action in team.trail(review)[-1].actions] == [
+            ("reviewer",),
+            ("dba", "dba2"),
+            ("dba",),
+        ]
 
     await side_by_side(check, ("batched", "static"))
 
@@ -283,6 +318,8 @@ async def test_a_state_edit_travels_with_the_decision_and_is_counted_too(team, d
         review = await ask(desks["asker"], "question", {"note": "old"})
         with pytest.raises(Refused, match="saving without continuing"):
             await desks["dba"].decide(review, Reject(), state={"note": "new"})
+        with pytest.raises(Invalid, match="has no key 'nope'"):
+            await desks["dba"].decide(review, Respond("yes"), state={"nope": 1})
         first = await desks["dba"].decide(review, Respond("yes"), state={"note": "new"})
         await desks["dba2"].decide(first.waiting[0], Approve())
         assert team.effects(review) == [("ask", "yes"), ("after", "new")]
@@ -352,7 +389,8 @@ async def test_a_removed_user_s_vote_no_longer_counts(team, desks):
     review = await ask(desks["asker"], "batched", script(1))
     await desks["dba"].decide(review, Approve())
 
-    team.configure(TWO_DBAS, {name: held for name, held in ROLES.items() if name != "dba"})
+    users.remove(team.folder / "signoff.toml", "dba")
+    users.add(team.folder / "signoff.toml", "dba", ["dba"])  # as after a token was stolen
 
     assert (await desks["dba2"].decide(review, Approve())).status == "counted"
 
@@ -367,7 +405,7 @@ async def test_the_commands_count_refuse_and_explain(team, desks):
     late = team.cli_as("dba3", "approve", review.id)
 
     assert (refused.returncode, counted["status"], late.returncode) == (4, "counted", 3)
-    assert 'n: 2\ndba proposes 1 as shown. The agent proposed: {"n": 1}\nact needs 1 more' in shown
+    assert 'n: 2\ndba proposes 1. act as above. The agent gave: {"n": 1}\nact needs 1 more' in shown
     assert team.story(review) == [
         ("reviewer", "attempt", "refused"),
         ("dba", "vote", "counted"),

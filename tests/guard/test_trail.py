@@ -37,7 +37,9 @@ async def test_it_tells_who_did_what_under_which_rule_and_outlives_the_thread(te
         ("dba2", "decision", "applied"),
         ("dba3", "decision", "lost"),
     ]
-    assert applied.actions == (Decreed("act", "edit", {"n": "旧"}, {"n": "新"}),)
+    assert applied.actions == (
+        Decreed("act", "edit", {"n": "旧"}, {"n": "新"}, by=("dba", "dba2")),
+    )
     assert (applied.requester, applied.approvers) == ("asker", ("dba", "dba2"))
     assert (applied.run_id, applied.result, applied.self_declared) == (run.id, "success", False)
     assert refused.rules == applied.rules == lost.rules == ("rule 1 (two pairs of eyes): 2 × dba",)

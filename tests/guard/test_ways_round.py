@@ -216,6 +216,40 @@ async def test_a_resume_on_a_busy_thread_is_not_queued_for_the_next_pause(team, 
     )
 
 
+async def test_a_cancelled_task_leaves_no_pause_to_approve_under_its_context(team, desks, sdks):
+    review = await ask(desks["asker"], "batched", script(1), context={"tenant": "test"})
+    runs, thread = sdks["asker"].runs, review.thread_id
+    task = {"input": user("[]"), "context": {"tenant": "live"}, "after_seconds": 60}
+
+    made = await runs.create(thread, "batched", **task)
+    assert (await reply(sdks["stranger"].runs.cancel(thread, made["run_id"]))).startswith("403")
+    await runs.cancel(thread, made["run_id"])
+
+    assert "keeps its assistant" in await reply(runs.create(thread, "static", **task))
+    late = sdks["reviewer"].runs.create(thread, "batched", command={"resume": YES})
+    assert ((await reply(late))[:3], team.effects(review)) == ("409", [])
+    assert [(e.kind, e.outcome) for e in team.trail(review, by="asker")][:2] == [
+        ("withdrawal", "applied"),
+        ("cancellation", "admitted"),
+    ]
+
+
+async def test_the_requester_cannot_cancel_a_decision(team, desks, sdks):
+    review = await ask(desks["asker"], "batched", script(1))
+    # A debugger's, since only that can be held back for long enough.
+    no = {"resume": {"decisions": [{"type": "reject"}]}}
+    made = await sdks["debugger"].runs.create(
+        review.thread_id, "batched", command=no, after_seconds=60
+    )
+
+    said = [
+        await reply(sdks[name].runs.cancel(review.thread_id, made["run_id"]))
+        for name in ("asker", "admin")
+    ]
+
+    assert [words[:3] for words in said] == ["403", "ok"]
+
+
 async def test_an_empty_task_does_not_pass_a_breakpoint(team, desks, sdks):
     async def tried(task):
         review = await ask(desks["asker"], "stops_first", {"note": ""})

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from signoff.errors import Invalid
 from signoff.reviews import plan, preview
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Decision, Edit, Reject
+from signoff.reviews.decisions import Close, Decision, Edit, Reject
 from signoff.reviews.frames import WHOLE, Frame
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, Json, Review, need_one_each, review_id
@@ -122,7 +122,8 @@ def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
 
 def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
     frame = frame_of(review, frames)
-    if review.kind == "question" and [type(decision) for decision in decisions] == [Reject]:
+    kinds = [type(decision) for decision in decisions]
+    if Close in kinds or (review.kind == "question" and kinds == [Reject]):
         return plan.ending(frames[0], [each for each in decisions if isinstance(each, Reject)])
     edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
     if edits and len(edits) == len(decisions):
