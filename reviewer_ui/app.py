@@ -5,7 +5,7 @@ import streamlit as st
 from reviewer_ui import browser, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
-from reviewer_ui.screens import reviews, settings, sign_in, task, threads, trail, tray
+from reviewer_ui.screens import numbers, reviews, settings, sign_in, task, threads, trail, tray
 from reviewer_ui.screens.place import Place
 from reviewer_ui.strings import t
 from reviewer_ui.views import problems
@@ -22,6 +22,7 @@ pages = [
 policy = session.policy()
 if not (policy and policy.team) or policy.you.roles:
     pages.append(st.Page(trail.draw, title=t("Trail"), url_path="trail"))
+    pages.append(st.Page(numbers.draw, title=t("Numbers"), url_path="numbers"))
 page = st.navigation(pages, position="top")
 if sign_in.holds_back():
     settings.language_alone()

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
+from signoff.text import measure
+
 LANGUAGES = {"en": "English", "zh": "简体中文"}
 CHINESE: dict[str, str] = tomllib.loads(Path(__file__).with_name("zh.toml").read_text("utf-8"))
 FROM_SERVER: Any = CHINESE.pop("server")
@@ -40,25 +42,38 @@ def verb(types: tuple[str, ...]) -> str:
 
 def clock(moment: datetime, *, exact: bool = False) -> str:
     """In the browser's time zone, with the date unless it is today's."""
-    local = moment.astimezone(_zone())
+    local = moment.astimezone(zone())
     if exact:
         return f"{local:%Y-%m-%d %H:%M:%S %Z}"
     today = local.date() == datetime.now(local.tzinfo).date()
     return f"{local:%H:%M}" if today else f"{local:%Y-%m-%d %H:%M}"
 
 
-def _zone() -> tzinfo:
+def zone() -> tzinfo:
     with contextlib.suppress(KeyError, ValueError, OSError):
         return ZoneInfo(st.context.timezone or "")
     return timezone(-timedelta(minutes=st.context.timezone_offset or 0))
 
 
 def waited(since: datetime) -> str:
-    minutes = int((datetime.now(UTC) - since).total_seconds() // 60)
-    if minutes < 1:
-        return t("just now")
-    if minutes < 120:
-        return t("{count} min", count=minutes)
-    if minutes < 48 * 60:
-        return t("{count} h", count=minutes // 60)
-    return t("{count} days", count=minutes // (24 * 60))
+    seconds = (datetime.now(UTC) - since).total_seconds()
+    return t("just now") if seconds < 60 else span(seconds, coarse=True)
+
+
+def left(deadline: datetime) -> str:
+    seconds = (deadline - datetime.now(UTC)).total_seconds()
+    return (
+        t("{time} left", time=span(max(60, seconds), coarse=True)) if seconds > 0 else t("Expired")
+    )
+
+
+def span(seconds: float, *, coarse: bool = False) -> str:
+    count, unit = measure(seconds)
+    if unit == "second" and coarse:
+        count, unit = 1, "minute"
+    return {
+        "second": t("{count} s", count=count),
+        "minute": t("{count} min", count=count),
+        "hour": t("{count} h", count=count),
+        "day": t("{count} days", count=count),
+    }[unit]

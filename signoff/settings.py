@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from signoff.errors import Invalid
 
-DEFAULT_PORT = 2024
+DEFAULT_PORT, CONSOLE_PORT = 2024, 8501
 
 
 class Settings(BaseSettings):
@@ -30,6 +30,7 @@ class ClientSettings(Settings):
     """Where a client connects, and as whom."""
 
     url: str = f"http://127.0.0.1:{DEFAULT_PORT}"
+    console_url: str = f"http://127.0.0.1:{CONSOLE_PORT}"
     token: SecretStr | None = None
     langsmith_api_key: SecretStr | None = Field(default=None, validation_alias="LANGSMITH_API_KEY")
 
@@ -38,6 +39,8 @@ class ServerSettings(Settings):
     """What code inside the server needs."""
 
     config: Path = Path("signoff.toml")
+    watcher_sha256: str = ""
+    """The hash of the token that `signoff up` made for its own watcher."""
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
     @property

@@ -54,6 +54,18 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def measure(seconds: float) -> tuple[int, str]:
+    """A length of time in the largest unit of which it has at least two."""
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    unit, size = next((each for each in units if seconds >= 2 * each[1]), ("second", 1))
+    return round(seconds / size), unit
+
+
+def span(seconds: float) -> str:
+    count, unit = measure(seconds)
+    return f"{count} {unit}{'s' * (count != 1)}"
+
+
 def one_line(text: str, width: int) -> str:
     """The start of a text, with an ellipsis where some was left out."""
     line = " ".join(text.split(maxsplit=width)[:width])

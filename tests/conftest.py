@@ -148,3 +148,19 @@ def team_server(tmp_path_factory):
 def team(team_server):
     """With its people, and no rule yet."""
     return team_server.configure()
+
+
+@pytest.fixture
+async def people(team):
+    async with teams.clients(team) as both:
+        yield both
+
+
+@pytest.fixture
+def desks(people):
+    return people[0]
+
+
+@pytest.fixture
+def sdks(people):
+    return people[1]

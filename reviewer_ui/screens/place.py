@@ -66,6 +66,8 @@ class Place:
                 and (tool is None or tool in entry.tools)
                 and entry.matches(words)
             ]
+        if st.session_state.get("urgent"):
+            entries.sort(key=lambda entry: (not entry.deadline, entry.deadline or entry.since))
         self.entries = entries
         self.page = min(self.page, self.pages - 1)
         self.position = self._find(self.key, self.position)

@@ -10,7 +10,7 @@ from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk
 from reviewer_ui.screens.bulk import Bulk
 from reviewer_ui.screens.place import FILTERS, ROWS, Place
-from reviewer_ui.strings import t, translated, waited
+from reviewer_ui.strings import left, t, translated, waited
 from reviewer_ui.views import actions, problems
 from signoff.desk import Entry, Snapshot, Trouble, key_of
 from signoff.text import one_line, visible
@@ -145,6 +145,9 @@ def _filters(entries: Iterable[Entry]) -> None:
             persist_state="session",
             on_change=_changed,
         )
+    menu.toggle(
+        t("Least time left first"), key="urgent", persist_state="session", on_change=_changed
+    )
 
 
 def _row(entry: Entry) -> literal.Html:
@@ -153,6 +156,7 @@ def _row(entry: Entry) -> literal.Html:
     warnings += [t("Invisible characters")] if entry.hides else []
     warnings += [t("Fork: it may already have run")] if entry.forked else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
+    warnings += [left(entry.deadline)] if entry.deadline else []
     count, total = entry.approvals
     if total > 1:
         rows.append(t("{count} of {total} approvals", count=count, total=total))

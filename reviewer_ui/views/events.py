@@ -17,6 +17,7 @@ def kinds() -> dict[str, str]:
         "vote": t("Vote"),
         "state edit": t("State edit"),
         "expiry": t("Expiry"),
+        "standing approval": t("Standing approval"),
         "withdrawal": t("Withdrawal"),
         "cancellation": t("Cancellation"),
         "repair": t("Repair"),

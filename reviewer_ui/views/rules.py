@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, Part, notice, tag
-from reviewer_ui.strings import clock, t
+from reviewer_ui.strings import clock, left, t
 from reviewer_ui.views import actions, diff
 from signoff import Edit, Respond, Review
 from signoff.desk import Thread
@@ -20,7 +20,7 @@ def standing(rights: Rights | None) -> Part:
     several, team = bool(rights.review.actions[1:]), rights.policy.team
     needs = [_need(need, several) for need in rights.standing.needs if team or need.error]
     if deadline := rights.standing.deadline:
-        needs.append(tag("p", t("Deadline: {time}", time=clock(deadline))))
+        needs.append(tag("p", t("Deadline: {time}", time=clock(deadline)), " · ", left(deadline)))
     return tag("div.rules", needs) if needs else None
 
 

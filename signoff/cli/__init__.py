@@ -2,7 +2,7 @@
 
 import typer
 
-from signoff.cli import chatting, checking, reviewing, serving, threads, trail, users
+from signoff.cli import chatting, checking, reviewing, serving, threads, trail, users, watching
 from signoff.cli.command import command
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ for function in (
     threads.fork,
     trail.trail,
     checking.check,
+    watching.watch,
 ):
     app.command(function.__name__.rstrip("_"))(command(function))
 

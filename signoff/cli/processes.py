@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,15 +95,19 @@ def started(services: Sequence[Service], logs: Path) -> Iterator[Group]:
     for service in services:
         _check_port(service, services)
     group = Group(logs)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: setattr(group, "stopping", True))
+    on_stop(lambda: setattr(group, "stopping", True))
     try:
         for service in services:
             group.start(service)
         yield group
     finally:
         group.stop()
+
+
+def on_stop(then: Callable[[], None]) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: then())
 
 
 def _check_port(service: Service, services: Sequence[Service]) -> None:

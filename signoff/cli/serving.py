@@ -5,20 +5,27 @@ import json
 import os
 import threading
 import webbrowser
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from signoff.cli import checking, output, processes
+from signoff.cli import checking, output, processes, watching
 from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Service
+from signoff.config import users
 from signoff.desk.connection import server_url, studio_url
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
-from signoff.settings import DEFAULT_PORT, ServerSettings, Settings, load_env, read_text
-
-CONSOLE_PORT = 8501
+from signoff.settings import (
+    CONSOLE_PORT,
+    DEFAULT_PORT,
+    ServerSettings,
+    Settings,
+    load_env,
+    read_text,
+)
 
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
@@ -30,14 +37,18 @@ def up(
     no_console: Annotated[bool, typer.Option("--no-console", help="The server alone.")] = False,
     no_browser: NoBrowser = False,
 ) -> None:
-    """Start the LangGraph server and the console on this machine."""
-    server = _server(port)
+    """Start the LangGraph server, the console and the watcher on this machine."""
+    token = users.new_token()
+    server = _server(port, {"SIGNOFF_WATCHER_SHA256": users.hash_of(token)})
+    links = os.environ.get("SIGNOFF_CONSOLE_URL") or f"http://{HOST}:{console_port}"
+    log = Settings().home / "logs" / "watch.log"
+    watcher = watching.beside(server.url, token, watching.links_to(links), log)
     addresses = {"API": server.url, "Studio": studio_url(server.url)}
     if no_console:
-        _serve([server], addresses, browser=False)
+        _serve([server], addresses, watcher, browser=False)
     else:
         page = _console(console_port, "--console-port", {"SIGNOFF_URL": server.url})
-        _serve([server, page], {"Console": page.url, **addresses}, browser=not no_browser)
+        _serve([server, page], {"Console": page.url, **addresses}, watcher, browser=not no_browser)
 
 
 def console(
@@ -47,10 +58,21 @@ def console(
     # In the environment, since other users of this machine can read a command line.
     env = {"SIGNOFF_URL": server_url(url)} | ({"SIGNOFF_TOKEN": token} if token else {})
     page = _console(port, "--port", env)
-    _serve([page], {"Console": page.url, "API": env["SIGNOFF_URL"]}, browser=not no_browser)
+    _serve(
+        [page],
+        {"Console": page.url, "API": env["SIGNOFF_URL"]},
+        nullcontext(),
+        browser=not no_browser,
+    )
 
 
-def _serve(services: list[Service], addresses: dict[str, str], *, browser: bool) -> None:
+def _serve(
+    services: list[Service],
+    addresses: dict[str, str],
+    meanwhile: AbstractContextManager[None],
+    *,
+    browser: bool,
+) -> None:
     logs = Settings().home / "logs"
     with processes.started(services, logs) as group:
         if not group.ready():
@@ -61,11 +83,12 @@ def _serve(services: list[Service], addresses: dict[str, str], *, browser: bool)
             threading.Thread(
                 target=webbrowser.open, args=[addresses["Console"]], daemon=True
             ).start()
-        while group.running():
-            pass
+        with meanwhile:
+            while group.running():
+                pass
 
 
-def _server(port: int) -> Service:
+def _server(port: int, env: dict[str, str]) -> Service:
     arguments = ["-m", "langgraph_cli", "dev", "--host", HOST, "--port", str(port)]
     # No reloading: a saved file would restart the server in the middle of an approved action.
     arguments += ["--no-browser", "--no-reload", "--n-jobs-per-worker", "10"]
@@ -77,7 +100,7 @@ def _server(port: int) -> Service:
         "LOG_COLOR": "false",
         "PYTHONUTF8": "1",
     }
-    return Service("server", port, "--port", "/ok", arguments, quiet)
+    return Service("server", port, "--port", "/ok", arguments, quiet | env)
 
 
 def _server_config() -> Path:

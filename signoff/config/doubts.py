@@ -4,7 +4,9 @@ import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from signoff.config import addresses
 from signoff.config.places import Places
+from signoff.errors import Invalid
 from signoff.rules import Policy, Rule
 from signoff.rules.people import ADMIN, BUILT_IN, REVIEWER
 from signoff.rules.rule import fits
@@ -31,6 +33,11 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
         for first in [r for r in policy.rules[: rule.number - 1] if _covers(r, rule)][:1]:
             said = f"{first.label} matches all that this does, and comes first. Move this above it."
             yield Doubt(f"{places.of(where)}: {said}")
+        for address in rule.notify:
+            try:
+                addresses.sender(address)
+            except Invalid as error:  # only the watcher's machine needs the variables
+                yield Doubt(f"{places.of(where, 'notify')}: {error}", not addresses.unset(address))
         able = sum(person.has(*rule.roles) for person in policy.people)
         if policy.team and not policy.oidc and able < rule.approvals:
             said = f"it needs {rule.approvals} with the role {' or '.join(rule.roles)}, and {able} "

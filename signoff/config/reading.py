@@ -41,6 +41,7 @@ _RULE: Readers = {
     "self_approval": values.flag,
     "expires": values.duration,
     "notify": values.addresses,
+    "notify_args": values.flag,
 }
 
 

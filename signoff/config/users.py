@@ -19,6 +19,10 @@ from signoff.text import folded
 TOKEN_PREFIX = "signoff_"
 
 
+def new_token() -> str:
+    return TOKEN_PREFIX + secrets.token_hex(32)
+
+
 def hash_of(token: str) -> str:
     """A token is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode()).hexdigest()
@@ -30,7 +34,7 @@ def add(path: Path, name: str, roles: Sequence[str]) -> str:
         name, given = values.name(name), values.roles(list(roles))
     except Invalid as error:
         raise Invalid(f"A name or a role {error}") from None
-    token = TOKEN_PREFIX + secrets.token_hex(32)
+    token = new_token()
     with _users_in(path) as users:
         if known := _find(users, name):
             raise Invalid(

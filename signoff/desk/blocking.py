@@ -101,6 +101,7 @@ class BlockingDesk:
     repair = _call(Desk.repair)
     policy = _call(Desk.policy)
     standing = _call(Desk.standing)
+    enforce = _call(Desk.enforce)
     trail = _iterate(Desk.trail)
     history = _call(Desk.history)
     fork = _call(Desk.fork)

@@ -21,12 +21,12 @@ from signoff.errors import SignoffError, Unreachable
 # A holder stops at the first. Others take over only at the second, when its requests have landed.
 HOLD_SECONDS = 20.0
 LEASE_SECONDS = 30.0
-_KEY = "signoff_claim"
+CLAIM = "signoff_claim"
 
 
 @contextlib.asynccontextmanager
 async def claim(client: LangGraphClient, name: str) -> AsyncIterator[None]:
-    claim_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{_KEY}:{name}"))
+    claim_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{CLAIM}:{name}"))
     deadline = await _take(client, claim_id) + HOLD_SECONDS
     settled = True
     try:
@@ -55,7 +55,7 @@ async def _take(client: LangGraphClient, claim_id: str) -> float:
         with contextlib.suppress(ConflictError):
             with contextlib.suppress(httpx.ReadError, httpx.RemoteProtocolError):
                 await client.threads.create(
-                    thread_id=claim_id, metadata={_KEY: us}, if_exists="raise"
+                    thread_id=claim_id, metadata={CLAIM: us}, if_exists="raise"
                 )
                 return asked
             if await _holder(client, claim_id) == us:  # only the reply was lost
@@ -74,6 +74,6 @@ async def _take(client: LangGraphClient, claim_id: str) -> float:
 
 async def _holder(client: LangGraphClient, claim_id: str) -> str | None:
     try:
-        return str(((await client.threads.get(claim_id))["metadata"] or {}).get(_KEY))
+        return str(((await client.threads.get(claim_id))["metadata"] or {}).get(CLAIM))
     except NotFoundError:
         return None

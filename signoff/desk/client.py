@@ -1,12 +1,23 @@
 """The desk."""
 
+import contextlib
 import getpass
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from signoff.desk import delivery, finding, guarded, records, recovery, runs, trail, unguarded
+from signoff.desk import (
+    delivery,
+    finding,
+    guarded,
+    notebooks,
+    records,
+    recovery,
+    runs,
+    trail,
+    unguarded,
+)
 from signoff.desk.connection import connect, explained, server_url
 from signoff.desk.finding import Page
 from signoff.desk.listing import Queue, Trouble
@@ -92,12 +103,15 @@ class Desk:
             async for trouble in self._queue.attention(graph):
                 yield trouble
 
-    async def snapshot(self, *, exactly: Iterable[str] = ()) -> Snapshot:
+    async def snapshot(
+        self, *, exactly: Iterable[str] = (), assume: Policy | None = None
+    ) -> Snapshot:
         """The whole queue in brief, from memory. It is kept up to date while this is called.
 
         What waits on the threads named in `exactly` is read from their state, for a later call.
+        On a server with no guard, the entries are matched against the policy to `assume`.
         """
-        return await self._live.look(exactly)
+        return await self._live.look(exactly, assume)
 
     async def review(self, review_id: str) -> Review:
         """One review. If it no longer waits, `Stale` says why and what waits now."""
@@ -142,7 +156,7 @@ class Desk:
         wait: bool,
         seen: Thread | None = None,
     ) -> Outcome:
-        review_id = parse_id(review if isinstance(review, str) else review.id)[0]
+        review_id = parse_id(_id(review))[0]
         with explained(self.url):
             if await self.policy(max_age=0):
                 done = await guarded.deliver(self._client, review_id, choice, self.name, stay, seen)
@@ -186,8 +200,21 @@ class Desk:
     async def standing(self, review: Review | str) -> Standing | None:
         """Which rules govern a review, who has approved and who still can. It needs the guard."""
         policy = await self.policy()
-        review_id = review if isinstance(review, str) else review.id
-        return policy.standing(await self.review(review_id)) if policy else None
+        return policy.standing(await self.review(_id(review))) if policy else None
+
+    async def enforce(self, review: Review | str) -> None:
+        """Have the guard expire a review, or approve it in a rule's name. It refuses any other."""
+        if not await self.policy():
+            raise Invalid("This server has no guard, so no rule can be applied.")
+        with explained(self.url):
+            await guarded.enforce(self._client, _id(review))
+
+    @contextlib.asynccontextmanager
+    async def notebook(self, name: str) -> AsyncIterator[dict[str, Any]]:
+        """A record that watchers share. One holds it at a time, and it is saved at the end."""
+        with explained(self.url):
+            async with notebooks.opened(self._client, name) as notebook:
+                yield notebook
 
     async def trail(
         self, /, *, since: datetime | None = None, limit: int | None = None, **wanted: str | None
@@ -324,6 +351,10 @@ class Desk:
     async def thread(self, thread_id: str) -> Thread:
         with explained(self.url):
             return await read_thread(self._client, parse_uuid(thread_id, "thread"))
+
+
+def _id(review: Review | str) -> str:
+    return review if isinstance(review, str) else review.id
 
 
 def _login_name() -> str:

@@ -11,7 +11,7 @@ from signoff.reviews import Action, Review, ballots
 from signoff.reviews.ballots import BALLOTS
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review import Kind
-from signoff.rules import Policy, Rights
+from signoff.rules import Policy, Rights, Rule
 from signoff.text import folded, hidden, one_line, texts_in
 
 SEARCHED = 2000
@@ -48,6 +48,12 @@ class Entry:
     approvals: tuple[int, int] = (0, 1)
     """How many it has, and how many it needs, where a guard counts them."""
     deadline: datetime | None = None
+    id: str = ""
+    """The review's id. Empty for a breakpoint whose state has not been read."""
+    proposer: str = ""
+    rules: tuple[Rule, ...] = ()
+    automatic: bool = False
+    """Whether its rules need nobody."""
 
     def matches(self, words: Iterable[str]) -> bool:
         return all(word in self.words for word in words)
@@ -71,6 +77,8 @@ def entry_of(review: Review, policy: Policy | None = None) -> Entry:
         mine=rights.awaited if sure else None,
         approvals=max(counts, key=lambda count: (count[1] - count[0], count[1]), default=(0, 1)),
         deadline=rights.standing.deadline if sure else None,
+        rules=tuple({need.rule: None for need in rights.standing.needs}),
+        automatic=rights.standing.met,
     )
 
 
@@ -98,6 +106,8 @@ def _brief(review: Review) -> Entry:
         hides=any(map(hidden, texts)),
         words=folded("\n".join(names) + "\n" + "\n".join(texts)[:SEARCHED]),
         requester="".join(review.requesters[:1]),
+        id=review.id if review.id != review.thread_id else "",
+        proposer=ballots.of(review).proposer,
     )
 
 
@@ -115,7 +125,7 @@ def _breakpoint(row: Row) -> Review:
     last: dict[str, Any] = row.get("extracted") or {}
     raw = {"type": last.get("type"), "name": last.get("name"), "tool_calls": last.get("calls")}
     (message,) = read_messages([raw])
-    actions = tuple(Action(call.name, call.args, ()) for call in message.calls)
+    actions = tuple(Action(call.name, call.args, ("approve",)) for call in message.calls)
     results = (message,) if message.call else ()
     place = vars(place_of(row))
     return Review(row["thread_id"], **place, kind="breakpoint", actions=actions, results=results)

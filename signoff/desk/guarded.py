@@ -37,8 +37,12 @@ class Policies:
     _last: Policy | None = None
     _read_at: float = -math.inf
 
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._read_at
+
     async def get(self, max_age: float) -> Policy | None:
-        if time.monotonic() - self._read_at >= max_age:
+        if self.age >= max_age:
             self._last, self._read_at = await _policy_of(self.client), time.monotonic()
         return self._last
 
@@ -69,7 +73,7 @@ async def deliver(
             found = await delivery.find(client, review_id, seen)
         except Stale:
             with contextlib.suppress(APIStatusError):  # so that the trail shows who came too late
-                assistant = (await row_of(client, thread_id))["metadata"].get("assistant_id", "")
+                assistant = await _assistant(client, thread_id)
                 await _send(client, thread_id, assistant, sent | {"late": True})
             raise
         delivery.check(found, choice)
@@ -83,6 +87,20 @@ async def deliver(
                 again = await delivery.find(client, review_id)
                 if len(again.rows) == len(found.rows):  # not because another run got in first
                     raise
+
+
+async def enforce(client: LangGraphClient, review_id: str) -> None:
+    review_id, thread_id = parse_id(review_id)
+    await _send(
+        client,
+        thread_id,
+        await _assistant(client, thread_id),
+        {"review": review_id, "enforce": True},
+    )
+
+
+async def _assistant(client: LangGraphClient, thread_id: str) -> str:
+    return str((await row_of(client, thread_id))["metadata"].get("assistant_id", ""))
 
 
 async def repair(client: LangGraphClient, thread: Thread, by: str) -> None:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
 from signoff.desk import entries, listing
 from signoff.desk.connection import explained
@@ -61,7 +61,9 @@ class _Known:
 
 class LiveQueue:
     def __init__(self, queue: Queue, policies: Policies, url: str) -> None:
-        self._policies, self._policy = policies, cast(Policy | None, None)
+        self._policies = policies
+        self._policy: Policy | None = None
+        self._assumed: Policy | None = None
         self._queue, self._client, self._url = queue, queue.client, url
         self._threads: dict[str, _Known] = {}
         self._snapshot, self._dirty = Snapshot(), False
@@ -72,7 +74,8 @@ class LiveQueue:
         self._fresh = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
-    async def look(self, exactly: Iterable[str]) -> Snapshot:
+    async def look(self, exactly: Iterable[str], assume: Policy | None) -> Snapshot:
+        self._assumed = assume
         away, self._looked = time.monotonic() - self._looked, time.monotonic()
         self._wanted |= dict.fromkeys(exactly)
         if self._snapshot.error and away > 2 * PASS_SECONDS:  # it may be over: do not report it
@@ -118,13 +121,16 @@ class LiveQueue:
             reader.cancel()
 
     async def _pass(self) -> None:
-        if (policy := await self._policies.get(_POLICY_SECONDS)) != self._policy:
+        asks_policy = self._policies.age >= _POLICY_SECONDS
+        if (policy := await self._policies.get(_POLICY_SECONDS) or self._assumed) != self._policy:
             self._policy, self._newest, self._dirty = policy, None, True
             self._snapshot = Snapshot(policy=policy)
             self._threads.clear()  # each entry says what the policy makes of it
         if self._newest is None:
             await self._read_all()
         await self._catch_up()
+        if asks_policy:  # in place of the counts, so that no idle pass takes more than three
+            return
         # A deleted thread leaves no trace but the count. That of busy ones changes too fast.
         if busy := {key for key, k in self._threads.items() if k.status == "busy" and k.entries}:
             rows = await self._client.threads.search(

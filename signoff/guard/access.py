@@ -3,14 +3,15 @@
 import json
 from typing import Any
 
-from signoff.desk import guarded, runs, trail
+from signoff.desk import guarded, notebooks, runs, trail
+from signoff.desk.claims import CLAIM
 from signoff.desk.threads import Row, active
 from signoff.errors import Refused
 from signoff.guard import ledger, metadata, server
 from signoff.guard.callers import Caller
 from signoff.guard.server import Answered
 from signoff.reviews import ballots
-from signoff.rules.people import ADMIN
+from signoff.rules.people import ADMIN, WATCHER
 from signoff.text import folded
 
 Filter = dict[str, Any] | None
@@ -98,12 +99,15 @@ async def _for_a_team(caller: Caller, what: str, value: Any) -> tuple[bool, Filt
             if not caller.reads_all:
                 raise Refused(f"Reading the trail needs a role, and {caller.name} has none.")
             return True, None
+        case "store.get" | "store.put" if tuple(value["namespace"]) == notebooks.NAMESPACE:
+            return caller.policy.you.has(WATCHER), None
     return False, None
 
 
 async def _own_row(caller: Caller, thread_id: Any) -> Row:
     row = await server.row(str(thread_id))
     own = caller.policy.you.among(ballots.requesters(row["metadata"]))
+    own |= CLAIM in row["metadata"] and caller.policy.you.has(WATCHER)  # a dead watcher's
     if not (own or caller.free or caller.policy.you.has(ADMIN)):
         raise Refused(f"Only an admin or whoever asked can do that, and {caller.name} is neither.")
     return row

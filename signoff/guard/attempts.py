@@ -33,6 +33,8 @@ class Attempt:
     request: Request
     tried: list[Event] = field(default_factory=list)
     """What is known so far of what it is for, should it be refused."""
+    decides: bool = True
+    """False for a caller who only points to a rule. If that is not due, nothing was attempted."""
     pending: ledger.Pending = field(default_factory=ledger.Pending)
 
     def event(self, kind: EventKind, detail: str = "") -> Event:
@@ -48,7 +50,7 @@ class Attempt:
             if self.pending.written[0][1].outcome == "admitted":
                 await self.pending.settle(outcome="failed", run_id="", detail=detail)
             return
-        for event in self.tried or [self.event("decision")]:
+        for event in self.tried or [self.event("decision")] * self.decides:
             if type(error) is Stale:
                 await ledger.write(replace(event, outcome="lost", detail=detail))
             else:

@@ -15,13 +15,14 @@ from signoff.guard import configuration, oidc, server
 from signoff.reviews import ballots
 from signoff.reviews.events import Event, EventKind, EventOutcome
 from signoff.rules import Person, Policy
-from signoff.rules.people import BUILT_IN
+from signoff.rules.people import BUILT_IN, WATCHER
 from signoff.text import folded, one_line
 
 _STUDIO = re.compile(r"https://([a-z]+\.)?smith\.langchain\.com")
 # As on a server without auth. A name here would become every run's `user_id`.
 ANYONE = ""
 _LONGEST_TOKEN = 16_384
+_OWN_WATCHER = Person("signoff up", (WATCHER,), listed=False)
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ async def authenticate(headers: Mapping[bytes, bytes]) -> Any:
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
         raise _no_token()
-    if not (person := config.tokens.get(users.hash_of(token))):
+    tokens = {server.settings.watcher_sha256: _OWN_WATCHER, **config.tokens}
+    if not (person := tokens.get(users.hash_of(token))):
         if not config.oidc or token.startswith(users.TOKEN_PREFIX):
             raise SignedOut(f"{SignedOut.LEAD}the token is not known, or its user was removed.")
         person = await asyncio.to_thread(oidc.verify, token, config.oidc, _known_roles(config))
-    signed_in = "token" if person.listed else "oidc"
+    signed_in = "listed" if person.listed else "with roles"
     return {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
 
 
@@ -87,7 +89,7 @@ async def identify(user: Any, permissions: Sequence[str]) -> Caller:
         return Caller(policy, verified=False)
     you = (
         Person(name, tuple(permissions), listed=False)
-        if signed_in == "oidc"
+        if signed_in == "with roles"
         else policy.person(name)
     )
     return Caller(replace(policy, you=you), verified=True)

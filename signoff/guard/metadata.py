@@ -5,10 +5,11 @@ from typing import Any
 
 from signoff.config import values
 from signoff.desk import guarded, runs
+from signoff.desk.claims import CLAIM
 from signoff.errors import Invalid, Refused
 from signoff.guard.callers import Caller
 from signoff.reviews.ballots import BALLOTS, REQUESTERS
-from signoff.rules.people import SERVICE
+from signoff.rules.people import SERVICE, WATCHER
 from signoff.text import folded, one_line
 
 _ANYONES = (guarded.FOR, guarded.BY, runs.MARK)
@@ -23,7 +24,8 @@ def drop_ours(given: dict[str, Any]) -> None:
 def check(caller: Caller, given: dict[str, Any]) -> None:
     drop_ours(given)
     for key in () if caller.free else given:
-        if key.startswith("signoff") and key not in _ANYONES:
+        own = key in _ANYONES or (key == CLAIM and caller.policy.you.has(WATCHER))
+        if key.startswith("signoff") and not own:
             raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
 
 

@@ -1,19 +1,20 @@
-"""What a client sends under `signoff_decision`: a choice about a review, or a repair."""
+"""What a client sends under `signoff_decision`: a choice, a repair, or a rule that is due."""
 
 from dataclasses import replace
 from typing import Any
 
 from signoff.desk import guarded, records, recovery, runs
+from signoff.desk.delivery import Found
 from signoff.desk.threads import Thread
-from signoff.errors import Invalid, Refused
-from signoff.guard import ledger, server, votes
+from signoff.errors import Invalid, Refused, Stale
+from signoff.guard import due, ledger, server, votes
 from signoff.guard.attempts import Attempt, Intent
 from signoff.guard.server import Answered
 from signoff.reviews import Review
 from signoff.reviews.choices import Choice
 from signoff.reviews.review import parse_id
 
-_KEYS = ("review", "decisions", "state", "stay", "by", "late", "repair")
+_KEYS = ("review", "decisions", "state", "stay", "by", "late", "repair", "enforce")
 
 
 async def admit(attempt: Attempt, sent: Any, thread: Thread, rows: list[runs.RunRow]) -> None:
@@ -26,10 +27,13 @@ async def admit(attempt: Attempt, sent: Any, thread: Thread, rows: list[runs.Run
     request.forget_checkpoint()
     if sent.get("repair"):
         return await _repair(attempt, thread, rows)
-    choice = Choice.load(sent)
+    attempt.decides = not sent.get("enforce")
+    choice = Choice.load(sent) if attempt.decides else Choice(())
     review = await _review(attempt, sent, choice, thread, rows)
     if unsafe := ", ".join(request.unsafe_in_a_resume(thread, runs.origin(rows, thread))):
         raise Refused(f"A decision cannot come with {unsafe}.")
+    if not attempt.decides:
+        return await due.apply(attempt, Found(review, thread, rows))
     intent = Intent(review, choice, named="review" in sent, stay=bool(sent.get("stay")))
     return await votes.cast(attempt, [intent], thread, rows)
 
@@ -49,6 +53,8 @@ async def _review(
             if sent.get("late"):  # the desk has told its user that nothing was done
                 raise Invalid("This was sent as too late, and the review still waits.")
             return review
+    if not attempt.decides:
+        raise Stale("This review no longer waits.")
     event = replace(attempt.event("decision"), review_id=review_id).on(
         thread.graph, thread.requesters
     )

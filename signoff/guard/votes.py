@@ -22,7 +22,7 @@ from signoff.rules import Rights
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     intent: Intent
     choice: Choice
     event: Event
@@ -47,16 +47,15 @@ async def cast(
             await delivery.rehearse(server.client, found, tally.choice)
     counted = Pending()
     await counted.add([tally.event for tally in tallies if tally.needs])
-    if len(met) < len(thread.reviews):
-        await _store(thread, [tally.ballot for tally in tallies if tally.needs])
+    if counted.written:
+        thread = await _store(thread, [tally.ballot for tally in tallies if tally.needs])
     await counted.settle(outcome="counted")
     if not met:
         raise Answered(guarded.COUNTED + " ".join(tally.needs for tally in tallies))
-    await attempt.admit(*(tally.event for tally in met))
-    await _carry_out(attempt, met, thread, rows)
+    await carry_out(attempt, met, thread, rows)
 
 
-def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.RunRow]) -> _Tally:
+def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.RunRow]) -> Tally:
     caller, review, frames = attempt.caller, intent.review, thread.frames
     policy, ballot = caller.policy, ballots.of(review)
     choice = delivery.check(Found(review, thread, rows), intent.choice, named=intent.named)
@@ -68,10 +67,10 @@ def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.Run
     event = replace(event, rules=rights.standing.rules)
     attempt.tried = [*(e for e in attempt.tried if e.review_id != review.id), event]
     if _only_saves(attempt, intent, choice, thread):
-        return _Tally(intent, choice, event, ballot)
+        return Tally(intent, choice, event, ballot)
     rights.require(choice)
     if choice.rejects:
-        return _Tally(intent, choice, event, ballot)
+        return Tally(intent, choice, event, ballot)
 
     you = policy.you
     ballot = ballot.cast(
@@ -87,11 +86,11 @@ def _count(attempt: Attempt, intent: Intent, thread: Thread, rows: list[runs.Run
     event = replace(event, rules=standing.rules, approvers=standing.approvers, detail=note.strip())
     event = event.counted_for(standing.deciders)
     if standing.met:
-        return _Tally(intent, choice, event, ballot)
+        return Tally(intent, choice, event, ballot)
     if "\\u0000" in json.dumps(choice.dump()) and choice.proposes:  # it reads one back as U+FFFD
         raise Invalid("The server cannot keep a NUL character for the next approver. Remove it.")
     needs = f"{note}{standing.words} The review is {shown.id}"
-    return _Tally(intent, choice, replace(event, kind="vote", detail=needs), ballot, needs)
+    return Tally(intent, choice, replace(event, kind="vote", detail=needs), ballot, needs)
 
 
 def _without_proposal(ballot: Ballot, thread: Thread) -> Review:
@@ -121,20 +120,26 @@ def _only_saves(attempt: Attempt, intent: Intent, choice: Choice, thread: Thread
     return saves
 
 
-async def _store(thread: Thread, changed: Sequence[Ballot]) -> None:
+async def _store(thread: Thread, changed: Sequence[Ballot]) -> Thread:
     """One for every review here: any change to the thread would otherwise reset its age."""
-    every = [*map(ballots.of, thread.reviews), *changed]
-    stored = {ballot.original.id: ballot.dump() for ballot in every}
-    if stored != thread.metadata.get(BALLOTS):
+    before = thread.metadata.get(BALLOTS) or {}
+    known = (ballots.of(review) for review in thread.reviews)
+    stored = {each.original.id: before.get(each.original.id) or each.dump() for each in known}
+    stored |= {ballot.original.id: ballot.dump() for ballot in changed}
+    if stored != before:
         await server.client.threads.update(thread.id, metadata={BALLOTS: stored})
+    return replace(thread, metadata={**thread.metadata, BALLOTS: stored})
 
 
-async def _carry_out(
-    attempt: Attempt, met: Sequence[_Tally], thread: Thread, rows: list[runs.RunRow]
+async def carry_out(
+    attempt: Attempt, met: Sequence[Tally], thread: Thread, rows: list[runs.RunRow]
 ) -> None:
+    if len(met) < len(thread.reviews):
+        await _store(thread, [])
+    await attempt.admit(*(tally.event for tally in met))
     answers, request = dict[str, Any](), None
     for tally in met:
-        name, found = attempt.caller.name, Found(tally.intent.review, thread, rows)
+        name, found = tally.event.by, Found(tally.intent.review, thread, rows)
         by = [name, *(other for other in tally.event.approvers if other != name)]
         try:
             _, request = await delivery.prepare(

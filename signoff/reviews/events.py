@@ -17,6 +17,7 @@ EventKind = Literal[
     "vote",
     "state edit",
     "expiry",
+    "standing approval",
     "withdrawal",
     "cancellation",
     "repair",

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from signoff.text import folded
 
 REVIEWER, ADMIN, DEBUGGER, SERVICE = "reviewer", "admin", "debugger", "service"
-BUILT_IN = (REVIEWER, ADMIN, DEBUGGER, SERVICE, "auditor")
+WATCHER = "watcher"
+BUILT_IN = (REVIEWER, ADMIN, DEBUGGER, SERVICE, WATCHER, "auditor")
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,8 @@ class Policy:
             for match in strictest(self._governing(review, position)):
                 rule = match.rule
                 approved = [v.name for v in voters if answered or self.may(v, rule, review)]
-                # A rule approves only what the agent proposed.
-                least = 1 if answered else max(rule.approvals, choice.proposes)
+                by_hand = choice.proposes or not _can_stand(ballot.original, position)
+                least = 1 if answered else max(rule.approvals, by_hand)
                 can = [
                     p for p in self.people if self.may(p, rule, review) and not p.among(approved)
                 ]
@@ -120,6 +120,12 @@ class Policy:
 
 def _name(review: Review, position: int) -> str:
     return review.actions[position].name if review.actions else review.title
+
+
+def _can_stand(review: Review, position: int) -> bool:
+    """Whether a rule can approve it. A failed step may have run in part, so it needs a person."""
+    about = review.actions[position] if review.actions else review
+    return "approve" in about.allowed and not review.error
 
 
 def _is_new(action: Action, review: Review) -> bool:

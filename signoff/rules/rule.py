@@ -29,6 +29,7 @@ class Rule:
     expires: float | None = None
     """In seconds."""
     notify: tuple[str, ...] = field(default=(), repr=False)
+    notify_args: bool = True
 
     @property
     def label(self) -> str:

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support import foreign
-from tests.support.team import clients
 
 
 @pytest.fixture(scope="session")
@@ -10,19 +9,3 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guarded")
     with foreign.server(folder, auth={"path": "signoff.guard:auth"}) as running:
         yield running
-
-
-@pytest.fixture
-async def people(team):
-    async with clients(team) as both:
-        yield both
-
-
-@pytest.fixture
-def desks(people):
-    return people[0]
-
-
-@pytest.fixture
-def sdks(people):
-    return people[1]

@@ -15,7 +15,7 @@ from tests.support.team import reply, token
 
 # One approval is enough, so that only its form stands between a dba's request and the tool.
 ONE_DBA = '[[rule]]\nroles = ["dba"]\n'
-HELD_TO_THE_RULES = ("asker", "stranger", "reviewer", "dba", "admin", "service")
+HELD_TO_THE_RULES = ("asker", "stranger", "reviewer", "dba", "admin", "service", "watcher")
 YES = {"decisions": [{"type": "approve"}]}
 CALL = {"name": "act", "args": {"n": "unseen"}, "id": "1", "type": "tool_call"}
 TO_TOOLS = {"goto": {"node": "tools", "input": [CALL]}, "update": user("[]")}

@@ -37,11 +37,11 @@ class Foreign:
 
 
 @contextlib.contextmanager
-def server(folder, jobs=10, **more):
+def server(folder, jobs=10, port=None, **more):
     shutil.copy(stack.ROOT / "tests/foreign/graphs.py", folder / "theirs.py")
     config = {"dependencies": ["."], "graphs": {name: f"theirs:{name}" for name in GRAPHS}}
     (folder / "langgraph.json").write_text(json.dumps(config | more))
-    with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs)) as url:
+    with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs), port=port) as url:
         yield Foreign(folder, url)
 
 

@@ -105,9 +105,9 @@ def _serving(command, folder, url, console_port, env):
 
 
 @contextlib.contextmanager
-def langgraph_dev(folder, *options, **env):
+def langgraph_dev(folder, *options, port=None, **env):
     """A stock server, with nothing of ours around it. Yields its address."""
-    port = free_port()
+    port = port or free_port()
     url = f"http://127.0.0.1:{port}"
 
     def answers():

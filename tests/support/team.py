@@ -20,6 +20,7 @@ ROLES = {
     "admin": ["admin"],
     "service": ["service"],
     "debugger": ["debugger"],
+    "watcher": ["watcher"],
 }
 TWO_DBAS = '[[rule]]\nroles = ["dba"]\napprovals = 2\n'
 

@@ -13,7 +13,7 @@ class Request(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # the client gave up
             self.server.answer(self)
 
-    do_GET = do_PATCH = do_DELETE = do_POST
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
     def start(self, status, content_type):
         self.send_response(status)

@@ -1,0 +1,54 @@
+"""How soon a new review is announced from a long queue, and what watching costs when idle."""
+
+import statistics
+import sys
+import time
+
+import psutil
+
+from benchmarks.seed import queue_of
+from tests.support import proxy, stack
+from tests.support.foreign import script
+from tests.support.receiver import receiver
+from tests.support.talk import paused
+
+ROUNDS, IDLE_SECONDS = 10, 30
+
+
+def measure(size: int) -> None:
+    with (
+        queue_of(size, auth={"path": "signoff.guard:auth"}) as server,
+        proxy.before(server.url) as counting,
+        receiver() as hook,
+    ):
+        rule = f'[[rule]]\ntool = "act"\nexpires = "365d"\nnotify = "{hook.address}"\n'
+        (server.folder / "signoff.toml").write_text(rule)
+        (folder := server.folder / "watcher").mkdir()
+        command, began = [*stack.SIGNOFF, "watch", "--url", counting.url], time.monotonic()
+        with stack.background(command, folder, SIGNOFF_CONFIG="../signoff.toml") as started:
+            digest = stack.eventually(lambda: hook.messages, 600)[0].splitlines()[0]
+            print(f"{size:,} waiting: {digest!r} after {time.monotonic() - began:.1f} s")
+            time.sleep(8)
+            watcher, before = psutil.Process(started.pid), len(counting.seen)
+            watcher.cpu_percent()
+            time.sleep(IDLE_SECONDS)
+            idle, load = counting.seen[before:], watcher.cpu_percent()
+            passes = idle.count("POST /threads/search")
+            delays = []
+            for turn in range(ROUNDS):
+                review = paused(server, ("batched", "static")[turn % 2], script(1))
+                stack.eventually(lambda review=review: hook.about(review))
+                delays.append(
+                    hook.tries[-1] - time.monotonic() + time.time() - review.since.timestamp()
+                )
+                time.sleep(2)
+            print(
+                f"  told after {statistics.median(delays):.1f} s, at worst {max(delays):.1f} s "
+                f"(target: 5). Idle: {len(idle) / passes:.2f} requests a pass (target: 3), "
+                f"{load:.0f}% of a core, {watcher.memory_info().rss / 1e6:.0f} MB."
+            )
+
+
+if __name__ == "__main__":
+    for size in map(int, sys.argv[1:] or [1000, 10_000]):
+        measure(size)

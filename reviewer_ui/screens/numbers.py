@@ -1,0 +1,138 @@
+"""The team's numbers: what waits, how long decisions take, and what comes of them."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.literal import notice, tag
+from reviewer_ui.strings import span, t, waited, zone
+from reviewer_ui.views import problems
+from signoff.rules.numbers import RESULTS, Numbers, standing_rule
+from signoff.text import one_line, visible
+
+MOST_EVENTS = 50_000
+_FRESH_SECONDS = 15
+_TOOLS = 15
+_COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#9bd0bd"]
+
+
+@dataclass
+class _Read:
+    days: int = 0
+    at: float = 0.0
+    count: int = 0
+    numbers: Numbers | None = None
+
+    def of(self, days: int) -> Numbers:
+        if not self.numbers or days != self.days or time.monotonic() - self.at > _FRESH_SECONDS:
+            numbers, self.count = Numbers(zone()), 0
+            since = datetime.now(UTC) - timedelta(days=days)
+            for event in session.desk().trail(since=since, limit=MOST_EVENTS):
+                numbers.add(event)
+                self.count += 1
+            self.numbers, self.days, self.at = numbers, days, time.monotonic()
+        return self.numbers
+
+
+def draw() -> None:
+    periods = {1: t("Last 24 hours"), 7: t("Last 7 days"), 30: t("Last 30 days")}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        literal.draw(tag("h2", t("Numbers")))
+        days = st.segmented_control(
+            t("Period"),
+            periods,
+            default=7,
+            required=True,
+            format_func=periods.__getitem__,
+            key="days",
+            label_visibility="collapsed",
+        )
+    with problems.shown():
+        with st.spinner(t("Reading the trail…")):
+            numbers = (read := session.own(_Read)).of(days)
+        if read.count == MOST_EVENTS:
+            words = t("Only the newest {count:,} entries are counted.", count=MOST_EVENTS)
+            literal.draw(notice("warning", words))
+        _headline(numbers.wait(0.5), numbers.wait(0.95))
+        if not numbers.by_tool:
+            st.caption(t("Nothing was decided in this period."))
+            return
+        _charts(numbers)
+        _never_changed(numbers)
+
+
+@st.fragment(run_every=2)
+def _headline(median: float | None, slow: float | None) -> None:
+    queue = session.desk().snapshot()
+    figures = {
+        t("Waiting now"): f"{len(queue.entries):,}" if queue.complete else "…",
+        t("The oldest"): waited(queue.entries[0].since) if queue.entries else "–",
+        t("Time to decision, median"): "–" if median is None else span(median),
+        t("Time to decision, 95th percentile"): "–" if slow is None else span(slow),
+    }
+    with st.container(horizontal=True):
+        for label, figure in figures.items():
+            st.metric(label, figure, border=True)
+
+
+def _results() -> dict[str, str]:
+    words = [t("Approved"), t("Edited"), t("Rejected"), t("Answered"), t("Expired"), t("By a rule")]
+    return dict(zip(RESULTS, words, strict=True))
+
+
+def _charts(numbers: Numbers) -> None:
+    busiest = sorted(numbers.by_tool.items(), key=lambda each: -each[1].total())
+    tools = {visible(one_line(name, 40)): counts for name, counts in busiest[:_TOOLS]}
+    first, last = min(numbers.by_day), max(numbers.by_day)
+    days = (first + timedelta(n) for n in range((last - first).days + 1))
+    left, right = st.columns(2, gap="large")
+    with left:
+        literal.draw(tag("h3", t("By tool")))
+        _chart(tools, across=True)
+    with right:
+        literal.draw(tag("h3", t("By day")))
+        _chart({f"{day:%m-%d}": numbers.by_day.get(day, Counter()) for day in days}, across=False)
+    head = tag("tr", (tag("th", words) for words in [t("Tool"), *_results().values()]))
+    rows = (
+        tag("tr", tag("td", one_line(name, 80)), (tag("td", f"{counts[r]:,}") for r in RESULTS))
+        for name, counts in busiest[:200]
+    )
+    literal.draw(tag("div.table", tag("table", head, rows)))
+
+
+def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:
+    words = _results()
+    values = [
+        {"name": name, "result": words[result], "count": counts[result], "order": order}
+        for name, counts in bars.items()
+        for order, result in enumerate(RESULTS)
+    ]
+    scale, legend = {"domain": list(words.values()), "range": _COLOURS}, {"orient": "bottom"}
+    names = {"field": "name", "type": "nominal", "sort": None, "title": None}
+    counts = {"field": "count", "type": "quantitative", "title": None, "axis": {"tickMinStep": 1}}
+    encoding: dict[str, Any] = {
+        "y" if across else "x": names | {"axis": {"labelAngle": 0, "labelOverlap": True}},
+        "x" if across else "y": counts,
+        "color": {"field": "result", "scale": scale, "legend": legend, "title": None},
+        "order": {"field": "order"},
+    }
+    st.vega_lite_chart(values, {"mark": "bar", "encoding": encoding}, height=300)
+
+
+def _never_changed(numbers: Numbers) -> None:
+    if found := numbers.never_changed()[:10]:
+        advice = t(
+            "If nobody needs to read these, put the rule in signoff.toml, above any other that "
+            "matches. It approves every call, so narrow it with “when”."
+        )
+        literal.draw(tag("h3.section", t("Always approved unchanged")), tag("p.quiet", advice))
+    for graph, tool, count in found:
+        facts = {"tool": one_line(tool, 80), "graph": graph, "count": count}
+        literal.draw(tag("p", t("{tool} in {graph}: {count:,} times", **facts)))
+        st.code(visible(standing_rule(graph, tool)), "toml")

@@ -1,0 +1,63 @@
+"""The team's numbers, from the trail."""
+
+import glob
+import json
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+
+from signoff.reviews.events import Decreed, Event
+
+RESULTS = ("approve", "edit", "reject", "respond", "expiry", "standing approval")
+# Fewer approvals than this say little about a tool.
+ENOUGH = 5
+
+
+@dataclass
+class Numbers:
+    zone: tzinfo
+    by_tool: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    by_day: dict[date, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    waits: list[float] = field(default_factory=list)
+    """In seconds, for each review that people decided."""
+    _calls: dict[tuple[str, str], Counter[str]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+
+    def add(self, event: Event) -> None:
+        """Each action counts once, when its review is settled."""
+        by_people = event.kind in ("decision", "state edit")
+        if event.outcome != "applied" or not (by_people or event.kind in RESULTS):
+            return
+        if by_people and event.since and event.actions:
+            self.waits.append(max(0.0, (event.at - event.since).total_seconds()))
+        for action in event.actions:
+            result = action.decision if by_people else event.kind
+            self.by_tool[action.name][result] += 1
+            self.by_day[event.at.astimezone(self.zone).date()][result] += 1
+            if _is_call(action):
+                self._calls[event.graph, action.name]["edit" if event.state else result] += 1
+
+    def wait(self, share: float) -> float | None:
+        """The time within which that share of the reviews was decided."""
+        return sorted(self.waits)[math.ceil(share * len(self.waits)) - 1] if self.waits else None
+
+    def never_changed(self) -> list[tuple[str, str, int]]:
+        """Each graph and tool that people only ever approved as proposed, and how often."""
+        found = [
+            (*where, counts["approve"])
+            for where, counts in self._calls.items()
+            if counts["approve"] >= ENOUGH and counts.keys() <= {"approve", "expiry"}
+        ]
+        return sorted(found, key=lambda each: -each[2])
+
+
+def standing_rule(graph: str, tool: str) -> str:
+    """For `signoff.toml`. A model names the tools, so neither name may act as a pattern."""
+    names = [json.dumps(glob.escape(name), ensure_ascii=False) for name in (graph, tool)]
+    return f"[[rule]]\ngraph = {names[0]}\ntool = {names[1]}\napprovals = 0"
+
+
+def _is_call(action: Decreed) -> bool:
+    return isinstance(action.proposed, dict)
