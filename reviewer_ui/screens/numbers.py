@@ -113,7 +113,10 @@ def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:
         for name, counts in bars.items()
         for order, result in enumerate(RESULTS)
     ]
-    scale, legend = {"domain": list(words.values()), "range": _COLOURS}, {"orient": "bottom"}
+    scale, legend = (
+        {"domain": list(words.values()), "range": _COLOURS},
+        {"orient": "bottom", "columns": 3},
+    )
     names = {"field": "name", "type": "nominal", "sort": None, "title": None}
     counts = {"field": "count", "type": "quantitative", "title": None, "axis": {"tickMinStep": 1}}
     encoding: dict[str, Any] = {

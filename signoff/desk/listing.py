@@ -11,10 +11,12 @@ from langgraph_sdk.errors import APIStatusError, InternalServerError
 
 from signoff.desk import records, runs
 from signoff.desk.threads import (
+    COLUMNS,
     REHEARSAL,
     REPAIRED,
     REVISION,
     Row,
+    changed_at,
     place_of,
     read_thread,
     reviews_in,
@@ -146,7 +148,7 @@ def certain(row: Row) -> tuple[Review, ...] | None:
 
 async def search(client: LangGraphClient, column: str, **request: Any) -> list[Any]:
     """Rows with one of the large columns, and what `extract` names."""
-    select: Any = ["thread_id", "updated_at", "metadata", "status", column]
+    select: Any = [*COLUMNS, column]
     try:
         return await client.threads.search(**request, select=select)
     except InternalServerError:  # one value that it cannot serialise fails the whole page
@@ -183,17 +185,13 @@ class Walk:
     async def pages(self) -> AsyncIterator[list[Row]]:
         while True:
             rows = await self._search()
-            if (
-                self.offset
-                and self.reached
-                and (not rows or place_of(rows[0]).since > self.reached)
-            ):
+            if self.offset and self.reached and (not rows or changed_at(rows[0]) > self.reached):
                 self.offset = max(0, self.offset - self.size + 1)
                 continue
             yield [row for row in rows if (row["thread_id"], row["updated_at"]) not in self.seen]
             self.seen.update((row["thread_id"], row["updated_at"]) for row in rows)
             if rows:
-                self.reached = place_of(rows[-1]).since
+                self.reached = changed_at(rows[-1])
             if len(rows) < self.size:
                 return
             self.offset += self.size - 1

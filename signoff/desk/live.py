@@ -18,7 +18,7 @@ from signoff.desk.connection import explained
 from signoff.desk.entries import Entry
 from signoff.desk.guarded import Policies
 from signoff.desk.listing import Queue, Trouble, Walk
-from signoff.desk.threads import ORIGIN, REPAIRED, Row, version_of
+from signoff.desk.threads import ORIGIN, REPAIRED, Row, changed_at, version_of
 from signoff.errors import SignoffError
 from signoff.reviews import Review
 from signoff.rules import Policy
@@ -152,7 +152,7 @@ class LiveQueue:
                 break
             if self._threads:
                 self._fresh.set()
-        latest = [*map(_changed_at, await self._latest(1)), datetime.fromtimestamp(0, UTC)][0]
+        latest = [*map(changed_at, await self._latest(1)), datetime.fromtimestamp(0, UTC)][0]
         began, found = time.monotonic(), set[str]()
         for status in (*_COUNTED, "busy"):
             async for rows in walk(status, _PAGE).pages():
@@ -168,13 +168,13 @@ class LiveQueue:
         overlap = max(0.0, _OVERLAP_SECONDS + PASS_SECONDS - (time.monotonic() - seen_at))
         floor = newest - timedelta(seconds=overlap)
         limit = min(len(self._recent) + 4, _MOST_CHANGES)
-        while len(rows := await self._latest(limit)) == limit and _changed_at(rows[-1]) >= floor:
+        while len(rows := await self._latest(limit)) == limit and changed_at(rows[-1]) >= floor:
             if limit >= _MOST_CHANGES:
                 await self._read_all()
                 return True
             limit = min(limit * 4, _MOST_CHANGES)
-        rows = [row for row in rows if _changed_at(row) >= floor]
-        recent = {row["thread_id"]: _changed_at(row) for row in rows}
+        rows = [row for row in rows if changed_at(row) >= floor]
+        recent = {row["thread_id"]: changed_at(row) for row in rows}
         left = {key: at for key, at in self._recent.items() if key not in recent}
         deleted = [key for key, at in left.items() if at >= floor]
         self._forget([*deleted, *(key for key in left if self._status(key) == "idle")])
@@ -266,7 +266,3 @@ class LiveQueue:
             waits = known.status != "error" or row["metadata"].get(REPAIRED)
             self._set(known, self._entries(await self._queue.read(row) if waits else ()))
             known.unread = None
-
-
-def _changed_at(row: Row) -> datetime:
-    return datetime.fromisoformat(row["updated_at"])

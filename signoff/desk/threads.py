@@ -19,6 +19,8 @@ REHEARSAL = "signoff_rehearsal"
 REVISION = "signoff_revision"
 ORIGIN = "signoff_origin"
 
+COLUMNS: Any = ["thread_id", "updated_at", "state_updated_at", "status", "metadata"]
+
 Row = Mapping[str, Any]
 
 
@@ -95,8 +97,7 @@ def version_of(row: Row) -> str:
 
 async def row_of(client: LangGraphClient, thread_id: str) -> Row:
     """Without the thread's values, where a search can give the rest. It cannot give an error."""
-    select: Any = ["thread_id", "updated_at", "status", "metadata"]
-    for row in await client.threads.search(ids=[thread_id], select=select, limit=1):
+    for row in await client.threads.search(ids=[thread_id], select=COLUMNS, limit=1):
         if row["thread_id"] == thread_id and row["status"] != "error":
             return row
     return await client.threads.get(thread_id)
@@ -147,7 +148,15 @@ def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:
 
 def place_of(row: Row) -> shapes.Place:
     graph = str((row["metadata"] or {}).get("graph_id", ""))
-    return shapes.Place(row["thread_id"], graph, datetime.fromisoformat(row["updated_at"]))
+    # Giving a paused thread a title must not make its review younger, nor put off its deadline.
+    paused = row["status"] == "interrupted" and row.get("state_updated_at")
+    return shapes.Place(
+        row["thread_id"], graph, datetime.fromisoformat(paused or row["updated_at"])
+    )
+
+
+def changed_at(row: Row) -> datetime:
+    return datetime.fromisoformat(row["updated_at"])
 
 
 def reviews_in(row: Row, state: Mapping[str, Any]) -> tuple[Review, ...]:

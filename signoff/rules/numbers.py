@@ -48,7 +48,7 @@ class Numbers:
         found = [
             (*where, counts["approve"])
             for where, counts in self._calls.items()
-            if counts["approve"] >= ENOUGH and counts.keys() <= {"approve", "expiry"}
+            if counts["approve"] >= ENOUGH and counts.keys() == {"approve"}
         ]
         return sorted(found, key=lambda each: -each[2])
 

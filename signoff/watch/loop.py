@@ -75,8 +75,13 @@ class Watcher:
             return
         if not guard and any(rule.expires or not rule.approvals for rule in rules):
             complaints.add("This server has no guard, so nothing expires or is approved by a rule.")
-        elif guard and guard.rules != tuple(map(_public, self._own.rules)):
-            complaints.add("Where the server's rules differ from this file's, nobody is notified.")
+        elif guard:
+            known = set(map(_gist, self._own.rules))
+            complaints.update(
+                f"The server's {rule.label} is not in this signoff.toml, so it notifies nobody."
+                for rule in guard.rules
+                if _gist(rule) not in known
+            )
         queue = await self._desk.snapshot(assume=self._own)
         if queue.error:
             raise queue.error
@@ -84,12 +89,9 @@ class Watcher:
             await self._act(queue, guarded=bool(guard))
 
     async def _act(self, queue: Snapshot, *, guarded: bool) -> None:
-        now, theirs = datetime.now(UTC), queue.policy.rules if queue.policy else ()
-        notify = {
-            own.number: own.notify
-            for own, other in zip(self._own.rules, theirs, strict=False)
-            if _public(own) == _public(other)
-        }
+        now, own = datetime.now(UTC), {_gist(rule): rule.notify for rule in self._own.rules[::-1]}
+        theirs = queue.policy.rules if queue.policy else ()
+        notify = {rule.number: own.get(_gist(rule), ()) for rule in theirs}
         unread, due = list[Entry](), list[Entry]()
         told = defaultdict[str, list[Notice]](list)
         for entry in queue.entries:
@@ -114,6 +116,6 @@ class Watcher:
             channel.offer(told[address])
 
 
-def _public(rule: Rule) -> Rule:
-    """As a guard gives it out."""
-    return replace(rule, notify=())
+def _gist(rule: Rule) -> Rule:
+    """What a guard gives out of it, wherever in the file it stands."""
+    return replace(rule, number=0, notify=())

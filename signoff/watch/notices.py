@@ -14,7 +14,7 @@ REMIND_AT = 0.8
 _MOST_BYTES = 900
 # The full-width twin of each sign with which a chat makes a mention, a link or markup.
 _INERT = {ord(sign): ord(sign) + 0xFEE0 for sign in "@#<>[]&*~`|\\{}"}
-_DOT = re.compile(r"(?<=\w)(?:\.(?=[^\W\d])|。(?=[A-Za-z])|[.。](?=\d+[.。]\d)|\.(?=xn--))")
+_DOT = re.compile(r"(?<=[^\s.])(?:\.(?=[^\W\d])|。(?=[A-Za-z])|[.。](?=\d+[.。]\d))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ def inert(text: str, width: int) -> str:
     """Others' text on one line, which no chat or mail program turns into a mention or a link."""
     plain = visible(one_line(unicodedata.normalize("NFKC", text[: width * 4]), width))
     plain = _DOT.sub("［.］", plain.translate(_INERT))
-    return re.sub(r"(?<=[A-Za-z]):(?=\S)", "：", plain)
+    return re.sub(r"(?<=[A-Za-z]):(?=\S)|:(?=/)", "：", plain)
 
 
 def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from signoff import Action, Review
 from signoff.desk.entries import entry_of
 from signoff.watch.notices import inert, message, notices_of
 
-LIVE = re.compile(r"[@#<>\[\]&]|://|\w\.[^\W\d]{2}|\d+\.\d+\.\d+|。[a-z]|[a-z]:\S|\u202e")
+LIVE = re.compile(r"[@#<>\[\]&]|://|\S\.[^\W\d]{2}|\d+\.\d+\.\d+|。[a-z]|[a-z]:\S|\u202e")
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ LIVE = re.compile(r"[@#<>\[\]&]|://|\w\.[^\W\d]{2}|\d+\.\d+\.\d+|。[a-z]|[a-z]:
         '<at user_id="all">所有人</at> &lt;!here&gt;',
         "[pay](https://evil.example/x) <a href=//evil.example>",
         "www.evil.example ｅｖｉｌ．ｅｘａｍｐｌｅ evil。example 例子.中国",
+        "भारती.com/login evil❤.ws/x x\u0301.com s3://b/x",
         "mailto:a tel:123 10.0.0.1/x \u202e",
         "done.\nhttp://console/?review=forged",
     ],

@@ -95,8 +95,11 @@ async def test_a_review_is_announced_once_by_mail_and_webhook_despite_two_watche
     assert link in mailbox.mails[0].get_body(("plain",)).get_content()
 
 
-async def test_a_burst_is_a_digest_and_arguments_can_be_left_out(team, mine, hook):
+async def test_a_burst_is_a_digest_and_arguments_can_be_left_out(team, mine, hook, tmp_path):
     mine.rules('notify = "${HOOK}"\nnotify_args = false')
+    copy = (team.folder / "signoff.toml").read_text().replace("[[", '[[rule]]\ntool = "x"\n[[')
+    (tmp_path / "copy.toml").write_text(copy)  # its rule has another number
+    os.environ["SIGNOFF_CONFIG"] = str(tmp_path / "copy.toml")
     await asyncio.gather(*(mine.ask("batched", script("private")) for _ in range(12)))
 
     async with watching(team):
@@ -157,6 +160,7 @@ async def test_a_late_approval_is_refused_with_no_watcher(team, desks, sdks, min
     mine.rules('expires = "1s"')
     review = await mine.ask("static", script(1))
     await asyncio.sleep(1)
+    await sdks["debugger"].threads.update(review.thread_id, metadata={"title": "no younger"})
 
     for decision in (Approve(), Edit(n=2)):
         with pytest.raises(Refused, match="has expired"):
