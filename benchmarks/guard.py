@@ -1,4 +1,4 @@
-"""What the guard adds to a decision: the same requests to a stock server and to a team server."""
+"""What the guard adds to a decision: the same requests with no auth, and to a team server."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ YES = {"decisions": [{"type": "approve"}]}
 
 
 async def decisions(url: str) -> dict[str, float]:
-    """Until the server has taken each. A stock server ignores the tokens."""
+    """Until the server has taken each. A server without auth ignores the tokens."""
     headers, times = {"authorization": f"Bearer {token('dba')}"}, {}
     async with (
         Desk(url, token=token("asker")) as asker,

@@ -74,11 +74,11 @@ def main() -> None:
         status = Path("/proc/self/status").read_text()  # `getrusage` would give the parent's peak
         print(int(status.partition("VmHWM:")[2].split()[0]) / 1024)
         return
-    with tempfile.TemporaryDirectory() as folder, world.postgres_server(programs.postgres()) as url:
+    with tempfile.TemporaryDirectory() as folder, world.postgres_server(programs.postgres()) as own:
         compare(world.Database(f"sqlite:///{folder}/events.db"))
         # Or a scan would begin where the one before it stopped, and find its sample at once.
         os.environ["PGOPTIONS"] = "-c synchronize_seqscans=off"
-        compare(world.Database(url))
+        compare(world.Database(own.url))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A stock server with a long queue. Seeding is slow, so each size is saved and reused."""
+"""The server that `signoff up` runs, with a long queue. Each size is seeded once, and saved."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,7 @@ from typing import Any
 
 from langgraph_sdk import get_client
 
+from signoff.cli.project import DURABLE
 from tests.support import foreign, stack
 
 SNAPSHOTS = stack.ROOT / ".benchmarks"
@@ -39,13 +40,15 @@ def queue_of(size: int, **config: Any) -> Iterator[foreign.Foreign]:
     """Threads of 20 KB, on a copy of the snapshot."""
     snapshot = SNAPSHOTS / str(size)
     with tempfile.TemporaryDirectory() as name:
-        folder, data = Path(name), Path(name, ".langgraph_api")
+        folder, data = Path(name), Path(name, ".signoff")
         if size and not snapshot.exists():
             print(f"Seeding {size:,} threads, once.")
-            with foreign.server(folder, jobs=_AT_ONCE) as server:
+            data.mkdir()
+            with foreign.server(folder, jobs=_AT_ONCE, **DURABLE) as server:
                 asyncio.run(_grow(server.url, size))
             shutil.copytree(data, snapshot)
         elif size:
             shutil.copytree(snapshot, data)
-        with foreign.server(folder, **config) as server:
+        data.mkdir(exist_ok=True)
+        with foreign.server(folder, **DURABLE | config) as server:
             yield server

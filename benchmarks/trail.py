@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import statistics
-import tempfile
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, TypedDict
 
 from langgraph.config import get_store
@@ -14,10 +12,11 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import PutOp
 
 from benchmarks.listing import milliseconds
+from benchmarks.seed import queue_of
 from signoff import BlockingDesk, Desk
 from signoff.desk import Event, trail
 from signoff.reviews.events import Decreed
-from tests.support import foreign, stack
+from tests.support import stack
 from tests.support.team import Team, token
 
 ROUNDS, PAGE = 41, 25
@@ -53,7 +52,7 @@ fill = StateGraph(Size).add_node("fill", _fill).add_edge(START, "fill").compile(
 def trail_of(size: int) -> Iterator[str]:
     config = {"auth": {"path": "signoff.guard:auth"}, "graphs": {"fill": "benchmarks.trail:fill"}}
     config["dependencies"] = [".", str(stack.ROOT)]
-    with tempfile.TemporaryDirectory() as name, foreign.server(Path(name), **config) as server:
+    with queue_of(0, **config) as server:
         Team(server.folder, server.url).configure()
         with BlockingDesk(server.url, token=token("admin")) as desk:
             desk.wait(desk.start("fill", {"size": size}))

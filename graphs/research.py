@@ -6,11 +6,12 @@ from langchain_core.messages import SystemMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
-from graphs import upkeep
 from graphs.context import NoContext
 from graphs.models import ConfiguredModel
 from graphs.tools.images import openai_dalle
 from graphs.tools.search import google_serper
+from graphs.upkeep import why_failed
+from signoff.middleware.once import Once, replacing, with_results
 
 PROMPT = SystemMessage("""You are a research assistant. Answer in the user's language.
 Use google_serper for facts and openai_dalle for pictures. Answer only from the tool results.
@@ -23,13 +24,14 @@ def build(name: str, **breakpoints: Any) -> Any:
     model = ConfiguredModel(graph=name, usual="openai:gpt-4o-mini").bind_tools(TOOLS)
 
     async def llm(state: MessagesState) -> dict[str, Any]:
-        messages = await upkeep.with_results(state["messages"])
+        messages = with_results(state["messages"])
         reply = await model.ainvoke([PROMPT, *messages])
-        return {"messages": upkeep.replacing(state["messages"], [*messages, reply])}
+        return {"messages": replacing(state["messages"], [*messages, reply])}
 
     graph = StateGraph(MessagesState, context_schema=NoContext)
     graph.add_node(llm)
-    graph.add_node("tools", ToolNode(TOOLS, handle_tool_errors=upkeep.why_failed))
+    once = Once().awrap_tool_call
+    graph.add_node("tools", ToolNode(TOOLS, handle_tool_errors=why_failed, awrap_tool_call=once))
     graph.add_edge(START, "llm")
     graph.add_conditional_edges("llm", tools_condition)
     graph.add_edge("tools", "llm")

@@ -72,6 +72,12 @@ class Unreachable(SignoffError):
     code = "unreachable"
 
 
+class Unsaved(SignoffError):
+    """The server's database is stopped or full, so it refused the request."""
+
+    LEAD = "The state database cannot be used: "
+
+
 class RunFailed(SignoffError):
     """The server took the task or the decision, and the agent then failed."""
 

@@ -49,6 +49,26 @@ class ServerSettings(Settings):
         return self.server_variant == "local_dev"
 
 
+class StateSettings(ServerSettings):
+    """Where the server of `signoff up` keeps its state."""
+
+    state_url: SecretStr | None = None
+    theirs: str = "{}"
+    """From the user's `langgraph.json`, the `app` and the store's `index` that ours must carry."""
+
+    @property
+    def postgres(self) -> str:
+        if not self.state_url:
+            return ""
+        scheme, _, rest = self.state_url.get_secret_value().strip().partition("://")
+        if not rest or not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):
+            raise Invalid(
+                "SIGNOFF_STATE_URL must look like postgresql://user:password@host/database, with "
+                "half-width punctuation. Leave it out for SQLite."
+            )
+        return f"postgresql://{rest}"
+
+
 def load_env(path: Path = Path(".env")) -> None:
     """Add the file's settings to the environment. What is set there already stays."""
     if not path.is_file():

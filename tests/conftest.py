@@ -124,9 +124,14 @@ def demo(keyless):
 
 
 @pytest.fixture(scope="session")
-def postgres_url():
-    with world.postgres_server(programs.need(programs.postgres)) as url:
-        yield url
+def postgres():
+    with world.postgres_server(programs.need(programs.postgres)) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_url(postgres):
+    return postgres.url
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

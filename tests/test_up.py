@@ -86,7 +86,7 @@ def test_the_configuration_is_valid():
     assert (result.returncode, b"is valid" in result.stdout) == (0, True)
 
 
-def test_a_mail_cut_short_by_a_stop_is_not_sent_again_at_the_next_start(tmp_path):
+def test_a_mail_cut_short_by_a_crash_is_not_sent_again_at_the_next_start(tmp_path):
     with world.smtp_server() as mailbox:
         mailbox.hold, env = True, {"SIGNOFF_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}"}
         with (
@@ -95,6 +95,7 @@ def test_a_mail_cut_short_by_a_stop_is_not_sent_again_at_the_next_start(tmp_path
         ):
             run = desk.decide(paused(running), Approve(), wait=False).run
             stack.eventually(lambda: mailbox.recipients)
+            running.process.kill()
         mailbox.hold = False
 
         with stack.up(tmp_path, "--no-console", **env) as again, BlockingDesk(again.url) as desk:

@@ -2,7 +2,17 @@
 
 import typer
 
-from signoff.cli import chatting, checking, reviewing, serving, threads, trail, users, watching
+from signoff.cli import (
+    chatting,
+    checking,
+    project,
+    reviewing,
+    serving,
+    threads,
+    trail,
+    users,
+    watching,
+)
 from signoff.cli.command import command
 
 app = typer.Typer(
@@ -31,6 +41,7 @@ for function in (
     trail.trail,
     checking.check,
     watching.watch,
+    project.init,
 ):
     app.command(function.__name__.rstrip("_"))(command(function))
 

@@ -43,9 +43,9 @@ class Group:
         self._logs.mkdir(parents=True, exist_ok=True)
         with self._log(service).open("wb") as log:
             process = subprocess.Popen(
-                [sys.executable, *service.arguments],
+                [sys.executable, "-m", "signoff.tied", *service.arguments],
                 env={**os.environ, **service.env},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )
@@ -69,7 +69,7 @@ class Group:
         return not self.stopping
 
     def stop(self) -> None:
-        # Gently first: the server saves its threads at a clean stop.
+        # Gently first: the server lets its runs finish for a few seconds.
         for _, process in self._children:
             process.terminate()
         for _, process in self._children:

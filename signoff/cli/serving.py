@@ -1,30 +1,28 @@
 """The commands that start the server and the console."""
 
+import contextlib
 import importlib.util
-import json
 import os
 import threading
 import webbrowser
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from filelock import FileLock, Timeout
 
-from signoff.cli import checking, output, processes, watching
+from signoff.cli import output, processes, project, watching
 from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Service
 from signoff.config import users
 from signoff.desk.connection import server_url, studio_url
-from signoff.errors import Invalid
-from signoff.reviews.arguments import parse_object
+from signoff.errors import Invalid, SignoffError
 from signoff.settings import (
     CONSOLE_PORT,
     DEFAULT_PORT,
-    ServerSettings,
     Settings,
-    load_env,
-    read_text,
 )
 
 Port = Annotated[int, typer.Option(min=1, max=65535)]
@@ -38,6 +36,11 @@ def up(
     no_browser: NoBrowser = False,
 ) -> None:
     """Start the LangGraph server, the console and the watcher on this machine."""
+    with _alone(Settings().home):
+        _up(port, console_port, no_console=no_console, browser=not no_browser)
+
+
+def _up(port: int, console_port: int, *, no_console: bool, browser: bool) -> None:
     token = users.new_token()
     server = _server(port, {"SIGNOFF_WATCHER_SHA256": users.hash_of(token)})
     links = os.environ.get("SIGNOFF_CONSOLE_URL") or f"http://{HOST}:{console_port}"
@@ -48,7 +51,7 @@ def up(
         _serve([server], addresses, watcher, browser=False)
     else:
         page = _console(console_port, "--console-port", {"SIGNOFF_URL": server.url})
-        _serve([server, page], {"Console": page.url, **addresses}, watcher, browser=not no_browser)
+        _serve([server, page], {"Console": page.url, **addresses}, watcher, browser=browser)
 
 
 def console(
@@ -89,10 +92,11 @@ def _serve(
 
 
 def _server(port: int, env: dict[str, str]) -> Service:
-    arguments = ["-m", "langgraph_cli", "dev", "--host", HOST, "--port", str(port)]
+    arguments = ["langgraph_cli", "dev", "--host", HOST, "--port", str(port)]
     # No reloading: a saved file would restart the server in the middle of an approved action.
     arguments += ["--no-browser", "--no-reload", "--n-jobs-per-worker", "10"]
-    arguments += ["--config", str(_server_config())]
+    config, durable = project.generate()
+    arguments += ["--config", str(config)]
     quiet = {
         "LANGGRAPH_CLI_NO_ANALYTICS": "1",
         "LANGGRAPH_NO_VERSION_CHECK": "true",
@@ -100,35 +104,30 @@ def _server(port: int, env: dict[str, str]) -> Service:
         "LOG_COLOR": "false",
         "PYTHONUTF8": "1",
     }
-    return Service("server", port, "--port", "/ok", arguments, quiet | env)
+    return Service("server", port, "--port", "/ok", arguments, quiet | durable | env)
 
 
-def _server_config() -> Path:
-    """`langgraph.json` without its `.env`, which the server reads less forgivingly than we do."""
-    source = Path("langgraph.json")
-    if not source.is_file():
-        raise Invalid(f"There is no langgraph.json in {Path.cwd()}. Run this in Signoff's folder.")
-    config = parse_object(read_text(source), source.name)
-    if isinstance(config.get("env"), str):
-        load_env(Path(config.pop("env")))
-    match config.get("auth"):
-        # Or the server would let in whoever sends Studio's header, without asking the guard.
-        case {"path": "signoff.guard:auth"}:
-            config["auth"]["disable_studio_auth"] = True
-            for doubt in checking.read(ServerSettings().config)[1]:
-                output.say(doubt.words, "yellow", stderr=True)
-        case _ if (rules := ServerSettings().config).exists():
-            output.say(f"{source} has no guard, so {rules} is not enforced.", "yellow", stderr=True)
-    generated = Settings().home / source.name
-    generated.parent.mkdir(parents=True, exist_ok=True)
-    generated.write_text(json.dumps(config, indent=2), "utf-8")
-    return generated
+@contextlib.contextmanager
+def _alone(home: Path) -> Iterator[None]:
+    """Two servers on the same data would each run the same approval."""
+    try:
+        home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        held = FileLock(home / "up.lock").acquire(blocking=False)
+    except Timeout:
+        raise SignoffError(
+            f"Another `signoff up` is using {home.absolute()}. Stop it, or give this one its own "
+            "data with SIGNOFF_HOME."
+        ) from None
+    except OSError as error:
+        raise Invalid(f"{home} cannot be written: {error.strerror}. Set SIGNOFF_HOME.") from None
+    with held:
+        yield
 
 
 def _console(port: int, port_option: str, env: dict[str, str]) -> Service:
     package = importlib.util.find_spec("reviewer_ui")
     assert package is not None
     script = Path(str(package.origin)).with_name("server.py")
-    arguments = ["-m", "streamlit", "run", str(script)]
+    arguments = ["streamlit", "run", str(script)]
     arguments += ["--server.address", HOST, "--server.port", str(port)]
     return Service("console", port, port_option, "/_stcore/health", arguments, env)

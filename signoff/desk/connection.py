@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import random
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
@@ -10,7 +11,16 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
-from signoff.errors import Closed, Invalid, Refused, SignedOut, SignoffError, Stale, Unreachable
+from signoff.errors import (
+    Closed,
+    Invalid,
+    Refused,
+    SignedOut,
+    SignoffError,
+    Stale,
+    Unreachable,
+    Unsaved,
+)
 from signoff.settings import ClientSettings
 from signoff.text import one_line
 
@@ -19,6 +29,7 @@ T = TypeVar("T")
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
 # A reply with this header holds one of our own errors, in its own words.
 FROM_GUARD = "x-signoff"
+AGAIN = "retry-after"
 GUARD_ERRORS: dict[int, type[SignoffError]] = {403: Refused, 409: Stale, 422: Invalid}
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 _GATEWAY = (502, 503, 504)
@@ -36,6 +47,11 @@ class _Client(httpx.AsyncClient):
 
     async def _once(self, request: httpx.Request, options: dict[str, Any]) -> httpx.Response:
         response = await super().send(request, **options)
+        for _ in range(20):
+            if response.status_code == 429 and response.headers.get(AGAIN) == "0":
+                await response.aclose()
+                await asyncio.sleep(random.random() / 10)
+                response = await super().send(request, **options)
         if response.status_code == 500:
             await asyncio.sleep(0.2)  # the server closes this connection next: do not reuse it
         return response
@@ -125,7 +141,7 @@ def _unreachable(url: str) -> Unreachable:
 
 def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     status, said = error.response.status_code, one_line(str(error), 500)
-    for kind in (SignedOut, Closed):
+    for kind in (SignedOut, Closed, Unsaved):
         if said.startswith(kind.LEAD):
             return kind(str(error))
     if FROM_GUARD in error.response.headers and status in GUARD_ERRORS:

@@ -18,7 +18,7 @@ from signoff.desk.threads import Thread
 from signoff.desk.writes import END, Write
 from signoff.errors import Invalid
 from signoff.reviews import plan
-from signoff.reviews.frames import Frame
+from signoff.reviews.frames import Frame, stops
 from signoff.reviews.review import Json
 
 
@@ -71,17 +71,7 @@ class Editor:
         """Write the node's output for it. Returns whether a run would go on without a stop."""
         write, _ = await self._work_out(changes, node)
         after = await self._make(write)
-        drawn = (await self._drawing())["nodes"]
-        marks = {n["id"]: (n.get("metadata") or {}).get("__interrupt", "") for n in drawn}
-
-        def stops(side: str, name: str) -> bool:
-            if asked := None if self.frame.path else origin.get(f"interrupt_{side}"):
-                return bool(asked == "*" or name in asked)
-            return side in marks.get(":".join((*self.frame.path, name)), "")
-
-        return not (
-            after.next and (stops("after", node) or any(stops("before", n) for n in after.next))
-        )
+        return not stops(await self._drawing(), origin, after, [node])
 
     async def end(self, changes: Json) -> None:
         """The run ends first, so that nothing is left to run if the rest is cut short."""

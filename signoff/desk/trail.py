@@ -60,6 +60,14 @@ class Trail:
                 return event
         return None
 
+    async def unsettled(self) -> AsyncIterator[tuple[int, Event]]:
+        """The recent events whose run has not been seen to end, each with its volume."""
+        last = await self._head()
+        for volume in range(max(0, last - _RECENT), last + 1):
+            for event in _events(await self._search(volume, limit=_AT_ONCE)):
+                if event.run_id and not event.result:
+                    yield volume, event
+
     async def _newest_first(self, tags: Mapping[str, int]) -> AsyncIterator[list[Any]]:
         last = await self._head()
         while await self._search(last, offset=VOLUME - 1, limit=1):

@@ -3,45 +3,21 @@
 In `langgraph.json`: `"auth": {"path": "signoff.guard:auth"}`.
 """
 
-import contextlib
-from collections.abc import Iterator
+import sys
 from typing import Any
 
-from langgraph_sdk import Auth
 
-from signoff.desk.connection import FROM_GUARD, GUARD_ERRORS, explained
-from signoff.errors import SignedOut, SignoffError
-from signoff.guard import access, admission, callers, server
-from signoff.guard.server import Answered
+def __getattr__(name: str) -> Any:
+    """Nothing else is imported until the server is known to be one on which the handlers hold."""
+    if name != "auth":
+        raise AttributeError(name)
+    if "langgraph_api" not in sys.modules:
+        # Not an `Exception`: Aegra would log that, and then let everyone in.
+        raise SystemExit(
+            "Signoff's guard runs only in LangGraph's own server. Another passes other values to "
+            'its handlers, so no rule would hold. Take "auth" out of this langgraph.json, or give '
+            "it auth of your own."
+        )
+    from signoff.guard.handlers import auth
 
-auth = Auth()
-
-
-@auth.authenticate
-async def _authenticate(headers: dict[bytes, bytes]) -> Any:
-    with _as_replies():
-        return await callers.authenticate(headers)
-
-
-@auth.on
-async def _authorize(ctx: Auth.types.AuthContext, value: Any) -> Any:
-    """One handler for everything, so that nothing is allowed for lack of one."""
-    if server.is_own_request():
-        return None
-    with _as_replies(), server.own_requests(), explained("this address"):
-        caller = await callers.identify(ctx.user, ctx.permissions)
-        if (ctx.resource, ctx.action) == ("threads", "create_run"):
-            return await admission.admit(caller, value)
-        return await access.authorize(caller, ctx.resource, ctx.action, value)
-
-
-@contextlib.contextmanager
-def _as_replies() -> Iterator[None]:
-    try:
-        yield
-    except Answered as answer:
-        raise Auth.exceptions.HTTPException(answer.status, answer.words) from None
-    except SignoffError as error:
-        statuses = (status for status, kind in GUARD_ERRORS.items() if isinstance(error, kind))
-        status = 401 if isinstance(error, SignedOut) else next(statuses, 500)
-        raise Auth.exceptions.HTTPException(status, str(error), {FROM_GUARD: "1"}) from None
+    return auth

@@ -1,8 +1,11 @@
 """Writing the trail. Nothing is done before it is on record."""
 
 import asyncio
+import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import httpx
@@ -12,6 +15,7 @@ from signoff.desk.threads import Run, error_of, row_of
 from signoff.desk.trail import Trail
 from signoff.guard import server, turns
 from signoff.reviews.events import Event
+from signoff.reviews.messages import CALLS
 from signoff.text import one_line
 
 trail = Trail(server.client)
@@ -53,9 +57,25 @@ class Pending:
             server.log.warning("What came of run %s is not on the trail: %s", run.id, error)
 
 
+@functools.cache
+def catch_up() -> None:
+    """Once: follow the runs that an earlier process was following when it stopped."""
+    server.in_background(_follow_unsettled(datetime.now(UTC)))
+
+
+async def _follow_unsettled(began: datetime) -> None:
+    with contextlib.suppress(httpx.HTTPError):
+        async for volume, event in trail.unsettled():
+            if event.at < began:
+                Pending([(volume, event)]).follow(Run(event.thread_id, event.run_id))
+
+
 async def _result(run: Run) -> str:
     await asyncio.sleep(0.5)  # a worker has yet to pick it up
     status = await runs.last_status(server.client, run)
     if status == "error":
         return f"error: {one_line(error_of(await row_of(server.client, run.thread_id)), 500)}"
-    return status
+    calls = (*CALLS, run.thread_id)
+    cut_off = (await server.client.store.search_items(calls, filter={"finished": False}))["items"]
+    names = ", ".join(sorted({item["value"]["name"] for item in cut_off}))
+    return f"the outcome of a call to {names} on this thread is unknown" if names else status

@@ -1,6 +1,6 @@
 """Where a thread stands: in its graph, and in each subgraph that has begun."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +70,21 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
         created_at=state["created_at"] or "",
     )
     yield from inner
+
+
+def stops(
+    drawing: Mapping[str, Any], run: Mapping[str, Any], frame: Frame, ran: Sequence[str]
+) -> bool:
+    """Whether a run that gets to this frame, by the nodes that `ran`, stops at a breakpoint."""
+    marks = {n["id"]: (n.get("metadata") or {}).get("__interrupt", "") for n in drawing["nodes"]}
+
+    def marked(side: str, name: str) -> bool:
+        if asked := None if frame.path else run.get(f"interrupt_{side}"):
+            return bool(asked == "*" or name in asked)
+        return side in marks.get(":".join((*frame.path, name)), "")
+
+    sides = [("after", name) for name in ran] + [("before", name) for name in frame.next]
+    return bool(frame.next) and any(marked(*each) for each in sides)
 
 
 def values_of(state: Mapping[str, Any]) -> Json:

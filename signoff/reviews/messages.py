@@ -15,6 +15,10 @@ Status = Literal["ok", "failed", "rejected", "responded", "replaced", "answer"]
 # The middleware tells the model not to retry only when a rejection has no reason.
 DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
 
+# The `Once` middleware's: its result for a call that was cut off, and where it keeps its records.
+UNKNOWN = "This call was started and never finished, so its outcome is unknown. Do not repeat it."
+CALLS = ("signoff", "calls")
+
 _ROLES: dict[str, Role] = {
     "human": "user",
     "user": "user",

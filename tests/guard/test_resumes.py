@@ -7,6 +7,7 @@ from httpx import HTTPStatusError
 from langgraph_sdk import get_client
 
 from signoff import Edit, Reject, Respond
+from signoff.desk.connection import connect
 from tests.support.foreign import script
 from tests.support.talk import ask, run
 
@@ -189,3 +190,18 @@ async def test_a_debugger_edits_forks_and_sets_breakpoints(desk, server):
         await studio.runs.wait(thread, "question", command={"goto": "after"})
 
     assert server.effects(thread)[-1] == ("after", "old")
+
+
+async def test_threads_deleted_at_once_take_no_other_thread_with_them(sdk, server):
+    ids = [(await sdk.threads.create())["thread_id"] for _ in range(20)]
+
+    async with connect(server.url, None) as patient:
+        await asyncio.gather(
+            *map(patient.threads.delete, ids[::2]),
+            *(patient.threads.update(each, metadata={"is": each}) for each in ids[1::2]),
+        )
+
+    left = await sdk.threads.search(limit=100)
+    assert {row["thread_id"]: row["metadata"].get("is") for row in left} == {
+        each: each for each in ids[1::2]
+    }

@@ -36,11 +36,16 @@ class Foreign:
         return stack.cli(*arguments, "--url", self.url, cwd=self.folder)
 
 
-@contextlib.contextmanager
-def server(folder, jobs=10, port=None, **more):
+def project(folder, **more):
     shutil.copy(stack.ROOT / "tests/foreign/graphs.py", folder / "theirs.py")
     config = {"dependencies": ["."], "graphs": {name: f"theirs:{name}" for name in GRAPHS}}
     (folder / "langgraph.json").write_text(json.dumps(config | more))
+    return folder
+
+
+@contextlib.contextmanager
+def server(folder, jobs=10, port=None, **more):
+    project(folder, **more)
     with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs), port=port) as url:
         yield Foreign(folder, url)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 
 ROOT = Path(__file__).parents[2]
 SIGNOFF = [sys.executable, "-m", "signoff"]
@@ -37,6 +38,12 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def is_gone(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def project(folder):
@@ -79,8 +86,8 @@ def background(command, folder, **env):
 
 
 @contextlib.contextmanager
-def up(folder, *options, **env):
-    port, console = free_port(), free_port()
+def up(folder, *options, port=None, **env):
+    port, console = port or free_port(), free_port()
     command = ["up", "--port", str(port), "--console-port", str(console), *options]
     with _serving(command, folder, f"http://127.0.0.1:{port}", console, env) as stack:
         yield stack

@@ -8,7 +8,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+import uuid
+from types import SimpleNamespace
 
+import psycopg
 import sqlalchemy as sa
 from aiosmtpd.controller import Controller
 
@@ -88,7 +91,7 @@ class Database:
 
 @contextlib.contextmanager
 def postgres_server(programs):
-    """Yields the URL of a new server, for its superuser."""
+    """A new server. Its `url` is the superuser's."""
     port = free_port()
     user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
@@ -101,8 +104,26 @@ def postgres_server(programs):
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
+        start = ("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
+
+        @contextlib.contextmanager
+        def stopped():
+            run("pg_ctl", "-w", "-m", "fast", "stop")
+            try:
+                yield
+            finally:
+                run(*start)
+
+        run(*start)
         try:
-            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+            url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+            yield SimpleNamespace(url=url, stopped=stopped)
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+def new_database(postgres):
+    name = f"db_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres.url.rpartition('/')[0]}/{name}"

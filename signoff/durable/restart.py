@@ -1,0 +1,136 @@
+"""After a stop or a crash: bringing each thread's row into line with its checkpoints.
+
+A run that was cut off is never simply tried again. That would pass a breakpoint which it had just
+reached, or repeat a step that may have had its effect.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import APIStatusError
+
+from signoff.desk import runs
+from signoff.desk.threads import FAILED_RUN, REPAIRED
+from signoff.durable.databases import Database
+from signoff.durable.registry import Registry, Row
+from signoff.reviews.frames import Frame, read_frames, stops
+
+CUT_OFF = (
+    "The server stopped in the middle of this step, so whether it had any effect is unknown. "
+    "Check that before you approve, which runs the step again."
+)
+# The node by which an agent shows that it has the middleware.
+_ONCE = "Once.before_agent"
+_CUTS, _MOST_CUTS = "signoff_cuts", 3  # it may be the run that kills the server
+_MOMENT = timedelta(milliseconds=1)
+_LATEST = "SELECT thread_id, max(checkpoint_id) FROM checkpoints GROUP BY thread_id"
+
+State = Mapping[str, Any]
+
+
+async def reconcile(client: LangGraphClient, database: Database, registry: Registry) -> None:
+    lists, latest = registry.lists, dict(await database.sql((_LATEST, ())))
+    stateless = {run["thread_id"] for run in lists["runs"] if run["kwargs"].get("temporary")}
+    for kind in ("threads", "runs"):
+        lists[kind] = [row for row in lists[kind] if row["thread_id"] not in stateless]
+    cut = {run["thread_id"]: run for run in lists["runs"] if run["status"] == "running"}
+    for row in list(lists["threads"]):
+        run, checkpoint_id = cut.get(row["thread_id"]), latest.get(str(row["thread_id"]))
+        made = checkpoint_id and _made_at(checkpoint_id)
+        known = row.get("state_updated_at") or row["updated_at"]
+        if run or (made and made > known):  # an edit reaches the checkpoints before the row
+            try:
+                await _settle(client, row, run)
+            except APIStatusError as error:
+                _fail(row, run, f"The server stopped, and cannot read this thread now: {error}")
+            since = max(row["updated_at"], made or row["updated_at"]) + _MOMENT
+            row.update(updated_at=since, state_updated_at=since)
+            if any(r["status"] == "pending" for r in registry.of_thread("runs", row["thread_id"])):
+                row["status"] = "busy"
+    await registry.flush()
+
+
+async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
+    state: Any = await client.threads.get_state(str(row["thread_id"]), subgraphs=True)
+    if run:
+        drawing = await client.assistants.get_graph(str(run["assistant_id"]), xray=True)
+        moved = any(_is_by(run, each) for each in _states(state))
+        if not await _had_ended(client, row, run, state, drawing):
+            safe = any(node["id"] == _ONCE for node in drawing["nodes"])
+            run["metadata"][_CUTS] = cuts = run["metadata"].get(_CUTS, 0) + 1
+            if cuts <= _MOST_CUTS and (safe or not (moved or runs.is_resume(run))):
+                run["status"] = "pending"  # LangGraph goes on from a checkpoint of the same run
+                if moved:  # its answer has been used, and must not meet another pause
+                    run["kwargs"]["command"] = None
+            else:
+                _fail(row, run, CUT_OFF)
+            return
+        run["status"] = "success"
+    raised = {task["id"]: task["interrupts"] for task in state["tasks"] if task["interrupts"]}
+    status = "interrupted" if state["next"] else "idle"
+    row.update(status=status, values=state["values"], interrupts=raised, error=None)
+
+
+async def _had_ended(
+    client: LangGraphClient, row: Row, run: Row, state: State, drawing: Mapping[str, Any]
+) -> bool:
+    """Whether the run had got to its end or to a new pause, and only that was not yet on record."""
+    states, frames = list(_states(state)), list(read_frames(state))
+    moved = any(_is_by(run, each) for each in states)
+    if not (moved or runs.is_resume(run)):
+        return False
+    if not state["tasks"]:
+        return True
+    if any(task.get("error") for each in states for task in each["tasks"]):
+        return False
+    waiting = {interrupt["id"] for frame in frames for interrupt in frame.interrupts}
+    before = {each["id"] for task in (row.get("interrupts") or {}).values() for each in task}
+    if not moved and waiting & (runs.answers(run) or before):
+        return False
+    by_namespace = {each["checkpoint"]["checkpoint_ns"]: each for each in states}
+    held = [frame for frame in frames if frame.held]
+    for frame in held:
+        if not await _at_breakpoint(client, run, frame, by_namespace[frame.namespace], drawing):
+            return False
+    return bool(waiting or held) and not waiting & (runs.answers(run) or set())
+
+
+async def _at_breakpoint(
+    client: LangGraphClient, run: Row, frame: Frame, state: State, drawing: Mapping[str, Any]
+) -> bool:
+    if not _is_by(run, state) or frame.half_done:  # it is the breakpoint that this run passed
+        return False
+    parent: Any = state["parent_checkpoint"]
+    earlier = parent and await client.threads.get_state(str(run["thread_id"]), checkpoint=parent)
+    ran = [task["name"] for task in earlier["tasks"]] if earlier else []
+    return stops(drawing, run["kwargs"], frame, ran)
+
+
+def _fail(row: Row, run: Row | None, why: str) -> None:
+    """It is then a review, as after a repair."""
+    row.update(status="error", error={"error": "ServerStopped", "message": why})
+    if run:
+        run["status"] = "error"
+        row["metadata"] |= {REPAIRED: True, FAILED_RUN: str(run["run_id"])}
+
+
+def _states(state: State) -> Iterator[State]:
+    yield state
+    for task in state["tasks"]:
+        if isinstance(inner := task.get("state"), dict) and inner.get("created_at"):
+            yield from _states(inner)
+
+
+def _is_by(run: Row, state: State) -> bool:
+    made = state["metadata"] or {}
+    return made.get("run_id") == str(run["run_id"]) and made.get("source") in ("input", "loop")
+
+
+def _made_at(checkpoint_id: str) -> datetime:
+    """The id is a version 6 UUID, which begins with the time."""
+    digits = uuid.UUID(checkpoint_id).hex
+    since_1582 = timedelta(microseconds=int(digits[:12] + digits[13:16], 16) // 10)
+    return datetime(1582, 10, 15, tzinfo=UTC) + since_1582
