@@ -4,10 +4,36 @@ import pytest
 from langgraph_sdk import get_client, get_sync_client
 
 from signoff import Desk
+from tests.support import aegra as aegras
 from tests.support import foreign, programs, stack, web, world
 from tests.support import team as teams
 from tests.support.apis import Apis, addresses
 from tests.support.model import KEY, Model
+
+# The slowest go first, so that no worker is left alone with one at the end.
+SLOWEST = ("aegra", "stateful", "watcher", "crashes", "install", "what_you_see", "test_up")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Run the races on Aegra at full length.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One worker takes all of a file's tests, and one all that need Aegra."""
+
+    def group(item):
+        return "aegra" if "aegra" in item.nodeid else item.path.as_posix()
+
+    left_out = ["not_on_aegra"] + ["long_on_aegra"] * (not config.getoption("--long"))
+    items[:] = [
+        item
+        for item in items
+        if group(item) != "aegra" or not any(map(item.get_closest_marker, left_out))
+    ]
+    items.sort(key=lambda item: [name not in group(item) for name in SLOWEST])
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item).rpartition("tests/")[2]))
 
 
 @pytest.fixture(autouse=True)
@@ -51,9 +77,16 @@ def stock(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def aegra(tmp_path_factory, postgres):
+    with aegras.cluster(tmp_path_factory.mktemp("aegra"), postgres) as running:
+        yield running
+
+
 def emptied(running):
+    select = None if getattr(running, "aegra", False) else ["thread_id"]
     with get_sync_client(url=running.url, api_key=None) as client:
-        while threads := client.threads.search(limit=100, select=["thread_id"]):
+        while threads := client.threads.search(limit=100, select=select):
             for thread in threads:
                 client.threads.delete(thread["thread_id"])
     return running

@@ -27,10 +27,11 @@ class Service:
     health_path: str
     arguments: Sequence[str]
     env: Mapping[str, str]
+    host: str = HOST
 
     @property
     def url(self) -> str:
-        return f"http://{HOST}:{self.port}"
+        return f"http://{self.host}:{self.port}"
 
 
 class Group:
@@ -116,7 +117,7 @@ def _check_port(service: Service, services: Sequence[Service]) -> None:
         if os.name == "posix":
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((HOST, service.port))
+            probe.bind((service.host, service.port))
             taken = sum(other.port == service.port for other in services) > 1
         except OSError:
             taken = True
@@ -128,7 +129,9 @@ def _check_port(service: Service, services: Sequence[Service]) -> None:
 
 
 def _answers(service: Service) -> bool:
-    with contextlib.closing(http.client.HTTPConnection(HOST, service.port, timeout=1)) as probe:
+    with contextlib.closing(
+        http.client.HTTPConnection(service.host, service.port, timeout=1)
+    ) as probe:
         try:
             probe.request("GET", service.health_path)
             return probe.getresponse().status == 200

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 from filelock import FileLock, Timeout
@@ -22,6 +23,7 @@ from signoff.errors import Invalid, SignoffError
 from signoff.settings import (
     CONSOLE_PORT,
     DEFAULT_PORT,
+    ClientSettings,
     Settings,
 )
 
@@ -55,12 +57,16 @@ def _up(port: int, console_port: int, *, no_console: bool, browser: bool) -> Non
 
 
 def console(
-    port: Port = CONSOLE_PORT, no_browser: NoBrowser = False, url: Url = None, token: Token = None
+    port: Port = CONSOLE_PORT,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = HOST,
+    no_browser: NoBrowser = False,
+    url: Url = None,
+    token: Token = None,
 ) -> None:
     """Start the console alone, for any LangGraph server."""
     # In the environment, since other users of this machine can read a command line.
     env = {"SIGNOFF_URL": server_url(url)} | ({"SIGNOFF_TOKEN": token} if token else {})
-    page = _console(port, "--port", env)
+    page = _console(port, "--port", env, host)
     _serve(
         [page],
         {"Console": page.url, "API": env["SIGNOFF_URL"]},
@@ -124,10 +130,15 @@ def _alone(home: Path) -> Iterator[None]:
         yield
 
 
-def _console(port: int, port_option: str, env: dict[str, str]) -> Service:
+def _console(port: int, port_option: str, env: dict[str, str], host: str = HOST) -> Service:
     package = importlib.util.find_spec("reviewer_ui")
     assert package is not None
     script = Path(str(package.origin)).with_name("server.py")
     arguments = ["streamlit", "run", str(script)]
-    arguments += ["--server.address", HOST, "--server.port", str(port)]
-    return Service("console", port, port_option, "/_stcore/health", arguments, env)
+    arguments += ["--server.address", host, "--server.port", str(port)]
+    # A page on another site must not reach the console by pointing its own name at this machine.
+    public = urlsplit(watching.links_to(ClientSettings().console_url)).hostname
+    for name in dict.fromkeys([HOST, "localhost", str(public), host]):
+        arguments += ["--server.allowedHosts", name]
+    at = HOST if host == "0.0.0.0" else host
+    return Service("console", port, port_option, "/_stcore/health", arguments, env, at)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import random
+import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
+from signoff.desk.aegra import Aegra
 from signoff.errors import (
     Closed,
     Invalid,
@@ -37,7 +39,19 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class _Client(httpx.AsyncClient):
+    _asked = False
+    _aegra: Aegra | None = None
+
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        if not self._asked:
+            info = await self._repeating(self.build_request("GET", "/info"))
+            if not self._aegra and re.search(r'"name":\s*"Aegra"', info.text):
+                self._aegra = Aegra(self, self._repeating)
+            self._asked = info.status_code < 500
+        answer = self._aegra and await self._aegra.answer(request)
+        return answer or await self._repeating(request, **options)
+
+    async def _repeating(self, request: httpx.Request, **options: Any) -> httpx.Response:
         """A request that is harmless to repeat is repeated if its connection drops."""
         reads = request.url.path.endswith(("/search", "/history", "/checkpoint"))
         for _ in range(2 if reads or request.method in ("GET", "PATCH") else 0):

@@ -3,7 +3,7 @@ import pytest
 from tests.conftest import emptied
 
 
-@pytest.fixture
-def server(stock):
-    """In this folder, `desk` and `sdk` talk to a server on which nothing of ours is loaded."""
-    return emptied(stock)
+@pytest.fixture(params=["stock", "aegra"])
+def server(request):
+    """In this folder, `desk` and `sdk` talk to each kind of server, with no guard on it."""
+    return emptied(request.getfixturevalue(request.param))

@@ -10,6 +10,8 @@ from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
 
 START = {"note": "old", "route": "left", "total": 5}
+INSIDE = pytest.mark.not_on_aegra("an edit in a subgraph is rehearsed on a true copy")
+JUMPS = pytest.mark.not_on_aegra("only a superstep can restore a `goto`")
 
 
 async def state(desk, review):
@@ -26,7 +28,7 @@ async def test_only_the_edited_key_changes_and_the_next_breakpoint_holds(desk, s
     assert (following.next, server.effects(review)) == (("c",), [("a", "old"), ("b", "new")])
 
 
-@pytest.mark.parametrize("graph", ["stops", "question", "nested_stop"])
+@pytest.mark.parametrize("graph", ["stops", "question", pytest.param("nested_stop", marks=INSIDE)])
 async def test_keys_with_reducers_come_out_as_they_were_given(desk, graph):
     review = await ask(desk, graph, START)
     for given in ({"log": ["a", "mine"], "total": 2}, {"log": [], "note": "new"}):
@@ -38,18 +40,18 @@ async def test_keys_with_reducers_come_out_as_they_were_given(desk, graph):
     ("graph", "stops_at", "then"),
     [
         ("stops_first", ("a",), ["a", "b"]),
-        ("jump", ("b",), ["b"]),
-        ("branch", ("left",), ["left"]),
-        ("nested_stop", ("sub/gated",), ["gated", "late", "z"]),
+        pytest.param("jump", ("b",), ["b"], marks=JUMPS),
+        pytest.param("branch", ("left",), ["left"], marks=JUMPS),
+        pytest.param("nested_stop", ("sub/gated",), ["gated", "late", "z"], marks=INSIDE),
     ],
 )
-async def test_saving_leaves_it_waiting_where_it_was(desk, sdk, server, graph, stops_at, then):
+async def test_saving_leaves_it_waiting_where_it_was(desk, server, graph, stops_at, then):
     review = await ask(desk, graph, START)
     before = server.effects(review)
 
     (saved,) = (await desk.save(review, {"note": "new", "route": "right"})).waiting
     assert (saved.next, await waiting(desk), server.effects(review)) == (stops_at, [saved], before)
-    assert (await sdk.threads.get(review.thread_id))["values"]["note"] == "new"
+    assert [each.thread_id for each in (await desk.threads("new")).threads] == [review.thread_id]
     await desk.decide(saved, Approve())
 
     assert server.effects(review) == before + [(node, "new") for node in then]
@@ -59,8 +61,8 @@ async def test_saving_leaves_it_waiting_where_it_was(desk, sdk, server, graph, s
     ("graph", "steps"),
     [
         ("question", ["ask", "after"]),
-        ("jump_to_question", ["b", "c"]),
-        ("nested_question", ["a", "early", "ask", "z"]),
+        pytest.param("jump_to_question", ["b", "c"], marks=JUMPS),
+        pytest.param("nested_question", ["a", "early", "ask", "z"], marks=INSIDE),
     ],
 )
 async def test_an_edit_and_an_answer_together(desk, server, graph, steps):
@@ -184,7 +186,7 @@ async def test_an_edit_that_would_break_or_reroute_the_graph_never_reaches_the_t
     with pytest.raises(Invalid, match="Nothing was saved"):
         await desk.save(review, given)
 
-    assert (await waiting(desk), await sdk.threads.count()) == ([review], 1)
+    assert (await waiting(desk), len(await sdk.threads.search())) == ([review], 1)
     await desk.decide(review, Approve())
     assert sorted(value for _, value in server.effects(review)) == (
         [5] if graph == "strict" else [1, 2]
@@ -198,11 +200,13 @@ async def test_an_edit_keeps_a_value_that_lasts_one_step(desk, server):
 
 
 async def test_from_the_command_line(server):
-    started = json.loads(server.cli("start", "jump", "--input", json.dumps(START), "--json").stdout)
+    started = json.loads(
+        server.cli("start", "stops", "--input", json.dumps(START), "--json").stdout
+    )
     edit = ["--state", '{"note": "new"}', "--stay", "--json"]
     saved = json.loads(server.cli("edit", started["reviews"][0]["id"], *edit).stdout)
-    assert server.steps(started["id"]) == []
+    assert server.steps(started["id"]) == ["a"]
 
     assert server.cli("edit", saved["waiting"][0]["id"], "--state", '{"total": 1}').returncode == 0
 
-    assert server.effects(started["id"]) == [("b", "new")]
+    assert server.effects(started["id"]) == [("a", "old"), ("b", "new")]

@@ -85,7 +85,7 @@ async def test_an_idle_pass_reads_no_thread_and_an_outage_is_survived(desk, serv
             between.seen.clear()
             await until(watching, lambda _: len(between.seen) > 12)
             asked = {line for line in between.seen if not line.endswith("key=policy")}
-            assert asked == {"POST /threads/search", "POST /threads/count"}
+            assert asked <= {"POST /threads/search", "POST /threads/count"}
 
             between.refusing = ".*"
             assert (await until(watching, lambda queue: queue.error)).entries

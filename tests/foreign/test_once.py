@@ -23,6 +23,7 @@ KINDS = [
 ]
 
 
+@pytest.mark.long_on_aegra
 async def test_eight_clients_race_on_each_of_fifty_reviews(desk, server):
     chance, at_once = random.Random(7), asyncio.Semaphore(5)
 
@@ -118,6 +119,7 @@ async def test_a_request_that_is_lost_is_not_sent_again_and_its_claim_lapses(
     assert server.steps(review) == ["a", "b"]
 
 
+@pytest.mark.not_on_aegra("its listing has no interrupts")
 async def test_a_page_reads_state_only_where_it_must_and_only_once(desk, server):
     for graph in ("question", "stops", "parallel"):
         await run(desk, graph, START)

@@ -98,6 +98,7 @@ async def test_history_says_what_changed_at_each_checkpoint(desk, server):
     assert "note = new" in server.cli("history", review.thread_id).stdout
 
 
+@pytest.mark.not_on_aegra("it cannot copy a thread")
 async def test_a_fork_needs_approval_afresh_from_any_checkpoint(desk, server):
     review = await ask(desk, "batched", script(1), context={"tenant": "acme"})
     await desk.decide(review, Edit(n=2))
@@ -117,6 +118,7 @@ async def test_a_fork_needs_approval_afresh_from_any_checkpoint(desk, server):
     assert (unknown.returncode, "no such checkpoint" in unknown.stderr) == (2, True)
 
 
+@pytest.mark.not_on_aegra("these are the limits of LangGraph's server")
 async def test_hostile_content_leaves_the_queue_whole(desk, server):
     names = ["huge", "deep", "nan", "escapes"]
     reviews = {name: await ask(desk, "nasty", {"note": name}) for name in names}

@@ -132,6 +132,7 @@ class Machine(RuleBasedStateMachine):
         self.what_ran_was_approved_and_ran_once()
 
 
+@pytest.mark.long_on_aegra
 def test_the_promise_holds_in_any_order(server):
     tally = Counter()
     with BlockingDesk(server.url) as desk, get_sync_client(url=server.url, api_key=None) as sdk:

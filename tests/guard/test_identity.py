@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import time
+import uuid
 
 import httpx
 import jwt
@@ -11,11 +13,11 @@ from langgraph_sdk import get_client
 
 from signoff import Approve, BlockingDesk, Desk, Refused
 from signoff.desk.claims import claim
-from tests.support import stack
+from tests.support import foreign, stack, web
 from tests.support import team as teams
 from tests.support.foreign import script
 from tests.support.provider import Provider
-from tests.support.talk import ask, waiting
+from tests.support.talk import ask, paused, waiting
 from tests.support.team import TWO_DBAS, token
 
 HOSTED = """
@@ -129,3 +131,32 @@ async def test_a_desk_without_a_token_is_told_to_give_one(team):
     async with Desk(team.url) as desk:
         with pytest.raises(Refused, match="--token or SIGNOFF_TOKEN"):
             await waiting(desk)
+
+
+def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path):
+    tenant = str(uuid.uuid4())
+
+    def langsmith(request):
+        known = request.path == "/auth/public" and request.headers["x-api-key"] == "lsv2_good"
+        request.reply({"tenant_id": tenant, "user_id": "dba"}, 200 if known else 403)
+
+    (tmp_path / "hosted.py").write_text(HOSTED)
+    foreign.project(tmp_path, auth={"path": "./hosted.py:auth"})
+    platform = {"LANGGRAPH_AUTH_TYPE": "langsmith", "LANGSMITH_TENANT_ID": tenant}
+    with (
+        web.serve(langsmith) as endpoint,
+        stack.langgraph_dev(tmp_path, LANGSMITH_AUTH_ENDPOINT=endpoint, **platform) as url,
+    ):
+        hosted = teams.Team(tmp_path, url)
+        for key in ("", "lsv2_bad"):
+            assert (
+                stack.cli("list", "--url", url, cwd=tmp_path, LANGSMITH_API_KEY=key).returncode == 4
+            )
+        os.environ["LANGSMITH_API_KEY"] = "lsv2_good"
+        with BlockingDesk(url) as desk:
+            desk.decide(paused(hosted, "static", script(1)), Approve())
+            hosted.configure('[[rule]]\nroles = ["dba"]\n')
+            desk.decide(hosted.paused("batched", script(2)), Approve())
+            events = [(event.by, event.self_declared) for event in desk.trail()]
+
+    assert (hosted.acts(), events) == ([1, 2], [("dba", False)] * 2)

@@ -15,6 +15,7 @@ class Foreign:
     folder: Path
     url: str
     console: str = ""
+    aegra: bool = False
 
     def effects(self, of):
         """What really happened on a thread, as `(what, value)` pairs."""

@@ -25,6 +25,10 @@ def postgres():
     return found and Path(found).parent
 
 
+def redis():
+    return shutil.which("redis-server")
+
+
 def need(find):
     if found := find():
         return found
@@ -36,4 +40,4 @@ def need(find):
 
 
 if __name__ == "__main__":
-    sys.exit(not {"chromium": chromium, "postgres": postgres}[sys.argv[1]]())
+    sys.exit(not {"chromium": chromium, "postgres": postgres, "redis": redis}[sys.argv[1]]())

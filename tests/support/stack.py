@@ -17,6 +17,7 @@ import psutil
 ROOT = Path(__file__).parents[2]
 SIGNOFF = [sys.executable, "-m", "signoff"]
 LANGGRAPH = [sys.executable, "-m", "langgraph_cli"]
+UV = [sys.executable, "-m", "uv"]
 QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 # A developer's own keys and servers must never be used by a test.
 OURS = re.compile("(SIGNOFF|OPENAI|DEEPSEEK|MOONSHOT|SERPER|LANGSMITH|LANGCHAIN)_", re.IGNORECASE)
@@ -73,8 +74,8 @@ class Stack:
 
 
 @contextlib.contextmanager
-def background(command, folder, **env):
-    with (folder / "printed.txt").open("w") as printed:
+def background(command, folder, log="printed.txt", **env):
+    with (folder / log).open("w") as printed:
         process = subprocess.Popen(
             command, cwd=folder, env=environment(**env), stdout=printed, stderr=subprocess.STDOUT
         )
@@ -86,9 +87,9 @@ def background(command, folder, **env):
 
 
 @contextlib.contextmanager
-def up(folder, *options, port=None, **env):
+def up(folder, *options, port=None, program=SIGNOFF, **env):
     port, console = port or free_port(), free_port()
-    command = ["up", "--port", str(port), "--console-port", str(console), *options]
+    command = [*program, "up", "--port", str(port), "--console-port", str(console), *options]
     with _serving(command, folder, f"http://127.0.0.1:{port}", console, env) as stack:
         yield stack
 
@@ -97,14 +98,14 @@ def up(folder, *options, port=None, **env):
 def console(folder, url, *options, port=None):
     port = port or free_port()
     with _serving(
-        ["console", "--port", str(port), "--url", url, *options], folder, url, port, {}
+        [*SIGNOFF, "console", "--port", str(port), "--url", url, *options], folder, url, port, {}
     ) as stack:
         yield stack
 
 
 @contextlib.contextmanager
 def _serving(command, folder, url, console_port, env):
-    with background([*SIGNOFF, *command, "--no-browser"], folder, **env) as process:
+    with background([*command, "--no-browser"], folder, **env) as process:
         stack = Stack(folder, process, url, f"http://127.0.0.1:{console_port}")
         eventually(lambda: "Logs" in stack.printed or process.poll() is not None, 150)
         assert process.poll() is None, stack.printed

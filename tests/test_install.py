@@ -1,0 +1,148 @@
+"""Installed outside the checkout: from a wheel, from git, and as the Dockerfiles would."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from signoff import BlockingDesk
+from tests.support import stack
+from tests.support.talk import INVITE
+from tests.support.world import parse_mail
+
+PINS = stack.ROOT / "constraints.txt"
+IMPORT_ALL = """
+import json, os, runpy
+for graph in json.loads(os.environ["LANGSERVE_GRAPHS"]).values():
+    file, name = graph["path"].rsplit(":", 1)
+    print(runpy.run_path(file)[name].name)
+"""
+
+
+def run(*command, cwd=None, **env):
+    env = stack.environment(**stack.QUIET, PYTHONPATH="", **env)
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def new_environment(folder):
+    run(*stack.UV, "venv", "--python", sys.executable, folder)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of what is in the checkout now."""
+    folder = tmp_path_factory.mktemp("source")
+    skipped = shutil.ignore_patterns(
+        ".venv",
+        ".git",
+        ".*_cache",
+        "__pycache__",
+        ".env",
+        ".signoff",
+        ".benchmarks",
+        ".langgraph_api",
+    )
+    shutil.copytree(stack.ROOT, folder, ignore=skipped, dirs_exist_ok=True)
+    someone = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], [*someone, "commit", "-m", "t"]):
+        run("git", *step, cwd=folder)
+    return folder
+
+
+def the_main_job(programs, folder):
+    with stack.up(folder, program=[programs / "signoff"], PYTHONPATH="") as running:
+        with BlockingDesk(running.url) as desk:
+            (review,) = desk.wait(desk.start("office", INVITE)).reviews
+        edit = ["edit", review.id, "--set", "to=lisi@example.com", "--url", running.url]
+        run(programs / "signoff", *edit, cwd=folder)
+    assert [parse_mail(mail.read_bytes())["To"] for mail in running.outbox] == ["lisi@example.com"]
+
+
+def test_from_a_wheel_and_from_git_it_runs_in_an_empty_folder_and_makes_a_deployment(
+    source, tmp_path
+):
+    programs = new_environment(tmp_path / "env")
+    install = [*stack.UV, "pip", "install", "--python", programs / "python", "-c", PINS]
+    run(*stack.UV, "build", "--wheel", "-o", tmp_path, source)
+    run(*install, *tmp_path.glob("*.whl"))
+    (empty := tmp_path / "空 folder").mkdir()
+
+    the_main_job(programs, empty)
+    shadows = "import importlib.util as u; print(u.find_spec('graphs'))"
+    assert run(programs / "python", "-c", shadows, cwd=empty) == "None\n"
+
+    run(*install, "--reinstall-package", "signoff", f"git+{source.as_uri()}")
+    run(programs / "signoff", "init", own := tmp_path / "own")
+    mail = own / "graphs/tools/mail.py"
+    mail.write_text(mail.read_text() + "\nopen('edited', 'w').close()\n")
+    the_main_job(programs, own)
+    assert (own / "edited").exists()
+    assert f"git+{source.as_uri()}@" in (own / "pyproject.toml").read_text()
+    assert len(replay_server_image(own, tmp_path / "image")) == 6
+
+
+def replay(dockerfile, context, root):
+    """Its steps that copy and install, with `root` for `/`. Returns its variables."""
+    programs, env = new_environment(root / "env"), {}
+    (root / "api").mkdir()
+    shutil.copy(PINS, root / "api")  # in place of the base image's, which only Docker can fetch
+    installer = f"{' '.join(stack.UV)} pip install --python {programs}/python"
+    for line in dockerfile.splitlines():
+        verb, _, rest = re.sub(r"""(?<=[ "])/(deps|api|src)""", rf"{root}/\1", line).partition(" ")
+        if verb in ("ADD", "COPY"):
+            *names, target = rest.split()
+            run("mkdir", "-p", target)
+            run(
+                "cp",
+                "-r",
+                *(f"{n}/." if (context / n).is_dir() else n for n in names),
+                target,
+                cwd=context,
+            )
+        elif verb == "RUN" and "pip install" in rest and "--no-deps" not in rest:
+            run(
+                "sh", "-ec", re.sub("(uv )?pip install( --system)? --no-cache-dir", installer, rest)
+            )
+        elif verb == "ENV":
+            name, _, value = rest.partition("=")
+            env[name] = value.strip("'")
+    return programs, env
+
+
+def replay_server_image(project, root):
+    root.mkdir()
+    run(*stack.LANGGRAPH, "validate", cwd=project)
+    run(*stack.LANGGRAPH, "dockerfile", root / "Dockerfile", cwd=project)
+    programs, env = replay((root / "Dockerfile").read_text(), project, root)
+    assert json.loads(env["LANGGRAPH_AUTH"]) == {"path": "signoff.guard:auth"}
+    graphs = run(programs / "python", "-c", IMPORT_ALL, cwd=root, **env).split()
+    assert not (root / ".signoff").exists()  # no sample database
+    return graphs
+
+
+def test_every_graph_imports_after_the_steps_of_the_server_s_image(source, tmp_path):
+    configured = json.loads((source / "langgraph.json").read_text())["graphs"]
+
+    assert replay_server_image(source, tmp_path / "image") == list(configured)
+
+
+def test_the_console_starts_after_the_steps_of_its_image(source, tmp_path):
+    dockerfile = (source / "deploy/Dockerfile").read_text()
+    programs, _ = replay(dockerfile, source, tmp_path)
+    program, *command = json.loads(re.search("^CMD (.*)", dockerfile, re.MULTILINE)[1])
+    port, nowhere = stack.free_port(), f"http://127.0.0.1:{stack.free_port()}"
+    command = [word.replace("0.0.0.0", "127.0.0.1") for word in command]
+
+    with stack.background(
+        [programs / program, *command, "--port", str(port)],
+        tmp_path,
+        SIGNOFF_URL=nowhere,
+        PYTHONPATH="",
+    ):
+        stack.eventually(lambda: "is ready" in (tmp_path / "printed.txt").read_text(), 120)
