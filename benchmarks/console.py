@@ -16,7 +16,7 @@ from langgraph_sdk import get_sync_client
 from playwright.sync_api import Browser, Page
 
 from benchmarks import relay
-from benchmarks.seed import queue_of
+from benchmarks.seed import GUARD, queue_of
 from tests.support import foreign, stack
 from tests.support.browser import chromium
 
@@ -140,7 +140,7 @@ def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
 
 def compare(size: int) -> None:
     with (
-        queue_of(size) as server,
+        queue_of(size, **GUARD) as server,
         relay.before(server.url) as to_bare,
         relay.before(server.url) as to_ours,
         chromium() as browser,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from langgraph_sdk import get_client
 
 from benchmarks.listing import milliseconds
-from benchmarks.seed import queue_of
+from benchmarks.seed import GUARD, queue_of
 from signoff import Approve, Desk
 from tests.support.foreign import script
 from tests.support.talk import ask
@@ -50,7 +50,7 @@ async def decisions(url: str) -> dict[str, float]:
 def compare(size: int) -> None:
     with contextlib.ExitStack() as servers:
         stock = servers.enter_context(queue_of(size))
-        guarded = servers.enter_context(queue_of(size, auth={"path": "signoff.guard:auth"}))
+        guarded = servers.enter_context(queue_of(size, **GUARD))
         Team(guarded.folder, guarded.url).configure(RULE)
         times = defaultdict(list)
         for _ in range(ROUNDS):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 
 from langgraph_sdk import get_client
 
-from benchmarks.seed import queue_of
+from benchmarks.seed import GUARD, queue_of
 from signoff import Desk, Review
 from tests.support import proxy
 
@@ -52,7 +52,7 @@ async def compare(url: str, size: int) -> None:
 
 def main() -> None:
     for size in map(int, sys.argv[1:] or [1000, 10_000]):
-        with queue_of(size) as server:
+        with queue_of(size, **GUARD) as server:
             asyncio.run(compare(server.url, size))
 
 

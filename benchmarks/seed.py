@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from signoff.cli.project import DURABLE
 from tests.support import foreign, stack
 
 SNAPSHOTS = stack.ROOT / ".benchmarks"
+GUARD: Any = {"auth": {"path": "signoff.guard:auth"}}
 PADDING = "x" * 20_000
 _AT_ONCE = 40
 
@@ -35,20 +37,22 @@ async def _grow(url: str, size: int) -> None:
         await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
 
 
-@contextlib.contextmanager
-def queue_of(size: int, **config: Any) -> Iterator[foreign.Foreign]:
-    """Threads of 20 KB, on a copy of the snapshot."""
-    snapshot = SNAPSHOTS / str(size)
-    with tempfile.TemporaryDirectory() as name:
-        folder, data = Path(name), Path(name, ".signoff")
-        if size and not snapshot.exists():
-            print(f"Seeding {size:,} threads, once.")
-            data.mkdir()
-            with foreign.server(folder, jobs=_AT_ONCE, **DURABLE) as server:
+def snapshot_of(size: int) -> Path:
+    """A `.signoff` folder with that many threads of 20 KB."""
+    if not (snapshot := SNAPSHOTS / str(size)).exists():
+        print(f"Seeding {size:,} threads, once.", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as name:
+            (data := Path(name, ".signoff")).mkdir()
+            with foreign.server(Path(name), jobs=_AT_ONCE, **DURABLE) as server:
                 asyncio.run(_grow(server.url, size))
             shutil.copytree(data, snapshot)
-        elif size:
-            shutil.copytree(snapshot, data)
-        data.mkdir(exist_ok=True)
-        with foreign.server(folder, **DURABLE | config) as server:
+    return snapshot
+
+
+@contextlib.contextmanager
+def queue_of(size: int, **config: Any) -> Iterator[foreign.Foreign]:
+    """On a copy of the snapshot."""
+    with tempfile.TemporaryDirectory() as name:
+        shutil.copytree(snapshot_of(size), Path(name, ".signoff"))
+        with foreign.server(Path(name), **DURABLE | config) as server:
             yield server

@@ -12,7 +12,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import PutOp
 
 from benchmarks.listing import milliseconds
-from benchmarks.seed import queue_of
+from benchmarks.seed import GUARD, queue_of
 from signoff import BlockingDesk, Desk
 from signoff.desk import Event, trail
 from signoff.reviews.events import Decreed
@@ -50,7 +50,7 @@ fill = StateGraph(Size).add_node("fill", _fill).add_edge(START, "fill").compile(
 
 @contextlib.contextmanager
 def trail_of(size: int) -> Iterator[str]:
-    config = {"auth": {"path": "signoff.guard:auth"}, "graphs": {"fill": "benchmarks.trail:fill"}}
+    config = GUARD | {"graphs": {"fill": "benchmarks.trail:fill"}}
     config["dependencies"] = [".", str(stack.ROOT)]
     with queue_of(0, **config) as server:
         Team(server.folder, server.url).configure()

@@ -6,7 +6,7 @@ import time
 
 import psutil
 
-from benchmarks.seed import queue_of
+from benchmarks.seed import GUARD, queue_of
 from tests.support import proxy, stack
 from tests.support.foreign import script
 from tests.support.receiver import receiver
@@ -17,7 +17,7 @@ ROUNDS, IDLE_SECONDS = 10, 30
 
 def measure(size: int) -> None:
     with (
-        queue_of(size, auth={"path": "signoff.guard:auth"}) as server,
+        queue_of(size, **GUARD) as server,
         proxy.before(server.url) as counting,
         receiver() as hook,
     ):

@@ -9,7 +9,7 @@ from langchain.tools import ToolException, tool
 from graphs.context import NoContext
 from graphs.models import ConfiguredModel
 from graphs.tools import database, tables
-from graphs.tools.mail import send_email
+from graphs.tools.mail import doubts, send_email
 from graphs.tools.records import delete_record, preview_deletion, query_data
 from graphs.upkeep import UPKEEP
 from signoff.middleware import Previews, describe
@@ -29,7 +29,7 @@ def ask_user(question: str) -> str:
 
 ALL = ["approve", "edit", "reject", "respond"]
 GATED: Any = {
-    "send_email": {"allowed_decisions": ALL, "description": describe(send_email)},
+    "send_email": {"allowed_decisions": ALL, "description": describe(send_email, "", doubts)},
     "delete_record": {"allowed_decisions": ALL, "description": describe(delete_record)},
     "ask_user": {"allowed_decisions": ["respond", "reject"]},
 }

@@ -64,3 +64,15 @@ async def test_an_endless_run_of_ungated_calls_is_stopped(desk, model):
 
     assert "made 50 calls" in thread.messages[-1].text
     assert len(model.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("to", "words"),
+    [("张三", "not an email address"), ("si@example.com", "made up"), ("LiSi@example.com", None)],
+)
+async def test_a_recipient_that_is_no_address_or_is_made_up_is_flagged(desk, model, to, words):
+    model.script(mail(to))
+
+    (action,) = (await ask(desk, "office", "发给lisi@example.com。")).actions
+
+    assert [words in warning for warning in action.warnings] == [True] * bool(words)

@@ -4,6 +4,7 @@ import asyncio
 import re
 import ssl
 import uuid
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from email.header import Header
 from email.message import Message
@@ -14,9 +15,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
+from langchain.messages import ToolCall
 from langchain.tools import ToolException, tool
 
 from graphs.settings import GraphSettings
+from signoff.text import folded
 
 TIMEOUT_SECONDS = 30
 MOST_RECIPIENTS = 100
@@ -45,6 +48,22 @@ async def send_email(to: str, subject: str, body: str) -> str:
             f"{', '.join(addresses)} was not sent. It was saved in the local outbox: {path}"
         )
     return await _send(message, senders[0][1], addresses, server)
+
+
+def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
+    """For the reviewer. A weak model writes a name for an address, or makes one up."""
+    try:
+        recipients = _addresses("to", str(call["args"].get("to", "")))
+    except ToolException:
+        yield "The recipient is not an email address, so this mail cannot be sent as it is."
+        return
+    # Up to this turn: the gate asks again at the resume, when other calls may have ended.
+    messages = state["messages"]
+    turn = max(n for n, message in enumerate(messages) if message.type == "ai")
+    heard = folded("\n".join(m.text for m in messages[:turn] if m.type in ("human", "tool")))
+    whole = (rf"(?<![\w.+-]){re.escape(to.lower())}(?!\.?[\w-])" for _, to in recipients)
+    if not all(re.search(address, heard, re.ASCII) for address in whole):
+        yield "A recipient was neither given by the user nor looked up. It may be made up."
 
 
 def _header(name: str, text: str) -> str:

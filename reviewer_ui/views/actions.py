@@ -133,7 +133,7 @@ def pause(review: Review, thread: Thread) -> Part:
     failure = t("This step failed, perhaps part-way. Approving runs it again.")
     facts = thread.facts(review)
     return [
-        review.error and notice("bad", failure, literal.value(review.error)),
+        review.error and notice("bad", failure, literal.value(translated(review.error))),
         tag("p.quiet", t("Paused before the step: {nodes}", nodes=", ".join(review.next))),
         [hiding(facts), literal.fields(facts)] if facts else None,
     ]

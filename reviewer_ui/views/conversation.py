@@ -89,6 +89,8 @@ def result(message: Message) -> Part:
 
 def what_happened(message: Message) -> str:
     tool = message.call.name if message.call else ""
+    if message.unknown:
+        return t("{tool} was cut off. Check whether it had its effect", tool=tool)
     ran = t("{tool} ran as edited", tool=tool) if message.edited else t("{tool} ran", tool=tool)
     return {
         "ok": ran,

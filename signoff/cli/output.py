@@ -208,7 +208,8 @@ def conversation(messages: Iterable[Message]) -> None:
                 _field(name, value)
         elif message.call:
             edited = f" as edited, with {as_text(message.call.args)}" if message.edited else ""
-            label = f"{message.call.name} {_RESULTS[message.status]}{edited}"
+            came = "was cut off" if message.unknown else _RESULTS[message.status]
+            label = f"{message.call.name} {came}{edited}"
             _field(label, message.text or "no reason given", "red" * (message.status == "failed"))
         elif message.text:
             _field(message.role.capitalize(), message.text)

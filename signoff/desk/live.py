@@ -27,7 +27,8 @@ PASS_SECONDS = 1.0
 # It goes on for this long after the last look.
 _LINGER_SECONDS = 30
 _FIRST_LOOK_SECONDS = 1.0
-_POLICY_SECONDS = 5.0
+_POLICY_SECONDS, _LONGEST_REST_SECONDS = 5.0, 2.5
+_PASSES_A_COUNT = 3
 # A database may commit a change a little after one with a later time.
 _OVERLAP_SECONDS = 2.0
 _FIRST_PAGE, _PAGE, _MOST_CHANGES = 26, 500, 1000
@@ -70,7 +71,7 @@ class LiveQueue:
         self._newest: tuple[datetime, float] | None = None  # the latest change, and when we saw it
         self._recent: dict[str, datetime] = {}
         self._wanted: dict[str, None] = {}
-        self._looked = 0.0
+        self._looked = self._counted = 0.0
         self._fresh = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -108,6 +109,7 @@ class LiveQueue:
         reader = asyncio.create_task(self._read_states())
         try:
             while time.monotonic() - self._looked < _LINGER_SECONDS:
+                began, whole = time.monotonic(), self._newest is None
                 try:
                     with explained(self._url):
                         await self._pass()
@@ -116,7 +118,9 @@ class LiveQueue:
                     self._snapshot = replace(self._snapshot, error=error)
                     self._newest = None  # it may come back with other threads
                 self._fresh.set()
-                await asyncio.sleep(PASS_SECONDS)
+                # Many consoles on a slow server must leave it time for the decisions.
+                took = 0 if whole else time.monotonic() - began
+                await asyncio.sleep(max(PASS_SECONDS, min(took * 8, _LONGEST_REST_SECONDS)))
         finally:
             reader.cancel()
 
@@ -129,8 +133,10 @@ class LiveQueue:
         if self._newest is None:
             await self._read_all()
         await self._catch_up()
-        if asks_policy:  # in place of the counts, so that no idle pass takes more than three
+        # Never with the policy, so that no idle pass takes more than three.
+        if asks_policy or time.monotonic() - self._counted < _PASSES_A_COUNT * PASS_SECONDS:
             return
+        self._counted = time.monotonic()
         # A deleted thread leaves no trace but the count. That of busy ones changes too fast.
         if busy := {key for key, k in self._threads.items() if k.status == "busy" and k.entries}:
             rows = await self._client.threads.search(

@@ -54,6 +54,7 @@ async def send(client: LangGraphClient, thread_id: str, **request: Any) -> dict[
         multitask_strategy="reject",
         stream_mode=["messages-tuple", "updates"],
         stream_resumable=True,
+        durability="sync",  # or a step could have its effect before the one before it is saved
         **request | {"metadata": request.get("metadata", {}) | {MARK: mark}},
     )
     return dict(await surely(sending, look))

@@ -17,7 +17,7 @@ Statement = tuple[str, Sequence[Any]]
 """With `?` for each value."""
 
 # As on the stock server, a state may hold what only pickle can keep.
-SERDE = JsonPlusSerializer(pickle_fallback=True)
+_SERDE = JsonPlusSerializer(pickle_fallback=True)
 _CONNECT_SECONDS = 3
 _ADVISORY_LOCK = int.from_bytes(b"signoff")
 
@@ -51,7 +51,7 @@ async def sqlite(path: Path, index: Any) -> AsyncIterator[Database]:
         aiosqlite.connect(path, timeout=30, isolation_level=None) as stores,
     ):
         saver, store = (
-            AsyncSqliteSaver(connection, serde=SERDE),
+            AsyncSqliteSaver(connection, serde=_SERDE),
             AsyncSqliteStore(stores, index=index),
         )
         # One at a time: a transaction that has read cannot write once another connection has.
@@ -118,7 +118,7 @@ async def postgres(url: str, index: Any) -> AsyncIterator[Database]:
         max_lifetime=10**9,
     )
     async with pool:
-        saver, store = AsyncPostgresSaver(pool, serde=SERDE), AsyncPostgresStore(pool, index=index)
+        saver, store = AsyncPostgresSaver(pool, serde=_SERDE), AsyncPostgresStore(pool, index=index)
         await saver.setup()
         await store.setup()
 

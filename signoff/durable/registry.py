@@ -12,9 +12,10 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Hashable
 from typing import Any
 
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph_runtime_inmem.database import connect
 
-from signoff.durable.databases import SERDE, Database, Statement
+from signoff.durable.databases import Database, Statement
 from signoff.errors import SignoffError
 
 Row = dict[str, Any]
@@ -27,6 +28,7 @@ _TABLE = """CREATE TABLE IF NOT EXISTS signoff_registry (
 _DELETE = "DELETE FROM signoff_registry WHERE kind = ? AND key = ?"
 _INSERT = "INSERT INTO signoff_registry VALUES (?, ?, ?, ?, ?)"
 _UNSURE = ()
+_SERDE = JsonPlusSerializer()
 
 
 class Registry:
@@ -36,6 +38,9 @@ class Registry:
         """To go into the next flush."""
         self.failing = False
         """Set by whoever meets an outage, and cleared by the next flush that gets through."""
+        self.outage = database.outage
+        self.left: dict[uuid.UUID, str] = {}
+        """The status of each run that was unfinished at the start."""
         self._database = database
         self._lock = asyncio.Lock()
         # For each row in the database, what tells whether it has changed since.
@@ -49,7 +54,10 @@ class Registry:
         for kind, key, version, encoding, data in stored:
             if version > FORMAT:
                 raise SignoffError("A newer Signoff has written to the state database. Upgrade.")
-            self.lists[kind].append(row := SERDE.loads_typed((encoding, bytes(data))))
+            self.lists[kind].append(row := _SERDE.loads_typed((encoding, bytes(data))))
+            if kind == "runs" and row["status"] in ("pending", "running"):
+                # The queue starts at once, and leaves alone a thread on which a run is running.
+                self.left[row["run_id"]], row["status"] = row["status"], "running"
             self._saved[kind][uuid.UUID(key).int] = _mark(kind, row)
 
     async def flush(self) -> None:
@@ -133,7 +141,20 @@ def _mark(kind: str, row: Row) -> Hashable:
 def _encoded(row: Row) -> tuple[str, bytes]:
     if "kwargs" in row:
         row = row | {"kwargs": _plain(row["kwargs"])}
-    return SERDE.dumps_typed(_plain(row))
+    row = _plain(row)
+    with contextlib.suppress(Exception):
+        return _SERDE.dumps_typed(row)
+    # One odd value, such as a lock in a channel that is never saved, must not stop all saving.
+    return _SERDE.dumps_typed({key: _storable(value) for key, value in row.items()})
+
+
+def _storable(value: Any) -> Any:
+    with contextlib.suppress(Exception):
+        _SERDE.dumps_typed(value)
+        return value
+    return (
+        {key: _storable(each) for key, each in value.items()} if isinstance(value, dict) else None
+    )
 
 
 def _plain(holder: Row) -> Row:

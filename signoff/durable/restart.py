@@ -7,6 +7,7 @@ reached, or repeat a step that may have had its effect.
 import uuid
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
@@ -33,12 +34,19 @@ State = Mapping[str, Any]
 
 async def reconcile(client: LangGraphClient, database: Database, registry: Registry) -> None:
     lists, latest = registry.lists, dict(await database.sql((_LATEST, ())))
-    stateless = {run["thread_id"] for run in lists["runs"] if run["kwargs"].get("temporary")}
+    left = [run for run in lists["runs"] if run["run_id"] in registry.left]
+    stateless = {run["thread_id"] for run in left if run["kwargs"].get("temporary")}
     for kind in ("threads", "runs"):
         lists[kind] = [row for row in lists[kind] if row["thread_id"] not in stateless]
-    cut = {run["thread_id"]: run for run in lists["runs"] if run["status"] == "running"}
+    cut = {run["thread_id"]: run for run in left if registry.left[run["run_id"]] == "running"}
     for row in list(lists["threads"]):
         run, checkpoint_id = cut.get(row["thread_id"]), latest.get(str(row["thread_id"]))
+        if row["status"] == "busy" and not _is_running(registry, row):  # it was being cancelled
+            run = max(
+                registry.of_thread("runs", row["thread_id"]),
+                key=itemgetter("created_at"),
+                default=None,
+            )
         made = checkpoint_id and _made_at(checkpoint_id)
         known = row.get("state_updated_at") or row["updated_at"]
         if run or (made and made > known):  # an edit reaches the checkpoints before the row
@@ -48,8 +56,11 @@ async def reconcile(client: LangGraphClient, database: Database, registry: Regis
                 _fail(row, run, f"The server stopped, and cannot read this thread now: {error}")
             since = max(row["updated_at"], made or row["updated_at"]) + _MOMENT
             row.update(updated_at=since, state_updated_at=since)
-            if any(r["status"] == "pending" for r in registry.of_thread("runs", row["thread_id"])):
+            if _is_running(registry, row):
                 row["status"] = "busy"
+    for run in left:
+        if run["status"] == "running":  # it had not begun, or it may go on
+            run["status"] = "pending"
     await registry.flush()
 
 
@@ -58,14 +69,9 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
     if run:
         drawing = await client.assistants.get_graph(str(run["assistant_id"]), xray=True)
         moved = any(_is_by(run, each) for each in _states(state))
-        if not await _had_ended(client, row, run, state, drawing):
-            safe = any(node["id"] == _ONCE for node in drawing["nodes"])
-            run["metadata"][_CUTS] = cuts = run["metadata"].get(_CUTS, 0) + 1
-            if cuts <= _MOST_CUTS and (safe or not (moved or runs.is_resume(run))):
-                run["status"] = "pending"  # LangGraph goes on from a checkpoint of the same run
-                if moved:  # its answer has been used, and must not meet another pause
-                    run["kwargs"]["command"] = None
-            else:
+        if not await _had_ended(client, row, run, state, drawing, moved):
+            once = any(node["id"] == _ONCE for node in drawing["nodes"])
+            if not _goes_on(run, moved, once):
                 _fail(row, run, CUT_OFF)
             return
         run["status"] = "success"
@@ -74,12 +80,36 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
     row.update(status=status, values=state["values"], interrupts=raised, error=None)
 
 
+def _goes_on(run: Row, moved: bool, once: bool) -> bool:
+    """Makes the run ready to. LangGraph goes on from a checkpoint that has the same run's id."""
+    asked = run["kwargs"]
+    run["metadata"][_CUTS] = cuts = run["metadata"].get(_CUTS, 0) + 1
+    # In any other mode, it may have got further than its checkpoints.
+    sure = run["status"] == "running" and asked["durability"] == "sync" and cuts <= _MOST_CUTS
+    if not sure or not (once or not (moved or runs.is_resume(run))):
+        return False
+    if moved:  # its answer has been used, and must not meet another pause
+        asked["command"] = None
+        for key in ("checkpoint_id", "checkpoint_ns", "checkpoint_map"):
+            asked["config"]["configurable"].pop(key, None)
+    return True
+
+
+def _is_running(registry: Registry, row: Row) -> bool:
+    own = registry.of_thread("runs", row["thread_id"])
+    return any(run["status"] in ("pending", "running") for run in own)
+
+
 async def _had_ended(
-    client: LangGraphClient, row: Row, run: Row, state: State, drawing: Mapping[str, Any]
+    client: LangGraphClient,
+    row: Row,
+    run: Row,
+    state: State,
+    drawing: Mapping[str, Any],
+    moved: bool,
 ) -> bool:
     """Whether the run had got to its end or to a new pause, and only that was not yet on record."""
     states, frames = list(_states(state)), list(read_frames(state))
-    moved = any(_is_by(run, each) for each in states)
     if not (moved or runs.is_resume(run)):
         return False
     if not state["tasks"]:

@@ -1,25 +1,21 @@
 """LangGraph's saver, with what the server needs of it besides."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple
 
-from signoff.durable.databases import Database, Statement
-from signoff.durable.registry import Registry
+from signoff.durable.databases import Statement
+from signoff.durable.patience import Patience, blocking
 from signoff.errors import SignoffError
-
-T = TypeVar("T")
-
-PATIENCE_SECONDS = 600
 
 
 class Saver(BaseCheckpointSaver[Any]):
-    def __init__(self, database: Database, registry: Registry) -> None:
-        super().__init__(serde=database.saver.serde)
-        self._database, self._inner, self._registry = database, database.saver, registry
+    def __init__(self, patiently: Patience) -> None:
+        self._patiently, self._inner = patiently, patiently.database.saver
+        self._database, self._registry = patiently.database, patiently.registry
+        super().__init__(serde=self._inner.serde)
 
     async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
         """A run begins by reading, so none does anything before it is on record as running."""
@@ -47,7 +43,7 @@ class Saver(BaseCheckpointSaver[Any]):
         await self._patiently(config, lambda: self._inner.aput_writes(*put))
 
     async def adelete_thread(self, thread_id: str) -> None:
-        """Together with the thread's row. Nor may it wait: see `wiring._in_turn`."""
+        """Together with the thread's row. Nor may it wait: see `requests.in_turn`."""
         for table in self._database.tables:
             self._registry.along.append((f"DELETE FROM {table} WHERE thread_id = ?", [thread_id]))
 
@@ -69,21 +65,6 @@ class Saver(BaseCheckpointSaver[Any]):
     async def _sql(self, *statements: Statement) -> list[Any]:
         return await self._database.sql(*statements)
 
-    async def _patiently(self, config: Any, work: Callable[[], Awaitable[T]]) -> T:
-        """A run waits out an outage, and a request is refused at once."""
-        deadline = time.monotonic() + PATIENCE_SECONDS * ("run_id" in config["configurable"])
-        while True:
-            if self._registry.failing and time.monotonic() < deadline:
-                await asyncio.sleep(0.1)
-                continue
-            try:
-                # Cancelled halfway, it would leave a transaction open.
-                return await asyncio.shield(work())
-            except self._database.outage:
-                self._registry.failing = True
-                if time.monotonic() >= deadline:
-                    raise
-
 
 def serve_blocking_calls() -> None:
     """The server wraps a saver in one that has only the async methods.
@@ -93,19 +74,13 @@ def serve_blocking_calls() -> None:
     """
     loop = asyncio.get_running_loop()
 
-    def blocking(name: str) -> Callable[..., Any]:
-        def call(saver: Any, *given: Any, **named: Any) -> Any:
-            try:
-                asyncio.get_running_loop()
-            except RuntimeError:
-                work = getattr(saver, f"a{name}")(*given, **named)
-                return asyncio.run_coroutine_threadsafe(work, loop).result()
-            raise SignoffError("Inside an async function, call a subgraph with `await ainvoke`.")
-
-        return call
+    def twin(name: str) -> Callable[..., Any]:
+        return lambda saver, *given, **named: blocking(
+            loop, lambda: getattr(saver, f"a{name}")(*given, **named)
+        )
 
     for name in ("get_tuple", "put", "put_writes"):
-        setattr(BaseCheckpointSaver, name, blocking(name))
+        setattr(BaseCheckpointSaver, name, twin(name))
 
 
 def _named(config: Any) -> Any:

@@ -35,6 +35,11 @@ class Once(AgentMiddleware[Any, Any, Any]):
         super().__init__()
         self._tools = tools
 
+    @property
+    def name(self) -> str:
+        """After a crash, `signoff up` lets an agent go on by itself only if all are covered."""
+        return "OnceForSome" if self._tools else "Once"
+
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:

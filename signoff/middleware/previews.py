@@ -5,7 +5,7 @@ show the reviewer one thing, and hold the tool to another.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
@@ -66,14 +66,22 @@ def _last_calls(state: Mapping[str, Any]) -> list[ToolCall]:
     return next((m.tool_calls for m in reversed(state["messages"]) if isinstance(m, AIMessage)), [])
 
 
-def describe(tool: BaseTool, lead: str = "") -> Callable[..., str]:
-    """A `description` for the gate, so that Studio and other clients show the preview too."""
+def describe(
+    tool: BaseTool,
+    lead: str = "",
+    doubts: Callable[[ToolCall, Mapping[str, Any]], Iterable[str]] = lambda *_: (),
+) -> Callable[..., str]:
+    """A `description` for the gate, so that Studio and other clients show the preview too.
+
+    `doubts` gives warnings from the call and the state alone, since it is asked again at a resume.
+    """
 
     def description(call: ToolCall, state: Mapping[str, Any], _: Any) -> str:
         # A tool drops what it does not know, such as a made-up `dry_run`.
         unknown = ", ".join(name for name in call["args"] if name not in tool.args)
         warning = unknown and f"Warning: {tool.name} takes no {unknown}, and will run without."
         seen = _stored(state, call)
-        return "\n".join(filter(None, [lead, warning, seen.short if seen else ""]))
+        others = (f"Warning: {doubt}" for doubt in doubts(call, state))
+        return "\n".join(filter(None, [lead, warning, *others, seen.short if seen else ""]))
 
     return description

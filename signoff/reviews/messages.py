@@ -57,6 +57,11 @@ class Message:
     images: tuple[str, ...] = field(default=(), repr=False)
     """In base64."""
 
+    @property
+    def unknown(self) -> bool:
+        """Whether it tells of a call that was cut off, and may or may not have had its effect."""
+        return self.status == "failed" and self.text.endswith(UNKNOWN)
+
 
 def read_messages(raw: Any, earlier: Iterable[Message] = ()) -> tuple[Message, ...]:
     """Whatever a graph keeps under `messages`. `earlier` holds the calls they may answer."""

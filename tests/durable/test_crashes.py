@@ -68,6 +68,33 @@ def test_after_a_kill_each_thread_is_as_it_was_or_says_what_is_unknown(tmp_path)
     assert team.steps(fresh) == ["a", "early"]
 
 
+def test_what_might_be_repeated_after_a_kill_waits_for_a_person(tmp_path):
+    headers = {"authorization": f"Bearer {token('admin')}"}
+    with (
+        crashing.server(tmp_path) as team,
+        team.blocking("admin") as desk,
+        get_sync_client(url=team.url, headers=headers) as sdk,
+    ):
+        desk.wait(desk.start("odd", {}))  # its state holds what cannot be saved
+        some = team.paused("some", script(1))
+        hasty, cancelled, raw = (team.paused("once_static", script(1)) for _ in range(3))
+        (tmp_path / "hold").touch()
+        desk.decide(some, Approve(), wait=False)
+        run = desk.decide(cancelled, Approve(), wait=False).run
+        sdk.runs.create(hasty.thread_id, "once_static", durability="exit")
+        plain = sdk.runs.create(raw.thread_id, "once_static")["run_id"]
+        stack.eventually(lambda: len(team.acts()) == 4)
+        sdk.runs.cancel(run.thread_id, run.id)
+        team.kill()
+        (tmp_path / "hold").unlink()
+        team.start()
+
+        assert UNKNOWN in sdk.runs.join(raw.thread_id, plain)["messages"][-2]["content"]
+        waiting = {review.thread_id: bool(review.error) for review in desk.waiting()}
+        assert (waiting[some.thread_id], waiting[hasty.thread_id]) == (True, True)
+        assert (desk.thread(cancelled.thread_id).status != "busy", len(team.acts())) == (True, 4)
+
+
 @contextlib.contextmanager
 def full(process):
     """No file of the server's can grow, as on a full disk."""

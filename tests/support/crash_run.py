@@ -39,6 +39,11 @@ class CrashRun:
             self.tally["cut off"] += 1
             await self.desks["dba"].decide(review, Reject())
             return
+        if not review.actions:  # a rejection that was cut off as it closed the calls
+            assert (review.results[0].status, review.next) == ("rejected", ("model",))
+            self.tally["rejected again"] += 1
+            await self.desks["dba"].decide(review, Reject())
+            return
         n = review.actions[0].args["n"]
         choices = [Approve()] * 4 + [Reject()] + [Edit(n=n + 1_000_000)] * (n % 2 == 0)
         decision = self.chance.choice(choices)

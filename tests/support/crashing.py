@@ -42,7 +42,7 @@ def project(folder):
     file = foreign.project(folder) / "langgraph.json"
     shutil.copy(stack.ROOT / "tests/durable/graphs.py", folder / "slow.py")
     config = json.loads(file.read_text())
-    config["graphs"] |= {name: f"slow:{name}" for name in GRAPHS}
+    config["graphs"] |= {name: f"slow:{name}" for name in [*GRAPHS, "odd", "some"]}
     file.write_text(json.dumps(config))
 
 

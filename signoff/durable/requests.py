@@ -1,0 +1,110 @@
+"""Middleware round each request to the server."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import re
+import uuid
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from signoff.durable.registry import Registry
+from signoff.errors import Unsaved
+
+_READS = re.compile("/store/|/(search|count|history|checkpoint)$")
+_BY_POSITION = re.compile("^(DELETE|PATCH) .*/threads/[^/]+$|/threads/prune$")
+_STORED = re.compile("/(store|state|history)(/|$)")
+_THREAD = re.compile("/threads/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
+_STARTS_A_RUN = re.compile("/runs(/wait|/stream)?$")
+
+log = logging.getLogger("signoff.durable")
+
+
+def saving(inner: ASGIApp, opened: Callable[[], Registry]) -> ASGIApp:
+    """No change is confirmed before it is in the database, and one that cannot be is taken back."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await inner(scope, receive, send)
+        registry = opened()
+        changes = scope["method"] not in ("GET", "OPTIONS") and not _READS.search(scope["path"])
+        thread = _THREAD.search(scope["path"]) if changes else None
+        undo = registry.undoing(uuid.UUID(thread[1])) if thread else lambda: True
+        replying = False
+
+        async def once_saved(message: Message) -> None:
+            nonlocal replying
+            if changes and not replying:
+                try:
+                    await registry.flush()
+                except Exception:
+                    if undo():
+                        raise
+            replying = True
+            await send(message)
+
+        try:
+            if changes or _STORED.search(scope["path"]):
+                await _refuse_while_failing(registry)
+            await inner(scope, receive, once_saved)
+        except* registry.outage as errors:
+            if replying:
+                raise
+            log.error("%s%s", Unsaved.LEAD, errors.exceptions[0])
+            words = f"{Unsaved.LEAD}it is stopped or full. Nothing ran. Try again when it is back."
+            await JSONResponse({"detail": words}, 507)(scope, receive, send)
+
+    return serve
+
+
+async def _refuse_while_failing(registry: Registry) -> None:
+    """Or each request would wait in line to learn it from the database itself."""
+    for _ in range(10):
+        if not registry.failing:
+            return
+        await asyncio.sleep(0.1)
+    raise registry.outage("It has not come back.")
+
+
+def in_turn(inner: ASGIApp) -> ASGIApp:
+    """The server finds a thread's position in a list, calls any auth handler, and then changes or
+    deletes what is at that position. So nothing may be deleted in between."""
+    lock, inside = asyncio.Lock(), ContextVar("signoff_in_turn", default=False)
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if inside.get() or not _BY_POSITION.search(f"{scope.get('method')} {scope.get('path')}"):
+            return await inner(scope, receive, send)
+        async with lock:
+            token = inside.set(True)  # a handler may make such a request itself
+            try:
+                return await inner(scope, receive, send)
+            finally:
+                inside.reset(token)
+
+    return serve
+
+
+def step_by_step(inner: ASGIApp) -> ASGIApp:
+    """Unless a run asks otherwise, each step is saved before the next begins."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not _STARTS_A_RUN.search(scope["path"]):
+            return await inner(scope, receive, send)
+        body = await Request(scope, receive).body()
+        with contextlib.suppress(ValueError, AttributeError, RecursionError):  # the server says so
+            asked = json.loads(body)
+            if not asked.get("durability") and asked.get("checkpoint_during") is None:
+                body = json.dumps(asked | {"durability": "sync"}).encode()
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await inner(scope, again, send)
+
+    return serve
