@@ -5,6 +5,7 @@ import os
 import pytest
 
 from signoff import Invalid
+from signoff.cli import project
 from signoff.desk.connection import server_url
 from signoff.settings import ClientSettings, load_env
 from tests.support.stack import ROOT
@@ -66,3 +67,21 @@ def test_the_example_sets_nothing_until_it_is_edited():
 )
 def test_addresses_as_people_type_them(typed, url):
     assert server_url(typed) == url
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ('{"graphs": {"a": "http://好，#"},\r\n}', "comma after the last item"),
+        ('// mine\n{"graphs": {}}', "no comments"),
+        ("{“graphs”：{}}", "half-width"),
+        ("", "is empty"),
+        ('{"graphs": []  , "auth": "x"}', '"auth" must be an object'),
+    ],
+)
+def test_a_slip_in_langgraph_json_is_named(tmp_path, monkeypatch, typed, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "langgraph.json").write_text(typed, "utf-8-sig")
+
+    with pytest.raises(Invalid, match=words):
+        project.generate()

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from typing import Any
 
 # Not at first use: the import reads files, which the server forbids once its event loop runs.
@@ -13,6 +14,15 @@ from signoff.errors import Invalid
 from signoff.reviews.decisions import Edit
 from signoff.reviews.review import Action, Json, Review
 from signoff.text import one_line
+
+_SLIPS = {
+    r"\A\s*\Z": "It is empty.",
+    "```": "Leave out the ``` lines.",
+    "//|/\\*|#": "JSON has no comments.",
+    "[“”＂，：｛｝［］【】\u3000]": "Use half-width punctuation.",
+    r",\s*+[]}]": "Leave out the comma after the last item.",
+    "'": 'Put text in double quotes (").',
+}
 
 
 def edited(action: Action, edit: Edit) -> Json:
@@ -105,7 +115,8 @@ def parse_json(text: str, what: str) -> Any:
     try:
         return json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
-        hint = " Use half-width punctuation." if set(text) & set("“”，：｛｝［］【】") else ""
+        bare = re.sub(r'"(?:\\.|[^"\\])*+"', '""', text)
+        hint = next((f" {words}" for slip, words in _SLIPS.items() if re.search(slip, bare)), "")
         raise Invalid(f"{what} is not valid JSON: {error}.{hint}") from None
 
 
