@@ -54,7 +54,6 @@ def signed_in(browser: Browser, address: str, n: int) -> Page:
     page.goto(address)
     field(page, "Token").fill(token(f"person{n}"))
     button(page, "Sign in").click()
-    page.get_by_text("Reading the queue").wait_for(state="hidden")
     page.wait_for_selector(APPROVE)
     return page
 

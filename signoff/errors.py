@@ -73,7 +73,7 @@ class Unreachable(SignoffError):
 
 
 class Unsaved(SignoffError):
-    """The server's database is stopped or full, so it refused the request."""
+    """The server's database is stopped, full or damaged, so it refused the request."""
 
     LEAD = "The state database cannot be used: "
 

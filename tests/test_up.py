@@ -18,6 +18,7 @@ def test_it_prints_the_addresses_and_nothing_else(keyless):
         f"  Console  {keyless.console}",
         f"  API      {keyless.url}",
         f"  Studio   https://smith.langchain.com/studio/?baseUrl={keyless.url}",
+        "  State    .signoff/state.db",
         "  Logs     .signoff/logs",
     ]
 

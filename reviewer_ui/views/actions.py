@@ -130,10 +130,21 @@ def pause(review: Review, thread: Thread) -> Part:
         asked = review.value
         shown = literal.fields(asked) if asked and isinstance(asked, dict) else literal.value(asked)
         return [tag("h3", t("Question")), hiding(asked), shown]
-    failure = t("This step failed, perhaps part-way. Approving runs it again.")
+    failure = t("This step failed, perhaps part-way. Approving tries it again.")
     facts = thread.facts(review)
     return [
         review.error and notice("bad", failure, literal.value(translated(review.error))),
+        [
+            [
+                tag(
+                    "p",
+                    t("It may call {tool} again, with any edit that was approved:", tool=a.name),
+                ),
+                hiding(a.args),
+                _args(a),
+            ]
+            for a in review.retried
+        ],
         tag("p.quiet", t("Paused before the step: {nodes}", nodes=", ".join(review.next))),
         [hiding(facts), literal.fields(facts)] if facts else None,
     ]

@@ -57,8 +57,9 @@ def row(event: Event) -> Html:
     gist = ", ".join(map(_asked_for, event.actions[:5])) or event.detail
     amiss = event.outcome in ("lost", "refused", "failed")
     byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
+    doubt = [t("Outcome unknown")] * event.result.endswith("is unknown")
     texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
-    return browser.row(event.id, f"?thread={event.thread_id}", texts, [outcome] * amiss)
+    return browser.row(event.id, f"?thread={event.thread_id}", texts, [outcome] * amiss + doubt)
 
 
 def draw(event: Event) -> None:

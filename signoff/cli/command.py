@@ -3,6 +3,7 @@
 import functools
 import io
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -43,6 +44,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     def run(**options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a legacy code page has no Chinese
+        warnings.filterwarnings("ignore", "Request failed, attempting reconnect")  # the SDK's
         try:
             load_env()
             function(**options)

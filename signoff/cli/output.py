@@ -71,9 +71,13 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
 def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
     for review in reviews:
         _heading(review)
-        lines = [f"{action.name} {as_text(action.args)}" for action in review.actions]
+        lines = [
+            f"{action.name} {as_text(action.args)}" for action in review.actions or review.retried
+        ]
         for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
             say(f"  {one_line(line, 110)}")
+        if review.error:
+            say(f"  (to try again: {one_line(review.error, 90)})", "red")
         if (ballot := review.ballot) and ballot.votes:
             edit = f", and an edit by {ballot.proposer}" if ballot.proposal else ""
             say(f"  (votes from {', '.join(vote.by for vote in ballot.votes)}{edit})")
@@ -104,8 +108,10 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
         _field("The answer's schema", review.schema)
     if review.error:
         _field(
-            "It failed, perhaps part-way. Approving runs it again. The error", review.error, "red"
+            "It failed, perhaps part-way. Approving tries it again. The error", review.error, "red"
         )
+    for action in review.retried:
+        _field(f"It may call {action.name} again, with any edit that was approved", action.args)
     if review.kind == "breakpoint":
         _field("Paused before", ", ".join(review.next))
     for key, value in thread.facts(review).items():

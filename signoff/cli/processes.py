@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,10 +14,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.errors import SignoffError
+from signoff.text import one_line
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120
 _STOP_SECONDS = 15
+# An exception's message, up to the next line of the log or of a traceback.
+_ERROR = re.compile(
+    r"^(?:[\w.]+\.)?(\w*Error: .*?)(?=^\d{4}-|^Traceback|^During|^The above|\Z)", re.M | re.S
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,10 @@ class Group:
         time.sleep(0.05)
         for service, process in self._children:
             if process.poll() is not None and not self.stopping:
+                if process.returncode < 0:
+                    raise SignoffError(
+                        f"The {service.name} was killed by signal {-process.returncode}."
+                    )
                 raise self._failure(service, "stopped")
         return not self.stopping
 
@@ -84,9 +94,9 @@ class Group:
         return self._logs / f"{service.name}.log"
 
     def _failure(self, service: Service, what: str) -> SignoffError:
-        lines = self._log(service).read_text("utf-8", "replace").strip().splitlines()
-        errors = [line for line in lines if "Error" in line.partition(":")[0]] or lines
-        last = f" It said: {errors[-1].strip()[:500]}" if errors else ""
+        log = self._log(service).read_text("utf-8", "replace").strip()[-100_000:]
+        errors = _ERROR.findall(log) or log.splitlines()
+        last = f" It said: {one_line(errors[-1], 600)}" if errors else ""
         return SignoffError(f"The {service.name} {what}.{last}\nIts log: {self._log(service)}")
 
 

@@ -25,6 +25,7 @@ from signoff.settings import (
     DEFAULT_PORT,
     ClientSettings,
     Settings,
+    StateSettings,
 )
 
 Port = Annotated[int, typer.Option(min=1, max=65535)]
@@ -49,6 +50,9 @@ def _up(port: int, console_port: int, *, no_console: bool, browser: bool) -> Non
     log = Settings().home / "logs" / "watch.log"
     watcher = watching.beside(server.url, token, watching.links_to(links), log)
     addresses = {"API": server.url, "Studio": studio_url(server.url)}
+    if "SIGNOFF_THEIRS" in server.env:
+        state = StateSettings()
+        addresses["State"] = "Postgres" if state.postgres else str(state.home / "state.db")
     if no_console:
         _serve([server], addresses, watcher, browser=False)
     else:
@@ -107,6 +111,7 @@ def _server(port: int, env: dict[str, str]) -> Service:
         "LANGGRAPH_CLI_NO_ANALYTICS": "1",
         "LANGGRAPH_NO_VERSION_CHECK": "true",
         "LANGSMITH_TRACING": os.environ.get("LANGSMITH_TRACING", "false"),
+        "LOG_LEVEL": os.environ.get("LOG_LEVEL", "WARNING"),  # INFO is a line for each request
         "LOG_COLOR": "false",
         "PYTHONUTF8": "1",
     }

@@ -84,8 +84,9 @@ def entry_of(review: Review, policy: Policy | None = None) -> Entry:
 
 def _brief(review: Review) -> Entry:
     read = [result.call.name for result in review.results if result.call]
-    tools = tuple(action.name for action in review.actions) or tuple(read)
-    values = [value for action in review.actions for value in action.args.values()]
+    calls = review.actions or review.retried
+    tools = tuple(action.name for action in calls) or tuple(read)
+    values = [value for action in calls for value in action.args.values()]
     texts = list(texts_in(values or [result.text for result in review.results] or review.value))
     warnings = tuple({each: None for action in review.actions for each in action.warnings})
     counts = [a.preview.rows for a in review.actions if a.preview and a.preview.rows is not None]

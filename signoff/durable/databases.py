@@ -18,6 +18,7 @@ Statement = tuple[str, Sequence[Any]]
 
 # As on the stock server, a state may hold what only pickle can keep.
 _SERDE = JsonPlusSerializer(pickle_fallback=True)
+_MALFORMED = "Check its options, and percent-encode any % @ / ? # in the password."
 _CONNECT_SECONDS = 3
 _ADVISORY_LOCK = int.from_bytes(b"signoff")
 
@@ -33,11 +34,19 @@ class Database:
     store: BaseStore
     sql: Sql
     outage: type[Exception]
-    """What it raises when it is stopped or full."""
+    """What it raises when it is stopped, full or damaged."""
     tables: tuple[str, ...]
     """Those that hold a thread's checkpoints."""
     columns_sql: str
     run_id_sql: str
+
+
+@contextlib.asynccontextmanager
+async def _explained(kind: type[Exception], words: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except kind as error:
+        raise SignoffError(f"{words}: {str(error).splitlines()[0]}.") from None
 
 
 @contextlib.asynccontextmanager
@@ -46,7 +55,9 @@ async def sqlite(path: Path, index: Any) -> AsyncIterator[Database]:
     from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
     from langgraph.store.sqlite.aio import AsyncSqliteStore
 
+    advice = f"{path} cannot be used, and may need to be restored from a backup"
     async with (
+        _explained(sqlite3.Error, advice),
         aiosqlite.connect(path, timeout=30) as connection,
         aiosqlite.connect(path, timeout=30, isolation_level=None) as stores,
     ):
@@ -73,7 +84,7 @@ async def sqlite(path: Path, index: Any) -> AsyncIterator[Database]:
             saver,
             store,
             sql,
-            sqlite3.OperationalError,
+            sqlite3.DatabaseError,
             ("checkpoints", "writes"),
             "SELECT name FROM pragma_table_info(?)",
             "json_extract(CAST(metadata AS TEXT), '$.run_id')",
@@ -103,7 +114,7 @@ async def postgres(url: str, index: Any) -> AsyncIterator[Database]:
     except psycopg.Error as error:  # the words for a malformed address would quote its password
         why = str(error).splitlines()[0] if isinstance(error, psycopg.OperationalError) else ""
         raise SignoffError(
-            f"SIGNOFF_STATE_URL leads to no Postgres database. {why or 'It cannot be read.'}"
+            f"SIGNOFF_STATE_URL leads to no Postgres database. {why or _MALFORMED}"
         ) from None
     # A pool of one: it holds the claim, and connects again after an outage.
     pool: Any = AsyncConnectionPool(
@@ -117,7 +128,7 @@ async def postgres(url: str, index: Any) -> AsyncIterator[Database]:
         reconnect_timeout=_CONNECT_SECONDS / 2,
         max_lifetime=10**9,
     )
-    async with pool:
+    async with _explained(psycopg.Error, "The database of SIGNOFF_STATE_URL cannot be used"), pool:
         saver, store = AsyncPostgresSaver(pool, serde=_SERDE), AsyncPostgresStore(pool, index=index)
         await saver.setup()
         await store.setup()

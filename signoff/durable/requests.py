@@ -56,7 +56,7 @@ def saving(inner: ASGIApp, opened: Callable[[], Registry]) -> ASGIApp:
             if replying:
                 raise
             log.error("%s%s", Unsaved.LEAD, errors.exceptions[0])
-            words = f"{Unsaved.LEAD}it is stopped or full. Nothing ran. Try again when it is back."
+            words = f"{Unsaved.LEAD}it is stopped, full or damaged. Nothing ran. Try again later."
             await JSONResponse({"detail": words}, 507)(scope, receive, send)
 
     return serve

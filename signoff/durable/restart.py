@@ -20,8 +20,8 @@ from signoff.durable.registry import Registry, Row
 from signoff.reviews.frames import Frame, read_frames, stops
 
 CUT_OFF = (
-    "The server stopped in the middle of this step, so whether it had any effect is unknown. "
-    "Check that before you approve, which runs the step again."
+    "The server stopped during this step, so whether it had any effect is unknown. "
+    "Check that first."
 )
 # The node by which an agent shows that it has the middleware.
 _ONCE = "Once.before_agent"

@@ -72,6 +72,7 @@ async def _keep_flushing() -> None:
         await asyncio.sleep(_FLUSH_SECONDS)
         try:
             await _registry.flush()
+            await _database.sql(("SELECT 1", ()))  # after an outage, it claims Postgres again
         except Exception as error:
             requests.log.error("The threads cannot be saved: %s", error)
 

@@ -142,6 +142,8 @@ def _decreed(review: Review, choice: Choice, after: Review) -> tuple[Decreed, ..
         ]
         edits += [Decreed(name, "edit", args) for name, args in was.values()]
         return tuple(edits) or (Decreed(review.title, "edit", review.value),)
+    if review.retried:
+        return tuple(_one(a.name, a.args, choice.decisions[0]) for a in review.retried)
     proposed = [(action.name, action.args) for action in review.actions]
     pairs = zip(proposed or [(review.title, review.value)], choice.decisions, strict=False)
     return tuple(_one(*action, decision) for action, decision in pairs)

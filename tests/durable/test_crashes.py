@@ -55,6 +55,7 @@ def test_after_a_kill_each_thread_is_as_it_was_or_says_what_is_unknown(tmp_path)
         ]
         assert waiting[voted.thread_id].since == voted.since
         assert "whether it had any effect is unknown" in cut_off.error
+        assert "may call act again" in team.cli_as("admin", "show", cut_off.id).stdout
         with pytest.raises(Stale, match="admin approved"):
             desk.decide(done, Approve())
         desk.decide(cut_off, Reject())
@@ -120,7 +121,7 @@ def test_without_its_database_it_refuses_a_decision_and_works_again_after(
         with request.getfixturevalue("postgres").stopped() if state_url else full(team.server):
             (tmp_path / "hold").unlink()
             for review, decision in zip(reviews, (Reject(), Approve(), Approve()), strict=True):
-                with pytest.raises(Unsaved, match="stopped or full"):
+                with pytest.raises(Unsaved, match="stopped, full or damaged"):
                     desk.decide(review, decision)
 
         assert desk.wait(run).messages[-2].text == "acted 1"

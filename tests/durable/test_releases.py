@@ -58,3 +58,13 @@ def test_a_newer_release_s_data_is_refused(tmp_path):
     refused = stack.cli("up", "--no-console", "--port", str(stack.free_port()), cwd=tmp_path)
 
     assert (refused.returncode, "A newer Signoff" in refused.stderr) == (1, True)
+
+
+def test_a_damaged_database_is_named_and_left_as_it_is(tmp_path):
+    (tmp_path / ".signoff").mkdir()
+    (file := tmp_path / ".signoff/state.db").write_bytes(b"no database" * 500)
+
+    refused = stack.cli("up", "--no-console", "--port", str(stack.free_port()), cwd=tmp_path)
+
+    assert "state.db cannot be used, and may need to be restored" in refused.stderr
+    assert file.read_bytes() == b"no database" * 500

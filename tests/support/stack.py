@@ -19,6 +19,7 @@ SIGNOFF = [sys.executable, "-m", "signoff"]
 LANGGRAPH = [sys.executable, "-m", "langgraph_cli"]
 UV = [sys.executable, "-m", "uv"]
 QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+QUIET["LOG_LEVEL"] = "WARNING"  # as under `signoff up`
 # A developer's own keys and servers must never be used by a test.
 OURS = re.compile("(SIGNOFF|OPENAI|DEEPSEEK|MOONSHOT|SERPER|LANGSMITH|LANGCHAIN)_", re.IGNORECASE)
 
