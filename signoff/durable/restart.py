@@ -71,7 +71,8 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
         moved = any(_is_by(run, each) for each in _states(state))
         if not await _had_ended(client, row, run, state, drawing, moved):
             once = any(node["id"] == _ONCE for node in drawing["nodes"])
-            if not _goes_on(run, moved, once):
+            at_start = not runs.is_resume(run) and (not moved or state["next"] == ["__start__"])
+            if not _goes_on(run, moved, harmless=once or at_start):
                 _fail(row, run, CUT_OFF)
             return
         run["status"] = "success"
@@ -80,13 +81,13 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
     row.update(status=status, values=state["values"], interrupts=raised, error=None)
 
 
-def _goes_on(run: Row, moved: bool, once: bool) -> bool:
+def _goes_on(run: Row, moved: bool, harmless: bool) -> bool:
     """Makes the run ready to. LangGraph goes on from a checkpoint that has the same run's id."""
     asked = run["kwargs"]
     run["metadata"][_CUTS] = cuts = run["metadata"].get(_CUTS, 0) + 1
     # In any other mode, it may have got further than its checkpoints.
     sure = run["status"] == "running" and asked["durability"] == "sync" and cuts <= _MOST_CUTS
-    if not sure or not (once or not (moved or runs.is_resume(run))):
+    if not (sure and harmless):
         return False
     if moved:  # its answer has been used, and must not meet another pause
         asked["command"] = None

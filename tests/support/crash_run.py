@@ -109,7 +109,7 @@ class CrashRun:
         assert effects.keys() - on_record == set(), "not on the trail"
         for thread_id in self.tasks:
             thread = await self.desks["admin"].thread(thread_id)
-            assert (thread.status, bool(thread.messages)) == ("idle", True)
+            assert (thread.status, bool(thread.messages)) == ("idle", True), thread
             unknown = sum(UNKNOWN in message.text for message in thread.messages)
             missing = [c for c in self.confirmed - effects.keys() if c[0] == thread_id]
             assert thread.graph.startswith("bare") or len(missing) <= unknown, "never ran"
