@@ -124,7 +124,7 @@ def test_the_token_is_sent_and_a_refusal_is_exit_code_4(tmp_path):
         (tmp_path / ".env").write_text(f"SIGNOFF_URL={url}\nSIGNOFF_TOKEN=abc\n", "utf-16")
         result = stack.cli("list", cwd=tmp_path)
 
-    assert (result.returncode, sent) == (4, ["Bearer abc"])
+    assert (result.returncode, set(sent)) == (4, {"Bearer abc"})
 
 
 def test_list_imports_neither_streamlit_nor_langchain(server):

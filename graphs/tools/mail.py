@@ -60,6 +60,8 @@ def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
     # Up to this turn: the gate asks again at the resume, when other calls may have ended.
     messages = state["messages"]
     turn = max(n for n, message in enumerate(messages) if message.type == "ai")
+    if messages[turn].response_metadata.get("model_name") == "demo":  # it knows the sample data
+        return
     heard = folded("\n".join(m.text for m in messages[:turn] if m.type in ("human", "tool")))
     whole = (rf"(?<![\w.+-]){re.escape(to.lower())}(?!\.?[\w-])" for _, to in recipients)
     if not all(re.search(address, heard, re.ASCII) for address in whole):

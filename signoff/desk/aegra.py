@@ -233,7 +233,7 @@ def _with_schemas(state: Json) -> Json:
     for task in state["tasks"]:
         for interrupt in task["interrupts"]:
             match interrupt:
-                case {"value": {"type": "tool_approval"}}:
+                case {"value": {"type": "tool_approval", "tool_call_id": _}}:
                     interrupt["response_schema"] = _ANY_DECISION
         if "tasks" in (task["state"] or ()):
             _with_schemas(task["state"])

@@ -18,7 +18,7 @@ from tests.support import aegra as aegras
 from tests.support import stack
 from tests.support.browser import button, chromium, rows, sees
 from tests.support.foreign import script
-from tests.support.talk import INVITE, ask, paused, waiting
+from tests.support.talk import ask, paused, waiting
 
 
 @pytest.fixture
@@ -30,9 +30,9 @@ def test_the_bundled_agents_run_and_fall_back_to_nothing_unasked(server):
     with BlockingDesk(server.url) as desk:
         with pytest.raises(RunFailed, match="No model is configured"):
             desk.wait(desk.start("dba", "Delete logs older than 30 days"))
-        looked_up = desk.wait(desk.start("office", INVITE)).messages
+        looked_up = desk.wait(desk.start("office", "List the customers")).messages
 
-    assert "SIGNOFF_DATABASE_URL" in str(looked_up)
+    assert "SIGNOFF_DATABASE_URL" in looked_up[2].text
     assert not (server.folder / ".signoff").exists()
 
 

@@ -201,7 +201,7 @@ async def test_threads_deleted_at_once_take_no_other_thread_with_them(sdk, serve
             *(patient.threads.update(each, metadata={"is": each}) for each in ids[1::2]),
         )
 
-    left = await sdk.threads.search(limit=100)
+    left = await sdk.threads.search(ids=ids, limit=100)
     assert {row["thread_id"]: row["metadata"].get("is") for row in left} == {
         each: each for each in ids[1::2]
     }
