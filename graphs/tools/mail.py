@@ -6,6 +6,7 @@ import ssl
 import uuid
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from email.charset import BASE64, Charset
 from email.header import Header
 from email.message import Message
 from email.mime.text import MIMEText
@@ -96,7 +97,10 @@ def _addresses(name: str, text: str) -> list[tuple[str, str]]:
 def _compose(
     sender: tuple[str, str], recipients: list[tuple[str, str]], subject: str, body: str
 ) -> Message:
-    message = MIMEText(body, "plain", "utf-8")
+    # Base 64 keeps the body exact. Importing Apprise changes the default for the whole process.
+    exact: Any = Charset("utf-8")
+    exact.body_encoding = BASE64
+    message = MIMEText(body, "plain", exact)
     message["From"] = formataddr(sender)
     message["To"] = ", ".join(map(formataddr, recipients))
     # Encoded whole, or a mail reader would decode an "=?…?=" in it to words that nobody approved.

@@ -101,9 +101,12 @@ def test_a_key_does_not_approve_what_is_scrolled_out_of_sight(page, theirs):
     review = paused(theirs, "batched", {"messages": [*earlier, ["user", script("far")]]})
     page.goto(f"{theirs.console}/threads?thread={review.thread_id}")
     button(page, "Approve").wait_for()
-    page.wait_for_timeout(700)
 
-    page.keyboard.press("a")
+    def pressed_into_view():  # a key does nothing until the page is ready for it
+        page.keyboard.press("a")
+        return button(page, "Approve").bounding_box()["y"] < page.viewport_size["height"]
+
+    eventually(pressed_into_view)
 
     expect(button(page, "Approve")).to_be_in_viewport()
     page.wait_for_timeout(1500)
