@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+from weakref import WeakValueDictionary
 
 from signoff.desk import listing
 from signoff.desk.threads import Row, place_of
@@ -20,7 +21,7 @@ EXTRACT = listing.PREVIEWS | {"calls": "values.messages[-1].tool_calls"}
 EXTRACT |= {key: f"values.messages[-1].{key}" for key in ("type", "name")}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Entry:
     key: str
     """The review's id. For a breakpoint, of which a thread has one at most, the thread's id."""
@@ -59,6 +60,15 @@ class Entry:
         return all(word in self.words for word in words)
 
 
+_by_hash = WeakValueDictionary[int, Entry]()
+
+
+def kept_once(entry: Entry) -> Entry:
+    """An equal entry that is already in memory, if any. Each desk still reads all of its own."""
+    twin = _by_hash.setdefault(hash(entry), entry)
+    return twin if twin == entry else entry
+
+
 def key_of(review: Review) -> str:
     return review.thread_id if review.kind == "breakpoint" else review.id
 
@@ -67,7 +77,8 @@ def entry_of(review: Review, policy: Policy | None = None) -> Entry:
     entry = _brief(review)
     if not policy:
         return entry
-    rights = Rights(policy, review)
+    # Without votes the others do not matter, and a team may be large.
+    rights = Rights(policy if review.ballot else replace(policy, people=()), review)
     counts = [(len(n.approved), len(n.approved) + n.missing) for n in rights.standing.needs]
     # A row does not say which node waits.
     placed = review.kind == "actions" or review.next or review.node

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from sys import intern
 from typing import Any
 
 from signoff.desk import entries, listing
@@ -18,7 +19,7 @@ from signoff.desk.connection import explained
 from signoff.desk.entries import Entry
 from signoff.desk.guarded import Policies
 from signoff.desk.listing import Queue, Trouble, Walk
-from signoff.desk.threads import ORIGIN, REPAIRED, Row, changed_at, version_of
+from signoff.desk.threads import COLUMNS, ORIGIN, REPAIRED, Row, changed_at, version_of
 from signoff.errors import SignoffError
 from signoff.reviews import Review
 from signoff.rules import Policy
@@ -215,16 +216,17 @@ class LiveQueue:
 
     def _take(self, rows: Iterable[Row]) -> None:
         for row in filter(self._differs, rows):
-            known = _Known(version_of(row), row["status"], ORIGIN in row.get("metadata", ()))
-            if before := self._threads.get(row["thread_id"]):
+            key, version, status = map(intern, (row["thread_id"], version_of(row), row["status"]))
+            known = _Known(version, status, ORIGIN in row.get("metadata", ()))
+            if before := self._threads.get(key):
                 known.entries = before.entries
-            self._threads[row["thread_id"]], self._dirty = known, True
+            self._threads[key], self._dirty = known, True
             reviews = () if row["status"] == "idle" else listing.certain(row)
             if reviews is not None:
                 self._set(known, self._entries(reviews))
                 if all(entry.mine is not None for entry in known.entries):
                     continue
-            known.unread = row
+            known.unread = {column: row[column] for column in COLUMNS if column in row}
             if row["status"] == "error":
                 self._set(known, ())
             elif row["status"] == "interrupted":
@@ -241,9 +243,8 @@ class LiveQueue:
     def _set(self, known: _Known, found: Iterable[Entry]) -> None:
         # Deciding one review touches its thread, which does not make the others any younger.
         ages = {e.key: e.since for e in known.entries if e.kind != "breakpoint"}
-        known.entries = tuple(
-            replace(e, since=ages.get(e.key, e.since), forked=known.forked) for e in found
-        )
+        aged = (replace(e, since=ages.get(e.key, e.since), forked=known.forked) for e in found)
+        known.entries = tuple(map(entries.kept_once, aged))
         self._dirty = True
 
     async def _read_states(self) -> None:

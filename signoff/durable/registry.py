@@ -9,7 +9,9 @@ import asyncio
 import contextlib
 import hashlib
 import uuid
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Set
+from itertools import compress
+from operator import itemgetter, ne
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -45,6 +47,8 @@ class Registry:
         self._lock = asyncio.Lock()
         # For each row in the database, what tells whether it has changed since.
         self._saved: dict[str, dict[int, Any]] = {kind: {} for kind in _KINDS}
+        # The same in the lists' order, as of the last flush if that got through.
+        self._order: dict[str, list[Any]] = {}
 
     async def load(self) -> None:
         """In place of whatever the server has read from its pickle."""
@@ -64,38 +68,49 @@ class Registry:
         async with self._lock:
             statements, along = [*self.along], len(self.along)
             after: list[tuple[str, int, Any]] = []
+            before, self._order = self._order, {}
+            order = {
+                kind: list(map(itemgetter(field, "status", "updated_at"), self.lists[kind]))
+                for kind, field in _IDS.items()
+            }
             for kind in _KINDS:
-                for key, row in self._differences(kind):
+                for key, row in self._differences(kind, before.get(kind), order.get(kind, [])):
                     name = str(uuid.UUID(int=key))
                     statements.append((_DELETE, (kind, name)))
                     if row:
                         statements.append((_INSERT, (kind, name, FORMAT, *_encoded(row))))
                     after.append((kind, key, _mark(kind, row) if row else None))
-            if not (statements or self.failing):
-                return
             for kind, key, _ in after:  # a commit may succeed although its reply is lost
                 self._saved[kind].setdefault(key, _UNSURE)
             try:
-                await self._database.sql(*statements, ("SELECT 1", ()))
+                if statements or self.failing:
+                    await self._database.sql(*statements, ("SELECT 1", ()))
             except self._database.outage:
                 self.failing = True
                 raise
-            self.failing = False
+            self.failing, self._order = False, order
             del self.along[:along]
             for kind, key, mark in after:
                 self._saved[kind][key] = mark
                 if mark is None:
                     del self._saved[kind][key]
 
-    def _differences(self, kind: str) -> list[tuple[int, Row | None]]:
+    def _differences(
+        self, kind: str, before: list[Any] | None, order: list[Any]
+    ) -> list[tuple[int, Row | None]]:
         saved, rows = self._saved[kind], self.lists[kind]
+        may_be_gone: Set[int] = saved.keys()
+        if before is not None:  # few have moved, and this finds them without a loop in Python
+            moved = list(map(ne, before, order))
+            rows = [*compress(rows, moved), *rows[len(before) :]]
+            may_be_gone = {key.int for key, *_ in [*compress(before, moved), *before[len(order) :]]}
         if field := _IDS.get(kind):
             now = {row[field].int: row for row in rows}
         else:  # they are few, and each is known by its content
             own = (row for row in rows if row["metadata"].get("created_by") != "system")
             now = {int.from_bytes(hashlib.sha256(repr(r).encode()).digest()[:16]): r for r in own}
         changed = [(key, row) for key, row in now.items() if saved.get(key) != _mark(kind, row)]
-        return [*changed, *((key, None) for key in saved.keys() - now.keys())]
+        return [*changed, *((key, None) for key in may_be_gone - now.keys())]
 
     def saved_status(self, run_id: str) -> str | None:
         mark = self._saved["runs"].get(uuid.UUID(run_id).int)
