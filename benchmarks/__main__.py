@@ -1,17 +1,18 @@
-"""`python -m benchmarks [NAME …]` runs them all, or those named, and prints a Markdown table."""
+"""`python -m benchmarks [NAME …]` runs them all, or those named, and prints one Markdown table."""
 
 import subprocess
 import sys
 
+from benchmarks.table import HEAD
+
 NAMES = ("startup", "preview", "listing", "guard", "trail", "watch", "console", "load", "crash")
 
-print("| Benchmark | Result |\n|---|---|", flush=True)
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"There is no benchmark {unknown.pop()!r}, only {', '.join(NAMES)}.")
+print(HEAD, flush=True)
 failed = False
 for name in sys.argv[1:] or NAMES:
-    done = subprocess.run(
-        [sys.executable, "-m", f"benchmarks.{name}"], stdout=subprocess.PIPE, text=True
-    )
-    failed |= bool(done.returncode)
-    for line in done.stdout.splitlines() + ["**It failed.**"] * bool(done.returncode):
-        print(f"| {'' if line.startswith(' ') else f'`{name}`'} | {line.strip()} |", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        print(f"| `{name}` | **It failed.** | | | |", flush=True)
+        failed = True
 sys.exit(failed)

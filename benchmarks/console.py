@@ -15,8 +15,8 @@ import httpx
 from langgraph_sdk import get_sync_client
 from playwright.sync_api import Browser, Page
 
-from benchmarks import relay
-from benchmarks.seed import GUARD, queue_of
+from benchmarks import relay, table
+from benchmarks.seed import watched
 from tests.support import foreign, stack
 from tests.support.browser import chromium
 
@@ -140,7 +140,7 @@ def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
 
 def compare(size: int) -> None:
     with (
-        queue_of(size, **GUARD) as server,
+        watched(size) as server,
         relay.before(server.url) as to_bare,
         relay.before(server.url) as to_ours,
         chromium() as browser,
@@ -158,20 +158,18 @@ def compare(size: int) -> None:
                 delays, opened = appearances(page, server), openings(page, server)
         assert len(server.effects_of_all()) == 2 * ROUNDS * DECISIONS
 
-    def line(what: str, baseline: float, own: float, target: str, unit: str = "ms") -> None:
-        print(
-            f"  {what}: {own:.0f} {unit} against {baseline:.0f}: {own / baseline:.2f}x ({target})"
-        )
-
-    print(f"{size:,} waiting:")
-    line("decision to next", median(bare.decisions), median(ours.decisions), "target: 1.5x")
-    line("cold load", median(bare.loads[1:]), median(ours.loads[1:]), "target: 1.25x")
-    line("the first load after a start", bare.loads[0], ours.loads[0], "once")
-    sizes = (subject.received / len(subject.decisions) / 1000 for subject in (bare, ours))
-    line("from the server for each decision", *sizes, "target: 60 KB", "KB")
-    line("opening 2,000 messages, and 20", median(opened[20]), median(opened[2000]), "target: 2x")
-    print(f"  a new review appears: {median(delays):.1f} s, at worst {max(delays):.1f} (target: 3)")
-    print(f"  the slowest decision: {max(ours.decisions):.0f} ms against {max(bare.decisions):.0f}")
+    where, plain = f"{size:,} waiting", "A bare page"
+    decided = median(bare.decisions), median(ours.decisions)
+    table.ratio(f"{where}: from a decision to the next review", plain, *decided, 1.5)
+    loaded = median(bare.loads[1:]), median(ours.loads[1:])
+    table.ratio(f"{where}: from a cold load to the first row", plain, *loaded, 1.25)
+    base, sent = (each.received / len(each.decisions) / 1000 for each in (bare, ours))
+    shown = f"{plain}: {base:.0f} KB", f"{sent:.0f} KB"
+    table.row(f"{where}: from the server for each decision", *shown, "60 KB", sent <= 60)
+    what = f"{where}: until a new review appears, worst of {len(delays)}"
+    table.row(what, "", table.amount(max(delays), "s"), "3 s", max(delays) <= 3)
+    short, long = median(opened[20]), median(opened[2000])
+    table.ratio(f"{where}: opening a thread of 2,000 messages", "Of 20", short, long, 2)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import table
 from tests.support import programs, world
 from tests.support.crash_run import crash_run
 
@@ -15,9 +16,8 @@ def measure(kills: int = 50, seed: int = 1) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 tally = asyncio.run(crash_run(Path(folder), url, kills, seed))
             done = ", ".join(f"{count} {what}" for what, count in sorted(tally.items()))
-            print(
-                f"{name}, {kills} kills, seed {seed}: nothing lost, doubled or unapproved. {done}"
-            )
+            what = f"{name}: {kills} kills, seed {seed}"
+            table.row(what, done, "Nothing lost, doubled or unapproved", "The same")
 
 
 if __name__ == "__main__":

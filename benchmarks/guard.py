@@ -8,15 +8,16 @@ from collections import defaultdict
 
 from langgraph_sdk import get_client
 
+from benchmarks import table
 from benchmarks.listing import milliseconds
-from benchmarks.seed import GUARD, queue_of
+from benchmarks.seed import queue_of, watched
 from signoff import Approve, Desk
 from tests.support.foreign import script
 from tests.support.talk import ask
-from tests.support.team import Team, token
+from tests.support.team import token
 
 ROUNDS = 21
-RULE = '[[rule]]\ntool = "act"\nwhen = "args.n >= 0"\nroles = ["dba"]\n'
+RULE = 'tool = "act"\nwhen = "args.n >= 0"\nroles = ["dba"]\n'
 YES = {"decisions": [{"type": "approve"}]}
 
 
@@ -32,13 +33,10 @@ async def decisions(url: str) -> dict[str, float]:
         raw, stop, review = await asyncio.gather(*(ask(asker, g, script(1)) for g in graphs))
         await asyncio.gather(desk.policy(), sdk.threads.count())  # which opens the connections
         keyed = {"resume": {raw.interrupt_id: YES}}
-        times["reading a state"] = await milliseconds(sdk.threads.get_state(raw.thread_id))
         for name, send in {
-            "raw SDK, an interrupt": lambda: sdk.runs.create(
-                raw.thread_id, "batched", command=keyed
-            ),
-            "raw SDK, a breakpoint": lambda: sdk.runs.create(stop.thread_id, "static"),
-            "the desk": lambda: desk.decide(review, Approve(), wait=False),
+            "a raw answer": lambda: sdk.runs.create(raw.thread_id, "batched", command=keyed),
+            "a raw resume at a breakpoint": lambda: sdk.runs.create(stop.thread_id, "static"),
+            "the desk's decision": lambda: desk.decide(review, Approve(), wait=False),
         }.items():
             times[name] = await milliseconds(send())
             await asyncio.sleep(1.5)  # for its run
@@ -50,8 +48,7 @@ async def decisions(url: str) -> dict[str, float]:
 def compare(size: int) -> None:
     with contextlib.ExitStack() as servers:
         stock = servers.enter_context(queue_of(size))
-        guarded = servers.enter_context(queue_of(size, **GUARD))
-        Team(guarded.folder, guarded.url).configure(RULE)
+        guarded = servers.enter_context(watched(size, RULE, team=True))
         times = defaultdict(list)
         for _ in range(ROUNDS):
             for server in (stock, guarded):
@@ -59,12 +56,11 @@ def compare(size: int) -> None:
                     times[name, server.url].append(taken)
     for name in dict.fromkeys(name for name, _ in times):
         bare, ours = (statistics.median(times[name, each.url]) for each in (stock, guarded))
-        print(
-            f"{size:,} others waiting, {name}: {bare:.1f} ms, guarded {ours:.1f} ms: "
-            f"{ours - bare:+.1f} ms (target: 25)"
-        )
+        what, added = f"{size:,} waiting: {name}, median of {ROUNDS}", ours - bare
+        shown = f"No auth: {table.amount(bare)}", f"{table.amount(ours)}, {added:+.0f}"
+        table.row(what, *shown, "+25 ms", added <= 25)
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or [0, 1000]):
+    for size in map(int, sys.argv[1:] or [0, 1000, 10_000]):
         compare(size)

@@ -8,7 +8,8 @@ from collections.abc import Awaitable
 
 from langgraph_sdk import get_client
 
-from benchmarks.seed import GUARD, queue_of
+from benchmarks import table
+from benchmarks.seed import watched
 from signoff import Desk, Review
 from tests.support import proxy
 
@@ -32,6 +33,7 @@ async def compare(url: str, size: int) -> None:
             assert len(await page(desk)) == PAGE
             first = len(counting.seen)
             await page(desk)
+    later = len(counting.seen) - first
     async with Desk(url) as desk, get_client(url=url, api_key=None) as client:
         rounds = [
             (
@@ -42,17 +44,16 @@ async def compare(url: str, size: int) -> None:
         ]
         began = time.perf_counter()
         assert len(await page(desk, None)) == size
+    whole, where = time.perf_counter() - began, f"{size:,} waiting"
     bare, ours = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"{size:,} waiting: search {bare:.1f} ms, page {ours:.1f} ms: {ours / bare:.2f}x (target: "
-        f"2x). Requests: {first} at first, then {len(counting.seen) - first} (target: 3). "
-        f"The whole queue: {time.perf_counter() - began:.1f} s."
-    )
+    table.ratio(f"{where}: a page of {PAGE}, median of {ROUNDS}", "`threads.search`", bare, ours, 2)
+    table.row(f"{where}: its requests", "1", f"{later} ({first} at first)", "3", later <= 3)
+    table.row(f"{where}: walking them all", "", table.amount(whole, "s"))
 
 
 def main() -> None:
     for size in map(int, sys.argv[1:] or [1000, 10_000]):
-        with queue_of(size, **GUARD) as server:
+        with watched(size) as server:
             asyncio.run(compare(server.url, size))
 
 

@@ -1,4 +1,4 @@
-"""A team at work: 20 open consoles and 4 services, with the guard on and the watcher running."""
+"""A team at work: 20 open consoles and 4 services. `python -m benchmarks.load [SIZE MINUTES]`."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,11 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import Browser, Page
 
+from benchmarks import table
 from benchmarks.console import APPROVE
 from benchmarks.listing import milliseconds
 from benchmarks.seed import snapshot_of
+from benchmarks.table import amount
 from signoff import Approve, Desk
 from tests.support import foreign, stack
 from tests.support.browser import button, chromium, field, rows
@@ -27,13 +29,15 @@ from tests.support.talk import ask
 from tests.support.team import Team, token
 
 CONSOLES, SERVICES = 20, 4
+MOST_MEGABYTES, FLAT = 500, 1.1
 ROLES = {f"person{n}": ["reviewer"] for n in range(CONSOLES)} | {"admin": ["admin"]}
 ROLES |= {f"service{n}": ["service", "reviewer"] for n in range(SERVICES)}
 CHANCE = random.Random(0)
 
 
-async def serve(url: str, until: float, times: list[float]) -> None:
-    """Each starts a task every few seconds, which the next approves."""
+async def serve(url: str, services: int, seconds: float) -> list[float]:
+    """Each starts a task every few seconds, which the next approves. Returns how long that took."""
+    until, times = time.monotonic() + seconds, []
 
     async def work(n: int) -> None:
         async with (
@@ -45,7 +49,8 @@ async def serve(url: str, until: float, times: list[float]) -> None:
                 await asyncio.sleep(CHANCE.uniform(2, 6))
                 times.append(await milliseconds(approver.decide(review, Approve(), wait=False)))
 
-    await asyncio.gather(*map(work, range(SERVICES)))
+    await asyncio.gather(*map(work, range(services)))
+    return times
 
 
 def signed_in(browser: Browser, address: str, n: int) -> Page:
@@ -55,20 +60,25 @@ def signed_in(browser: Browser, address: str, n: int) -> Page:
     field(page, "Token").fill(token(f"person{n}"))
     button(page, "Sign in").click()
     page.wait_for_selector(APPROVE)
+    page.wait_for_selector("#queue .quiet:not(:has-text('…'))")  # the whole queue has been read
     return page
 
 
-def approve(page: Page, n: int) -> float:
-    """A row of this person's own. Milliseconds from the click until the server has taken it."""
-    link = rows(page).nth(n + 2).locator("a")
-    number = link.inner_text()
-    link.click()
-    page.wait_for_timeout(1500)
-    target, began = page.wait_for_selector(APPROVE), time.perf_counter()
-    target.click()
+def approve(page: Page, taken: set[str]) -> float:
+    """A row that nobody has had. Milliseconds from the click until the next review is open."""
+    keys = rows(page).evaluate_all("rows => rows.map(row => row.dataset.key)")
+    taken.add(key := next(key for key in keys[::-1] if key not in taken))
+    page.locator(f'li[data-key="{key}"] a').click()
+    target = page.wait_for_selector(f'[class*="st-key-approve--{key[:36]}"] button')
+    page.wait_for_timeout(1000)
+    began = time.perf_counter()
+    target.dispatch_event("click")
     target.wait_for_element_state("hidden")
-    assert not page.locator('[data-testid="stException"], .bad').count(), number
     return (time.perf_counter() - began) * 1000
+
+
+def complaints(page: Page) -> list[str]:
+    return page.locator('[data-testid="stException"], .bad').all_inner_texts()
 
 
 def measure(size: int, minutes: float) -> None:
@@ -79,37 +89,75 @@ def measure(size: int, minutes: float) -> None:
         team = Team(folder, "").configure(f'[[rule]]\nnotify = "{hook.address}"\n', ROLES)
         began = time.monotonic()
         running = opened.enter_context(stack.up(folder))
-        print(f"{size:,} waiting: ready after {time.monotonic() - began:.0f} s")
+        ready = time.monotonic() - began
         team.url, watcher = running.url, psutil.Process(running.process.pid)
         server, console = sorted(watcher.children(), key=lambda child: child.pid)
-        browser = opened.enter_context(chromium())
-        pages = [signed_in(browser, running.console, n) for n in range(CONSOLES)]
+        processes = {"console": console, "watcher": watcher, "server": server}
 
-        until, memory = time.monotonic() + minutes * 60, defaultdict(list)
-        clicks, calls = list[float](), list[float]()
-        services = opened.enter_context(ThreadPoolExecutor(1)).submit(
-            asyncio.run, serve(running.url, until, calls)
-        )
+        browser, taken = opened.enter_context(chromium()), set[str]()
+        pages, aside = [signed_in(browser, running.console, 0)], ThreadPoolExecutor(1)
+        services = aside.submit(asyncio.run, serve(running.url, 1, 30))
+        alone = [approve(pages[0], taken) for _ in range(15)], services.result()
+        began = time.monotonic()
+        pages += [signed_in(browser, running.console, n) for n in range(1, CONSOLES)]
+        joined = (time.monotonic() - began) / (CONSOLES - 1)
+
+        until, memory, clicks = time.monotonic() + minutes * 60, defaultdict(list), list[float]()
+        services = aside.submit(asyncio.run, serve(running.url, SERVICES, minutes * 60))
+        for each in (*processes.values(), psutil):
+            each.cpu_percent()
         while time.monotonic() < until:
-            n = len(clicks) % CONSOLES
-            clicks.append(approve(pages[n], n))
-            for name, process in {"console": console, "watcher": watcher, "server": server}.items():
+            page = pages[len(clicks) % CONSOLES]
+            assert not complaints(page), complaints(page)
+            clicks.append(approve(page, taken))
+            for name, process in processes.items():
                 memory[name].append(process.memory_info().rss / 1e6)
-        services.result()
+        cores = {name: process.cpu_percent() for name, process in processes.items()}
+        cores["all, with the browsers,"] = psutil.cpu_percent() * psutil.cpu_count()
+        together = clicks, services.result()
 
-        stack.eventually(lambda: len(team.acts()) >= len(clicks) + len(calls))
+        count = sum(map(len, (*alone, *together)))
+        stack.eventually(lambda: len(team.trail(outcome="applied")) >= count <= len(team.acts()))
         ran = Counter(thread_id for thread_id, *_ in team.effects_of_all())
         decided = Counter(event.thread_id for event in team.trail(outcome="applied"))
         logs = "".join(log.read_text() for log in folder.glob(".signoff/logs/*.log"))
         errors = [line for line in logs.splitlines() if "[error" in line or "Traceback" in line]
-        assert (ran, max(ran.values()), errors) == (decided, 1, []), errors[:5]
-    print(f"  {minutes:g} minutes, {len(ran):,} decisions: no error, and each ran once")
-    for name, taken in {"a click in a console": clicks, "a service's decision": calls}.items():
-        slow = statistics.quantiles(taken, n=20)[-1]
-        print(f"  {name}: {statistics.median(taken):.0f} ms, 95th percentile {slow:.0f}")
+        errors += [words for page in pages for words in complaints(page)]
+        assert (ran, len(ran), ran.total(), errors) == (decided, count, count, []), errors[:5]
+
+    where = f"{size:,} waiting"
+    table.row(
+        f"{where}, for {minutes:g} minutes",
+        f"{count:,} decisions",
+        f"{len(ran):,} ran once, no error",
+        "The same",
+    )
+    table.row(
+        f"{where}: the start; a sign-in, until the queue is whole",
+        "",
+        f"{ready:.0f} s; {joined:.0f} s",
+    )
+    for what, one, all_ in zip(("a click", "a service's decision"), alone, together, strict=True):
+        slow = statistics.quantiles(all_, n=20)[-1]
+        table.row(
+            f"{where}: {what}, median; 95th percentile",
+            f"One of each: {amount(statistics.median(one))}",
+            f"{amount(statistics.median(all_))}; {amount(slow)}",
+        )
     for name, sizes in memory.items():
-        third, two, end = (sizes[len(sizes) * n // 3 - 1] for n in (1, 2, 3))
-        print(f"  {name}: {third:.0f}, {two:.0f} and {end:.0f} MB after each third")
+        warm, most = sizes[len(sizes) // 3], max(sizes)
+        table.row(
+            f"{where}: the {name}'s memory, at its peak",
+            f"A third in: {amount(warm, 'MB')}",
+            amount(most, "MB"),
+            *(
+                [f"{FLAT}×, {MOST_MEGABYTES} MB", most <= min(FLAT * warm, MOST_MEGABYTES)]
+                if name != "server"
+                else []
+            ),
+        )
+    shares = ", ".join(f"{name} {percent:.0f}%" for name, percent in cores.items())
+    table.row(f"{where}: shares of a core", "", shares)
 
 
 if __name__ == "__main__":

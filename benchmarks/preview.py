@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks import table
 from graphs.tools.sql_preview import preview_sql
 from tests.support import programs, world
 
@@ -49,9 +50,9 @@ def compare(database: world.Database) -> None:
     fill(database, 1000)
     small = peak_megabytes()
     fill(database, 1_000_000)
-    print(
-        f"{database.kind}: {small:.0f} MB with 1,000 rows, {peak_megabytes():.0f} MB with a million"
-    )
+    what = f"{database.kind}: memory for an `UPDATE` of a million rows"
+    table.ratio(what, "1,000 rows", small, peak_megabytes(), 1.1, "MB")
+    times = {}
     for name, where in FILTERS.items():
         count, delete = (
             f"SELECT count(*) FROM events WHERE {where}",
@@ -62,10 +63,10 @@ def compare(database: world.Database) -> None:
             (milliseconds(database.run, count), milliseconds(preview_sql, {"query": delete}))
             for _ in range(ROUNDS)
         ]
-        bare, ours = map(statistics.median, zip(*rounds, strict=True))
-        print(
-            f"  {name}: count {bare:.0f} ms, preview {ours:.0f} ms: {ours / bare:.2f}x (target: 2x)"
-        )
+        times[name] = [*map(statistics.median, zip(*rounds, strict=True))]
+    worst = max(times, key=lambda name: times[name][1] / times[name][0])
+    what = f"{database.kind}: a `DELETE`, with the worst of {len(times)} filters ({worst})"
+    table.ratio(what, "`count(*)`", *times[worst], 2)
 
 
 def main() -> None:

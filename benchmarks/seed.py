@@ -14,6 +14,8 @@ from langgraph_sdk import get_client
 
 from signoff.cli.project import DURABLE
 from tests.support import foreign, stack
+from tests.support.receiver import receiver
+from tests.support.team import ROLES, Team, token
 
 SNAPSHOTS = stack.ROOT / ".benchmarks"
 GUARD: Any = {"auth": {"path": "signoff.guard:auth"}}
@@ -55,4 +57,16 @@ def queue_of(size: int, **config: Any) -> Iterator[foreign.Foreign]:
     with tempfile.TemporaryDirectory() as name:
         shutil.copytree(snapshot_of(size), Path(name, ".signoff"))
         with foreign.server(Path(name), **DURABLE | config) as server:
+            yield server
+
+
+@contextlib.contextmanager
+def watched(size: int, rule: str = "", *, team: bool = False, **config: Any) -> Iterator[Team]:
+    """With the guard on, and a watcher that announces each review that the rule matches."""
+    with queue_of(size, **GUARD | config) as running, receiver() as hook:
+        server = Team(running.folder, running.url)
+        server.configure(f'[[rule]]\nnotify = "{hook.address}"\n{rule}', ROLES if team else {})
+        command = [*stack.SIGNOFF, "watch", "--url", server.url, "--token", token("watcher")]
+        with stack.background(command, server.folder, "watcher.txt"):
+            stack.eventually(lambda: hook.messages or not size, 600)
             yield server

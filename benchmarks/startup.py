@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from benchmarks import table
 from tests.support import stack
 
 ROUNDS = 5
@@ -22,7 +23,7 @@ def seconds(start: Callable[[Path], AbstractContextManager[object]]) -> float:
 def main() -> None:
     rounds = [(seconds(stack.langgraph_dev), seconds(stack.up)) for _ in range(ROUNDS)]
     bare, ours = map(statistics.median, zip(*rounds, strict=True))
-    print(f"langgraph dev {bare:.1f} s, signoff up {ours:.1f} s: {ours / bare:.2f}x (target: 2x)")
+    table.ratio(f"Until ready, median of {ROUNDS}", "`langgraph dev`", bare, ours, 2, "s")
 
 
 if __name__ == "__main__":

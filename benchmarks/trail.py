@@ -11,13 +11,14 @@ from langgraph.config import get_store
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import PutOp
 
+from benchmarks import table
 from benchmarks.listing import milliseconds
-from benchmarks.seed import GUARD, queue_of
+from benchmarks.seed import watched
 from signoff import BlockingDesk, Desk
 from signoff.desk import Event, trail
 from signoff.reviews.events import Decreed
 from tests.support import stack
-from tests.support.team import Team, token
+from tests.support.team import token
 
 ROUNDS, PAGE = 41, 25
 SIZES = (1000, 100_000)
@@ -50,10 +51,8 @@ fill = StateGraph(Size).add_node("fill", _fill).add_edge(START, "fill").compile(
 
 @contextlib.contextmanager
 def trail_of(size: int) -> Iterator[str]:
-    config = GUARD | {"graphs": {"fill": "benchmarks.trail:fill"}}
-    config["dependencies"] = [".", str(stack.ROOT)]
-    with queue_of(0, **config) as server:
-        Team(server.folder, server.url).configure()
+    graphs = {"fill": "benchmarks.trail:fill"}
+    with watched(0, team=True, graphs=graphs, dependencies=[".", str(stack.ROOT)]) as server:
         with BlockingDesk(server.url, token=token("admin")) as desk:
             desk.wait(desk.start("fill", {"size": size}))
         yield server.url
@@ -68,13 +67,17 @@ async def compare(urls: list[str]) -> None:
         Desk(urls[0], token=token("admin")) as few,
         Desk(urls[1], token=token("admin")) as many,
     ):
-        for name, wanted in {"The first page": {}, "One person's": {"by": "user3"}}.items():
+        for name, wanted in {
+            "The first page": {},
+            "One person's first page": {"by": "user3"},
+        }.items():
             rounds = [
                 [await milliseconds(page(desk, **wanted)) for desk in (few, many)]
                 for _ in range(ROUNDS)
             ]
             small, large = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{name}: {small:.1f} ms, then {large:.1f} ms: {large / small:.2f}x (target: 2x)")
+            what = f"{name} of {SIZES[1]:,} entries, median of {ROUNDS}"
+            table.ratio(what, f"Of {SIZES[0]:,}", small, large, 2)
 
 
 if __name__ == "__main__":

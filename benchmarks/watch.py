@@ -1,11 +1,11 @@
 """How soon a new review is announced from a long queue, and what watching costs when idle."""
 
-import statistics
 import sys
 import time
 
 import psutil
 
+from benchmarks import table
 from benchmarks.seed import GUARD, queue_of
 from tests.support import proxy, stack
 from tests.support.foreign import script
@@ -24,16 +24,15 @@ def measure(size: int) -> None:
         rule = f'[[rule]]\ntool = "act"\nexpires = "365d"\nnotify = "{hook.address}"\n'
         (server.folder / "signoff.toml").write_text(rule)
         (folder := server.folder / "watcher").mkdir()
-        command, began = [*stack.SIGNOFF, "watch", "--url", counting.url], time.monotonic()
+        command = [*stack.SIGNOFF, "watch", "--url", counting.url]
         with stack.background(command, folder, SIGNOFF_CONFIG="../signoff.toml") as started:
-            digest = stack.eventually(lambda: hook.messages, 600)[0].splitlines()[0]
-            print(f"{size:,} waiting: {digest!r} after {time.monotonic() - began:.1f} s")
+            assert f"{size:,} reviews wait" in stack.eventually(lambda: hook.messages, 600)[0]
             time.sleep(8)
             watcher, before = psutil.Process(started.pid), len(counting.seen)
             watcher.cpu_percent()
             time.sleep(IDLE_SECONDS)
             idle, load = counting.seen[before:], watcher.cpu_percent()
-            passes = idle.count("POST /threads/search")
+            requests = len(idle) / idle.count("POST /threads/search")
             delays = []
             for turn in range(ROUNDS):
                 review = paused(server, ("batched", "static")[turn % 2], script(1))
@@ -42,11 +41,11 @@ def measure(size: int) -> None:
                     hook.tries[-1] - time.monotonic() + time.time() - review.since.timestamp()
                 )
                 time.sleep(2)
-            print(
-                f"  told after {statistics.median(delays):.1f} s, at worst {max(delays):.1f} s "
-                f"(target: 5). Idle: {len(idle) / passes:.2f} requests a pass (target: 3), "
-                f"{load:.0f}% of a core, {watcher.memory_info().rss / 1e6:.0f} MB."
-            )
+    where, worst = f"{size:,} waiting", max(delays)
+    what = f"{where}: from a pause to its message, worst of {ROUNDS}"
+    table.row(what, "", table.amount(worst, "s"), "5 s", worst <= 5)
+    cost = f"{requests:.1f} requests, {load:.0f}% of a core"
+    table.row(f"{where}: an idle pass", "", cost, "3 requests", requests <= 3)
 
 
 if __name__ == "__main__":
