@@ -16,7 +16,7 @@ from benchmarks.listing import milliseconds
 from benchmarks.seed import watched
 from signoff import BlockingDesk, Desk
 from signoff.desk import Event, trail
-from signoff.reviews.events import Decreed
+from signoff.reviews.events import DecidedAction
 from tests.support import stack
 from tests.support.team import token
 
@@ -32,7 +32,7 @@ async def _fill(state: Size) -> None:
     """Inside the server, as the guard lays them out. Through its API this would take minutes."""
     mail = {"to": "lisi@example.com", "subject": "会议邀请", "body": "x" * 300}
     actions, volumes = (
-        (Decreed("send_email", "approve", mail, mail),),
+        (DecidedAction("send_email", "approve", mail, mail),),
         state["size"] // trail.VOLUME,
     )
     for volume in range(volumes):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from langchain_core.language_models import BaseChatModel
 
 from graphs.settings import GraphSettings, variable
+from signoff import Invalid, pasted
 
 TIMEOUT_SECONDS = 120
 RETRIES = 2
@@ -34,15 +35,15 @@ class Provider:
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("openai", "https://api.openai.com/v1", "gpt-4o-mini"),
+        Provider("openai", "https://api.openai.com/v1", "gpt-6-luna"),
         Provider("deepseek", "https://api.deepseek.com", "deepseek-v4-flash"),
-        Provider("moonshot", "https://api.moonshot.cn/v1", "kimi-k2.5"),
+        Provider("moonshot", "https://api.moonshot.cn/v1", "kimi-k3"),
     )
 }
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenModel:
     provider: Provider
     model: str
     base_url: str
@@ -50,10 +51,10 @@ class Choice:
 
     @property
     def always_thinks(self) -> bool:
-        return bool(re.search("kimi-k3|thinking|reasoner", self.model, re.IGNORECASE))
+        return bool(re.search(r"kimi-k(3|2\.7)|thinking|reasoner", self.model, re.IGNORECASE))
 
 
-def choose(graph: str, usual: str) -> Choice | None:
+def choose(graph: str, usual: str) -> ChosenModel | None:
     """The graph's model, or None for the demo model."""
     for setting in (f"SIGNOFF_MODEL_{graph.upper()}", "SIGNOFF_MODEL"):
         if spec := variable(setting):
@@ -67,7 +68,7 @@ def choose(graph: str, usual: str) -> Choice | None:
     raise ModelError(f"No model is configured. Set one of {keys} on the server.")
 
 
-def _choice(spec: str, setting: str) -> Choice:
+def _choice(spec: str, setting: str) -> ChosenModel:
     name, _, model = (part.strip() for part in spec.replace("：", ":").partition(":"))
     provider = PROVIDERS.get(name.lower())
     if not provider or not model:
@@ -80,13 +81,15 @@ def _choice(spec: str, setting: str) -> Choice:
             f"{setting} asks for {provider.name}, but {provider.key_name} is not set. "
             "Put the key in .env and restart the server."
         )
-    if not (key.isascii() and key.isprintable()):
-        raise ModelError(f"{provider.key_name} holds a character that no key has. Paste it again.")
-    return Choice(provider, model, base_url or provider.base_url, key)
+    try:
+        base_url = pasted.address(base_url or provider.base_url, provider.url_name)
+        return ChosenModel(provider, model, base_url, key and pasted.key(key, provider.key_name))
+    except Invalid as error:
+        raise ModelError(str(error)) from None
 
 
 @functools.cache
-def connect(choice: Choice) -> BaseChatModel:
+def connect(choice: ChosenModel) -> BaseChatModel:
     # Imported at first use: it takes a second, which the server's start need not wait for.
     from pydantic import SecretStr
 
@@ -102,16 +105,20 @@ def connect(choice: Choice) -> BaseChatModel:
         timeout=TIMEOUT_SECONDS,
         max_retries=RETRIES,
         use_responses_api=False,
+        # On this API, OpenAI's reasoning models take tools only with their reasoning off.
+        reasoning_effort="none" if re.match(r"gpt-(5\.[1-9]|[6-9])", choice.model) else None,
         extra_body={"thinking": {"type": "disabled"}} if can_stop else None,
     )
 
 
-def explain(error: Exception, choice: Choice) -> ModelError:
+def explain(error: Exception, choice: ChosenModel) -> ModelError:
     import openai
 
     provider, who = choice.provider, f"The model provider ({choice.provider.name})"
     match error:
-        case openai.AuthenticationError() | openai.PermissionDeniedError():
+        case openai.PermissionDeniedError():
+            words = f"{who} does not allow {choice.model} for this key, or from this region."
+        case openai.AuthenticationError():
             # Not in the provider's own words, which quote the key.
             words = (
                 f"{who} did not accept the key. Check {provider.key_name}, then restart the server."

@@ -1,5 +1,6 @@
 """Real models are untidy. A turn reaches the gate only when its calls could run as they stand."""
 
+import re
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -41,8 +42,10 @@ def _fault(reply: AIMessage, schemas: dict[str, Any]) -> str | None:
     for broken in reply.invalid_tool_calls:
         return f"the arguments for {broken['name']} were not a JSON object"
     # LangChain would close the brackets of a call that was cut off, and pass it as whole.
-    if reply.tool_calls and reply.response_metadata.get("finish_reason") == "length":
-        return "the call was cut off at the length limit"
+    # A stream that breaks gives no reason, and one that gives its reason twice has it doubled.
+    reason = reply.response_metadata.get("finish_reason") or ""
+    if reply.tool_calls and not re.fullmatch("(tool_calls|function_call|stop)+", reason):
+        return f"the call was cut off ({reason or 'the reply broke off'})"
     for call in reply.tool_calls:
         if call["name"] not in schemas:
             return f"there is no tool {call['name']}, only {', '.join(schemas)}"

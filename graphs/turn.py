@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from signoff.reviews import Message
 from signoff.reviews.messages import read_messages
+from signoff.text import has_chinese
 
 _LONGEST_REQUEST = 500
 
@@ -32,4 +33,4 @@ class Turn:
         return re.search(pattern, self.request, re.IGNORECASE | re.ASCII)
 
     def say(self, chinese: str, english: str) -> str:
-        return chinese if self.has("[一-鿿]") else english
+        return chinese if has_chinese(self.request) else english

@@ -44,7 +44,7 @@ gate: Any = HumanInTheLoopMiddleware(
 )
 
 weather = create_agent(
-    ConfiguredModel(graph="weather", usual="moonshot:kimi-k2.5"),
+    ConfiguredModel(graph="weather", usual="moonshot:kimi-k3"),
     system_prompt=PROMPT,
     tools=[get_user_location, get_weather_for_location],
     middleware=[gate, answer_last, *keep_context(Context), *UPKEEP],

@@ -72,6 +72,10 @@ class Unreachable(SignoffError):
     code = "unreachable"
 
 
+class Overloaded(SignoffError):
+    """The server, or a proxy before it, has too many requests to take this one."""
+
+
 class Unsaved(SignoffError):
     """The server's database is stopped, full or damaged, so it refused the request."""
 

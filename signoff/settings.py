@@ -71,7 +71,7 @@ class StateSettings(ServerSettings):
 
 def load_env(path: Path = Path(".env")) -> None:
     """Add the file's settings to the environment. What is set there already stays."""
-    if not path.is_file():
+    if not present(path) or not path.is_file():
         return
     text = read_text(path)
     for entry in parse_stream(io.StringIO(text)):
@@ -91,6 +91,13 @@ def load_env(path: Path = Path(".env")) -> None:
                 raise Invalid(
                     f"{path}: this locale cannot hold {name}. Set PYTHONUTF8=1."
                 ) from None
+
+
+def present(path: Path) -> bool:
+    """Notepad adds `.txt` to a name and Windows hides it, so such a file is not just missing."""
+    if not (there := path.exists()) and (saved := Path(f"{path}.txt")).exists():
+        raise Invalid(f"There is no {path}, but there is a {saved}. Take the .txt off its name.")
+    return there
 
 
 def read_text(path: Path) -> str:

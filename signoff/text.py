@@ -36,6 +36,10 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def has_chinese(text: str) -> bool:
+    return bool(re.search("[一-鿿]", text))
+
+
 def texts_in(value: Any) -> Iterator[str]:
     """The keys and the leaves of a JSON value, with no escapes."""
     pending = [value]

@@ -55,6 +55,7 @@ def fetched(size):
 # What is limited: the most that is taken, and how to try a size.
 LIMITS = {
     "a decision's size": (10_000_000, lambda n: limits.check("x" * n, "It")),
+    "in Chinese": (3_333_333, lambda n: limits.check("字" * n, "It")),
     "its depth": (100, lambda n: limits.check(reduce(lambda v, _: [v], range(n), 1), "It")),
     "an integer's bits": (64, lambda n: limits.check(2**n - 1, "It")),
     "signoff.toml": (2_000_000, lambda n: rules("#" * n)),

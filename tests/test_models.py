@@ -22,8 +22,8 @@ OPENAI, DEEPSEEK = {"OPENAI_API_KEY": "k"}, {"DEEPSEEK_API_KEY": "k"}
     ("env", "expected"),
     [
         (OPENAI | DEEPSEEK, USUAL),
-        (OPENAI, "openai:gpt-4o-mini"),
-        ({"moonshot_api_key": " k "}, "moonshot:kimi-k2.5"),
+        (OPENAI, "openai:gpt-6-luna"),
+        ({"moonshot_api_key": " k "}, "moonshot:kimi-k3"),
         (LOCAL | {"OPENAI_API_KEY": " "}, "demo"),
         (OPENAI | {"SIGNOFF_MODEL": "Demo"}, "demo"),
         (OPENAI | {"SIGNOFF_MODEL": "demo", "SIGNOFF_MODEL_OFFICE": "OpenAI： x"}, "openai:x"),
@@ -43,6 +43,7 @@ def test_the_choice_of_model(env, expected):
         (LOCAL | {"SIGNOFF_MODEL": "openai:gpt-4o"}, "OPENAI_API_KEY is not set"),
         (OPENAI | {"SIGNOFF_MODEL": "gpt-4o"}, "must be openai:NAME"),
         ({"OPENAI_API_KEY": "sk-密钥"}, "Paste it again"),
+        (OPENAI | {"OPENAI_BASE_URL": "http：//127.0.0.1/v1"}, "OPENAI_BASE_URL must look like"),
     ],
 )
 def test_a_wrong_setting_is_named(env, words):
@@ -64,6 +65,7 @@ async def hello():
     [
         ("sk-wrong-0123456789", None, "did not accept the key. Check DEEPSEEK_API_KEY"),
         (KEY, Failure(404, "no such model"), "has no model deepseek-v4-flash"),
+        (KEY, Failure(403, "not here"), "does not allow deepseek-v4-flash for this key"),
         (KEY, Failure(429, "slow down"), "too many requests"),
         (KEY, Failure(500, f"broke on {KEY}"), r"broke on \[key\]"),
     ],
@@ -79,6 +81,13 @@ async def test_a_providers_refusal_is_a_sentence(key, failure, words):
     assert len(model.requests) <= 3
 
 
+async def test_a_key_and_an_address_work_as_they_were_pasted():
+    with web.serve(Model()) as url:
+        typed = url.removeprefix("http://") + "/"
+        os.environ.update(DEEPSEEK_API_KEY=f"“Bearer {KEY}”\u200b", DEEPSEEK_BASE_URL=typed)
+        assert (await hello()).text == "Done."
+
+
 async def test_a_provider_that_is_down_is_a_sentence():
     os.environ.update(
         DEEPSEEK_API_KEY=KEY, DEEPSEEK_BASE_URL=f"http://127.0.0.1:{stack.free_port()}"
@@ -90,7 +99,14 @@ async def test_a_provider_that_is_down_is_a_sentence():
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize(
     "spec",
-    ["openai:gpt-4o-mini", USUAL, "moonshot:kimi-k2.5", "moonshot:kimi-k3", "openai:kimi-k3"],
+    [
+        "openai:gpt-6-luna",
+        "openai:gpt-4o",
+        USUAL,
+        "moonshot:kimi-k2.6",
+        "moonshot:kimi-k3",
+        "openai:kimi-k3",
+    ],
 )
 async def test_each_provider_accepts_a_forced_tool_and_the_turn_after_it(spec, streaming):
     model, name = Model(), spec.partition(":")[0].upper()

@@ -65,6 +65,10 @@ def test_a_query_returns_its_rows(any_database):
     assert result == '["name", "email", "c"]\n["张三", "zhangsan@example.com", ":x"]\n(1 row)'
 
 
+def test_a_query_may_unpack_json(any_database):
+    assert query("""SELECT key FROM json_each('{"a": 1}')""") == '["key"]\n["a"]\n(1 row)'
+
+
 @pytest.mark.parametrize(
     "sql",
     [
@@ -80,6 +84,7 @@ def test_a_query_returns_its_rows(any_database):
         "EXPLAIN ANALYZE DELETE FROM logs",
         "PRAGMA journal_mode = WAL",
         "PRAGMA user_version = 5",
+        "UPDATE sqlite_master SET sql = ''",
         "ATTACH DATABASE '{file}' AS other",
         "VACUUM INTO '{file}'",
         "COPY logs TO '{file}'",

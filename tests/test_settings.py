@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from signoff import Invalid
+from signoff import Invalid, config, pasted
 from signoff.cli import project
 from signoff.desk.connection import server_url
+from signoff.reviews.arguments import typed_as
 from signoff.settings import ClientSettings, load_env
 from tests.support.stack import ROOT
 
@@ -62,6 +63,7 @@ def test_the_example_sets_nothing_until_it_is_edited():
     [
         (" localhost:2024/ ", "http://localhost:2024"),
         ("HTTP://127.0.0.1:2024", "http://127.0.0.1:2024"),
+        ('"127.0.0.1:9"\u3000', "http://127.0.0.1:9"),
         ("agents.example.com/api/", "https://agents.example.com/api"),
     ],
 )
@@ -85,3 +87,44 @@ def test_a_slip_in_langgraph_json_is_named(tmp_path, monkeypatch, typed, words):
 
     with pytest.raises(Invalid, match=words):
         project.generate()
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["http://127.0.0.1：9", "http：//a.test", "ftp://a.test", "a:secret@a.test", "a b", " "],
+)
+def test_an_address_that_cannot_be_used_is_named_but_not_quoted(typed):
+    with pytest.raises(Invalid, match="SIGNOFF_URL must look like") as error:
+        server_url(typed)
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("typed", [" k-1\r\n", "'k-1'", "“k-1”", "bearer  k-1", "\ufeffk-1\u200b"])
+def test_a_key_as_people_paste_it(typed):
+    assert pasted.key(typed, "KEY") == "k-1"
+
+
+@pytest.mark.parametrize("typed", ['""', " ", "k\n1", "ｋ-1"])
+def test_what_is_no_key_is_refused(typed):
+    with pytest.raises(Invalid, match="KEY .* Paste it again"):
+        pasted.key(typed, "KEY")
+
+
+def test_yes_and_no_are_read_only_where_a_flag_is_wanted():
+    words = ["yes", " Y ", "是", "Ｔrue", "No", "否"]
+    assert [typed_as({}, False, "urgent", word) for word in words] == [True] * 4 + [False] * 2
+    assert typed_as({"type": "boolean"}, "", "The answer", "是") is True
+    assert typed_as({}, "old", "subject", "yes") == "yes"
+    with pytest.raises(Invalid, match="not text"):
+        typed_as({}, 3, "count", "yes")
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [(".env", load_env), ("signoff.toml", config.load), ("langgraph.json", project.generate)],
+)
+def test_a_file_that_notepad_saved_as_txt_is_not_passed_over(tmp_path, monkeypatch, name, read):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / f"{name}.txt").touch()
+    with pytest.raises(Invalid, match="Take the .txt off"):
+        read()

@@ -1,5 +1,6 @@
 """Previews and the DBA's tools, on SQLite and on Postgres."""
 
+import os
 import re
 
 import pytest
@@ -10,6 +11,7 @@ from langchain.tools import ToolException
 from graphs.tools.records import preview_deletion
 from graphs.tools.sql import backup_table, execute
 from graphs.tools.sql_preview import preview_sql
+from tests.support import world
 
 
 def preview(query):
@@ -277,3 +279,15 @@ def test_a_preview_changes_nothing_and_counts_the_rows_that_then_change(
     changed = {row[0] for row in before ^ set(any_database.run("SELECT * FROM things"))}
     assert shown.rows == len(changed)
     assert "INSERT" in form or {row["id"] for row in shown.sample} <= changed
+
+
+def test_a_commit_that_gets_no_reply_is_not_called_a_rollback(postgres_url):
+    os.environ["SIGNOFF_DATABASE_URL"] = postgres_url
+    world.Database(postgres_url).reset().run(
+        "CREATE OR REPLACE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NULL; END'",
+        "CREATE CONSTRAINT TRIGGER at_commit AFTER DELETE ON logs INITIALLY DEFERRED"
+        " FOR EACH ROW EXECUTE FUNCTION hang_up()",
+    )
+    with pytest.raises(ToolException, match="^The connection broke.*may or may not"):
+        execute("DELETE FROM logs WHERE id = 1", ())

@@ -6,12 +6,15 @@ from signoff import Approve, Edit, Reject
 from tests.support.model import call, mail
 from tests.support.talk import ask, run
 
+HALF = mail() | {"arguments": mail()["arguments"][:-9]}
 BROKEN = {
     "were not a JSON object": {"name": "send_email", "arguments": "to: zhangsan"},
     "is not of type 'string'": mail(to=["a@example.com"]),
     "'body' is a required property": call("send_email", to="a@example.com", subject="s"),
     "there is no tool send_fax": call("send_fax", to="1"),
-    "cut off": mail() | {"arguments": mail()["arguments"][:-9], "cut_off": True},
+    "cut off (length)": HALF | {"finish": "length"},
+    "cut off (content_filter)": HALF | {"finish": "content_filter"},
+    "the reply broke off": HALF | {"finish": None},
     "the reply was empty": "",
 }
 

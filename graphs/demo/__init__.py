@@ -70,7 +70,7 @@ def _answer(messages: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
             {"name": name, "args": args, "id": f"call_{uuid.uuid4().hex[:16]}"}
             for name, args in reply.calls
         ],
-        response_metadata={"model_name": "demo"},
+        response_metadata={"model_name": "demo", "finish_reason": "stop"},
     )
 
 

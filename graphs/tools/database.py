@@ -28,6 +28,11 @@ _SQLITE_READS = {
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 }
+# SQLite asks for these when it opens `json_each` or a full-text table. Neither can write.
+_SQLITE_OPENINGS = {
+    (sqlite3.SQLITE_UPDATE, "sqlite_master"),
+    (sqlite3.SQLITE_PRAGMA, "data_version"),
+}
 _HARMLESS_VOLATILE = {"random", "clock_timestamp", "timeofday", "gen_random_uuid", "pg_sleep"}
 
 
@@ -114,14 +119,33 @@ def transaction(*, writable: bool = False) -> Iterator[sa.Connection]:
         raise ToolException(f"The database says: {cause}") from None
 
 
+class Unconfirmed(ToolException):
+    """A commit got no reply."""
+
+
+def commit(connection: sa.Connection) -> None:
+    try:
+        connection.commit()
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise Unconfirmed(
+                "The connection broke during the commit, so the change may or may not have been "
+                "made. Look at the data before trying again."
+            ) from None
+        raise
+
+
+def _authorize(action: int, subject: str | None, *_: object) -> int:
+    reads = action in _SQLITE_READS or (action, subject) in _SQLITE_OPENINGS
+    return sqlite3.SQLITE_OK if reads else sqlite3.SQLITE_DENY
+
+
 @contextlib.contextmanager
 def _only_reading(connection: sa.Connection, sql: str) -> Iterator[None]:
     """No parser can tell a read from a write, so the database decides."""
     if sqlite := _sqlite(connection):
         # A read-only file is not enough: ATTACH and VACUUM INTO would create others.
-        sqlite.set_authorizer(
-            lambda action, *_: sqlite3.SQLITE_OK if action in _SQLITE_READS else sqlite3.SQLITE_DENY
-        )
+        sqlite.set_authorizer(_authorize)
         sqlite.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_SQLITE_VALUE)
     else:
         _refuse_volatile(connection, sql)

@@ -1,10 +1,9 @@
 """Current weather, from Open-Meteo."""
 
-import re
-
 from langchain.tools import ToolException, tool
 
 from graphs.tools import web
+from signoff.text import has_chinese
 
 # The WMO weather codes, each range by its last code.
 _SKIES = {
@@ -25,7 +24,7 @@ _CURRENT = "temperature_2m,weather_code,wind_speed_10m"
 @tool
 def get_weather_for_location(city: str) -> str:
     """Get the current weather in a city. Its English name finds it best."""
-    language = "zh" if re.search("[一-鿿]", city) else "en"
+    language = "zh" if has_chinese(city) else "en"
     places = web.ask(
         "Open-Meteo",
         web.address(

@@ -20,7 +20,7 @@ def delete_record(table: str, record_id: str | int) -> str:
             raise ToolException(
                 f"{target.name} has {found} with the key {record_id}. Nothing was deleted."
             )
-        connection.commit()
+        database.commit(connection)
     return f"Deleted the row {record_id} from {target.name}."
 
 

@@ -1,10 +1,9 @@
 """Web search, through Serper."""
 
-import re
-
 from langchain.tools import tool
 
 from graphs.tools import web
+from signoff.text import has_chinese
 
 RESULTS = 8
 
@@ -12,9 +11,7 @@ RESULTS = 8
 @tool
 def google_serper(query: str) -> str:
     """Search the web with Google, for current or little-known facts."""
-    language = (
-        {"gl": "cn", "hl": "zh-cn"} if re.search("[一-鿿]", query) else {"gl": "us", "hl": "en"}
-    )
+    language = {"gl": "cn", "hl": "zh-cn"} if has_chinese(query) else {"gl": "us", "hl": "en"}
     found = web.ask(
         "Web search",
         web.address("SERPER_BASE_URL", "https://google.serper.dev", "/search"),

@@ -43,7 +43,9 @@ def execute(query: str, caps: Sequence[int | None]) -> str:
                         f"The {statement.kind} touched {touched:,} rows, and the reviewer was "
                         f"shown {most:,}. Call execute_sql again{alone}, for a fresh review."
                     )
-            connection.commit()
+            database.commit(connection)
+    except database.Unconfirmed:
+        raise
     except ToolException as error:
         raise ToolException(f"Rolled back, so nothing changed. {error}") from None
     return "\n".join(reports)
@@ -98,5 +100,5 @@ def backup_table(table_name: str) -> str:
         old, new = database.quoted(source), database.quoted(copy)
         database.run_one(connection, f"CREATE TABLE {new} AS SELECT * FROM {old}")
         (count,) = database.run_one(connection, f"SELECT count(*) FROM {new}").fetchone()
-        connection.commit()
+        database.commit(connection)
     return f"Copied the {count:,} rows of {source} into the new table {copy}."

@@ -1,11 +1,13 @@
 """Calling an outside API, and saying in words why that failed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import httpx
 from langchain.tools import ToolException
 
 from graphs.settings import variable
+from signoff import Invalid, pasted
 from signoff.text import one_line
 
 TIMEOUT_SECONDS = 15.0
@@ -15,13 +17,18 @@ def key(service: str, name: str) -> str:
     value = variable(name)
     if not value:
         raise ToolException(f"{service} is not configured: set {name} in .env and restart.")
-    if not (value.isascii() and value.isprintable()):
-        raise ToolException(f"{name} holds a character that no key has. Paste it again.")
-    return value
+    return _read(pasted.key, value, name)
 
 
 def address(name: str, usual: str, path: str) -> str:
-    return (variable(name) or usual).rstrip("/") + path
+    return _read(pasted.address, variable(name) or usual, name) + path
+
+
+def _read(reader: Callable[[str, str], str], value: str, name: str) -> str:
+    try:
+        return reader(value, name)
+    except Invalid as error:
+        raise ToolException(str(error)) from None
 
 
 def ask(
@@ -38,11 +45,13 @@ def ask(
     except (httpx.HTTPError, httpx.InvalidURL):
         raise ToolException(f"{service} could not be reached. Check the network.") from None
     if response.status_code in (401, 403) and key_name:
-        raise ToolException(f"{service} did not accept the key. Check {key_name}.")
+        raise ToolException(
+            f"{service} did not accept the key. Check {key_name}, and what it may use."
+        )
     if response.status_code == 429:
-        raise ToolException(f"{service} reports too many requests. Try again later.")
+        raise ToolException(f"{service} reports too many requests or no credit. Try again later.")
     if not response.is_success:
-        said = response.text.replace(variable(key_name), "[key]") if key_name else response.text
+        said = response.text.replace(key(service, key_name), "[key]") if key_name else response.text
         raise ToolException(f"{service} answered {response.status_code}: {one_line(said, 300)}")
     try:
         return dict(response.json())

@@ -236,9 +236,7 @@ class _Form:
         if isinstance(edit, Edit) and self._is_on_screen():
             waiting = session.desk().save(self.review, edit).waiting
             session.own(Readings).forget(self.thread.id)
-            # An edit renames every review of the step, and leaves them in their order.
-            position = [each.id for each in self.thread.reviews].index(self.review.id)
-            if successor := next(iter(waiting[position:]), None):
+            if successor := self.thread.successor(self.review, waiting):
                 # Not a toast: from a fragment's callback, one would take the style sheet's place.
                 session.own(Drafts).of(successor).saved = True
             self._leave(successor)

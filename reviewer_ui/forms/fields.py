@@ -17,9 +17,9 @@ from reviewer_ui.literal import tag
 from reviewer_ui.strings import t
 from signoff import Invalid
 from signoff.reviews.arguments import parse_json, typed_as
+from signoff.reviews.review import Json
 from signoff.text import as_text, hidden, visible
 
-Json = dict[str, Any]
 Reader = Callable[[], Any]
 
 ABSENT: Any = object()

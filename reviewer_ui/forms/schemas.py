@@ -10,9 +10,9 @@ from typing import Any
 from reviewer_ui.strings import t
 from signoff import Invalid
 from signoff.reviews.arguments import flaws
+from signoff.reviews.review import Json
 from signoff.text import as_text, one_line
 
-Json = dict[str, Any]
 Path = tuple[str | int, ...]
 
 _KINDS = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}

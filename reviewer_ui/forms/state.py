@@ -19,8 +19,7 @@ from signoff.reviews import Decision, preview
 from signoff.reviews.conversation import is_conversation
 from signoff.reviews.decisions import identical
 from signoff.reviews.messages import read_messages
-
-Json = dict[str, Any]
+from signoff.reviews.review import Json
 
 _MESSAGES = 6
 

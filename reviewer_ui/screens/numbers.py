@@ -12,7 +12,7 @@ import streamlit as st
 from reviewer_ui import literal, session
 from reviewer_ui.literal import notice, tag
 from reviewer_ui.strings import span, t, waited, zone
-from reviewer_ui.views import problems
+from reviewer_ui.views import events, problems
 from signoff.rules.numbers import RESULTS, Numbers, standing_rule
 from signoff.text import one_line, visible
 
@@ -41,7 +41,7 @@ class _Read:
 
 
 def draw() -> None:
-    periods = {1: t("Last 24 hours"), 7: t("Last 7 days"), 30: t("Last 30 days")}
+    periods = events.periods()
     with st.container(horizontal=True, vertical_alignment="center"):
         literal.draw(tag("h2", t("Numbers")))
         days = st.segmented_control(

@@ -76,8 +76,7 @@ def _filters() -> dict[str, Any]:
         asked["outcome"] = choice(t("Outcome"), "outcome", events.outcomes())
     with row():
         asked["thread_id"] = text(t("Thread"), "thread", st.query_params.get("thread", ""))
-        periods = {1: t("Last 24 hours"), 7: t("Last 7 days"), 30: t("Last 30 days")}
-        asked["days"] = choice(t("Period"), "days", periods)
+        asked["days"] = choice(t("Period"), "days", events.periods())
     return asked
 
 

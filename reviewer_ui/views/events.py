@@ -7,8 +7,12 @@ from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import clock, t
 from reviewer_ui.views import diff
 from signoff.desk import Event
-from signoff.reviews.events import Decreed
+from signoff.reviews.events import DecidedAction
 from signoff.text import one_line
+
+
+def periods() -> dict[int, str]:
+    return {1: t("Last 24 hours"), 7: t("Last 7 days"), 30: t("Last 30 days")}
 
 
 def kinds() -> dict[str, str]:
@@ -37,7 +41,7 @@ def outcomes() -> dict[str, str]:
     }
 
 
-def _asked_for(action: Decreed) -> str:
+def _asked_for(action: DecidedAction) -> str:
     words = {"approve": t("Approve"), "edit": t("Edit"), "reject": t("Reject")}
     return f"{words.get(action.decision, t('Respond'))} {action.name}"
 
@@ -80,14 +84,14 @@ def draw(event: Event) -> None:
     literal.draw(tag("h2", _title(event)), literal.fields({k: v for k, v in facts.items() if v}))
     for action in event.actions:
         with st.container(border=True):
-            literal.draw(tag("h3", _asked_for(action)), _decreed(action))
+            literal.draw(tag("h3", _asked_for(action)), _decided(action))
     if event.state:
         with st.container(border=True):
             edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
             literal.draw(tag("h3", t("Changes to the state")), literal.fields(edits))
 
 
-def _decreed(action: Decreed) -> Part:
+def _decided(action: DecidedAction) -> Part:
     proposed, approved = action.proposed, action.approved
     said = {t("Answer"): approved} if action.decision == "respond" else {}
     said |= {t("Reason"): action.reason} if action.reason else {}

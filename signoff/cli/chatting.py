@@ -1,7 +1,6 @@
 """`signoff chat`: an agent in the terminal, with its reviews decided in place."""
 
 import time
-import unicodedata
 from typing import Annotated
 
 import typer
@@ -11,14 +10,14 @@ from signoff.cli import output
 from signoff.cli.command import Token, Url, read_context
 from signoff.errors import Invalid, Refused, SignoffError, Stale
 from signoff.reviews import Action, Approve, Decision, DecisionType, Edit, Reject, Respond, Review
-from signoff.reviews.arguments import typed, typed_answer
+from signoff.reviews.arguments import NO, YES, typed, typed_answer
 from signoff.rules import Rights
-from signoff.text import as_text, one_line
+from signoff.text import as_text, folded, one_line
 
 _WORDS: dict[DecisionType, tuple[str, ...]] = {
-    "approve": ("yes", "y", "approve", "是", "好", "同意", "批准"),
+    "approve": (*YES, "approve", "同意", "批准"),
     "edit": ("edit", "e", "修改"),
-    "reject": ("no", "n", "reject", "否", "不", "拒绝"),
+    "reject": (*NO, "reject", "拒绝"),
     "respond": ("respond", "r", "回复"),
 }
 _OFFERS = {"approve": "yes", "edit": "edit", "reject": "no [reason]", "respond": "respond [text]"}
@@ -131,7 +130,7 @@ def _decision(
             .replace("\u3000", " ")
             .partition(" ")
         )
-        word = unicodedata.normalize("NFKC", word).lower().strip(".,!:。")
+        word = folded(word).strip(".,!:。")
         match next((kind for kind in allowed if word in _WORDS[kind]), None):
             case "approve" if not rest:  # "yes, but…" is no approval
                 return Approve()

@@ -12,7 +12,7 @@ from signoff.cli import checking, output
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
 from signoff.reviews.review import Json
-from signoff.settings import StateSettings, load_env, read_text
+from signoff.settings import StateSettings, load_env, present, read_text
 
 FILE = "langgraph.json"
 _GUARD, _WIRING = "signoff.guard:auth", "signoff.durable.wiring"
@@ -41,7 +41,7 @@ include = ["graphs*"]
 
 def generate() -> tuple[Path, dict[str, str]]:
     """The configuration for the local server, and what that needs in its environment."""
-    config = _read(Path(FILE)) if Path(FILE).exists() else _bundled()
+    config = _read(Path(FILE)) if present(Path(FILE)) else _bundled()
     # The server reads `.env` less forgivingly than we do.
     if isinstance(config.get("env"), str):
         load_env(Path(config.pop("env")))

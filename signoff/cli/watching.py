@@ -10,13 +10,11 @@ from typing import Annotated
 
 import typer
 
-from signoff import config
+from signoff import config, pasted
 from signoff.cli import output, processes
 from signoff.cli.command import Token, Url
 from signoff.config import addresses
 from signoff.desk import Desk
-from signoff.desk.connection import server_url
-from signoff.errors import Invalid
 from signoff.settings import ClientSettings
 from signoff.text import visible
 from signoff.watch import Watcher
@@ -48,10 +46,7 @@ def watch(
 
 
 def links_to(console_url: str) -> str:
-    try:
-        return server_url(console_url)
-    except Invalid:
-        raise Invalid("SIGNOFF_CONSOLE_URL must look like https://signoff.example.com.") from None
+    return pasted.address(console_url, "SIGNOFF_CONSOLE_URL")
 
 
 @contextlib.contextmanager

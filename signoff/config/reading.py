@@ -14,7 +14,7 @@ from signoff.errors import Invalid
 from signoff.reviews.review import Json, digest
 from signoff.rules import Person, Policy, Rule
 from signoff.rules.people import REVIEWER
-from signoff.settings import ServerSettings, read_text
+from signoff.settings import ServerSettings, present, read_text
 from signoff.text import folded, one_line
 
 FORMAT = 1
@@ -75,7 +75,11 @@ def text_of(path: Path) -> str:
         return read_text(path)
     except OSError as error:
         usual = path == ServerSettings.model_fields["config"].default
-        if isinstance(error, FileNotFoundError) and usual and not path.is_symlink():
+        if (
+            isinstance(error, FileNotFoundError)
+            and usual
+            and not (path.is_symlink() or present(path))
+        ):
             return ""
         raise Invalid(f"{path} cannot be read: {error.strerror}. Check SIGNOFF_CONFIG.") from None
 

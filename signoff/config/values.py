@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from signoff.errors import Invalid
+from signoff.pasted import LOOPBACK
 from signoff.rules import conditions
 from signoff.text import folded, hidden
 
@@ -108,7 +109,7 @@ def issuer(value: Any) -> str:
     typed = text(value)
     try:
         url = urlsplit(typed)
-        loopback = url.hostname in ("localhost", "127.0.0.1", "::1")
+        loopback = url.hostname in LOOPBACK
         if url.hostname and (url.scheme == "https" or (url.scheme == "http" and loopback)):
             return typed
     except ValueError:

@@ -143,9 +143,7 @@ class Desk:
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
         edit = state if isinstance(state, Edit) else Edit.state(state)
-        if not edit.of_state:
-            raise Invalid("Only the state or a tool's result can be saved without going on.")
-        return await self._deliver(review, Choice((edit,)), stay=True, wait=True)
+        return await self._deliver(review, Choice((edit,)).to_save(), stay=True, wait=True)
 
     async def _deliver(
         self,

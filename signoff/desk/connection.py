@@ -6,16 +6,19 @@ import json
 import random
 import re
 from collections.abc import Awaitable, Callable, Iterator
+from time import monotonic
 from typing import Any, TypeVar
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
+from signoff import pasted
 from signoff.desk.aegra import Aegra
 from signoff.errors import (
     Closed,
     Invalid,
+    Overloaded,
     Refused,
     SignedOut,
     SignoffError,
@@ -34,8 +37,8 @@ FROM_GUARD = "x-signoff"
 AGAIN = "retry-after"
 GUARD_ERRORS: dict[int, type[SignoffError]] = {403: Refused, 409: Stale, 422: Invalid}
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
-_GATEWAY = (502, 503, 504)
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+BUSY, _GATEWAY = (408, 429), (502, 503, 504)
+_PATIENCE_SECONDS = 3
 
 
 class _Client(httpx.AsyncClient):
@@ -60,12 +63,16 @@ class _Client(httpx.AsyncClient):
         return await self._once(request, options)
 
     async def _once(self, request: httpx.Request, options: dict[str, Any]) -> httpx.Response:
-        response = await super().send(request, **options)
-        for _ in range(20):
-            if response.status_code == 429 and response.headers.get(AGAIN) == "0":
-                await response.aclose()
-                await asyncio.sleep(random.random() / 10)
-                response = await super().send(request, **options)
+        response, until = await super().send(request, **options), monotonic() + _PATIENCE_SECONDS
+        # A 429 says that nothing was done, so any request can go again.
+        while (
+            response.status_code == 429 and (pause := response.headers.get(AGAIN, "")).isdecimal()
+        ):
+            if monotonic() + int(pause) > until:
+                break
+            await response.aclose()
+            await asyncio.sleep(int(pause) + random.random() / 10)
+            response = await super().send(request, **options)
         if response.status_code == 500:
             await asyncio.sleep(0.2)  # the server closes this connection next: do not reuse it
         return response
@@ -90,21 +97,7 @@ async def surely(request: Awaitable[T], look: Callable[[], Awaitable[T | None]])
 
 
 def server_url(typed: str | None) -> str:
-    """An address as people type it: no scheme, a trailing slash, spaces around it."""
-    text = (typed or ClientSettings().url).strip().rstrip("/")
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-        if "://" not in text and url.host not in _LOOPBACK and url.port is None:
-            url = url.copy_with(scheme="https")
-        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16
-    except httpx.InvalidURL:
-        usable = False
-    if not usable or url.userinfo:
-        raise Invalid(
-            "The server's address must look like http://127.0.0.1:2024, with half-width "
-            "punctuation and no password. Check --url or SIGNOFF_URL."
-        )
-    return str(url).rstrip("/")
+    return pasted.address(typed or ClientSettings().url, "--url or SIGNOFF_URL")
 
 
 def studio_url(url: str, thread_id: str = "") -> str:
@@ -115,13 +108,12 @@ def connect(url: str, token: str | None) -> LangGraphClient:
     settings = ClientSettings()
     headers = {}
     if token := token or (settings.token.get_secret_value() if settings.token else None):
-        headers["Authorization"] = f"Bearer {token.strip()}"
+        headers["Authorization"] = f"Bearer {pasted.key(token, 'The token')}"
     if settings.langsmith_api_key:
-        headers["x-api-key"] = settings.langsmith_api_key.get_secret_value()
+        key = settings.langsmith_api_key.get_secret_value()
+        headers["x-api-key"] = pasted.key(key, "LANGSMITH_API_KEY")
         if not token:  # or a deployment with auth of its own would not have the platform verify it
             headers["x-auth-scheme"] = "langsmith"
-    if not all(value.isascii() and value.isprintable() for value in headers.values()):
-        raise Invalid("The token or API key holds a character that none has. Paste it again.")
     # Not `get_client`: it retries for 8 s before it admits that the server is down.
     return LangGraphClient(
         _Client(
@@ -130,7 +122,7 @@ def connect(url: str, token: str | None) -> LangGraphClient:
             # Following a run holds a connection, and must not make a decision wait for one.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
             timeout=httpx.Timeout(60, connect=5),
-            trust_env=httpx.URL(url).host not in _LOOPBACK,  # no proxy can reach our loopback
+            trust_env=httpx.URL(url).host not in pasted.LOOPBACK,  # no proxy can reach our loopback
         )
     )
 
@@ -164,9 +156,18 @@ def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
         return Refused(f"The server refused: {said}. Check --token or SIGNOFF_TOKEN.")
     if status == 409:
         return Stale(said)
+    if status in BUSY:
+        return Overloaded(
+            f"The server at {url} has too many requests (status {status}). Try again."
+        )
+    if status in _GATEWAY:
+        return Unreachable(
+            f"The proxy at {url} got no answer from the LangGraph server (status {status}). It may "
+            "be starting or overloaded. Try again."
+        )
     # Every server has the search routes, so this one is something else.
     elsewhere = status == 404 and error.request.url.path.endswith("/search")
-    if elsewhere or status in (405, 501, *_GATEWAY):
+    if elsewhere or status in (405, 501):
         return _unreachable(url)
     if status in (400, 404, 413, 422):
         return Invalid(f"The server at {url} says: {said}")

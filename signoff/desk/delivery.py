@@ -157,11 +157,9 @@ async def _same_after_saving(
     rows, thread = await runs.all_of(client, thread_id), await read_thread(client, thread_id)
     if thread.error:
         raise RunFailed(f"The edit was saved, and then the run failed: {thread.error}")
-    # An edit renames every review of the step, and leaves them in their order.
-    position = [review.id for review in found.thread.reviews].index(found.review.id)
-    for same in thread.reviews[position : position + 1]:
-        if same.asks == ballots.of(found.review).original.asks:
-            return Found(same, thread, rows)
+    same = found.thread.successor(found.review, thread.reviews)
+    if same and same.asks == ballots.of(found.review).original.asks:
+        return Found(same, thread, rows)
     raise Stale(
         "The edit was saved, and it changed what is asked. The decision was not sent.",
         waiting=[each.id for each in thread.reviews],

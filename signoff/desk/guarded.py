@@ -11,6 +11,7 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError, ConflictError
 
 from signoff.desk import delivery, runs, trail
+from signoff.desk.connection import BUSY
 from signoff.desk.delivery import Delivered, Found
 from signoff.desk.threads import Run, Thread, active, row_of
 from signoff.errors import Closed, SignedOut, Stale
@@ -51,7 +52,8 @@ async def _policy_of(client: LangGraphClient) -> Policy | None:
     try:
         reply: Any = await client.store.get_item(*POLICY)
     except APIStatusError as error:
-        if error.status_code >= 500 or str(error).startswith((SignedOut.LEAD, Closed.LEAD)):
+        says_nothing = error.status_code >= 500 or error.status_code in BUSY
+        if says_nothing or str(error).startswith((SignedOut.LEAD, Closed.LEAD)):
             raise
         return None  # another kind of auth, which keeps its store closed
     return Policy.load(json.loads(reply["detail"])) if reply and "detail" in reply else None

@@ -93,9 +93,8 @@ class Queue:
             return (shapes.unreadable(place_of(row), why),) if why else ()
 
     async def _paused(self, row: Row) -> tuple[Review, ...]:
-        return reviews_in(
-            row, await self.client.threads.get_state(row["thread_id"], subgraphs=True)
-        )
+        state = await self.client.threads.get_state(row["thread_id"], subgraphs=True)
+        return await reviews_in(self.client, row, state)
 
     async def _open(self, row: Row) -> tuple[Review, ...]:
         thread = await read_thread(self.client, row["thread_id"])

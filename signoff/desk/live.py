@@ -20,7 +20,7 @@ from signoff.desk.entries import Entry
 from signoff.desk.guarded import Policies
 from signoff.desk.listing import Queue, Trouble, Walk
 from signoff.desk.threads import COLUMNS, ORIGIN, REPAIRED, Row, changed_at, version_of
-from signoff.errors import SignoffError
+from signoff.errors import Overloaded, SignoffError
 from signoff.reviews import Review
 from signoff.rules import Policy
 
@@ -117,7 +117,8 @@ class LiveQueue:
                     self._snapshot = replace(self._snapshot, complete=True, error=None)
                 except SignoffError as error:
                     self._snapshot = replace(self._snapshot, error=error)
-                    self._newest = None  # it may come back with other threads
+                    if not isinstance(error, Overloaded):
+                        self._newest = None  # it may come back with other threads
                 self._fresh.set()
                 # Many consoles on a slow server must leave it time for the decisions.
                 took = 0 if whole else time.monotonic() - began

@@ -103,8 +103,7 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
         if after["metadata"].get("source") == "input":
             cause, what = "superseded", f"Superseded: a new message closed this {_when(at)}."
         else:
-            by = after["metadata"].get("langgraph_auth_user_id") or None
-            what = f"Already decided: {by or 'another client'} answered this {_when(at)}."
+            what = f"Already decided: another client answered this {_when(at)}."
     else:
         cause, what = "changed", "This review is not waiting: it was answered or has changed."
     waiting = undecided(thread, rows)

@@ -173,7 +173,7 @@ async def follow(
     """Everything the run says, from its start."""
     known = list(earlier)
     parts = client.runs.join_stream(
-        run.thread_id, run.id, last_event_id="0", stream_mode=None if tokens else "updates"
+        run.thread_id, run.id, last_event_id="-1", stream_mode=None if tokens else "updates"
     )
     async for part in parts:
         event: tuple[str, Any] = (part.event, part.data)

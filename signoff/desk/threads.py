@@ -1,6 +1,6 @@
 """Reading one thread: its conversation and what waits on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -85,6 +85,10 @@ class Thread:
     def review(self, review_id: str) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
 
+    def successor(self, review: Review, after: Sequence[Review]) -> Review | None:
+        """A state edit renames every review of the step, and leaves them in their order."""
+        return next(iter(after[[each.id for each in self.reviews].index(review.id) :]), None)
+
     def rejections(self, action: Action) -> list[Message]:
         """The earlier calls to the same tool that a reviewer rejected."""
         rejected = (m for m in self.messages if m.status == "rejected")
@@ -122,7 +126,7 @@ async def read_thread(
     )
     error = error_of(row) if row["status"] == "error" else None
     # The interrupts of a failed thread cannot be answered: it keeps the answer on which it failed.
-    reviews = () if error else reviews_in(row, state)
+    reviews = () if error else await reviews_in(client, row, state)
     if error and latest and metadata.get(FAILED_RUN) == latest[0]["run_id"]:
         failure = shapes.read_failure(place_of(row), frames, latest[0]["run_id"], error)
         reviews = (ballots.attach(failure, metadata, frames),)
@@ -159,7 +163,9 @@ def changed_at(row: Row) -> datetime:
     return datetime.fromisoformat(row["updated_at"])
 
 
-def reviews_in(row: Row, state: Mapping[str, Any]) -> tuple[Review, ...]:
+async def reviews_in(
+    client: LangGraphClient, row: Row, state: Mapping[str, Any]
+) -> tuple[Review, ...]:
     if row["metadata"].get(REHEARSAL):
         return ()
     place, frames = place_of(row), list(read_frames(state))
@@ -170,13 +176,21 @@ def reviews_in(row: Row, state: Mapping[str, Any]) -> tuple[Review, ...]:
         for frame in frames
         for interrupt in frame.interrupts
     ]
-    # Between two steps of a run, the state looks just as it does at a breakpoint.
-    stopped = row["status"] == "interrupted" and state["created_at"]
-    if stopped and datetime.fromisoformat(state["created_at"]) <= place.since:
+    if await _stopped_at(client, row, state["created_at"]):
         if not frames[0].next:  # before a join, the development server names no next node
             frames[0] = replace(frames[0], held=("?",))
         reviews[:0] = filter(None, [shapes.read_breakpoint(place, frames)])
     return tuple(ballots.attach(review, row["metadata"], frames) for review in reviews)
+
+
+async def _stopped_at(client: LangGraphClient, row: Row, checkpointed: str | None) -> bool:
+    """Between two steps of a run, the state looks just as it does at a breakpoint."""
+    if row["status"] != "interrupted" or not checkpointed:
+        return False
+    if datetime.fromisoformat(checkpointed) <= place_of(row).since:
+        return True
+    # Either a run has begun since the row was read, or a worker's clock is ahead.
+    return version_of(await row_of(client, row["thread_id"])) == version_of(row)
 
 
 def error_of(row: Row) -> str:

@@ -58,9 +58,12 @@ async def _send(client: LangGraphClient, thread_id: str, write: Write, checkpoin
     # Only a superstep can carry a `Command`.
     command = {"update": write.values, "goto": list(write.goto)}
     step: Any = {"updates": [{"values": None, "command": command, "as_node": write.node}]}
-    return await client.threads.create(
+    reply: Any = await client.threads.create(
         thread_id=thread_id, if_exists="do_nothing", supersteps=[step]
     )
+    if "thread_id" not in reply:  # a superstep that fails is answered with 201 too
+        raise Invalid(f"the graph refused it ({one_line(str(reply.get('detail')), 300)})")
+    return reply
 
 
 async def rehearse(client: LangGraphClient, thread_id: str, frame: Frame, *writes: Write) -> Frame:

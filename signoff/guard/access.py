@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
-from signoff.desk import guarded, notebooks, runs, trail
+from signoff.desk import guarded, notebooks, runs
 from signoff.desk.claims import CLAIM
 from signoff.desk.threads import Row, active
+from signoff.desk.trail import NAMESPACE as TRAIL_NAMESPACE
 from signoff.errors import Refused
-from signoff.guard import ledger, metadata, server
+from signoff.guard import metadata, server, trail
 from signoff.guard.callers import Caller
 from signoff.guard.server import Answered
 from signoff.reviews import ballots
@@ -17,7 +18,7 @@ from signoff.text import folded
 Filter = dict[str, Any] | None
 
 _READS = ("read", "search", "get", "list_namespaces")
-_TRAIL = ".".join(trail.NAMESPACE)
+_TRAIL = ".".join(TRAIL_NAMESPACE)
 
 
 async def authorize(caller: Caller, resource: str, action: str, value: Any) -> Filter:
@@ -36,11 +37,11 @@ async def authorize(caller: Caller, resource: str, action: str, value: Any) -> F
             )
     except Refused as error:
         if action not in _READS:
-            await ledger.write(caller.event("attempt", "refused", thread_id, str(error)))
+            await trail.write(caller.event("attempt", "refused", thread_id, str(error)))
         raise
     if action not in _READS and (not allowed or what == "runs.cancel"):
         kind: Any = "cancellation" if what == "runs.cancel" else "debugging"
-        await ledger.write(caller.event(kind, "admitted", thread_id, what))
+        await trail.write(caller.event(kind, "admitted", thread_id, what))
     return only
 
 
@@ -95,7 +96,7 @@ async def _for_a_team(caller: Caller, what: str, value: Any) -> tuple[bool, Filt
             return not decides or caller.policy.you.has(ADMIN), None
         case "threads.delete":
             return (await _own_row(caller, value["thread_id"]))["status"] == "idle", None
-        case "store.get" | "store.search" if tuple(value["namespace"][:2]) == trail.NAMESPACE:
+        case "store.get" | "store.search" if tuple(value["namespace"][:2]) == TRAIL_NAMESPACE:
             if not caller.reads_all:
                 raise Refused(f"Reading the trail needs a role, and {caller.name} has none.")
             return True, None

@@ -7,7 +7,7 @@ from langgraph_sdk.errors import NotFoundError
 from signoff.desk import guarded, runs
 from signoff.desk.threads import active, read_thread
 from signoff.errors import Invalid, Refused
-from signoff.guard import ledger, metadata, resumes, sent, server, tasks, turns
+from signoff.guard import metadata, resumes, sent, server, tasks, trail, turns
 from signoff.guard.attempts import Attempt
 from signoff.guard.callers import Caller
 from signoff.guard.request import Request
@@ -42,7 +42,7 @@ async def _admit(attempt: Attempt, choice: Any) -> dict[str, Any] | None:
         if choice is not None or not caller.free:
             raise Refused("A run without a thread would lose its pause. Create a thread first.")
         if caller.policy.team:
-            await ledger.write(attempt.event("debugging", "a run without a thread"))
+            await trail.write(attempt.event("debugging", "a run without a thread"))
         return None
     async with turns.take(request.run) as moved:
         if choice is None and request.is_task:

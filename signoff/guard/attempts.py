@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from signoff.errors import SignoffError, Stale
-from signoff.guard import ledger
+from signoff.guard import trail
 from signoff.guard.callers import Caller
 from signoff.guard.request import Request
 from signoff.reviews import Review
@@ -35,7 +35,7 @@ class Attempt:
     """What is known so far of what it is for, should it be refused."""
     decides: bool = True
     """False for a caller who only points to a rule. If that is not due, nothing was attempted."""
-    pending: ledger.Pending = field(default_factory=ledger.Pending)
+    pending: trail.Pending = field(default_factory=trail.Pending)
 
     def event(self, kind: EventKind, detail: str = "") -> Event:
         return self.caller.event(kind, "admitted", self.request.run.thread_id, detail)
@@ -52,6 +52,6 @@ class Attempt:
             return
         for event in self.tried or [self.event("decision")] * self.decides:
             if type(error) is Stale:
-                await ledger.write(replace(event, outcome="lost", detail=detail))
+                await trail.write(replace(event, outcome="lost", detail=detail))
             else:
-                await ledger.write(replace(event, kind="attempt", outcome="refused", detail=detail))
+                await trail.write(replace(event, kind="attempt", outcome="refused", detail=detail))

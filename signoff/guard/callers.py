@@ -112,7 +112,8 @@ def admit(headers: Mapping[bytes, bytes], *, local: bool) -> str:
     if not local:
         raise Refused(
             "This server admits only callers that the platform has verified. Send a LangSmith API "
-            "key as x-api-key, with the header x-auth-scheme: langsmith"
+            "key as x-api-key, with the header x-auth-scheme: langsmith. A self-hosted server "
+            "verifies nobody: run `signoff user add`, and deploy its signoff.toml"
         )
     origin, host = (headers.get(name, b"").decode("latin-1") for name in (b"origin", b"host"))
     if _STUDIO.fullmatch(origin):

@@ -8,7 +8,7 @@ from langgraph_sdk import Auth
 
 from signoff.desk.connection import FROM_GUARD, GUARD_ERRORS, explained
 from signoff.errors import SignedOut, SignoffError
-from signoff.guard import access, admission, callers, ledger, positions, server
+from signoff.guard import access, admission, callers, positions, server, trail
 from signoff.guard.server import Answered
 
 auth = Auth()
@@ -29,7 +29,7 @@ async def _authorize(ctx: Auth.types.AuthContext, value: Any) -> Any:
 
 async def _for_a_client(ctx: Auth.types.AuthContext, value: Any) -> Any:
     with _as_replies(), server.own_requests(), explained("this address"):
-        ledger.catch_up()
+        trail.catch_up()
         caller = await callers.identify(ctx.user, ctx.permissions)
         if (ctx.resource, ctx.action) == ("threads", "create_run"):
             return await admission.admit(caller, value)

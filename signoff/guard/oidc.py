@@ -57,7 +57,7 @@ def _claims(token: str, oidc: Oidc) -> dict[str, Any]:
                         key.key,
                         _ALGORITHMS,
                         audience=oidc.audience,
-                        issuer=[issuer, f"{issuer}/"],
+                        issuer=[issuer, f"{issuer}/", issuer.removeprefix("https://")],  # Google
                         leeway=_LEEWAY_SECONDS,
                         options={"require": ["exp", "iss", "aud"]},
                     )

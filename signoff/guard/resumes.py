@@ -132,10 +132,7 @@ async def _within_the_rules(
     update = attempt.request.command.get("update")
     waiting = [review.id for review in records.undecided(thread, rows)]
     if update and not intents and waiting:
-        raise Refused(
-            "On a team server, saving without continuing needs the role debugger. "
-            "Send command.update together with command.resume."
-        )
+        raise Refused(f"{votes.NO_SAVING} Send command.update together with command.resume.")
     if not intents or any(intent.review.id not in waiting for intent in intents):
         raise Stale(f"This continues nothing that waits for a decision. {_now(thread)}")
     if not update:

@@ -7,7 +7,7 @@ from signoff.desk import guarded, records, recovery, runs
 from signoff.desk.delivery import Found
 from signoff.desk.threads import Thread
 from signoff.errors import Invalid, Refused, Stale
-from signoff.guard import due, ledger, server, votes
+from signoff.guard import due, server, trail, votes
 from signoff.guard.attempts import Attempt, Intent
 from signoff.guard.server import Answered
 from signoff.reviews import Review
@@ -58,7 +58,7 @@ async def _review(
     event = replace(attempt.event("decision"), review_id=review_id).on(
         thread.graph, thread.requesters
     )
-    attempt.tried = [event.unread(choice, await ledger.trail.latest(thread.id, review_id))]
+    attempt.tried = [event.unread(choice, await trail.latest(thread.id, review_id))]
     raise await records.why_stale(server.client, review_id, thread)
 
 

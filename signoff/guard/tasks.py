@@ -10,7 +10,7 @@ from signoff.desk.threads import Row, Thread, read_thread
 from signoff.errors import Refused
 from signoff.guard import metadata, server
 from signoff.guard.attempts import Attempt, Busy
-from signoff.guard.ledger import Pending
+from signoff.guard.trail import Pending
 from signoff.reviews import ballots
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Close

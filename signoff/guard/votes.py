@@ -11,14 +11,16 @@ from signoff.desk.threads import Thread, active
 from signoff.errors import Invalid, Refused, RunFailed, Stale
 from signoff.guard import server
 from signoff.guard.attempts import Attempt, Busy, Intent
-from signoff.guard.ledger import Pending
 from signoff.guard.server import Answered
+from signoff.guard.trail import Pending
 from signoff.reviews import Review, ballots, plan, preview, shapes
 from signoff.reviews.ballots import BALLOTS, Ballot, Vote
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
 from signoff.reviews.frames import EDITED_CALLS
 from signoff.rules import Rights
+
+NO_SAVING = "On a team server, saving without continuing needs the role debugger."
 
 
 @dataclass(frozen=True)
@@ -100,15 +102,12 @@ def _without_proposal(ballot: Ballot, thread: Thread) -> Review:
 def _only_saves(attempt: Attempt, intent: Intent, choice: Choice, thread: Thread) -> bool:
     """It also refuses the state edits that no rule could govern."""
     review = ballots.of(intent.review).original
-    if intent.stay and not choice.state_alone:
-        raise Invalid("Only the state or a tool's result can be saved without going on.")
+    if intent.stay:
+        choice.to_save()
     saves = choice.state_alone and (intent.stay or review.kind != "breakpoint")
     if attempt.caller.policy.team and choice.edits_state and not (saves and attempt.caller.free):
         if saves or choice.rejects:
-            raise Refused(
-                "On a team server, saving without continuing needs the role debugger. "
-                "Send the state edit together with an approval."
-            )
+            raise Refused(f"{NO_SAVING} Send the state edit together with an approval.")
         changes = shapes.state_changes(review, thread.frames, choice)
         frame = shapes.frame_of(review, thread.frames)
         rewords = "messages" not in changes or plan.only_rewords(frame, changes["messages"])

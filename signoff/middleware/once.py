@@ -109,7 +109,7 @@ class _Record:
     def _put(self, result: str | None) -> None:
         record = {"format": FORMAT, "name": self._call["name"], "args": _text(self._call["args"])}
         record |= {"finished": result is not None, "result": result}
-        self._store.put(*self._place, record, index=False)
+        self._store.put(*self._place, record, index=False, ttl=None)
 
     def _revived(self, record: dict[str, Any]) -> Result:
         fields = json.loads(record["result"]) if record["finished"] else _failure(UNKNOWN)

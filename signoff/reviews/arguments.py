@@ -13,8 +13,10 @@ from referencing import Registry
 from signoff.errors import Invalid
 from signoff.reviews.decisions import Edit
 from signoff.reviews.review import Action, Json, Review
-from signoff.text import one_line
+from signoff.text import folded, one_line
 
+YES, NO = ("yes", "y", "是", "好"), ("no", "n", "否", "不")
+_FLAGS = dict.fromkeys((*YES, "true"), True) | dict.fromkeys((*NO, "false"), False)
 _SLIPS = {
     r"\A\s*\Z": "It is empty.",
     "```": "Leave out the ``` lines.",
@@ -88,6 +90,9 @@ def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
     takes_text = "string" in types if types else isinstance(current, str | None)
     if takes_text and (types == {"string"} or isinstance(current, str)):
         return text
+    word = folded(text).strip()
+    if not takes_text and word in _FLAGS and ("boolean" in types or isinstance(current, bool)):
+        return _FLAGS[word]
     try:
         return parse_json(text, name)
     except Invalid:

@@ -39,6 +39,12 @@ class Choice:
         """Whether it holds anything that the agent did not propose."""
         return bool(self.state) or any(isinstance(d, Edit | Respond) for d in self.decisions)
 
+    def to_save(self) -> Self:
+        """Itself, if it can be carried out while the thread goes on waiting."""
+        if not self.state_alone:
+            raise Invalid("Only the state or a tool's result can be saved without going on.")
+        return self
+
     def marks(self, count: int) -> tuple[str, ...]:
         """For each of a review's actions, a hash of exactly what is to happen to it."""
         if self.state_alone:

@@ -28,7 +28,7 @@ EventOutcome = Literal["applied", "counted", "lost", "refused", "failed", "admit
 
 
 @dataclass(frozen=True)
-class Decreed:
+class DecidedAction:
     """What was decided about one action, question or breakpoint."""
 
     name: str
@@ -58,7 +58,7 @@ class Event:
     since: datetime | None = None
     """When the review began to wait."""
     rules: tuple[str, ...] = ()
-    actions: tuple[Decreed, ...] = ()
+    actions: tuple[DecidedAction, ...] = ()
     state: Json = field(default_factory=dict)
     """Each edited key, with its value `before` and `after`."""
     approvers: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class Event:
                 kind="state edit" if choice.state_alone and self.kind == "decision" else self.kind,
                 review_id=review.id,
                 since=review.since,
-                actions=_decreed(original, choice, shapes.after_edit(original, frames, changes)),
+                actions=_decided(original, choice, shapes.after_edit(original, frames, changes)),
                 state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
             )
             .on(review.graph, review.requesters)
@@ -100,7 +100,7 @@ class Event:
     def unread(self, choice: Choice, earlier: "Event | None" = None) -> Self:
         """For a choice on a review that is gone, of which an `earlier` event may tell."""
         was = earlier or self
-        known = [*was.actions, *[Decreed("", "")] * len(choice.decisions)]
+        known = [*was.actions, *[DecidedAction("", "")] * len(choice.decisions)]
         pairs = zip(known, choice.decisions, strict=False)
         actions = tuple(_one(action.name, action.proposed, decision) for action, decision in pairs)
         return replace(self, actions=actions, rules=was.rules)
@@ -116,32 +116,32 @@ class Event:
         for key in ("at", "since"):
             given[key] = stored[key] and datetime.fromisoformat(stored[key]).astimezone(UTC)
         given["actions"] = tuple(
-            Decreed(**each | {"by": tuple(each["by"])}) for each in stored["actions"]
+            DecidedAction(**each | {"by": tuple(each["by"])}) for each in stored["actions"]
         )
         return cls(**given)
 
 
-def _one(name: str, proposed: Any, decision: Decision) -> Decreed:
+def _one(name: str, proposed: Any, decision: Decision) -> DecidedAction:
     match decision:
         case Reject():
-            return Decreed(name, "reject", proposed, reason=decision.reason or "")
+            return DecidedAction(name, "reject", proposed, reason=decision.reason or "")
         case Respond():
-            return Decreed(name, "respond", proposed, decision.value)
+            return DecidedAction(name, "respond", proposed, decision.value)
         case Edit():
-            return Decreed(name, "edit", proposed, decision.args)
-    return Decreed(name, "approve", proposed, proposed)
+            return DecidedAction(name, "edit", proposed, decision.args)
+    return DecidedAction(name, "approve", proposed, proposed)
 
 
-def _decreed(review: Review, choice: Choice, after: Review) -> tuple[Decreed, ...]:
+def _decided(review: Review, choice: Choice, after: Review) -> tuple[DecidedAction, ...]:
     if choice.state_alone:
         was = {n: (action.name, action.args) for n, action in enumerate(review.actions)}
         kept = [was.pop(n, ("", None)) for n in range(len(after.actions))]
         edits = [
-            Decreed(action.name, "edit", args, action.args)
+            DecidedAction(action.name, "edit", args, action.args)
             for action, (_, args) in zip(after.actions, kept, strict=True)
         ]
-        edits += [Decreed(name, "edit", args) for name, args in was.values()]
-        return tuple(edits) or (Decreed(review.title, "edit", review.value),)
+        edits += [DecidedAction(name, "edit", args) for name, args in was.values()]
+        return tuple(edits) or (DecidedAction(review.title, "edit", review.value),)
     if review.retried:
         return tuple(_one(a.name, a.args, choice.decisions[0]) for a in review.retried)
     proposed = [(action.name, action.args) for action in review.actions]

@@ -5,7 +5,7 @@ from typing import Any
 
 from signoff.errors import Invalid
 
-MOST_CHARACTERS = 10_000_000
+MOST_BYTES = 10_000_000  # as UTF-8. The hosted platform takes 25 MB in a request.
 DEEPEST = 100
 
 
@@ -13,11 +13,11 @@ def check(value: Any, what: str) -> None:
     size, pending = 0, [(value, 0)]
     while pending:
         item, depth = pending.pop()
-        size += len(item) if isinstance(item, str) else 1
+        size += len(item.encode(errors="ignore")) if isinstance(item, str) else 1
         if depth > DEEPEST:
             raise Invalid(f"{what} is nested deeper than the limit of {DEEPEST} levels.")
-        if size > MOST_CHARACTERS:
-            raise Invalid(f"{what} is over the limit of {MOST_CHARACTERS:,} characters.")
+        if size > MOST_BYTES:
+            raise Invalid(f"{what} is over the limit of {MOST_BYTES:,} bytes.")
         if isinstance(item, dict) and all(isinstance(key, str) for key in item):
             pending += [(part, depth + 1) for pair in item.items() for part in pair]
         elif isinstance(item, list | tuple):

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 
-from signoff.reviews.events import Decreed, Event
+from signoff.reviews.events import DecidedAction, Event
 
 RESULTS = ("approve", "edit", "reject", "respond", "expiry", "standing approval")
 # Fewer approvals than this say little about a tool.
@@ -59,5 +59,5 @@ def standing_rule(graph: str, tool: str) -> str:
     return f"[[rule]]\ngraph = {names[0]}\ntool = {names[1]}\napprovals = 0"
 
 
-def _is_call(action: Decreed) -> bool:
+def _is_call(action: DecidedAction) -> bool:
     return isinstance(action.proposed, dict)

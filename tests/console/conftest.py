@@ -37,7 +37,7 @@ def stock_console(stock, tmp_path_factory):
 
 @pytest.fixture
 def theirs(stock_console):
-    stock_console.proxy.refusing = None
+    stock_console.proxy.refusals = 0
     (stock_console.folder / "effects.jsonl").unlink(missing_ok=True)
     return emptied(stock_console)
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from signoff import Approve, Edit, Reject, config
 from signoff.desk import Event
-from signoff.reviews.events import Decreed
+from signoff.reviews.events import DecidedAction
 from signoff.rules.numbers import Numbers, standing_rule
 from signoff.rules.rule import fits
 from tests.support import stack
@@ -18,7 +18,7 @@ AT = datetime(2027, 1, 1, 20, tzinfo=UTC)
 
 
 def event(tool, decision, minutes=1, kind="decision", outcome="applied"):
-    actions, since = (Decreed(tool, decision, {}),), AT - timedelta(minutes=minutes)
+    actions, since = (DecidedAction(tool, decision, {}),), AT - timedelta(minutes=minutes)
     return Event(kind, outcome, "a", False, "t", AT, graph="g", since=since, actions=actions)
 
 

@@ -172,7 +172,7 @@ def test_a_review_that_someone_changed_cannot_be_sent(page, theirs):
 
 def test_a_refused_decision_is_shown_and_what_was_typed_is_kept(page, theirs):
     visit(page, theirs, acting(theirs, "old", "next")[0])
-    theirs.proxy.refusing = "POST /threads/.*/runs"
+    theirs.proxy.refuse("POST /threads/.*/runs")
 
     send_edit(page, n="typed")
 
@@ -180,7 +180,7 @@ def test_a_refused_decision_is_shown_and_what_was_typed_is_kept(page, theirs):
     sees(page, "The disk is full")
     expect(page.get_by_text("You edited")).to_have_count(0)
     expect(rows(page)).to_have_count(2)
-    theirs.proxy.refusing = None
+    theirs.proxy.refusals = 0
     button(page, "Open").click()
     button(page, "Back").click()
     expect(field(page, "n")).to_have_value("typed")

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from signoff import Approve, Edit, Invalid, Respond, Stale
+from signoff.desk import writes
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
 
@@ -210,3 +211,10 @@ async def test_from_the_command_line(server):
     assert server.cli("edit", saved["waiting"][0]["id"], "--state", '{"total": 1}').returncode == 0
 
     assert server.effects(started["id"]) == [("a", "old"), ("b", "new")]
+
+
+@JUMPS
+async def test_a_superstep_that_fails_is_not_taken_for_a_write(desk, sdk):
+    thread = await run(desk, "stops", START)
+    with pytest.raises(Invalid, match="problems updating the state"):
+        await writes.make(sdk, thread.id, thread.frames[0], writes.Write("nobody", {}, ["b"]))

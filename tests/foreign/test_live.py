@@ -87,10 +87,10 @@ async def test_an_idle_pass_reads_no_thread_and_an_outage_is_survived(desk, serv
             asked = {line for line in between.seen if not line.endswith("key=policy")}
             assert asked <= {"POST /threads/search", "POST /threads/count"}
 
-            between.refusing = ".*"
+            between.refuse(".*")
             assert (await until(watching, lambda queue: queue.error)).entries
             await ask(desk, "batched", script(2))
-            between.refusing = None
+            between.refusals = 0
             await until(watching, lambda queue: not queue.error and len(queue.entries) == 2)
 
 

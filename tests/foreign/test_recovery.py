@@ -134,7 +134,7 @@ async def test_hostile_content_leaves_the_queue_whole(desk, server):
 
     for name, decision, words in [
         ("deep", Edit(more=2), "limit of 100 levels"),
-        ("huge", Edit(more="x" * 6_000_000), "limit of 10,000,000 characters"),
+        ("huge", Edit(more="x" * 6_000_000), "limit of 10,000,000 bytes"),
         ("nan", Edit(n=float("nan")), "NaN"),
         ("nan", Edit(n=2**70), "beyond 64 bits"),
     ]:

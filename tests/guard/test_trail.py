@@ -11,7 +11,7 @@ from langgraph_sdk import get_client
 from signoff import Approve, Desk, Edit, Invalid, Refused, Reject, Stale
 from signoff.desk import Event, trail
 from signoff.desk.guarded import NOWHERE
-from signoff.reviews.events import Decreed
+from signoff.reviews.events import DecidedAction
 from tests.support.foreign import script
 from tests.support.talk import ask
 from tests.support.team import TWO_DBAS, reply
@@ -38,12 +38,12 @@ async def test_it_tells_who_did_what_under_which_rule_and_outlives_the_thread(te
         ("dba3", "decision", "lost"),
     ]
     assert applied.actions == (
-        Decreed("act", "edit", {"n": "旧"}, {"n": "新"}, by=("dba", "dba2")),
+        DecidedAction("act", "edit", {"n": "旧"}, {"n": "新"}, by=("dba", "dba2")),
     )
     assert (applied.requester, applied.approvers) == ("asker", ("dba", "dba2"))
     assert (applied.run_id, applied.result, applied.self_declared) == (run.id, "success", False)
     assert refused.rules == applied.rules == lost.rules == ("rule 1 (two pairs of eyes): 2 × dba",)
-    assert lost.actions == (Decreed("act", "reject", {"n": "旧"}, None, "too late"),)
+    assert lost.actions == (DecidedAction("act", "reject", {"n": "旧"}, None, "too late"),)
 
 
 async def test_state_edits_and_withdrawals_are_on_it(team, desks):
@@ -131,7 +131,7 @@ async def test_with_no_guard_the_desk_records_what_it_can(stock):
         lost, applied = [event async for event in desk.trail(thread_id=review.id)]
 
     assert (applied.by, applied.self_declared, lost.outcome) == ("张三", True, "lost")
-    assert applied.actions == (Decreed("act", "edit", {"n": 1}, {"n": 2}),)
+    assert applied.actions == (DecidedAction("act", "edit", {"n": 1}, {"n": 2}),)
 
 
 async def test_what_is_meant_for_a_guard_passes_no_breakpoint_without_one(stock):

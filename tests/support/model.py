@@ -87,6 +87,8 @@ def _quirk(body):
     model = body["model"]
     if "thinking" in body and (model.startswith("gpt") or "kimi-k3" in model):
         return "Unrecognized request argument supplied: thinking"
+    if model.startswith("gpt-6") != (body.get("reasoning_effort") == "none"):
+        return "reasoning_effort must be none with tools here, and is unknown to other models"
     if model.startswith("kimi") and "temperature" in body:
         return "invalid temperature"
     if _thinks(body) and body.get("tool_choice") not in (None, "auto"):
@@ -139,6 +141,6 @@ def _stream(request, parts):
         else:
             send({"tool_calls": [{"index": calls, **_tool_call(part)}]})
             calls += 1
-    cut_off = any(isinstance(part, dict) and part.get("cut_off") for part in parts)
-    send({}, "length" if cut_off else "tool_calls" if calls else "stop")
+    reasons = [part["finish"] for part in parts if isinstance(part, dict) and "finish" in part]
+    send({}, *(reasons or ["tool_calls" if calls else "stop"]))
     request.wfile.write(b"data: [DONE]\n\n")

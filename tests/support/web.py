@@ -15,14 +15,16 @@ class Request(BaseHTTPRequestHandler):
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
-    def start(self, status, content_type):
+    def start(self, status, content_type, retry_after=None):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Retry-After-Ms", "10")
+        if retry_after is not None:
+            self.send_header("Retry-After", str(retry_after))
         self.end_headers()
 
-    def reply(self, body, status=200):
-        self.start(status, "application/json")
+    def reply(self, body, status=200, retry_after=None):
+        self.start(status, "application/json", retry_after)
         self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):

@@ -18,11 +18,8 @@ from signoff.reviews.events import Event
 from signoff.reviews.messages import CALLS
 from signoff.text import one_line
 
-trail = Trail(server.client)
-
-
-async def write(event: Event) -> None:
-    await trail.add(event)
+_trail = Trail(server.client)
+write, latest = _trail.add, _trail.latest
 
 
 @dataclass
@@ -34,12 +31,12 @@ class Pending:
     async def add(self, events: Sequence[Event], run_id: str = "") -> None:
         for event in events:
             admitted = replace(event, outcome="admitted", run_id=run_id)
-            self.written.append((await trail.add(admitted), admitted))
+            self.written.append((await write(admitted), admitted))
 
     async def settle(self, **known: Any) -> None:
         self.written = [(volume, replace(event, **known)) for volume, event in self.written]
         for volume, event in self.written:
-            await trail.put(volume, event)
+            await _trail.put(volume, event)
 
     def follow(self, run: Run) -> None:
         """No handler runs once the server has stored a run, or has refused it after all."""
@@ -65,7 +62,7 @@ def catch_up() -> None:
 
 async def _follow_unsettled(began: datetime) -> None:
     with contextlib.suppress(httpx.HTTPError):
-        async for volume, event in trail.unsettled():
+        async for volume, event in _trail.unsettled():
             if event.at < began:
                 Pending([(volume, event)]).follow(Run(event.thread_id, event.run_id))
 

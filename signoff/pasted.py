@@ -1,0 +1,36 @@
+"""Keys and addresses as people paste them. An error names the setting, and never quotes it."""
+
+import re
+
+import httpx
+
+from signoff.errors import Invalid
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_AROUND = " \t\r\n\u00a0\u3000\u200b\ufeff\"'`“”‘’"
+
+
+def key(text: str, name: str) -> str:
+    """Without the spaces, quotes or `Bearer` that were copied with it."""
+    bare = re.sub(r"(?i)\Abearer\s+", "", text.strip(_AROUND)).strip(_AROUND)
+    if not (bare and bare.isascii() and bare.isprintable()):
+        raise Invalid(f"{name} is blank, or holds a character that no key has. Paste it again.")
+    return bare
+
+
+def address(text: str, name: str) -> str:
+    """With no scheme, it is https, unless it has a port or is on this machine."""
+    text = text.strip(_AROUND).rstrip("/")
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        if "://" not in text and url.host not in LOOPBACK and url.port is None:
+            url = url.copy_with(scheme="https")
+        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16
+    except httpx.InvalidURL:
+        usable = False
+    if not usable or url.userinfo or "%" in url.host:
+        raise Invalid(
+            f"{name} must look like https://example.com or http://127.0.0.1:8000, with half-width "
+            "punctuation and no password."
+        )
+    return str(url).rstrip("/")
