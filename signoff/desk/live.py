@@ -8,9 +8,11 @@ import asyncio
 import contextlib
 import logging
 import time
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from sys import intern
 from typing import Any
 
@@ -33,6 +35,7 @@ _PASSES_A_COUNT = 3
 # A database may commit a change a little after one with a later time.
 _OVERLAP_SECONDS = 2.0
 _FIRST_PAGE, _PAGE, _MOST_CHANGES = 26, 500, 1000
+_AGE = attrgetter("since")
 _COUNTED: Any = ("interrupted", "error")
 
 
@@ -68,6 +71,10 @@ class LiveQueue:
         self._assumed: Policy | None = None
         self._queue, self._client, self._url = queue, queue.client, url
         self._threads: dict[str, _Known] = {}
+        # Parts of the same, kept in step so that a change never costs a walk through them all.
+        self._waiting: list[Entry] = []
+        self._versions: dict[str, str] = {}
+        self._odd: dict[str, _Known] = {}  # busy or failed
         self._snapshot, self._dirty = Snapshot(), False
         self._newest: tuple[datetime, float] | None = None  # the latest change, and when we saw it
         self._recent: dict[str, datetime] = {}
@@ -90,12 +97,11 @@ class LiveQueue:
         if not self._fresh.is_set():
             return Snapshot()
         if self._dirty:
-            known = self._threads.values()
             self._snapshot = replace(
                 self._snapshot,
-                entries=tuple(sorted((e for k in known for e in k.entries), key=lambda e: e.since)),
-                troubles=tuple(trouble for each in known for trouble in each.troubles),
-                versions={thread_id: each.version for thread_id, each in self._threads.items()},
+                entries=tuple(self._waiting),
+                troubles=tuple(each for known in self._odd.values() for each in known.troubles),
+                versions=self._versions.copy(),
             )
             self._dirty = False
         return self._snapshot
@@ -131,7 +137,8 @@ class LiveQueue:
         if (policy := await self._policies.get(_POLICY_SECONDS) or self._assumed) != self._policy:
             self._policy, self._newest, self._dirty = policy, None, True
             self._snapshot = Snapshot(policy=policy)
-            self._threads.clear()  # each entry says what the policy makes of it
+            for part in (self._threads, self._waiting, self._versions, self._odd):
+                part.clear()  # each entry says what the policy makes of it
         if self._newest is None:
             await self._read_all()
         await self._catch_up()
@@ -140,7 +147,7 @@ class LiveQueue:
             return
         self._counted = time.monotonic()
         # A deleted thread leaves no trace but the count. That of busy ones changes too fast.
-        if busy := {key for key, k in self._threads.items() if k.status == "busy" and k.entries}:
+        if busy := {key for key, k in self._odd.items() if k.status == "busy" and k.entries}:
             rows = await self._client.threads.search(
                 ids=[*busy], limit=len(busy), select=["thread_id"]
             )
@@ -213,15 +220,21 @@ class LiveQueue:
 
     def _forget(self, thread_ids: Iterable[str]) -> None:
         for thread_id in thread_ids:
-            self._dirty |= self._threads.pop(thread_id, None) is not None
+            if known := self._threads.get(thread_id):
+                self._set(known, ())
+                for part in (self._threads, self._versions, self._odd):
+                    part.pop(thread_id, None)
 
     def _take(self, rows: Iterable[Row]) -> None:
         for row in filter(self._differs, rows):
             key, version, status = map(intern, (row["thread_id"], version_of(row), row["status"]))
             known = _Known(version, status, ORIGIN in row.get("metadata", ()))
+            self._odd.pop(key, None)
+            if status in ("busy", "error"):
+                self._odd[key] = known
             if before := self._threads.get(key):
                 known.entries = before.entries
-            self._threads[key], self._dirty = known, True
+            self._threads[key], self._versions[key], self._dirty = known, version, True
             reviews = () if row["status"] == "idle" else listing.certain(row)
             if reviews is not None:
                 self._set(known, self._entries(reviews))
@@ -245,8 +258,12 @@ class LiveQueue:
         # Deciding one review touches its thread, which does not make the others any younger.
         ages = {e.key: e.since for e in known.entries if e.kind != "breakpoint"}
         aged = (replace(e, since=ages.get(e.key, e.since), forked=known.forked) for e in found)
-        known.entries = tuple(map(entries.kept_once, aged))
-        self._dirty = True
+        for old in known.entries:
+            start = bisect_left(self._waiting, old.since, key=_AGE)
+            del self._waiting[self._waiting.index(old, start)]
+        known.entries, self._dirty = tuple(map(entries.kept_once, aged)), True
+        for new in known.entries:
+            insort(self._waiting, new, key=_AGE)
 
     async def _read_states(self) -> None:
         """Paused threads only when they are wanted: there may be thousands, and a guess serves."""
@@ -254,7 +271,7 @@ class LiveQueue:
             wanted = [self._threads.get(thread_id) for thread_id in self._wanted]
             self._wanted.clear()
             paused = [known for known in wanted if known and known.unread]
-            others = [k for k in self._threads.values() if k.unread and k.status != "interrupted"]
+            others = [known for known in self._odd.values() if known.unread]
             others.sort(key=lambda known: (known.status == "busy", known.version), reverse=True)
             for known in others[:8] + paused:
                 try:
@@ -272,5 +289,7 @@ class LiveQueue:
             if known.status == "error":
                 known.troubles = await self._queue.troubles(row)
             waits = known.status != "error" or row["metadata"].get(REPAIRED)
-            self._set(known, self._entries(await self._queue.read(row) if waits else ()))
+            reviews = await self._queue.read(row) if waits else ()
+            if self._threads.get(row["thread_id"]) is known:  # it may have changed meanwhile
+                self._set(known, self._entries(reviews))
             known.unread = None
