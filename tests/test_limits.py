@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime
 from functools import reduce
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from langchain.tools import ToolException
 from graphs.tools import mail, rows, statements, tables
 from graphs.tools.records import query_data
 from reviewer_ui import literal
-from signoff import Invalid, config
+from signoff import Action, Invalid, Review, config
 from signoff.config.reading import text_of
+from signoff.desk.entries import entry_of
 from signoff.reviews import limits
 from signoff.rules import conditions
 from signoff.watch.notices import inert
@@ -52,6 +54,11 @@ def fetched(size):
     query_data.func(f"SELECT length(zeroblob({size}) || '')")
 
 
+def searched(size):
+    action = Action("act", {"n": "y".rjust(size, "x")}, ("approve",))
+    whole(entry_of(Review("1", "2", "g", datetime.now(UTC), "actions", (action,))).matches(["xy"]))
+
+
 # What is limited: the most that is taken, and how to try a size.
 LIMITS = {
     "a decision's size": (10_000_000, lambda n: limits.check("x" * n, "It")),
@@ -72,6 +79,8 @@ LIMITS = {
     "SQL": (100_000, lambda n: statements.split("SELECT 1".ljust(n), "sqlite")),
     "statements": (100, lambda n: statements.split("SELECT 1;" * n, "sqlite")),
     "rows": (100, lambda n: whole(f"({n} rows)" in rows.as_text(["a"], [[1]] * n))),
+    "a result": (49, lambda n: whole("are more" not in rows.as_text(["a"], [["x" * 1000]] * n))),
+    "searched text": (2000, searched),
     "a cell": (1000, lambda n: whole(rows.cell("x" * n) == "x" * n)),
     "tables": (200, described),
     "a value in SQLite": (2_000_000, fetched),

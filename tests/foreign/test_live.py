@@ -6,7 +6,7 @@ import time
 import pytest
 
 from signoff import Approve, Desk, Edit, Respond, RunFailed, Stale
-from signoff.desk import finding, key_of, live
+from signoff.desk import finding, key_of, listing, live
 from tests.support import proxy
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
@@ -131,3 +131,6 @@ async def test_threads_are_found_by_id_status_or_words_a_page_at_a_time(desk, mo
     )
     assert await found(status="idle") == ([ids[2]], None)
     assert await found(graph="static") == ([], None)
+    monkeypatch.setattr(finding, "SEARCHED_AT_ONCE", 2)
+    monkeypatch.setattr(listing, "PAGE", 2)
+    assert (await found("李四"), await found("李四", offset=2)) == (([], 2), ([ids[0]], None))

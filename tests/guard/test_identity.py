@@ -42,6 +42,11 @@ def answer(team, bearer):
     return "in" if reply.is_success else f"{reply.status_code} {reply.json()['detail']}"
 
 
+def test_a_token_past_the_longest_is_not_looked_at(team):
+    assert "not known" in answer(team, "x" * 16_384)
+    assert "Give your token" in answer(team, "x" * 16_385)
+
+
 def test_a_user_is_added_and_removed_without_a_restart(team):
     def user(*arguments):
         return stack.cli("user", *arguments, cwd=team.folder)

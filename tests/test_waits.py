@@ -1,0 +1,86 @@
+"""Each limit on time that no other test passes, scaled down: the wait ends, and says why."""
+
+import os
+import socket
+import sqlite3
+from types import SimpleNamespace
+
+import pytest
+from langchain.tools import ToolException
+
+from graphs.tools import database, mail
+from graphs.tools.sql import execute
+from reviewer_ui import accounts
+from signoff import Approve, SignoffError
+from signoff.desk import delivery
+from signoff.desk.entries import entry_of
+from signoff.durable import patience
+from signoff.watch import channels
+from signoff.watch.notices import notices_of
+from tests.support import model as models
+from tests.support.receiver import receiver
+from tests.support.talk import run
+from tests.test_records import ENDLESS
+
+
+async def test_a_mail_server_that_says_nothing(monkeypatch):
+    monkeypatch.setattr(mail, "TIMEOUT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        os.environ["SIGNOFF_SMTP_URL"] = f"smtp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(ToolException, match="Timed out.*Nothing was sent"):
+            await mail.send_email.coroutine("a@example.com", "", "")
+
+
+def test_a_write_that_does_not_end(any_database, monkeypatch):
+    monkeypatch.setattr(database, "WRITE_SECONDS", 1)
+    before = any_database.dump()
+    with pytest.raises(ToolException, match="Rolled back.*limit of 1 s"):
+        execute(f"DELETE FROM logs WHERE id < ({ENDLESS.format('max(i)')})", ())
+    assert any_database.dump() == before
+
+
+async def test_a_decision_on_a_thread_that_stays_busy(desk, model, mailbox, monkeypatch):
+    monkeypatch.setattr(delivery, "_BUSY_SECONDS", 0.5)
+    model.script([models.mail(), models.mail("lisi@example.com")])
+    first, second = (await run(desk, "office_per_call")).reviews
+    monkeypatch.setattr(mailbox, "hold", True)
+    going = await desk.decide(first, Approve(), wait=False)
+
+    with pytest.raises(SignoffError, match="busy on this thread .* not sent"):
+        await desk.decide(second, Approve())
+
+    mailbox.hold = False
+    assert (await desk.wait(going.run)).reviews[0].id == second.id
+    assert len(mailbox.recipients) == 1
+
+
+async def test_a_run_whose_database_stays_out(monkeypatch):
+    monkeypatch.setattr(patience, "SECONDS", 0.3)
+    kinds, registry = SimpleNamespace(outage=sqlite3.Error), SimpleNamespace(failing=False)
+    tries = []
+
+    async def work():
+        tries.append(None)
+        sqlite3.connect("file:/no/such/state.db?mode=rw", uri=True)
+
+    with pytest.raises(sqlite3.OperationalError):
+        await patience.Patience(kinds, registry)({"configurable": {"run_id": "r"}}, work)
+    assert len(tries) == 2
+
+
+async def test_a_receiver_that_does_not_answer(desk, model, monkeypatch, caplog):
+    monkeypatch.setattr(channels, "_SEND_SECONDS", 0.3)
+    model.script(models.mail())
+    (review,) = (await run(desk, "office")).reviews
+    with receiver() as hook:
+        hook.delay, channel = 3, channels.Channel(desk, hook.address, "URL")
+        channel.offer(notices_of(entry_of(review), None))
+        await channel.stop()
+    assert "is tried again in 2 s: it did not answer" in caplog.text
+
+
+def test_a_sign_in_that_is_too_old(monkeypatch):
+    kept = accounts.Accounts()
+    fresh = kept.issue("token")
+    monkeypatch.setattr(accounts, "TICKET_SECONDS", 0)
+    assert (kept.token(fresh), kept.token(kept.issue("token"))) == ("token", None)
