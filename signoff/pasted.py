@@ -5,22 +5,22 @@ import re
 import httpx
 
 from signoff.errors import Invalid
+from signoff.text import bare
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_AROUND = " \t\r\n\u00a0\u3000\u200b\ufeff\"'`“”‘’"
 
 
 def key(text: str, name: str) -> str:
     """Without the spaces, quotes or `Bearer` that were copied with it."""
-    bare = re.sub(r"(?i)\Abearer\s+", "", text.strip(_AROUND)).strip(_AROUND)
-    if not (bare and bare.isascii() and bare.isprintable()):
+    text = bare(re.sub(r"(?i)\Abearer\s+", "", bare(text)))
+    if not (text and text.isascii() and text.isprintable()):
         raise Invalid(f"{name} is blank, or holds a character that no key has. Paste it again.")
-    return bare
+    return text
 
 
 def address(text: str, name: str) -> str:
     """With no scheme, it is https, unless it has a port or is on this machine."""
-    text = text.strip(_AROUND).rstrip("/")
+    text = bare(text).rstrip("/")
     try:
         url = httpx.URL(text if "://" in text else f"http://{text}")
         if "://" not in text and url.host not in LOOPBACK and url.port is None:

@@ -80,7 +80,10 @@ def load_env(path: Path = Path(".env")) -> None:
         line = entry.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
         named = re.fullmatch(r"[\w.-]+", entry.key or "", re.ASCII) and entry.value is not None
         if entry.error or (entry.key and not named):
-            raise Invalid(f"{path}, line {line}: write NAME=value, with a plain (half-width) =.")
+            raise Invalid(
+                f"{path}, line {line}: write NAME=value, with a plain (half-width) =, "
+                "no `set` before it, and any quote closed."
+            )
         if entry.value and entry.value[0] in "“”‘’＂":
             raise Invalid(f'{path}, line {line}: use plain quotes (") or none, not curly ones.')
     for name, value in dotenv_values(stream=io.StringIO(text)).items():

@@ -36,6 +36,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def bare(pasted: str) -> str:
+    """Without the spaces, quotes and full stop that were copied with it."""
+    return pasted.strip(" \t\r\n\u00a0\u3000\u200b\ufeff\"'`“”‘’。")
+
+
 def has_chinese(text: str) -> bool:
     return bool(re.search("[一-鿿]", text))
 

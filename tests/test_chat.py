@@ -20,7 +20,7 @@ def test_yes_no_edit_and_respond(server, model, mailbox):
     model.script(
         ["先发一封。", mail()], [mail(), mail()], call("ask_user", question="颜色？"), "完成。"
     )
-    typed = "yes but later\n Ｙ \n否 别再发了\nedit\nlisi@example.com\n\n\nyes\nrespond 蓝色\n"
+    typed = "是，不过等等\n Ｙ \n否，别再发了\nedit\nlisi@example.com\n\n\nyes\nrespond 蓝色\n"
 
     result = server.cli("chat", "office", INVITE, typed=typed)
 

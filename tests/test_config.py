@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,12 +11,14 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from signoff import Action, Edit, Review, config
+from signoff import Action, Edit, Invalid, Review, config
 from signoff.cli import app
 from signoff.config import users
 from signoff.reviews import Preview, ballots
 from signoff.reviews.ballots import Vote
 from signoff.reviews.choices import Choice
+from signoff.rules import conditions
+from tests.support import stack
 from tests.support.stack import free_port
 
 PEOPLE = '[users.a]\nroles = ["dba"]\n[users.b]\nroles = ["dba"]\n'
@@ -186,3 +189,30 @@ def test_users_added_at_the_same_moment_are_all_kept():
         list(pool.map(lambda n: users.add(Path("signoff.toml"), f"u{n}", []), range(16)))
 
     assert len(json.loads(signoff("user", "list", "--json")[1])) == 16
+
+
+@pytest.mark.parametrize(
+    ("when", "advice"),
+    [
+        ("preview.kind == 'delete'", "'DELETE'"),
+        ("preview.kind.contains('Delete')", "'DELETE'"),
+        ("preview.kind in ['drop', 'DELETE']", "['DROP', 'DELETE']"),
+        ("args.a == 'B' && 'Logs' in preview.tables", "'logs'"),
+        ("preview.tables.exists(t, t == 'Logs')", "'logs'"),
+        ("'Carol' == requester", "'carol'"),
+    ],
+)
+def test_a_condition_that_its_letter_case_would_never_let_match_is_refused(when, advice):
+    with pytest.raises(Invalid, match=f"so write {re.escape(advice)}"):
+        conditions.compiled(when)
+
+
+def test_a_table_is_matched_in_whatever_case_the_model_wrote_it():
+    facts = {"preview": conditions.facts_of(Preview("", kind="delete", tables=("Customers",)))}
+    assert conditions.holds("'customers' in preview.tables && preview.kind == 'DELETE'", facts)
+
+
+def test_check_names_a_langgraph_json_that_it_cannot_read(tmp_path):
+    (tmp_path / "langgraph.json").write_text('{"graphs": {}，"a": 1}', "utf-8")
+    done = stack.cli("check", cwd=tmp_path)
+    assert (done.returncode, "half-width" in done.stderr) == (2, True)

@@ -78,6 +78,8 @@ def test_addresses_as_people_type_them(typed, url):
         ('// mine\n{"graphs": {}}', "no comments"),
         ("{“graphs”：{}}", "half-width"),
         ("", "is empty"),
+        (r'{"graphs": {"a": ".\\a.py:graph"}}', "path of 'a' with /"),
+        (r'{"graphs": {"a": {"path": ".\refunds.py:graph"}}}', "path of 'a' with /"),
         ('{"graphs": []  , "auth": "x"}', '"auth" must be an object'),
     ],
 )

@@ -8,7 +8,7 @@ import streamlit as st
 from reviewer_ui import session
 from reviewer_ui.outbox import Outbox
 from signoff.desk import Entry, Snapshot
-from signoff.text import folded
+from signoff.text import bare, folded
 
 ROWS = 25
 _MOST_PASSED = 10
@@ -86,7 +86,7 @@ class Place:
 
     @property
     def asked(self) -> str:
-        return st.query_params.get("review", "").strip().lower()
+        return bare(st.query_params.get("review", "")).lower()
 
     def arrive(self) -> str:
         """The review in the address. Else the one that was open on this page, or the oldest."""

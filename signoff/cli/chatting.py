@@ -1,5 +1,6 @@
 """`signoff chat`: an agent in the terminal, with its reviews decided in place."""
 
+import re
 import time
 from typing import Annotated
 
@@ -125,12 +126,9 @@ def _decision(
     question: str, allowed: tuple[DecisionType, ...], review: Review, action: Action | None
 ) -> Decision:
     while True:
-        word, _, rest = (
-            _ask(f"{question} {' / '.join(_OFFERS[k] for k in allowed)}:")
-            .replace("\u3000", " ")
-            .partition(" ")
-        )
-        word = folded(word).strip(".,!:。")
+        answer = _ask(f"{question} {' / '.join(_OFFERS[k] for k in allowed)}:")
+        word, rest, *_ = [*re.split(r"[\s,:，：、。]\s*", answer, maxsplit=1), ""]
+        word = folded(word).strip(".!")
         match next((kind for kind in allowed if word in _WORDS[kind]), None):
             case "approve" if not rest:  # "yes, but…" is no approval
                 return Approve()

@@ -1,6 +1,5 @@
 """`signoff check`: what is wrong with the configuration, and which rule governs an action."""
 
-import contextlib
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,12 +14,18 @@ from signoff.config.places import Places
 from signoff.config.reading import text_of
 from signoff.errors import Invalid
 from signoff.reviews import Action, Preview, Review
-from signoff.reviews.arguments import parse_object
+from signoff.reviews.arguments import check_schema, parse_object
 from signoff.rules import Policy
 from signoff.rules.conditions import PREVIEW
 from signoff.settings import ServerSettings, read_text
 from signoff.text import folded
 
+_PREVIEW_TYPES = {
+    "properties": {
+        "kind": {"type": "string"},
+        "tables": {"type": "array", "items": {"type": "string"}},
+    }
+}
 Example = Annotated[str, typer.Option(help="Of an example action.", show_default=False)]
 
 
@@ -69,11 +74,15 @@ def check(
 def read(path: Path) -> tuple[Policy, list[Doubt]]:
     """Raises `Invalid` for what would close the guard."""
     text = text_of(path)
-    policy, graphs = config.parse(text, path).policy, []
-    with contextlib.suppress(OSError, Invalid):
+    policy, graphs, unread = config.parse(text, path).policy, [], []
+    try:
         deployment = parse_object(read_text(path.with_name("langgraph.json")), "langgraph.json")
         graphs = list(deployment.get("graphs") or ())
-    return policy, list(doubts(policy, Places(path, text), graphs))
+    except Invalid as error:
+        unread = [Doubt(str(error))]
+    except OSError:  # as beside a watcher that runs alone
+        pass
+    return policy, [*unread, *doubts(policy, Places(path, text), graphs)]
 
 
 def _preview(rows: int | None, typed: str) -> Preview | None:
@@ -81,6 +90,7 @@ def _preview(rows: int | None, typed: str) -> Preview | None:
     if known.keys() - set(PREVIEW):
         raise Invalid(f"--preview takes {', '.join(PREVIEW)}.")
     given: dict[str, Any] = {"summary": "", **known}
+    check_schema(known, _PREVIEW_TYPES, "--preview")
     return Preview(**given) if known else None
 
 

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import Annotated, Any
@@ -57,6 +58,10 @@ def _read(path: Path) -> Json:
     for key in ("graphs", "auth", "http", "store", "checkpointer"):
         if not isinstance(config.get(key) or {}, dict):
             raise Invalid(f'In {path}, "{key}" must be an object: {{…}}.')
+    for name, graph in (config.get("graphs") or {}).items():
+        where = str(graph.get("path") if isinstance(graph, dict) else graph)
+        if os.sep == "/" and not (where.isprintable() and "\\" not in where):
+            raise Invalid(f"In {path}, write the path of {name!r} with /, and not with \\.")
     return {key: value for key, value in config.items() if value is not None}
 
 

@@ -100,7 +100,10 @@ def edit(
     with BlockingDesk(url, token=token) as desk:
         review = desk.review(review_id)
         outcome = desk.save(review, *choose(review))
-    return (output.print_json if as_json else output.outcome)(outcome)
+    if as_json:
+        return output.print_json(outcome)
+    output.say("Saved. Nothing has been approved.", "green")
+    return output.waits(outcome.waiting)
 
 
 def respond(

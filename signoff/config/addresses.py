@@ -32,7 +32,7 @@ def sender(address: str) -> "Apprise":
 
     logging.getLogger("apprise").disabled = True  # it logs the addresses that it cannot use
     if missing := unset(address):
-        raise Invalid(f"{missing[0]} is not set. Put it in .env, or in the environment.")
+        raise Invalid(f"{missing[0]} is not set. Put it in .env or the environment, and restart.")
     url = _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), address)
     service = None if "${" in url else apprise.Apprise.instantiate(url)
     if not service:

@@ -104,8 +104,8 @@ def document(text: str, path: Path) -> dict[str, Any]:
         # The line is never quoted back: it may hold a secret.
         line = re.sub(r'"[^"]*"|#.*', "", "".join(text.split("\n")[max(number, 1) - 1 :][:1]))
         hint = 'Write name = "value", with text in quotes, and true or false in lower case.'
-        if re.search("[“”‘’＂＝，：［］【】＃．。\u3000\u00a0]", line):
-            hint = "Use half-width punctuation and spaces, and plain quotes."
+        if re.search("[“”‘’＂＝，：［］【】＃．。０-９\u3000\u00a0]", line):
+            hint = "Use half-width punctuation, digits and spaces, and plain quotes."
         elif re.search(r"\[.*[^\x00-\x7f]", line):
             hint = 'Put a name that is not in Latin letters in quotes, as in [users."张三"].'
         elif "twice" in said or "overwrite" in said:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from signoff.errors import Invalid
 from signoff.reviews.messages import Message
 from signoff.reviews.preview import Preview
-from signoff.text import one_line
+from signoff.text import bare, one_line
 
 if TYPE_CHECKING:
     from signoff.reviews.ballots import Ballot
@@ -113,7 +113,7 @@ class Review:
 def parse_uuid(typed: str, what: str) -> str:
     """A thread's or a checkpoint's id as pasted. A review's id names its thread too."""
     try:
-        return str(uuid.UUID(typed.strip().partition(".")[0]))
+        return str(uuid.UUID(bare(typed).partition(".")[0]))
     except ValueError:
         raise Invalid(f"{one_line(typed, 80)!r} is not the id of a {what}.") from None
 
@@ -138,7 +138,7 @@ def digest(value: Any) -> str:
 
 def parse_id(typed: str) -> tuple[str, str]:
     """The review id as pasted, tidied, and the thread id in it."""
-    match = _ID.fullmatch(typed.strip().lower())
+    match = _ID.fullmatch(bare(typed).lower())
     if not match:
         raise Invalid(
             f"{one_line(typed, 80)!r} is not a review id. Copy the whole id from: signoff list"

@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from signoff.errors import Invalid
@@ -11,6 +11,12 @@ from signoff.reviews import Preview
 from signoff.text import folded, one_line, texts_in
 
 PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
+# SQL ignores letter case, so a model's `Customers` must not slip past a rule on `customers`.
+_CASES: dict[str, tuple[str, Callable[[str], str]]] = {
+    "requester": ("lower", folded),
+    "preview.tables": ("lower", folded),
+    "preview.kind": ("upper", str.upper),
+}
 
 
 @functools.cache
@@ -42,12 +48,20 @@ def compiled(condition: str) -> Any:
         if name not in PREVIEW:
             near = difflib.get_close_matches(name, PREVIEW, n=1) or PREVIEW
             raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
-    for names in re.findall(
-        r"""\brequester\s*(?:[=!]=|in)\s*('[^']*'|"[^"]*"|\[[^]]*])""", condition
-    ):
-        if names != folded(names):
-            raise Invalid(f"requester is in lower case, so write {one_line(folded(names), 80)}.")
+    for name, (case, cased) in _CASES.items():
+        for typed in _compared_with(name, condition):
+            if typed != cased(typed):
+                raise Invalid(f"{name} is in {case} case, so write {one_line(cased(typed), 80)}.")
     return expression
+
+
+def _compared_with(name: str, condition: str) -> list[str]:
+    """The literals that stand on the other side of a comparison with it."""
+    it, sign = rf"(?<![\w.]){re.escape(name)}\b", r"\s*(?:[=!]=|in)\s*"
+    literal = r"""('[^']*'|"[^"]*"|\[[^]]*])"""
+    method = r"\.(?:contains|startsWith|endsWith)\(\s*|\.(?:exists|all)\(\s*\w+\s*,\s*\w+" + sign
+    forms = (rf"{it}(?:{sign}|{method}){literal}", rf"{literal}{sign}{it}(?!\.)")
+    return [typed for form in forms for typed in re.findall(form, condition)]
 
 
 def uses_preview(condition: str) -> bool:
@@ -57,6 +71,8 @@ def uses_preview(condition: str) -> bool:
 def facts_of(preview: Preview | None) -> dict[str, Any]:
     """What is not known is left out, so that `has(preview.rows)` tells."""
     known = {name: getattr(preview, name, None) for name in PREVIEW}
+    if preview:
+        known |= {"tables": tuple(map(folded, preview.tables)), "kind": preview.kind.upper()}
     return {k: list(v) if isinstance(v, tuple) else v for k, v in known.items() if v is not None}
 
 

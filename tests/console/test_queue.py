@@ -51,7 +51,7 @@ def test_while_the_server_is_silent_it_says_that_it_is_loading():
 def test_a_review_has_its_own_link_and_one_to_studio(stock):
     review = paused(stock, "static", script(1))
 
-    app = App(f" {review.id.upper()} ")
+    app = App(f" “{review.id.upper()}”。")
 
     markup = "".join(each.value for each in app.at.html)
     assert f'href="?review={review.id}"' in markup
