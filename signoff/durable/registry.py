@@ -10,8 +10,8 @@ import contextlib
 import hashlib
 import uuid
 from collections.abc import AsyncIterator, Callable, Hashable, Set
-from itertools import compress
-from operator import itemgetter, ne
+from itertools import chain, compress, count
+from operator import is_not, itemgetter
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -69,10 +69,7 @@ class Registry:
             statements, along = [*self.along], len(self.along)
             after: list[tuple[str, int, Any]] = []
             before, self._order = self._order, {}
-            order = {
-                kind: list(map(itemgetter(field, "status", "updated_at"), self.lists[kind]))
-                for kind, field in _IDS.items()
-            }
+            order = {kind: _in_order(kind, self.lists[kind]) for kind in _IDS}
             for kind in _KINDS:
                 for key, row in self._differences(kind, before.get(kind), order.get(kind, [])):
                     name = str(uuid.UUID(int=key))
@@ -101,9 +98,10 @@ class Registry:
         saved, rows = self._saved[kind], self.lists[kind]
         may_be_gone: Set[int] = saved.keys()
         if before is not None:  # few have moved, and this finds them without a loop in Python
-            moved = list(map(ne, before, order))
-            rows = [*compress(rows, moved), *rows[len(before) :]]
-            may_be_gone = {key.int for key, *_ in [*compress(before, moved), *before[len(order) :]]}
+            moved = sorted({at // 3 for at in compress(count(), map(is_not, before, order))})
+            rows = [*(rows[at] for at in moved), *rows[len(before) // 3 :]]
+            ids = [*(before[at * 3] for at in moved), *before[len(order) :: 3]]
+            may_be_gone = {key.int for key in ids}
         if field := _IDS.get(kind):
             now = {row[field].int: row for row in rows}
         else:  # they are few, and each is known by its content
@@ -151,6 +149,11 @@ async def opened(database: Database) -> AsyncIterator[Registry]:
 
 def _mark(kind: str, row: Row) -> Hashable:
     return (row["status"], row["updated_at"]) if kind in _IDS else True
+
+
+def _in_order(kind: str, rows: list[Row]) -> list[Any]:
+    """Each row's id and mark. Flat, since a tuple for each would set off the garbage collector."""
+    return list(chain.from_iterable(map(itemgetter(_IDS[kind], "status", "updated_at"), rows)))
 
 
 def _encoded(row: Row) -> tuple[str, bytes]:
