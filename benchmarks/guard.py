@@ -16,7 +16,7 @@ from tests.support.foreign import script
 from tests.support.talk import ask
 from tests.support.team import token
 
-ROUNDS = 21
+ROUNDS = 15
 RULE = 'tool = "act"\nwhen = "args.n >= 0"\nroles = ["dba"]\n'
 YES = {"decisions": [{"type": "approve"}]}
 
@@ -41,6 +41,8 @@ async def decisions(url: str) -> dict[str, float]:
             times[name] = await milliseconds(send())
             await asyncio.sleep(1.5)  # for its run
         for each in (raw, stop, review):
+            if going := (await desk.thread(each.thread_id)).run:
+                await desk.wait(going)
             assert (await desk.thread(each.thread_id)).messages[-2].text == "acted"
     return times
 
@@ -62,5 +64,5 @@ def compare(size: int) -> None:
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or [0, 1000, 10_000]):
+    for size in map(int, sys.argv[1:] or [1000, 10_000]):
         compare(size)

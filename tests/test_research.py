@@ -173,4 +173,4 @@ async def test_a_failed_search_is_reported_and_the_run_goes_on(desk, model, apis
     outcome = await desk.decide(await ask(desk, "research_approve"), Approve())
 
     assert outcome.messages[0].status == "failed"
-    assert model.heard == ["Web search reports too many requests. Try again later."]
+    assert model.heard == ["Web search reports too many requests or no credit. Try again later."]

@@ -215,6 +215,6 @@ async def test_from_the_command_line(server):
 
 @JUMPS
 async def test_a_superstep_that_fails_is_not_taken_for_a_write(desk, sdk):
-    thread = await run(desk, "stops", START)
+    (frame,), graphless = (await run(desk, "stops", START)).frames, await sdk.threads.create()
     with pytest.raises(Invalid, match="problems updating the state"):
-        await writes.make(sdk, thread.id, thread.frames[0], writes.Write("nobody", {}, ["b"]))
+        await writes.make(sdk, graphless["thread_id"], frame, writes.Write("a", {}, ["b"]))
