@@ -29,6 +29,10 @@ class Place:
     """The id of the review that stayed on screen when it was decided, for lack of a next."""
     drawings: int = 0
     team: bool = False
+    _sent: str | None = None
+    """What was put in the address, until the browser is heard to have it. A refresh that left the
+    browser earlier still brings the old address, and must not undo a click."""
+    _refreshed: int = 0
     _unasked: Entry | None = None
     _passes: int = 0
     _passed: deque[Entry] = field(default_factory=lambda: deque(maxlen=ROWS))
@@ -86,11 +90,26 @@ class Place:
 
     @property
     def asked(self) -> str:
-        return bare(st.query_params.get("review", "")).lower()
+        return _address() if self._sent is None else self._sent
+
+    def point_to(self, key: str) -> None:
+        self._sent = key
+        if key:
+            st.query_params["review"] = key
+        else:
+            st.query_params.pop("review", None)
+
+    def listen(self) -> None:
+        """For each drawing and each refresh. Only a refresh surely comes from the browser."""
+        if self._refreshed == self.drawings and self._sent == _address():
+            self._sent = None
+        self._refreshed = self.drawings
 
     def arrive(self) -> str:
         """The review in the address. Else the one that was open on this page, or the oldest."""
         self.drawings += 1
+        if self.asked != _address():
+            self.point_to(self.asked)
         if asked := self.asked:
             self.key = self.key or asked
         elif self.key:
@@ -100,7 +119,8 @@ class Place:
         return self.asked
 
     def open(self, key: str) -> None:
-        st.query_params["review"], self.just_decided, self._unasked = key, None, None
+        self.just_decided = self._unasked = None
+        self.point_to(key)
         self.mark(key)
 
     def mark(self, key: str) -> None:
@@ -130,5 +150,9 @@ class Place:
             self._passes += 1
             self._passed.append(self._unasked)
             self.key = self._unasked = None
-            st.query_params.pop("review", None)
+            self.point_to("")
             st.rerun()
+
+
+def _address() -> str:
+    return bare(st.query_params.get("review", "")).lower()

@@ -59,7 +59,8 @@ def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stal
     reading = readings.show(thread_id)
     if asked == thread_id:
         reading = reading if reading.undecided() else readings.show(thread_id, fresh=True)
-        asked = st.query_params["review"] = next((r.id for r in reading.undecided()), asked)
+        asked = next((r.id for r in reading.undecided()), asked)
+        session.own(Place).point_to(asked)
     review = next((review for review in reading.waiting if review.id == asked), None)
     if review or asked == thread_id or session.own(Outbox).gone(asked):
         return asked, reading, review, None
@@ -77,7 +78,7 @@ def _then(successor: Review | None) -> None:
     if successor:
         place.open(successor.id)
     else:
-        place.just_decided = st.query_params.get("review")
+        place.just_decided = place.asked
         place.open_following()
     st.rerun(["open", "queue"])  # a browser draws these faster than the whole page
 

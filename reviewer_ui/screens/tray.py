@@ -21,6 +21,7 @@ _SUCCESS_SECONDS = 6
 def draw(reviews: st.Page, policy: Policy | None) -> None:
     """`policy` is the one under which the page was drawn."""
     outbox, readings, batch = session.own(Outbox), session.own(Readings), session.own(Bulk)
+    session.own(Place).listen()
     sent = list(outbox.sent.values())
     stages = [
         (each.review.id, each.stage) for each in sent if each.review.thread_id == readings.on_screen

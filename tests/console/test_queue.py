@@ -97,3 +97,12 @@ def test_the_language_follows_the_browser_and_can_be_switched(stock):
     assert app.buttons[0] == "批准"
 
     assert app.click("English").buttons[0] == "Approve"
+
+
+def test_a_refresh_that_set_out_before_a_click_does_not_undo_it(stock):
+    first, second = (paused(stock, "batched", script(word)) for word in ("first", "second"))
+    app = App(first).until(lambda app: len(app.rows) == 2).click("Approve")
+
+    app.at.query_params["review"] = first.id
+
+    assert (app.run().buttons[0], app.at.query_params["review"]) == ("Approve", second.id)

@@ -252,3 +252,15 @@ def test_a_long_value_says_what_is_folded_and_what_is_cut(page, theirs):
     page.keyboard.press("j")
 
     sees(page, "Cut at 100,000 of 5,000,000 characters")
+
+
+def test_the_browser_s_back_button_opens_the_review_before(page, theirs):
+    first, _ = (paused(theirs, "batched", script(word)) for word in ("first", "second"))
+    visit(page, theirs, first)
+    rows(page, "second").click()
+    expect(opened(page)).to_contain_text("second")
+    page.wait_for_timeout(4000)  # for a refresh
+
+    page.go_back()
+
+    expect(opened(page)).to_contain_text("first")
