@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from reviewer_ui import browser, session
+from reviewer_ui import browser, pace, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import numbers, reviews, settings, sign_in, task, threads, trail, tray
@@ -15,7 +15,7 @@ browser.style()
 sign_in.begin()
 settings.begin()
 pages = [
-    st.Page(reviews.draw, title=t("Reviews"), url_path="reviews", default=True),
+    st.Page(lambda: reviews.draw(news), title=t("Reviews"), url_path="reviews", default=True),
     st.Page(threads.draw, title=t("Threads"), url_path="threads"),
     st.Page(task.draw, title=t("New task"), url_path="task"),
 ]
@@ -28,9 +28,18 @@ if sign_in.holds_back():
     settings.language_alone()
     st.stop()
 session.own(Drafts).on_screen = session.own(Readings).on_screen = None
+main, corner = st.container(), st.container()
+
+
+def news() -> None:
+    with corner:
+        tray.draw(pages[0], policy)
+
+
 with problems.shown():
-    with st.container():
+    with main:
         page.run()
     if page is not pages[0] or not session.own(Place).first:
         settings.draw()
-        tray.draw(pages[0], policy)
+    if page is not pages[0]:
+        pace.refreshing(news, "news")

@@ -15,7 +15,7 @@ SLOWEST = ("aegra", "stateful", "watcher", "crashes", "install", "what_you_see",
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="Run the races on Aegra at full length.")
+    parser.addoption("--long", action="store_true", help="Run races and limits at full size.")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,12 +25,12 @@ def pytest_collection_modifyitems(config, items):
     def group(item):
         return "aegra" if "aegra" in item.nodeid else item.path.as_posix()
 
-    left_out = ["not_on_aegra"] + ["long_on_aegra"] * (not config.getoption("--long"))
-    items[:] = [
-        item
-        for item in items
-        if group(item) != "aegra" or not any(map(item.get_closest_marker, left_out))
-    ]
+    def left_out(item):
+        aegra, short = group(item) == "aegra", not config.getoption("--long")
+        markers = {"not_on_aegra": aegra, "long_on_aegra": aegra and short, "long": short}
+        return any(holds and item.get_closest_marker(name) for name, holds in markers.items())
+
+    items[:] = [item for item in items if not left_out(item)]
     items.sort(key=lambda item: [name not in group(item) for name in SLOWEST])
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item).rpartition("tests/")[2]))

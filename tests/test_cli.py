@@ -106,6 +106,15 @@ def test_bad_input_is_named(tmp_path, arguments, words):
     assert (result.returncode, words in result.stderr) == (2, True), result.stderr
 
 
+@pytest.mark.parametrize(
+    ("arguments", "words"), [(["show"], "Missing argument"), (["user", "list", "--x"], "--x")]
+)
+def test_with_json_a_mistake_in_the_arguments_is_json(tmp_path, arguments, words):
+    result = stack.cli(*arguments, "--json", cwd=tmp_path)
+    said = json.loads(result.stdout)
+    assert (result.returncode, said["error"], words in said["message"]) == (2, "invalid", True)
+
+
 def test_with_the_server_down_it_says_how_to_start_it(tmp_path):
     result = stack.cli("list", "--url", f"127.0.0.1:{stack.free_port()}", cwd=tmp_path)
     assert result.returncode == 1

@@ -1,7 +1,8 @@
 """What runs in the browser: the style sheet, the list of rows and the keyboard."""
 
+import functools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -33,8 +34,9 @@ def remembered(name: str) -> str:
     return unquote(cookie) if isinstance(cookie, str) else ""
 
 
+@functools.lru_cache(1000)  # each tab draws the same rows at each refresh
 def row(
-    key: str, href: str, texts: tuple[str, str, str, str], warnings: Iterable[str], tick: str = ""
+    key: str, href: str, texts: tuple[str, str, str, str], warnings: tuple[str, ...], tick: str = ""
 ) -> Html:
     """`texts` are the title, the time, the gist and the byline. `tick` names its tick box."""
     places = ("strong", "time", "span", "span.byline")

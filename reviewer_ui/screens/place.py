@@ -93,7 +93,7 @@ class Place:
         return _address() if self._sent is None else self._sent
 
     def point_to(self, key: str) -> None:
-        self._sent = key
+        self._sent, self._refreshed = key, -1
         if key:
             st.query_params["review"] = key
         else:

@@ -18,7 +18,6 @@ from signoff.text import one_line, visible
 _TROUBLES = 2
 
 
-@st.fragment(run_every=1, key="queue")
 def draw() -> None:
     """It reads only memory, so a slow server never holds up a click."""
     place, batch = session.own(Place), session.own(Bulk)
@@ -168,7 +167,7 @@ def _row(entry: Entry) -> literal.Html:
         " · ".join(filter(None, [entry.requester, entry.graph, *rows])),
     )
     tick = t("Select {what}", what=title)
-    return browser.row(entry.key, f"?review={entry.key}", texts, warnings, tick)
+    return browser.row(entry.key, f"?review={entry.key}", texts, tuple(warnings), tick)
 
 
 def _troubles(troubles: tuple[Trouble, ...]) -> None:

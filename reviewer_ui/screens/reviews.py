@@ -1,8 +1,10 @@
 """The first page: the queue on the left, and the open review on the right."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
-from reviewer_ui import session
+from reviewer_ui import pace, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk, layout, queue_list, review
@@ -11,11 +13,20 @@ from reviewer_ui.screens.place import Place
 from reviewer_ui.views import problems
 
 
-def draw() -> None:
+def draw(news: Callable[[], None]) -> None:
     place, readings = session.own(Place), session.own(Readings)
     thread_id = place.arrive().partition(".")[0]
+
+    def queue() -> None:
+        queue_list.draw()
+        if not place.first:
+            news()
+
+    def refreshing() -> None:
+        pace.refreshing(queue, "queue")
+
     left, right = layout.panes()
-    panes = [(left, queue_list.draw), (right, _open)]
+    panes = [(left, refreshing), (right, _open)]
     if place.first:  # the rows go alone
         panes.pop()
     elif readings.has(thread_id):  # the review first, unless that means waiting for the server

@@ -83,4 +83,4 @@ def _list() -> None:
 def _row(summary: Summary, statuses: dict[str, str]) -> literal.Html:
     status, failed = statuses.get(summary.status, summary.status), summary.status == "error"
     texts = (summary.graph, clock(summary.changed), summary.gist, "" if failed else status)
-    return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, [status] * failed)
+    return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, (status,) * failed)

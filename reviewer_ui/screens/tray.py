@@ -17,7 +17,6 @@ from signoff.rules import Policy
 _SUCCESS_SECONDS = 6
 
 
-@st.fragment(run_every=1)
 def draw(reviews: st.Page, policy: Policy | None) -> None:
     """`policy` is the one under which the page was drawn."""
     outbox, readings, batch = session.own(Outbox), session.own(Readings), session.own(Bulk)

@@ -63,7 +63,8 @@ def row(event: Event) -> Html:
     byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
     doubt = [t("Outcome unknown")] * event.result.endswith("is unknown")
     texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
-    return browser.row(event.id, f"?thread={event.thread_id}", texts, [outcome] * amiss + doubt)
+    warnings = (*[outcome] * amiss, *doubt)
+    return browser.row(event.id, f"?thread={event.thread_id}", texts, warnings)
 
 
 def draw(event: Event) -> None:

@@ -13,9 +13,10 @@ from signoff.cli import (
     users,
     watching,
 )
-from signoff.cli.command import command
+from signoff.cli.command import Commands, command
 
 app = typer.Typer(
+    cls=Commands,
     help="Put a person between a LangGraph agent and what it is about to do.",
     epilog="Exit codes: 0 applied or counted, 2 invalid input, 3 stale, 4 not permitted, 1 other.",
     no_args_is_help=True,

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from signoff.cli import output
 from signoff.desk import BlockingDesk
-from signoff.errors import SignoffError
+from signoff.errors import Invalid, SignoffError
 from signoff.reviews.arguments import parse_object
 from signoff.settings import load_env
 
@@ -37,6 +38,18 @@ def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str,
                 stderr=True,
             )
     return context
+
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """With `--json`, a mistake in the arguments is JSON too."""
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            if "--json" not in sys.argv:
+                raise
+            output.error(Invalid(f"{error.format_message()} See --help."), as_json=True)
+            raise typer.Exit(Invalid.exit_code) from None
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

@@ -1,20 +1,39 @@
-"""The console's limits, at their edge and just past it."""
+"""The console's limits, at their edge and just past it, under a cap on memory and time."""
 
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 
 import pytest
+import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from benchmarks.trail import trail_of
+from reviewer_ui import pace
 from reviewer_ui.screens import bulk, numbers
-from reviewer_ui.views import graph
+from reviewer_ui.session import Seat
 from signoff import Approve, BlockingDesk
 from tests.console.app import App
 from tests.console.test_forms import asking
+from tests.support import foreign
+from tests.support.cap import capped
 from tests.support.foreign import script
 from tests.support.talk import paused
+from tests.support.team import token
 
-pytestmark = pytest.mark.usefixtures("in_process")
+LARGE = """
+from theirs import line
+
+# With the start and the end, 150 nodes and 151.
+edge, past = (line(*(f"n{n}" for n in range(k)), interrupt_before=["n1"]) for k in (148, 149))
+"""
+
+
+@pytest.fixture(autouse=True)
+def cap(in_process):
+    with capped():
+        yield
 
 
 @pytest.mark.parametrize(
@@ -32,26 +51,46 @@ def test_past_the_most_fields_the_rest_is_json(stock, args, fields):
     assert (len(app.at.number_input), len(app.at.text_area)) == (fields, not fields)
 
 
-def test_reviews_past_the_most_that_go_together_are_left_waiting(stock, monkeypatch):
-    monkeypatch.setattr(bulk, "MOST", 2)
-    with ThreadPoolExecutor() as pool:
-        reviews = list(pool.map(lambda n: paused(stock, "batched", script(n)), range(3)))
+def test_reviews_past_the_most_that_go_together_are_left_waiting(stock, monkeypatch, pytestconfig):
+    most = 100
+    if not pytestconfig.getoption("--long"):
+        monkeypatch.setattr(bulk, "MOST", most := 2)
+    with ThreadPoolExecutor(10) as pool:
+        reviews = list(pool.map(lambda n: paused(stock, "batched", script(n)), range(most + 1)))
     monkeypatch.setattr(bulk.browser, "selected", lambda _: [review.id for review in reviews])
 
-    app = App().until(lambda app: len(app.rows) == 3)
-    app.click("Approve selected").sees("At most 2 go together").click("Approve these 2")
+    app = App().until(lambda app: len(app.at.session_state["own-Place"].entries) > most)
+    app.click("Approve selected").sees(f"At most {most} go together").click(f"Approve these {most}")
 
-    app.sees("2 of 2 finished")
-    assert sorted(len(stock.effects(review)) for review in reviews) == [0, 1, 1]
+    app.sees(f"{most} of {most} finished")
+    assert sorted(len(stock.effects(review)) for review in reviews) == [0] + [1] * most
 
 
-@pytest.mark.parametrize(("most", "drawn"), [(4, True), (3, False)])
-def test_a_graph_past_the_most_nodes_is_not_drawn(stock, monkeypatch, most, drawn):
-    monkeypatch.setattr(graph, "MOST_NODES", most)
-    app = App(paused(stock, "static", script(1)))
-    app.at.session_state["details"] = True
+def test_a_graph_past_the_most_nodes_is_not_drawn(tmp_path):
+    (tmp_path / "large.py").write_text(LARGE)
+    graphs, drawn = {name: f"large:{name}" for name in ("edge", "past")}, []
+    with foreign.server(tmp_path, graphs=graphs) as server:
+        os.environ["SIGNOFF_URL"] = server.url
+        for name in graphs:
+            app = App(paused(server, name, {"note": ""}))
+            app.at.session_state["details"] = True
+            drawn.append(bool(app.run().at.get("graphviz_chart")))
 
-    assert bool(app.run().at.get("graphviz_chart")) == drawn
+    assert drawn == [True, False]
+    assert "too large to draw" in app.at.caption[-1].value
+
+
+def test_past_ten_tabs_each_refreshes_less_often_until_some_fall_silent(monkeypatch):
+    app, timers, fragment = App(), [], st.fragment
+    monkeypatch.setattr(st, "fragment", lambda **o: timers.append(o["run_every"]) or fragment(**o))
+    now = time.monotonic()
+
+    for others, heard, seconds in ((9, now, 1), (10, now, 2), (20, now, 3), (20, now - 31, 1)):
+        for tab in range(others):
+            pace.tabs().seconds(tab, heard)
+        app.run()
+        assert timers == [seconds]
+        timers.clear()
 
 
 @pytest.mark.parametrize(("most", "warned"), [(3, False), (1, True)])
@@ -64,3 +103,13 @@ def test_the_numbers_say_when_they_leave_entries_out(stock, monkeypatch, most, w
     page = AppTest.from_string("from reviewer_ui.screens import numbers; numbers.draw()")
 
     assert any("Only the newest" in each.value for each in page.run(timeout=60).html) == warned
+
+
+@pytest.mark.long
+def test_the_numbers_leave_out_what_is_past_the_most_at_full_size():
+    page = AppTest.from_string("from reviewer_ui.screens import numbers; numbers.draw()")
+    page.session_state["own-Seat"] = Seat(token("admin"))
+    with trail_of(50_100) as os.environ["SIGNOFF_URL"]:
+        page.run(timeout=300)
+
+    assert any("Only the newest 50,000 entries" in each.value for each in page.html)

@@ -100,13 +100,13 @@ def test_a_key_does_not_approve_what_is_scrolled_out_of_sight(page, theirs):
     earlier = [["user", "line\n" * 10]] * 15
     review = paused(theirs, "batched", {"messages": [*earlier, ["user", script("far")]]})
     page.goto(f"{theirs.console}/threads?thread={review.thread_id}")
+    # The parts of a page arrive one by one: the list, which scrolls to the top, and the keyboard.
+    expect(page.locator("ul.rows [aria-current]")).to_be_attached()
+    page.wait_for_function("window.signoffListens")
     button(page, "Approve").wait_for()
+    expect(button(page, "Approve")).not_to_be_in_viewport()
 
-    def pressed_into_view():  # a key does nothing until the page is ready for it
-        page.keyboard.press("a")
-        return button(page, "Approve").bounding_box()["y"] < page.viewport_size["height"]
-
-    eventually(pressed_into_view)
+    page.keyboard.press("a")
 
     expect(button(page, "Approve")).to_be_in_viewport()
     page.wait_for_timeout(1500)

@@ -1,0 +1,26 @@
+import contextlib
+import signal
+
+import psutil
+import pytest
+
+
+@contextlib.contextmanager
+def capped(megabytes=1000, seconds=120):
+    """This process may take that much more memory and processor time."""
+    if not hasattr(process := psutil.Process(), "rlimit"):
+        pytest.skip("only Linux can cap a process")
+    caps = {
+        psutil.RLIMIT_DATA: process.memory_info().data + megabytes * 10**6,
+        psutil.RLIMIT_CPU: int(sum(process.cpu_times()[:2])) + seconds,
+    }
+    before = {kind: process.rlimit(kind) for kind in caps}
+    handler = signal.signal(signal.SIGXCPU, lambda *_: pytest.fail(f"It took over {seconds} s."))
+    try:
+        for kind, most in caps.items():
+            process.rlimit(kind, (most, before[kind][1]))
+        yield
+    finally:
+        for kind, limits in before.items():
+            process.rlimit(kind, limits)
+        signal.signal(signal.SIGXCPU, handler)
