@@ -30,18 +30,18 @@ def tabs() -> Tabs:
     return Tabs()
 
 
-def _seconds() -> int:
+def interval() -> int:
     return tabs().seconds(st.session_state.setdefault("tab", object()), time.monotonic())
 
 
 def refreshing(draw: Callable[[], None], key: str) -> None:
-    """A page has one such part: a browser works as hard for a small refresh as for a large one."""
-    seconds = _seconds()
+    """One to a page: a small refresh is nearly as much work for a browser as a large one."""
+    seconds = interval()
 
     @st.fragment(run_every=seconds, key=key)
     def refresh() -> None:
         draw()
-        if _seconds() != seconds:
+        if interval() != seconds:
             st.rerun()  # only a whole drawing can set the browser's timer
 
     refresh()

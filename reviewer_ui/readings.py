@@ -75,6 +75,8 @@ class Readings:
 
     def redraw(self, queue: Snapshot, progress: object) -> bool:
         """Whether the thread on screen should be drawn again. `progress` is of its decisions."""
+        if not self.on_screen:  # or not yet: the list may be drawn before it
+            return False
         moved = self._progress[0] == self.on_screen and self._progress[1] != progress
         self._progress = (self.on_screen, progress)
         if moved and self.on_screen in self.kept:

@@ -107,7 +107,7 @@ def test_bad_input_is_named(tmp_path, arguments, words):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "words"), [(["show"], "Missing argument"), (["user", "list", "--x"], "--x")]
+    ("arguments", "words"), [(["show"], "Missing argument"), (["--x", "list"], "--x")]
 )
 def test_with_json_a_mistake_in_the_arguments_is_json(tmp_path, arguments, words):
     result = stack.cli(*arguments, "--json", cwd=tmp_path)

@@ -4,7 +4,7 @@ import time
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import literal, pace, session
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import sign_in
@@ -35,7 +35,8 @@ def draw(reviews: st.Page, policy: Policy | None) -> None:
         for each in failures[:1]:
             _failure(each, reviews, len(failures))
         for each in latest:
-            recent = not each.ended or time.monotonic() - each.ended < _SUCCESS_SECONDS
+            lasts = max(_SUCCESS_SECONDS, 2 * pace.interval())
+            recent = not each.ended or time.monotonic() - each.ended < lasts
             if recent and st.query_params.get("review") != each.review.id:
                 literal.draw(outcomes.outcome(each))
 

@@ -1,10 +1,11 @@
 """What all commands share: options, `.env`, and errors as sentences with exit codes."""
 
+import contextlib
 import functools
 import io
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
@@ -41,15 +42,26 @@ def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str,
 
 
 class Commands(TyperGroup):
+    """With `--json`, a mistake in the arguments is JSON too."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _mistakes_as_json():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
-        """With `--json`, a mistake in the arguments is JSON too."""
-        try:
+        with _mistakes_as_json():
             return super().invoke(ctx)
-        except typer.TyperException as error:
-            if "--json" not in sys.argv:
-                raise
-            output.error(Invalid(f"{error.format_message()} See --help."), as_json=True)
-            raise typer.Exit(Invalid.exit_code) from None
+
+
+@contextlib.contextmanager
+def _mistakes_as_json() -> Iterator[None]:
+    try:
+        yield
+    except typer.TyperException as error:
+        if "--json" not in sys.argv:
+            raise
+        output.error(Invalid(f"{error.format_message().rstrip('.')}. See --help."), as_json=True)
+        raise typer.Exit(Invalid.exit_code) from None
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

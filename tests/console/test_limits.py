@@ -92,6 +92,11 @@ def test_past_ten_tabs_each_refreshes_less_often_until_some_fall_silent(monkeypa
         assert timers == [seconds]
         timers.clear()
 
+    crowded = """import time; from reviewer_ui import pace
+pace.refreshing(lambda: [pace.tabs().seconds(n, time.monotonic()) for n in range(10)], "part")"""
+    AppTest.from_string(crowded).run(timeout=60)
+    assert timers == [1, 2]  # they came during a refresh, so the timer was set again
+
 
 @pytest.mark.parametrize(("most", "warned"), [(3, False), (1, True)])
 def test_the_numbers_say_when_they_leave_entries_out(stock, monkeypatch, most, warned):

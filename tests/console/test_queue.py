@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langgraph_sdk import get_sync_client
+from streamlit.testing.v1 import AppTest
 
+from reviewer_ui.readings import Readings
+from signoff.desk import Snapshot
 from tests.console.app import App
 from tests.support import web
 from tests.support.foreign import script
@@ -106,3 +109,29 @@ def test_a_refresh_that_set_out_before_a_click_does_not_undo_it(stock):
     app.at.query_params["review"] = first.id
 
     assert (app.run().buttons[0], app.at.query_params["review"]) == ("Approve", second.id)
+
+
+def test_the_address_counts_again_only_once_the_browser_has_sent_it_back():
+    def page():
+        import streamlit as st
+
+        from reviewer_ui.screens.place import Place
+
+        place = Place()
+        place.point_to("new")
+        place.listen()  # in the parts that the click redraws, not from the browser
+        for address in ("old", "new", "old"):
+            st.query_params["review"] = address
+            place.listen()
+            st.text(place.asked)
+
+    assert [each.value for each in AppTest.from_function(page).run().text] == ["new", "new", "old"]
+
+
+def test_a_decision_that_ends_while_the_page_is_drawn_is_noticed():
+    readings, redrawn = Readings(), []
+    for thread, stages in (("a", ["taken"]), (None, []), ("a", ["done"])):
+        readings.on_screen = thread
+        redrawn.append(readings.redraw(Snapshot(), stages))
+
+    assert redrawn == [False, False, True]
