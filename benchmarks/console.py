@@ -28,14 +28,16 @@ ROW = 'ul.rows a, [data-testid="stRadio"] [role="radiogroup"] label'
 
 # Timed inside the page, up to the frame in which the element is there.
 UNTIL = """
-window.until = (find) => new Promise((done) => {
+window.until = (find) => new Promise((done, fail) => {
   const look = () => (find() ? done(performance.now()) : requestAnimationFrame(look));
   look();
+  setTimeout(() => fail(new Error(`Never: ${find}\\n${document.body.innerText}`)), 180e3);
 });
 """
 CLICK = """async ([target, approve]) => {
   const holder = () => document.querySelector(approve)?.closest('[class*="st-key-"]');
   const shown = () => holder()?.className.match(/st-key-[^ ]+/)[0];
+  await until(() => getComputedStyle(target).pointerEvents !== "none"); // a new button is deaf
   const before = shown(), began = performance.now();
   target.click();
   return (await until(() => shown() && shown() !== before)) - began;
@@ -85,6 +87,7 @@ def visit(browser: Browser, subject: Subject) -> Iterator[Page]:
 
 def click(page: Page, selector: str) -> float:
     """Milliseconds until another review is open."""
+    page.wait_for_selector(selector)
     time.sleep(READING.uniform(1, 2))
     return page.evaluate(CLICK, [page.wait_for_selector(selector), APPROVE])
 

@@ -39,6 +39,8 @@ GUARD_ERRORS: dict[int, type[SignoffError]] = {403: Refused, 409: Stale, 422: In
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 BUSY, _GATEWAY = (408, 429), (502, 503, 504)
 _PATIENCE_SECONDS = 3
+# A server closes a connection that has been idle for 5 s, and a request sent just then is lost.
+_IDLE_SECONDS = 2
 
 
 class _Client(httpx.AsyncClient):
@@ -56,7 +58,7 @@ class _Client(httpx.AsyncClient):
 
     async def _repeating(self, request: httpx.Request, **options: Any) -> httpx.Response:
         """A request that is harmless to repeat is repeated if its connection drops."""
-        reads = request.url.path.endswith(("/search", "/history", "/checkpoint"))
+        reads = request.url.path.endswith(("/search", "/count", "/history", "/checkpoint"))
         for _ in range(2 if reads or request.method in ("GET", "PATCH") else 0):
             with contextlib.suppress(*_DROPS):
                 return await self._once(request, options)
@@ -120,7 +122,9 @@ def connect(url: str, token: str | None) -> LangGraphClient:
             base_url=url,
             headers=headers,
             # Following a run holds a connection, and must not make a decision wait for one.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            limits=httpx.Limits(
+                max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS
+            ),
             timeout=httpx.Timeout(60, connect=5),
             trust_env=httpx.URL(url).host not in pasted.LOOPBACK,  # no proxy can reach our loopback
         )
