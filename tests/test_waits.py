@@ -1,5 +1,6 @@
 """Each limit on time that no other test passes, scaled down: the wait ends, and says why."""
 
+import asyncio
 import os
 import socket
 import sqlite3
@@ -12,15 +13,22 @@ from graphs.tools import database, mail
 from graphs.tools.sql import execute
 from reviewer_ui import accounts
 from signoff import Approve, SignoffError
-from signoff.desk import delivery
+from signoff.desk import connection, delivery
 from signoff.desk.entries import entry_of
 from signoff.durable import patience
 from signoff.watch import channels
 from signoff.watch.notices import notices_of
 from tests.support import model as models
+from tests.support.cap import capped
 from tests.support.receiver import receiver
 from tests.support.talk import run
 from tests.test_records import ENDLESS
+
+
+@pytest.fixture(autouse=True)
+def cap():
+    with capped():
+        yield
 
 
 async def test_a_mail_server_that_says_nothing(monkeypatch):
@@ -84,3 +92,12 @@ def test_a_sign_in_that_is_too_old(monkeypatch):
     fresh = kept.issue("token")
     monkeypatch.setattr(accounts, "TICKET_SECONDS", 0)
     assert (kept.token(fresh), kept.token(kept.issue("token"))) == ("token", None)
+
+
+async def test_an_idle_connection_is_given_up_before_the_server_closes_it(stock):
+    async with connection.connect(stock.url, None) as client:
+        first = await client.http.client.get("/ok")
+        await asyncio.sleep(2.5)
+        second = await client.http.client.get("/ok")
+
+    assert first.extensions["network_stream"] is not second.extensions["network_stream"]

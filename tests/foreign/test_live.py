@@ -6,7 +6,7 @@ import time
 import pytest
 
 from signoff import Approve, Desk, Edit, Respond, RunFailed, Stale
-from signoff.desk import finding, key_of, listing, live
+from signoff.desk import connection, finding, key_of, listing, live
 from tests.support import proxy
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
@@ -134,3 +134,11 @@ async def test_threads_are_found_by_id_status_or_words_a_page_at_a_time(desk, mo
     monkeypatch.setattr(finding, "SEARCHED_AT_ONCE", 2)
     monkeypatch.setattr(listing, "PAGE", 2)
     assert (await found("李四"), await found("李四", offset=2)) == (([], 2), ([ids[0]], None))
+
+
+@pytest.mark.not_on_aegra("there, a count is made of searches")
+async def test_a_count_whose_connection_drops_is_asked_for_again(server):
+    with proxy.before(server.url) as flaky:
+        flaky.lose("POST /threads/count", delivered=False)
+        async with connection.connect(flaky.url, None) as client:
+            assert (await client.threads.count(), flaky.losing) == (0, None)

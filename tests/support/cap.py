@@ -1,5 +1,6 @@
 import contextlib
 import signal
+import warnings
 
 import psutil
 import pytest
@@ -9,7 +10,9 @@ import pytest
 def capped(megabytes=1000, seconds=120):
     """This process may take that much more memory and processor time."""
     if not hasattr(process := psutil.Process(), "rlimit"):
-        pytest.skip("only Linux can cap a process")
+        warnings.warn("This runs with no cap: only Linux can set one.", stacklevel=1)
+        yield
+        return
     caps = {
         psutil.RLIMIT_DATA: process.memory_info().data + megabytes * 10**6,
         psutil.RLIMIT_CPU: int(sum(process.cpu_times()[:2])) + seconds,
