@@ -106,6 +106,17 @@ def test_the_time_that_is_given_decides_what_has_expired():
     assert expiry.intent.choice.rejects
 
 
+def test_a_withdrawal_an_expiry_and_a_rejection_differ():
+    verdicts = [Pause(TWO, 1).decide(name, NO) for name in ("asker", "ann")]
+    verdicts.append(Pause(TWO, 1).by_rule(60))
+
+    assert [(v.event.kind, v.intent.choice.decisions[0].cause) for v in verdicts] == [
+        ("withdrawal", "withdrawal"),
+        ("decision", "rejection"),
+        ("expiry", "expiry"),
+    ]
+
+
 def test_a_rule_approves_nothing_for_a_developer():
     pause = Pause("[[rule]]\napprovals = 0\n", 1)
 

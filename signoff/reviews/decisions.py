@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 from signoff.reviews.review import DecisionType, Json
+
+Cause = Literal["rejection", "withdrawal", "expiry"]
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Reject:
 
     type: ClassVar[DecisionType] = "reject"
     reason: str = ""
+    cause: Cause = field(default="rejection", kw_only=True, repr=False, compare=False)
+    """The rules set this. What a caller gives is ignored."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Withdraw(Close):
     """What a new message does to all that waits on its thread."""
 
     reason: str = "The user sent a new message instead."
+    cause: Cause = field(default="withdrawal", kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

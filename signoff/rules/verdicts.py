@@ -81,7 +81,7 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
             return Settled(intent, event)
         rights.require(choice)
         if choice.rejects:
-            return Settled(intent, event)
+            return _rejected(intent, rights, event)
         return _count(intent, frames, rights, event, seen=seen)
     except (Refused, Invalid) as error:
         return Refusal(error, event)
@@ -128,6 +128,20 @@ def _event(
 ) -> Event:
     event = caller.event(kind, "admitted", intent.review.thread_id)
     return replace(event.about(intent.review, intent.choice, frames), at=now)
+
+
+def _rejected(intent: Intent, rights: Rights, event: Event) -> Settled:
+    """Whoever asked, and could not have approved, withdraws the request."""
+    policy, review = rights.policy, intent.review
+    judges = any(policy.may(rights.you, need.rule, review) for need in rights.standing.needs)
+    if judges or not rights.you.among(review.requesters):
+        return Settled(intent, event)
+    earlier = ballots.of(review).rejected
+    decisions = tuple(
+        replace(each, cause="withdrawal") if isinstance(each, Reject) and n not in earlier else each
+        for n, each in enumerate(intent.choice.decisions)
+    )
+    return Settled(replace(intent, choice=Choice(decisions)), replace(event, kind="withdrawal"))
 
 
 def _count(
@@ -185,4 +199,6 @@ def _expiry(standing: Standing) -> tuple[list[str], Choice]:
     review = ballots.of(standing.review).original
     reason = f"Nobody approved this within {span(rule.expires or 0)}, so it expired."
     rejectable = all("reject" in action.allowed for action in review.actions)
-    return [rule.label], Choice(((Reject if rejectable else Close)(reason),) * review.count)
+    return [rule.label], Choice(
+        ((Reject if rejectable else Close)(reason, cause="expiry"),) * review.count
+    )
