@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from signoff.wording import plural
+
 _NOT_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 # Unicode files these under letters, marks and symbols, yet they draw nothing.
@@ -72,7 +74,12 @@ def measure(seconds: float) -> tuple[int, str]:
 
 def span(seconds: float) -> str:
     count, unit = measure(seconds)
-    return f"{count} {unit}{'s' * (count != 1)}"
+    return {
+        "second": plural("{count} second", "{count} seconds", count),
+        "minute": plural("{count} minute", "{count} minutes", count),
+        "hour": plural("{count} hour", "{count} hours", count),
+        "day": plural("{count} day", "{count} days", count),
+    }[unit]
 
 
 def one_line(text: str, width: int) -> str:

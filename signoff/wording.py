@@ -1,9 +1,10 @@
 """Sentences that keep their template and values, so that a client can put them in its language."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, Self
 
-_JOINED = "{parts}"
+_JOINED, MOMENT = "{parts}", "{moment}"
 
 
 class Text(str):
@@ -41,28 +42,36 @@ def plural(one: str, many: str, /, count: int, **values: Any) -> Text:
     return Text(text, one, text.values)
 
 
+def stored(template: str, /, **values: str | int) -> Text:
+    """Like `words`, for a sentence that will be kept as a plain string, as in a graph's state.
+
+    The console knows it again by its template, whose fields must therefore have no format.
+    """
+    return words(template, **values)
+
+
+def moment(at: datetime) -> Text:
+    """As in "at 14:02". The console puts it in the browser's time zone."""
+    local = at.astimezone()
+    today = local.date() == datetime.now().astimezone().date()
+    english = f"at {local:%H:%M}" if today else f"on {local:%Y-%m-%d at %H:%M}"
+    return Text(english, MOMENT, {"moment": at.isoformat()})
+
+
 def joined(parts: Iterable[str], separator: str = " ") -> Text:
     """Sentences in a row, or a list with a separator such as ", ". Empty parts are left out."""
     kept = [part for part in parts if part]
     return Text(separator.join(kept), _JOINED, {"parts": kept, "separator": separator})
 
 
-def reworded(text: str, reword: Callable[[Text, dict[str, Any]], str], gap: str = " ") -> str:
-    """The text in another language, in which `gap` stands between two sentences.
-
-    `reword` is given each `Text`, innermost first, and its values as they have been reworded.
-    """
-    if not isinstance(text, Text):
-        return text
-
-    def inner(value: Any) -> Any:
-        return reworded(value, reword, gap) if isinstance(value, str) else value
-
-    match text.template, text.values:
-        case template, {"parts": list(parts), "separator": str(separator)} if template == _JOINED:
-            between = gap if separator == " " else inner(separator)
-            return between.join(str(inner(part)) for part in parts)
-    return reword(text, {name: inner(value) for name, value in text.values.items()})
+def parts_of(text: str) -> tuple[list[str], str] | None:
+    """The parts and the separator that `joined` was given, if it made this text."""
+    match text:
+        case Text(values={"parts": list(parts), "separator": str(separator)}) if (
+            text.template == _JOINED
+        ):
+            return list(map(str, parts)), separator
+    return None
 
 
 def dump(text: str) -> Any:

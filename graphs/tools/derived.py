@@ -12,6 +12,7 @@ from sqlglot import Token, exp
 from sqlglot import TokenType as T
 
 from graphs.tools.statements import Statement
+from signoff.wording import stored
 
 _VERBS = {T.INSERT, T.UPDATE, T.DELETE}
 _TAIL = {T.ORDER_BY, T.LIMIT}
@@ -57,11 +58,11 @@ def derive(statement: Statement) -> list[Derived]:
     """Raises `ToolException`, with the reason, for a statement whose rows cannot be told."""
     tree = statement.tree
     if statement.writes_within:
-        raise ToolException("it changes data from within a query.")
+        raise ToolException(stored("it changes data from within a query."))
     if statement.word == "REPLACE" or (
         tree and str(tree.args.get("alternative")).upper() == "REPLACE"
     ):
-        raise ToolException("REPLACE may also delete rows, and which cannot be told.")
+        raise ToolException(stored("REPLACE may also delete rows, and which cannot be told."))
     match tree:
         case exp.TruncateTable() | exp.Drop(args={"kind": "TABLE"}):
             return [Derived(each.sql(statement.dialect), each) for each in tree.find_all(exp.Table)]
@@ -69,13 +70,17 @@ def derive(statement: Statement) -> list[Derived]:
             return [_inserted(statement)]
         case exp.Update() | exp.Delete():
             if any(cte.alias.lower() == tree.this.name.lower() for cte in tree.find_all(exp.CTE)):
-                raise ToolException("a WITH query has the same name as the table.")
+                raise ToolException(stored("a WITH query has the same name as the table."))
             return [_matched(statement, tree)]
         case None:
             raise ToolException(
-                f"this {statement.word} is not understood, and may change anything."
+                stored(
+                    "this {word} is not understood, and may change anything.", word=statement.word
+                )
             )
-    raise ToolException(f"the rows that {statement.word} touches cannot be counted beforehand.")
+    raise ToolException(
+        stored("the rows that {word} touches cannot be counted beforehand.", word=statement.word)
+    )
 
 
 def left_to_chance(statement: Statement, *, apart_from: tuple[str, ...] = ()) -> bool:
@@ -160,6 +165,6 @@ def _inserted(statement: Statement) -> Derived:
     head, insert, *_ = _cut(tokens, begins_part)
     _, *query = _cut(insert, lambda i: insert[i].token_type in (T.SELECT, T.WITH))
     if not query:
-        raise ToolException("what it inserts could not be told.")
+        raise ToolException(stored("what it inserts could not be told."))
     source = statement.written([token for piece in query for token in piece])
     return Derived(f"({source}) AS added", head=statement.written(head))

@@ -26,6 +26,7 @@ from signoff.errors import Invalid
 from signoff.pasted import LOOPBACK
 from signoff.settings import private_home
 from signoff.text import folded
+from signoff.wording import stored
 
 TIMEOUT_SECONDS = 30
 MOST_RECIPIENTS = 100
@@ -71,10 +72,10 @@ def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
     try:
         recipients = _addresses("to", str(call["args"].get("to", "")))
     except ToolException:
-        yield "The recipient is not an email address, so this mail cannot be sent as it is."
+        yield stored("The recipient is not an email address, so this mail cannot be sent as it is.")
         return
     if any(not recipient.typed.isascii() for recipient in recipients):
-        yield "A recipient's domain has letters outside ASCII. It may imitate another."
+        yield stored("A recipient's domain has letters outside ASCII. It may imitate another.")
     # Up to this turn: the gate asks again at the resume, when other calls may have ended.
     messages = state["messages"]
     turn = max(n for n, message in enumerate(messages) if message.type == "ai")
@@ -83,7 +84,7 @@ def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
     heard = folded("\n".join(m.text for m in messages[:turn] if m.type in ("human", "tool")))
     whole = (rf"(?<![\w.+-]){re.escape(folded(to.typed))}(?!\.?[\w-])" for to in recipients)
     if not all(re.search(address, heard, re.ASCII) for address in whole):
-        yield "A recipient was neither given by the user nor looked up. It may be made up."
+        yield stored("A recipient was neither given by the user nor looked up. It may be made up.")
 
 
 def _header(name: str, text: str) -> str:

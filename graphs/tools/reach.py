@@ -1,7 +1,7 @@
 """Every table that a statement changes, and how. Rules match on this, so none may be missed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -10,8 +10,9 @@ from sqlglot import exp
 from graphs.tools import database, tables
 from graphs.tools.statements import Statement
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
+from signoff.wording import stored
 
-CONFLICTS = "Rows that conflict may be skipped, or change existing ones."
+CONFLICTS = stored("Rows that conflict may be skipped, or change existing ones.")
 
 _ON_CONFLICT = re.compile(r"\bCONFLICT(?:\s|/\*.*?\*/|--[^\n]*\n)+(REPLACE|IGNORE)\b", re.I | re.S)
 
@@ -111,13 +112,19 @@ _HOLDS_ANOTHER = """
         SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY(CAST(:ids AS oid[]))
         UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = id
     ) SELECT count(*) FROM above WHERE id = ANY(CAST(:ids AS oid[]))"""
-_WARNINGS = {
-    "source": "Through the view, it may change: {}.",
-    "trigger": "Triggers may change more: {}.",
-    "rule": "Rules may change more, or something else instead: {}.",
-    "policy": "Row security may let it change other rows than those shown: {}.",
-    "opaque": "What else is set off by a change to these cannot be told: {}.",
-    "child": "Foreign keys may carry the change into: {}.",
+_WARNINGS: dict[str, Callable[[str], str]] = {
+    "source": lambda names: stored("Through the view, it may change: {names}.", names=names),
+    "trigger": lambda names: stored("Triggers may change more: {names}.", names=names),
+    "rule": lambda names: stored(
+        "Rules may change more, or something else instead: {names}.", names=names
+    ),
+    "policy": lambda names: stored(
+        "Row security may let it change other rows than those shown: {names}.", names=names
+    ),
+    "opaque": lambda names: stored(
+        "What else is set off by a change to these cannot be told: {names}.", names=names
+    ),
+    "child": lambda names: stored("Foreign keys may carry the change into: {names}.", names=names),
 }
 
 
@@ -217,7 +224,7 @@ def knock_on(connection: sa.Connection, own: Iterable[Write]) -> KnockOn:
             conflicts |= bool(clauses)
             more += [Write("DELETE", write.table)] * ("REPLACE" in clauses)
         found += [each for each in dict.fromkeys(more) if each not in found]
-    warnings = [_WARNINGS[sort].format(", ".join(sorted(met[sort]))) for sort in met if met[sort]]
+    warnings = [_WARNINGS[sort](", ".join(sorted(met[sort]))) for sort in met if met[sort]]
     warnings += [CONFLICTS] * conflicts
     hooked = met["trigger"] or met["rule"] or met["policy"] or met["opaque"]
     return KnockOn(tuple(found[first:]), tuple(warnings), complete and not hooked)

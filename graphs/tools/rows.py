@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from signoff.middleware import Preview
+from signoff.wording import stored
 
 MOST_ROWS = 100
 LONGEST_VALUE = 1000
@@ -28,7 +29,12 @@ def as_dicts(columns: Sequence[str], rows: Sequence[Any]) -> tuple[dict[str, Any
 
 
 def counted(kind: str, tables: tuple[str, ...], count: int, **details: Any) -> Preview:
-    summary = f"{kind} on {', '.join(tables)} would touch {count:,} row{'s' * (count != 1)}."
+    facts = {"kind": kind, "tables": ", ".join(tables), "count": f"{count:,}"}
+    summary = (
+        stored("{kind} on {tables} would touch 1 row.", **facts)
+        if count == 1
+        else stored("{kind} on {tables} would touch {count} rows.", **facts)
+    )
     return Preview(summary, count, kind, tables, **details)
 
 

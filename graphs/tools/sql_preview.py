@@ -14,14 +14,15 @@ from graphs.tools.derived import derive, left_to_chance
 from graphs.tools.statements import Statement, split
 from graphs.tools.survey import SAMPLE, Survey
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
+from signoff.wording import stored
 
-CHANCE = "Chance picks some of its rows or values, so they may differ from those shown."
-NO_SAMPLE = "The rows were counted, but they or their new values cannot be shown."
-ONLY_COUNTED = "There was time only to count the rows, so it is held to their number alone."
-READS_ITSELF = (
+CHANCE = stored("Chance picks some of its rows or values, so they may differ from those shown.")
+NO_SAMPLE = stored("The rows were counted, but they or their new values cannot be shown.")
+ONLY_COUNTED = stored("There was time only to count the rows, so it is held to their number alone.")
+READS_ITSELF = stored(
     "The new values cannot be shown: their subquery may see rows that it has already changed."
 )
-SEVERAL_JOINED = "A row joins several others, so which new value it gets is left to chance."
+SEVERAL_JOINED = stored("A row joins several others, so which new value it gets is left to chance.")
 
 
 def preview_sql(args: dict[str, Any]) -> Preview:
@@ -30,13 +31,18 @@ def preview_sql(args: dict[str, Any]) -> Preview:
     counts = tuple(part.rows for part in parts)
     if len(parts) == 1:
         return replace(parts[0], parts=counts)
-    lines = [f"{number}. {part.summary}" for number, part in enumerate(parts, 1)]
+    lines = [
+        stored("{number}. {summary}", number=number, summary=part.summary)
+        for number, part in enumerate(parts, 1)
+    ]
     # The sample is of what is hardest to undo.
     worst = max(
         parts, key=lambda p: (bool(p.sample), p.kind not in ("INSERT", "UPDATE"), p.rows or 0)
     )
-    lines += [f"The sample is from statement {parts.index(worst) + 1}."] * bool(worst.sample)
-    several = "Several statements. Each is counted on the data as it is now."
+    lines += [
+        stored("The sample is from statement {number}.", number=parts.index(worst) + 1)
+    ] * bool(worst.sample)
+    several = stored("Several statements. Each is counted on the data as it is now.")
     # Each was looked up in the schema as it is now, which an earlier one may change.
     reshaped = any(each.word in ("ALTER", "DROP") for each in statements[:-1])
     return replace(
@@ -71,7 +77,7 @@ def _preview(statement: Statement) -> Preview:
             knock_on = reach.knock_on(connection, writes)
             named = writes and reach.names_all_its_writes(connection, statement)
             if writes and (functions := ", ".join(reach.functions(connection, statement))):
-                warnings += (f"Functions may change more: {functions}.",)
+                warnings += (stored("Functions may change more: {names}.", names=functions),)
             preview = _count(connection, statement, kind, names)
     except ToolException as error:
         named, preview = False, Preview.unavailable(str(error), kind=kind, tables=names)
@@ -88,11 +94,11 @@ def _preview_query(statement: Statement) -> Preview:
             if functions := ", ".join(
                 sorted(database.volatile_functions(connection, statement.text))
             ):
-                why = f"it calls {functions}, which may change anything."
+                why = stored("it calls {names}, which may change anything.", names=functions)
                 return Preview.unavailable(why, kind="SELECT", tables=names)
     except ToolException:
         names, complete = (), False
-    summary = "It only reads, and will run on a read-only connection."
+    summary = stored("It only reads, and will run on a read-only connection.")
     return Preview(summary, 0, "SELECT", names, incomplete=() if complete else ("tables",))
 
 
@@ -106,10 +112,10 @@ def _count(
         return Preview.unavailable(str(error), kind=kind, tables=names)
     surveys = [Survey(connection, each) for each in queries]
     if reach.overlap(connection, [each.table for each in surveys if each.table]):
-        return Preview.unavailable("its tables share rows.", kind=kind, tables=names)
+        return Preview.unavailable(stored("its tables share rows."), kind=kind, tables=names)
     views = any(each.derived.by_chance and each.table and each.table.is_view for each in surveys)
     if views and statement.dialect == "sqlite":  # which reports no count to hold it to
-        return Preview.unavailable("chance picks the view's rows.", kind=kind, tables=names)
+        return Preview.unavailable(stored("chance picks the view's rows."), kind=kind, tables=names)
     labels = _inserted_columns(connection, statement)
     found = [_read(each, labels) for each in surveys] or [_labelled(listed, labels)]
     by_chance = bool(queries) and left_to_chance(statement)
@@ -150,14 +156,14 @@ def _warnings(statement: Statement) -> Iterator[str]:
     changes = tree.find_all(exp.Update, exp.Delete) if tree else ()
     unbounded = any(not (each.args.get("where") or each.args.get("limit")) for each in changes)
     if unbounded or (words & {"UPDATE", "DELETE"} and "WHERE" not in words):
-        yield "No WHERE: it applies to every row."
+        yield stored("No WHERE: it applies to every row.")
     if "DROP" in words or (tree and tree.find(exp.Drop)):
-        yield "DROP removes the object and all that it holds."
+        yield stored("DROP removes the object and all that it holds.")
     if "TRUNCATE" in words or isinstance(tree, exp.TruncateTable):
-        yield "TRUNCATE removes every row."
+        yield stored("TRUNCATE removes every row.")
     drops = words or (tree and tree.find(exp.Drop, exp.TruncateTable))
     if drops and "CASCADE" in statement.text.upper():
-        yield "CASCADE reaches other objects too, which are not counted."
+        yield stored("CASCADE reaches other objects too, which are not counted.")
     if tree and (tree.find(exp.OnConflict) or tree.args.get("alternative")):
         yield reach.CONFLICTS
 
@@ -206,7 +212,7 @@ def _read(survey: Survey, labels: list[str]) -> Preview:
         with connection.begin_nested():
             found = survey.take(values)
             joined = values and derived.others and survey.joined(values) > found.count
-        warnings = (SEVERAL_JOINED,) * bool(joined)
+        warnings: tuple[str, ...] = (SEVERAL_JOINED,) * bool(joined)
     except (ToolException, *database.ERRORS) as error:  # it must not cost the cap
         slow = database.timed_out(error)
         with database.transaction() as again:

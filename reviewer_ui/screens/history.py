@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from reviewer_ui import literal, session
-from reviewer_ui.literal import tag
-from reviewer_ui.strings import clock, t
+from reviewer_ui.literal import notice, tag
+from reviewer_ui.strings import clock, t, translated
 from reviewer_ui.views import conversation, graph, problems, rules
 from signoff.desk import Thread
 from signoff.reviews.history import Checkpoint
@@ -67,8 +67,6 @@ def draw(thread: Thread) -> None:
 
 
 def _changes(checkpoint: Checkpoint) -> None:
-    ran = t("Ran: {nodes}", nodes=", ".join(checkpoint.ran))
-    sources = {"input": t("New input"), "update": t("The state was edited"), "fork": t("Forked")}
     then = (
         t("Next: {nodes}", nodes=", ".join(checkpoint.next))
         if checkpoint.next
@@ -77,11 +75,16 @@ def _changes(checkpoint: Checkpoint) -> None:
     unchanged = not (checkpoint.changes or checkpoint.messages or checkpoint.removed)
     removed = t("Messages removed: {count}", count=len(checkpoint.removed))
     literal.draw(
-        tag("h3", sources.get(checkpoint.source, ran)),
+        tag("h3", translated(checkpoint.headline)),
         tag("p.quiet", then),
         tag("p", t("The state did not change.")) if unchanged else None,
         tag("p", removed) if checkpoint.removed else None,
         literal.fields(checkpoint.changes),
     )
     conversation.messages(checkpoint.messages)
-    literal.draw(tag("p.quiet", checkpoint.id))
+    literal.draw(
+        map(conversation.decision, checkpoint.decided),
+        checkpoint.error
+        and notice("bad", t("The next step failed."), literal.value(checkpoint.error)),
+        tag("p.quiet", checkpoint.id),
+    )

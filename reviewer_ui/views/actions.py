@@ -13,6 +13,7 @@ from signoff.desk import Entry, Thread
 from signoff.desk.entries import entry_of
 from signoff.reviews import Preview
 from signoff.text import hidden, one_line, texts_in, visible
+from signoff.wording import plural
 
 _MAIL_BODIES = ("body", "content", "text", "message")
 
@@ -115,7 +116,14 @@ def _preview(preview: Preview | None) -> Part:
     return [
         tag("div.summary", literal.value(summary)),
         _table(preview.sample, preview.after) if preview.sample else None,
-        tag("p.quiet", t("{count} of them are shown.", count=len(preview.sample)))
+        tag(
+            "p.quiet",
+            translated(
+                plural(
+                    "{count} of them is shown.", "{count} of them are shown.", len(preview.sample)
+                )
+            ),
+        )
         if partly
         else None,
     ]

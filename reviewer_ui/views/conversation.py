@@ -12,10 +12,12 @@ from PIL import Image
 from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.readings import Reading, Readings
-from reviewer_ui.strings import clock, t, verb
+from reviewer_ui.strings import t, translated
 from signoff import Desk
 from signoff.desk import Decided, Run, Thread, Token, in_background
 from signoff.reviews import Message
+from signoff.reviews.decided import Act, acts_in, as_decided
+from signoff.reviews.messages import SUPERSEDED, UNKNOWN
 from signoff.text import one_line
 
 SHOWN = 20
@@ -33,27 +35,29 @@ def draw(reading: Reading) -> None:
             kwargs={key: count * 3},
         )
     places = {message.id for message in thread.messages}
-    messages(thread.messages[-count:], reading.decided)
+    acts = acts_in(reading.decided)
+    messages(as_decided(thread.messages[-count:], acts), reading.decided)
     # A review of the failed step shows the error itself.
     error = thread.error if not thread.reviews else None
     literal.draw(
-        (_decision(each) for each in reading.decided if each.after not in places),
-        error and notice("bad", t("The agent stopped with an error."), literal.value(error)),
+        (decision(each) for each in reading.decided if each.after not in places),
+        error
+        and notice("bad", t("The agent stopped with an error."), literal.value(translated(error))),
         _demo_notice(thread),
     )
     if thread.run:
-        _follow(thread.run, places)
+        _follow(thread.run, places, acts)
 
 
-def messages(said: Iterable[Message], decided: Sequence[Decided] = ()) -> None:
+def messages(shown: Iterable[Message], decided: Sequence[Decided] = ()) -> None:
     parts: list[Part] = []
-    for message in said:
+    for message in shown:
         parts.append(_message(message))
         if message.images:
             literal.draw(parts)
             parts = []
             pictures(message)
-        parts += [_decision(each) for each in decided if each.after == message.id]
+        parts += [decision(each) for each in decided if each.after == message.id]
     literal.draw(parts)
 
 
@@ -82,9 +86,18 @@ def result(message: Message) -> Part:
     assert message.call
     return [
         tag(f"p.who.{message.status}", what_happened(message)),
-        message.text and literal.value(message.text),
+        (text := said(message)) and literal.value(text),
         literal.fields(message.call.args),
     ]
+
+
+def said(result: Message) -> str:
+    """Its text, without what Signoff wrote there for the model."""
+    if result.text == SUPERSEDED:
+        return t("The user sent a new message instead.")
+    if result.unknown:
+        return result.text.removesuffix(UNKNOWN).strip()
+    return "" if result.status == "expired" else result.text
 
 
 def what_happened(message: Message) -> str:
@@ -92,10 +105,14 @@ def what_happened(message: Message) -> str:
     if message.unknown:
         return t("{tool} was cut off. Check whether it had its effect", tool=tool)
     ran = t("{tool} ran as edited", tool=tool) if message.edited else t("{tool} ran", tool=tool)
+    if message.stopped and message.edited:
+        tool = t("{tool}, as edited,", tool=tool)
     return {
         "ok": ran,
         "failed": t("{tool} did not succeed", tool=tool),
         "rejected": t("{tool} was rejected and did not run", tool=tool),
+        "withdrawn": t("{tool} was withdrawn and did not run", tool=tool),
+        "expired": t("{tool} expired unapproved and did not run", tool=tool),
         "responded": t("A person answered in place of {tool}", tool=tool),
         "replaced": t("A person replaced the result of {tool}", tool=tool),
         "answer": t("Answer"),
@@ -112,14 +129,26 @@ def pictures(message: Message) -> None:
             st.caption(t("A picture that cannot be shown."))
 
 
-def _decision(each: Decided) -> Html:
-    facts = {
-        "who": ", ".join([*each.others, each.by]) or t("Another client"),
-        "did": verb(each.types),
-        "time": clock(each.at),
-    }
-    about = each.title and f" ({one_line(each.title, 80)})"
-    return tag("p.decided", t("{who} {did} this at {time}.", **facts), about)
+def decision(made: Decided) -> Part:
+    about = made.title and f" ({one_line(made.title, 80)})"
+    failed = [" ", t("The run then failed.")] if made.failed else None
+    return [tag("p.decided", translated(made.account), about, failed), map(_content, made.acts)]
+
+
+def _content(act: Act) -> Html | None:
+    if act.content is None or act.deed == "expire":
+        return None
+    who = ", ".join(act.by)
+    label = t("What {who} changed", who=who)
+    if act.deed == "respond":
+        label = t("What {who} answered", who=who)
+    elif act.deed in ("reject", "withdraw"):
+        label = t("The reason that {who} gave", who=who)
+    content = act.content
+    shown = (
+        literal.fields(content) if content and isinstance(content, dict) else literal.value(content)
+    )
+    return tag("details", tag("summary", label, act.action and f" ({act.action})"), shown)
 
 
 def _demo_notice(thread: Thread) -> Part:
@@ -140,7 +169,7 @@ class _Live:
 
 
 @st.fragment(run_every=0.3)
-def _follow(run: Run, drawn: set[str]) -> None:
+def _follow(run: Run, drawn: set[str], acts: Sequence[Act]) -> None:
     live = session.own(_Live)
     if live.run != run or not live.listening:
         if live.listening:
@@ -151,7 +180,7 @@ def _follow(run: Run, drawn: set[str]) -> None:
         live.listening = None
         session.own(Readings).forget(run.thread_id)
         st.rerun()
-    messages(message for message in list(live.said.values()) if message.id not in drawn)
+    messages(as_decided((each for each in list(live.said.values()) if each.id not in drawn), acts))
     literal.draw(tag("p.working", t("The agent is working…"), role="status"))
 
 

@@ -42,13 +42,19 @@ def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str,
         was, now = before.get(key, _NOTHING), after.get(key, _NOTHING)
         if key not in before or key not in after or not identical(was, now):
             both = key in before and key in after
-            if both and identical(was | {"content": None}, now | {"content": None}):
+            if both and identical(_besides_text(was), _besides_text(now)):
                 was, now = was["content"], now["content"]
             shown[t("Message {number}", number=number)] = values(was, now)
     if list(after) != [key for key in before | after if key in after]:
         numbers = {key: number for number, key in enumerate(before | after, 1)}
         shown[t("Order")] = values([numbers[k] for k in before], [numbers[k] for k in after])
     return shown
+
+
+def _besides_text(message: dict[str, Any]) -> dict[str, Any]:
+    """Without the mark that any edit of a result's text brings with it."""
+    marked = conversation.marked(message, decision="edit") if "tool_call_id" in message else message
+    return marked | {"content": None}
 
 
 def values(old: Any, new: Any) -> Html:

@@ -3,20 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reviewer_ui import literal
+from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.outbox import Sent
 from reviewer_ui.strings import t, verb
 from reviewer_ui.views import actions, conversation, problems
 from signoff import Edit, Reject, Respond, Review, RunFailed
-from signoff.reviews import Message
+from signoff.reviews import Action, Decision, Message, ballots
+from signoff.reviews.attribution import acts_of
+from signoff.reviews.choices import Choice
+from signoff.reviews.decided import as_decided
+from signoff.reviews.decisions import identical
 from signoff.text import one_line
 
 
 def outcome(sent: Sent) -> Html:
-    what, did = actions.brief(_as_sent(sent)), verb(tuple(each.type for each in sent.decisions))
-    done = t("You {did}: {what}", did=did, what=what)
-    results = [result for result in sent.results if result.call]
+    what = actions.brief(_as_sent(sent))
+    done = t("You {did}: {what}", did=_did(sent), what=what)
+    results = [result for result in _results(sent) if result.call]
     if sent.stage == "sending":
         return notice("info", t("Sending: {what}", what=what))
     if sent.stage == "refused":
@@ -32,13 +36,45 @@ def outcome(sent: Sent) -> Html:
         return notice("bad", done, tag("p", then), problems.cause(sent.error), _typed(sent))
     if failures := [result for result in results if result.status == "failed"]:
         told = (
-            [tag("p", conversation.what_happened(f)), literal.value(f.text, 4)] for f in failures
+            [
+                tag("p", conversation.what_happened(f)),
+                (text := conversation.said(f)) and literal.value(text, 4),
+            ]
+            for f in failures
         )
         return notice("bad", done, told, _typed(sent))
-    then = " · ".join(map(_told, results[:3])) or t("It was applied.")
+    then = " · ".join(map(_told, _own(sent, results)[:3])) or t("It was applied.")
     return notice(
         "good", done, tag("p", t("The agent is working…") if sent.stage == "taken" else then)
     )
+
+
+def _did(sent: Sent) -> str:
+    types = tuple(each.type for each in sent.decisions)
+    rights = session.rights(sent.review) if set(types) == {"reject"} else None
+    return verb(("withdraw",) if rights and rights.withdraws else types)
+
+
+def _results(sent: Sent) -> tuple[Message, ...]:
+    if not sent.results:
+        return ()
+    calls = [result.call for result in sent.results if result.call]
+    choice = ballots.resolve(sent.review, Choice(tuple(sent.decisions)))
+    return as_decided(sent.results, acts_of(sent.review, choice.decisions, [""], calls))
+
+
+def _own(sent: Sent, results: list[Message]) -> list[Message]:
+    """The run also brings the results of calls that were decided in other reviews."""
+    pairs = list(zip(sent.review.actions, sent.decisions, strict=False))
+
+    def is_own(result: Message, action: Action, decision: Decision) -> bool:
+        args = action.args | (decision.args if isinstance(decision, Edit) else {})
+        call = result.call
+        same = call and call.name == action.name and (result.edited or identical(call.args, args))
+        return bool(same) and result.stopped == isinstance(decision, Reject)
+
+    own = [result for result in results if any(is_own(result, *pair) for pair in pairs)]
+    return own or [result for result in results if result.status == "ok"]
 
 
 def _as_sent(sent: Sent) -> Review:
@@ -55,7 +91,7 @@ def _as_sent(sent: Sent) -> Review:
 
 
 def _told(result: Message) -> str:
-    said = one_line(result.text, 100)
+    said = one_line(conversation.said(result), 100)
     return conversation.what_happened(result) + (said and f": {said}")
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from reviewer_ui import literal, session
 from reviewer_ui.last_approval import CountChanged
 from reviewer_ui.literal import Html, notice, tag
-from reviewer_ui.strings import clock, t, verb
+from reviewer_ui.strings import t, translated
 from signoff import Refused, SignoffError, Stale, Unreachable
+from signoff.wording import Text, parts_of
 
 
 def problem(error: SignoffError) -> Html:
@@ -27,14 +28,9 @@ def problem(error: SignoffError) -> Html:
 
 def cause(error: SignoffError) -> Html:
     match error:
-        case Stale(cause="decided") if error.at:
-            who, when = error.by or t("Another client"), clock(error.at)
-            said = t("{who} {did} this at {time}.", who=who, did=verb(error.decisions), time=when)
-        case Stale(cause="superseded") if error.at:
-            said = t("A new message closed it at {time}.", time=clock(error.at))
-        case Stale(cause="changed") if error.by:
-            said = t("{who} has proposed an edit.", who=error.by)
-        case Stale():
+        case Stale() if joined := parts_of(str(error)):
+            said = translated(joined[0][0])  # the rest is for a terminal
+        case Stale() if not isinstance(str(error), Text):
             said = t("It was answered, or it has changed.")
         case CountChanged():
             said = t(
@@ -42,7 +38,7 @@ def cause(error: SignoffError) -> Html:
                 "Approve again to run it."
             )
         case _:
-            said = str(error)
+            said = translated(str(error))
     return literal.value(said)
 
 

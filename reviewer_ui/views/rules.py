@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reviewer_ui import literal, session
 from reviewer_ui.last_approval import is_last
 from reviewer_ui.literal import Html, Part, notice, tag
-from reviewer_ui.strings import clock, left, t
+from reviewer_ui.strings import clock, left, t, translated
 from reviewer_ui.views import actions, diff
 from signoff import Edit, Respond, Review
 from signoff.desk import Thread
@@ -32,7 +32,9 @@ def _need(need: Need, several: bool) -> Html:
     label = t("Rule {number}", number=rule.number) if rule.number else t("Default rule")
     label += rule.name and f" ({rule.name})"
     if need.error:
-        return notice("bad", t("{rule} cannot be worked out.", rule=label), tag("p", need.error))
+        return notice(
+            "bad", t("{rule} cannot be worked out.", rule=label), tag("p", translated(need.error))
+        )
     facts = [
         t(
             "{count} of {total} approvals, from {roles}",
@@ -86,7 +88,11 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
             value = decision.value
             yield notice("warning", headline, actions.hiding(value), literal.value(value))
     for position, (by, why) in ballot.rejected.items():
-        headline = t("{who} rejected {what}. It will not run.", who=by, what=what(position))
+        headline = t(
+            "{who} rejected {what}. It will not run.",
+            who=review.profile(by).shown,
+            what=what(position),
+        )
         yield notice("warning", headline, why and literal.value(why))
 
 

@@ -11,8 +11,19 @@ from signoff import desk as desks
 from signoff.cli import output
 from signoff.cli.command import Token, Url, read_context
 from signoff.errors import Invalid, Refused, SignoffError, Stale
-from signoff.reviews import Action, Approve, Decision, DecisionType, Edit, Reject, Respond, Review
+from signoff.reviews import (
+    Action,
+    Approve,
+    Decision,
+    DecisionType,
+    Edit,
+    Reject,
+    Respond,
+    Review,
+    ballots,
+)
 from signoff.reviews.arguments import NO, YES, means_no, typed, typed_answer
+from signoff.reviews.decided import acts_in, as_decided
 from signoff.rules import Rights
 from signoff.text import as_text, folded, one_line
 
@@ -96,13 +107,17 @@ def _others_decide(desk: desks.BlockingDesk, review: Review) -> desks.Run | None
     before = desk.thread(review.thread_id)
     while not (thread := desk.thread(before.id)).run and thread.review(review.id) == review:
         time.sleep(1)
+    decisions, original = desk.decisions(thread), ballots.of(review).original.id
+    for made in decisions:
+        if made.original_id == original:
+            output.decision(made)
     if not thread.run:  # it may have begun and ended between two looks
-        output.conversation(thread.messages[len(before.messages) :])
+        output.conversation(as_decided(thread.messages[len(before.messages) :], acts_in(decisions)))
     return thread.run
 
 
 def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:
-    writing = False
+    writing, acts = False, acts_in(desk.decisions(desk.thread(run.thread_id)))
     for event in desk.stream(run):
         if isinstance(event, desks.Token):
             output.say(event.text if writing else f"Agent: {event.text}", end="")
@@ -111,7 +126,7 @@ def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:
             output.say()
         writing = isinstance(event, desks.Token)
         if not isinstance(event, desks.Token) and event.id not in said and event.role != "user":
-            output.conversation([event])
+            output.conversation(as_decided([event], acts))
             said.add(event.id)
 
 

@@ -13,8 +13,9 @@ from rich.text import Text
 
 from signoff.desk import Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
-from signoff.reviews import Action, Edit, Message, Reject, Respond, Review
+from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, gates
 from signoff.reviews.ballots import Ballot
+from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
 from signoff.rules import Policy
 from signoff.text import as_text, one_line, visible
@@ -23,8 +24,11 @@ _RESULTS = {
     "ok": "ran",
     "failed": "failed",
     "rejected": "was rejected",
+    "withdrawn": "was withdrawn",
+    "expired": "expired",
     "responded": "was answered",
     "replaced": "has a new result",
+    "answer": "is the answer",
 }
 
 
@@ -122,7 +126,8 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
         _field(f"   {key}", value)
     for result in review.results:
         assert result.call
-        _field(f"Result of {result.call.name} (call {result.call.id})", result.text)
+        came = "" if result.status == "ok" else f"; {_what_happened(result)}"
+        _field(f"Result of {result.call.name} (call {result.call.id}{came})", result.text)
     for number, action in enumerate(review.actions, 1):
         _action(number, action, thread)
     if review.ballot:
@@ -150,7 +155,8 @@ def _proposal(ballot: Ballot) -> None:
             case Respond():
                 _field(f"{lead} to answer {what} with", decision.value, "yellow")
             case Reject():
-                _field(f"{ballot.rejected[position][0]} rejected {what}", decision.reason, "yellow")
+                who = ballot.original.profile(ballot.rejected[position][0]).shown
+                _field(f"{who} rejected {what}", decision.reason, "yellow")
 
 
 def _rules(policy: Policy, review: Review) -> None:
@@ -186,7 +192,13 @@ def outcome(result: Outcome) -> None:
         say(f"Counted. Nothing has run yet: {result.needs}", "yellow")
         return
     say(f"Applied: your decision on {result.review.title}.", "green")
-    conversation(result.messages)
+    # Whatever was decided there, the graph gives an ordinary result, which does not prove a run.
+    unsure = [a.name for a in result.review.actions if gates.is_graphs_own(result.review)]
+    for message in result.messages:
+        if message.call and message.call.name in unsure and message.status == "ok":
+            _field(f"{message.call.name} returned", message.text)
+        else:
+            conversation([message])
     waits(result.waiting)
     if not result.run and not result.waiting:
         say("The run has ended.")
@@ -199,16 +211,27 @@ def waits(reviews: Iterable[Review]) -> None:
 
 def history(checkpoints: list[Checkpoint]) -> None:
     for each in reversed(checkpoints):
-        what = ", ".join(each.ran) or each.source
-        say(f"{each.id}  {each.at.astimezone():%Y-%m-%d %H:%M:%S}  {what}", "bold")
+        say(f"{each.id}  {each.at.astimezone():%Y-%m-%d %H:%M:%S}  {each.headline}", "bold")
         for key, value in each.changes.items():
             say(f"  {key} = {one_line(as_text(value), 200)}")
         for message in each.messages:
             calls = "".join(f" [{call.name} {as_text(call.args)}]" for call in message.calls)
-            say(f"  {message.role}: {one_line(message.text + calls, 200)}")
+            who = one_line(_what_happened(message), 200) if message.call else message.role
+            say(f"  {who}: {one_line(message.text + calls, 200)}")
         if each.removed:
             say(f"  messages removed: {len(each.removed)}")
         say(f"  next: {', '.join(each.next) or 'nothing'}")
+        for made in each.decided:
+            decision(made, "  ")
+        if each.error:
+            say(f"  It failed: {one_line(each.error, 200)}", "red")
+
+
+def decision(made: Decided, indent: str = "") -> None:
+    say(indent + made.account + " The run then failed." * made.failed)
+    for act in made.acts:
+        if act.content is not None:
+            say(f"{indent}  {', '.join(act.by)}: {one_line(as_text(act.content), 200)}")
 
 
 def conversation(messages: Iterable[Message]) -> None:
@@ -217,12 +240,17 @@ def conversation(messages: Iterable[Message]) -> None:
             for name, value in message.call.args.items():
                 _field(name, value)
         elif message.call:
-            edited = f" as edited, with {as_text(message.call.args)}" if message.edited else ""
-            came = "was cut off" if message.unknown else _RESULTS[message.status]
-            label = f"{message.call.name} {came}{edited}"
-            _field(label, message.text or "no reason given", "red" * (message.status == "failed"))
+            text = message.text or ("no reason given" if message.stopped else "(empty)")
+            _field(_what_happened(message), text, "red" * (message.status == "failed"))
         elif message.text:
             _field(message.role.capitalize(), message.text)
+
+
+def _what_happened(result: Message) -> str:
+    assert result.call
+    edited = f" as edited, with {as_text(result.call.args)}" if result.edited else ""
+    came = "was cut off" if result.unknown else _RESULTS[result.status]
+    return f"{result.call.name} {came}{edited}"
 
 
 def warn(words: str) -> None:

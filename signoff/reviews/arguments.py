@@ -14,6 +14,7 @@ from signoff.errors import Invalid
 from signoff.reviews.decisions import Edit
 from signoff.reviews.review import Action, Json, Review
 from signoff.text import folded, one_line
+from signoff.wording import joined, words
 
 YES, NO = ("yes", "y", "是", "好"), ("no", "n", "否", "不")
 _FLAGS = dict.fromkeys((*YES, "true"), True) | dict.fromkeys((*NO, "false"), False)
@@ -34,14 +35,22 @@ _SLIPS = {
 def edited(action: Action, edit: Edit) -> Json:
     """The arguments that will run."""
     if edit.of_state:
-        raise Invalid(f"{action.name} has not run. Edit its arguments, or respond in its place.")
+        raise Invalid(
+            words(
+                "{tool} has not run. Edit its arguments, or respond in its place.", tool=action.name
+            )
+        )
     if edit.tool not in (None, action.name):
         raise Invalid(
-            f"An edit may change the arguments of {action.name}, not the tool. "
-            f"To get {edit.tool} instead, reject this call and say so in the reason."
+            words(
+                "An edit may change the arguments of {tool}, not the tool. To get {other} instead, "
+                "reject this call and say so in the reason.",
+                tool=action.name,
+                other=edit.tool,
+            )
         )
     if not edit.args and not edit.tool:
-        raise Invalid("The edit names no argument. To run the call as it is, approve it.")
+        raise Invalid(words("The edit names no argument. To run the call as it is, approve it."))
     # A tool ignores arguments that it does not know, so after a typo the old value would run.
     # Without a schema only a whole call can be trusted to add one.
     known = [*action.args, *(action.schema or {}).get("properties", {})]
@@ -49,11 +58,14 @@ def edited(action: Action, edit: Edit) -> Json:
     for name in edit.args:
         if name not in known and not open_ended:
             near = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(action.args)}."
-            raise Invalid(f"{action.name} has no argument {name!r}. {hint}")
+            lacks = words("{tool} has no argument {name!r}.", tool=action.name, name=name)
+            has = words("It has: {names}.", names=", ".join(action.args))
+            raise Invalid(
+                joined([lacks, words("Did you mean {name}?", name=near[0]) if near else has])
+            )
     args = edit.args if edit.tool else action.args | edit.args
     if action.schema:
-        check_schema(args, action.schema, f"The edit does not fit {action.name}")
+        check_schema(args, action.schema, words("The edit does not fit {tool}", tool=action.name))
     return args
 
 
@@ -67,18 +79,32 @@ def flaws(
         return list(validator.iter_errors(value))
     except Exception as broken:  # a malformed schema can raise anything
         raise Invalid(
-            f"{complaint}: its schema cannot be used ({type(broken).__name__})."
+            words(
+                "{complaint}: its schema cannot be used ({error})",
+                complaint=complaint,
+                error=type(broken).__name__,
+            )
         ) from None
 
 
 def check_schema(
     value: Any, schema: Json, complaint: str, kind: Any = Draft202012Validator
 ) -> None:
-    if error := best_match(flaws(value, schema, complaint, kind)):
-        place = ".".join(map(str, error.absolute_path))
-        raise Invalid(
-            f"{complaint}: {f'{place}: ' if place else ''}{one_line(error.message, 300)}."
-        )
+    if clause := misfit(value, schema, complaint, kind):
+        raise Invalid(words("{clause}.", clause=clause))
+
+
+def misfit(value: Any, schema: Json, complaint: str, kind: Any) -> str | None:
+    """Why the value does not fit the schema, with no full stop."""
+    try:
+        error = best_match(flaws(value, schema, complaint, kind))
+    except Invalid as unusable:
+        return str(unusable)
+    if not error:
+        return None
+    place = ".".join(map(str, error.absolute_path))
+    flaw = f"{place}: " * bool(place) + one_line(error.message, 300)
+    return words("{complaint}: {flaw}", complaint=complaint, flaw=flaw)
 
 
 def typed(action: Action, name: str, text: str) -> Any:
@@ -145,7 +171,7 @@ def parse_json(text: str, what: str) -> Any:
         return json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
         bare = re.sub(r'"(?:\\.|[^"\\])*+"', '""', text)
-        hint = next((f" {words}" for slip, words in _SLIPS.items() if re.search(slip, bare)), "")
+        hint = next((f" {fix}" for slip, fix in _SLIPS.items() if re.search(slip, bare)), "")
         raise Invalid(f"{what} is not valid JSON: {error}.{hint}") from None
 
 

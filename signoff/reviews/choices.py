@@ -7,6 +7,7 @@ from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.review import Json, digest
+from signoff.wording import words
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Choice:
     def to_save(self) -> Self:
         """Itself, if it can be carried out while the thread goes on waiting."""
         if not self.state_alone:
-            raise Invalid("Only the state or a tool's result can be saved without going on.")
+            raise Invalid(words("Only the state or a tool's result can be saved without going on."))
         return self
 
     def marks(self, count: int) -> tuple[str, ...]:

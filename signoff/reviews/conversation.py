@@ -12,9 +12,11 @@ from signoff.reviews.messages import (
     UNKNOWN,
     Call,
     Message,
+    marks_of,
     read_messages,
 )
 from signoff.reviews.review import Json
+from signoff.wording import words
 
 _REMOVE_ALL = "__remove_all__"
 _TYPES = {"human", "user", "ai", "assistant", "tool", "system", "developer"}
@@ -52,19 +54,57 @@ def last_turn(raw: Any) -> tuple[tuple[Call, ...], tuple[Message, ...]]:
 
 def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = False) -> Json:
     """A person's decision in a tool's place, written as the middleware writes it."""
-    result = {"type": "tool", "id": str(uuid.uuid4()), "tool_call_id": call.id, "name": call.name}
+    result: Json = {
+        "type": "tool",
+        "id": str(uuid.uuid4()),
+        "tool_call_id": call.id,
+        "name": call.name,
+    }
     result["status"] = "success" if isinstance(decision, Respond) else "error"
     if isinstance(decision, Respond):
         content = langchain_format.response(call.name, decision)
-    else:
-        reason = f" with reason: {decision.reason.strip()}" if decision.reason.strip() else "."
-        if may_have_run:
-            return result | {"content": f"A person stopped this step{reason}\n\n{UNKNOWN}"}
-        if isinstance(decision, Withdraw):
-            return result | {"content": SUPERSEDED}
-        content = f"User rejected the tool call for `{call.name}`{reason}{DO_NOT_REPEAT}"
-    marks = {"lc_data": {"decision": decision.type}}
-    return result | {"content": content, "additional_kwargs": marks}
+        return marked(result | {"content": content}, decision="respond")
+    reason = f" with reason: {decision.reason.strip()}" if decision.reason.strip() else "."
+    if may_have_run:
+        lead = "This step expired" if decision.cause == "expiry" else "A person stopped this step"
+        return result | {"content": f"{lead}{reason}\n\n{UNKNOWN}"}
+    if isinstance(decision, Withdraw):
+        return result | {"content": SUPERSEDED}
+    lead = {
+        "rejection": f"User rejected the tool call for `{call.name}`",
+        "withdrawal": f"User withdrew the tool call for `{call.name}`",
+        "expiry": f"The tool call for `{call.name}` expired",
+    }[decision.cause]
+    result["content"] = lead + reason + DO_NOT_REPEAT
+    return marked(result, decision="reject", cause=decision.cause)
+
+
+def marked(result: Json, **marks: Any) -> Json:
+    """A tool's message with more of what `marks_of` reads."""
+    extras = (result.get("additional_kwargs") or {}) | {"lc_data": marks_of(result) | marks}
+    return result | {"additional_kwargs": extras}
+
+
+def with_authorship(old: list[Json], new: list[Json]) -> list[Json]:
+    """The edited messages, where a result that a person wrote no longer passes for the tool's."""
+    earlier: dict[str, list[tuple[Json, Message]]] = {}
+    for raw, message in zip(old, read_messages(old), strict=True):
+        if message.call:
+            earlier.setdefault(message.call.id, []).append((raw, message))
+
+    def signed(raw: Json, message: Message) -> Json:
+        # A graph may hand a plain dict to its provider, which would refuse our marks.
+        if not message.call or not (raw.get("id") or is_dump(raw)):
+            return raw
+        if not (before := earlier.get(message.call.id)):
+            return raw if marks_of(raw) else marked(raw, decision="respond")
+        if any(identical(each["content"], raw["content"]) for each, _ in before):
+            return raw
+        was = before[-1][1]
+        ran = {"args": was.call.args} if was.call and was.edited else {}
+        return raw if was.stopped and marks_of(raw) else marked(raw, decision="edit", **ran)
+
+    return list(map(signed, new, read_messages(new)))
 
 
 def merged(old: list[Json], given: Any) -> list[Json]:
@@ -74,12 +114,14 @@ def merged(old: list[Json], given: Any) -> list[Json]:
     """
     if not isinstance(given, list) or not all(isinstance(message, dict) for message in given):
         raise Invalid(
-            'messages must be a list of objects such as {"type": "human", "content": "…"}.'
+            words('messages must be a list of objects such as {{"type": "human", "content": "…"}}.')
         )
     given = [message | {"id": str(message.get("id") or uuid.uuid4())} for message in given]
     by_id = {message["id"]: message for message in old}
     if len({message["id"] for message in given}) < len(given):
-        raise Invalid("Two of the messages have the same id. Leave the id out of a new message.")
+        raise Invalid(
+            words("Two of the messages have the same id. Leave the id out of a new message.")
+        )
     whole = not given or any(identical(by_id.get(message["id"]), message) for message in given)
     result = {} if whole else dict(by_id)
     for message in given:
@@ -88,7 +130,9 @@ def merged(old: list[Json], given: Any) -> list[Json]:
         elif message["id"] in by_id:
             result.pop(message["id"], None)
         else:
-            raise Invalid(f"There is no message with the id {message['id']} to remove.")
+            raise Invalid(
+                words("There is no message with the id {id} to remove.", id=message["id"])
+            )
     return list(result.values())
 
 
@@ -101,7 +145,9 @@ def edited(old: Json, changes: Json) -> Json:
     allowed = (turns.copies_of_calls(each) for each in (old, turns.with_calls(old, calls)))
     given = turns.copies_of_calls(new | {"tool_calls": old["tool_calls"]})
     if given and not any(identical(given, copies) for copies in allowed):
-        raise Invalid("Change a call under tool_calls. Its copy in the content then follows.")
+        raise Invalid(
+            words("Change a call under tool_calls. Its copy in the content then follows.")
+        )
     return agreeing
 
 
@@ -119,27 +165,47 @@ def check(messages: list[Json], *, calls_may_wait: bool) -> None:
     for number, (raw, message) in enumerate(zip(messages, read_messages(messages), strict=True), 1):
         kind, calls = raw.get("type") or raw.get("role"), raw.get("tool_calls") or []
         if str(kind) not in _TYPES or not isinstance(raw.get("content"), str | list):
-            raise Invalid(f"Message {number} needs a type (human, ai, tool or system) and content.")
+            raise Invalid(
+                words(
+                    "Message {number} needs a type (human, ai, tool or system) and content.",
+                    number=number,
+                )
+            )
         ids = {call.id for call in message.calls} - {"", "None"}
         if not isinstance(calls, list) or len(ids) != len(calls):
-            raise Invalid(f"Each call in message {number} needs a name, args and an id of its own.")
+            raise Invalid(
+                words(
+                    "Each call in message {number} needs a name, args and an id of its own.",
+                    number=number,
+                )
+            )
         if message.call:
             if unanswered.pop(message.call.id, None) is None:
                 raise Invalid(
-                    f"Message {number} is a result without its call: no call just before it has "
-                    f"the id {message.call.id}. Keep the call, or remove the result too."
+                    words(
+                        "Message {number} is a result without its call: no call just before it has "
+                        "the id {id}. Keep the call, or remove the result too.",
+                        number=number,
+                        id=message.call.id,
+                    )
                 )
         elif unanswered:
             break
         else:
-            unanswered = {call.id: f"{call.name} in message {number}" for call in message.calls}
+            unanswered = {
+                call.id: words("{tool} in message {number}", tool=call.name, number=number)
+                for call in message.calls
+            }
     else:
         if calls_may_wait:
             return
     if unanswered:
         raise Invalid(
-            f"The call to {next(iter(unanswered.values()))} would be left without its result. "
-            "Keep the result, or remove the call too."
+            words(
+                "The call to {call} would be left without its result. Keep the result, or remove "
+                "the call too.",
+                call=next(iter(unanswered.values())),
+            )
         )
 
 

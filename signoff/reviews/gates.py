@@ -12,9 +12,10 @@ from signoff.reviews import conversation, turns
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.messages import Call
-from signoff.reviews.review import Json
+from signoff.reviews.review import Json, Review
+from signoff.wording import words
 
-OUT_OF_REACH = (
+OUT_OF_REACH = words(
     "This call waits where Signoff cannot change it, as in a subagent. If its gate were turned off "
     "meanwhile, it would run as the agent proposed it. Approve it, or reject it and say what to do "
     "instead: that ends the run."
@@ -30,6 +31,12 @@ def is_middleware(interrupt: Mapping[str, Any], shape: str) -> bool:
     """Whether the middleware raised it, and not a node that uses the same shape."""
     by_a_node = interrupt.get("own") and not _is_hook(interrupt)
     return shape == "per_call" or (shape in ("batched", "camel") and not by_a_node)
+
+
+def is_graphs_own(review: Review) -> bool:
+    """Whether the graph's own code reads the decisions on its actions, and writes the results."""
+    by_a_node = review.shape in ("batched", "camel") and not _is_hook({"node": review.node})
+    return review.shape == "inbox" or by_a_node
 
 
 def calls_of(interrupt: Mapping[str, Any], frame: Frame) -> tuple[Call, ...]:

@@ -7,6 +7,7 @@ from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.messages import DO_NOT_REPEAT
 from signoff.reviews.review import Action, DecisionType, Json
+from signoff.wording import words
 
 
 def allowed(names: list[Any]) -> tuple[DecisionType, ...]:
@@ -16,14 +17,18 @@ def allowed(names: list[Any]) -> tuple[DecisionType, ...]:
 def check_allowed(action: Action, decision: Decision) -> None:
     if decision.type not in action.allowed:
         raise Invalid(
-            f"{action.name} does not allow {decision.type}. "
-            f"It allows: {', '.join(action.allowed)}. The review is still open."
+            words(
+                "{tool} does not allow {decision}. It allows: {allowed}. The review is still open.",
+                tool=action.name,
+                decision=decision.type,
+                allowed=", ".join(action.allowed),
+            )
         )
 
 
 def response(tool: str, decision: Respond) -> str:
     if not isinstance(decision.value, str) or not decision.value.strip():
-        raise Invalid(f"A response to {tool} must be text, and not empty.")
+        raise Invalid(words("A response to {tool} must be text, and not empty.", tool=tool))
     return decision.value
 
 

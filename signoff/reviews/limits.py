@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from signoff.errors import Invalid
+from signoff.wording import words
 
 MOST_BYTES = 10_000_000  # as UTF-8. The hosted platform takes 25 MB in a request.
 DEEPEST = 100
@@ -15,25 +16,37 @@ def check(value: Any, what: str) -> None:
         item, depth = pending.pop()
         size += len(item.encode(errors="ignore")) if isinstance(item, str) else 1
         if depth > DEEPEST:
-            raise Invalid(f"{what} is nested deeper than the limit of {DEEPEST} levels.")
+            raise Invalid(
+                words(
+                    "{what} is nested deeper than the limit of {limit} levels.",
+                    what=what,
+                    limit=DEEPEST,
+                )
+            )
         if size > MOST_BYTES:
-            raise Invalid(f"{what} is over the limit of {MOST_BYTES:,} bytes.")
+            raise Invalid(
+                words("{what} is over the limit of {limit:,} bytes.", what=what, limit=MOST_BYTES)
+            )
         if isinstance(item, dict) and all(isinstance(key, str) for key in item):
             pending += [(part, depth + 1) for pair in item.items() for part in pair]
         elif isinstance(item, list | tuple):
             pending += [(part, depth + 1) for part in item]
         elif flaw := _flaw(item):
-            raise Invalid(f"{what} holds {flaw}, which JSON cannot carry.")
+            raise Invalid(
+                words("{what} holds {flaw}, which JSON cannot carry.", what=what, flaw=flaw)
+            )
 
 
 def _flaw(item: Any) -> str | None:
     match item:
         case str():
-            return None if item.encode(errors="ignore").decode() == item else "a lone surrogate"
+            return (
+                None if item.encode(errors="ignore").decode() == item else words("a lone surrogate")
+            )
         case float():
-            return None if math.isfinite(item) else "NaN or infinity"
+            return None if math.isfinite(item) else words("NaN or infinity")
         case int():
-            return None if -(2**63) <= item < 2**64 else "an integer beyond 64 bits"
+            return None if -(2**63) <= item < 2**64 else words("an integer beyond 64 bits")
         case dict():
-            return "a key that is not text"
-    return None if item is None else f"a {type(item).__name__}"
+            return words("a key that is not text")
+    return None if item is None else words("a {type}", type=type(item).__name__)

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from signoff.text import as_text
 
 Role = Literal["user", "agent", "tool", "system"]
-Status = Literal["ok", "failed", "rejected", "responded", "replaced", "answer"]
+Status = Literal[
+    "ok", "failed", "rejected", "withdrawn", "expired", "responded", "replaced", "answer"
+]
 
 # The middleware tells the model not to retry only when a rejection has no reason.
 DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason above asks you to."
@@ -20,6 +22,12 @@ UNKNOWN = "This call was started and never finished, so its outcome is unknown. 
 CALLS = ("signoff", "calls")
 SUPERSEDED = "Superseded: the user sent a new message instead of deciding. This call did not run."
 
+_STOPPED: dict[str, Status] = {
+    "rejection": "rejected",
+    "withdrawal": "withdrawn",
+    "expiry": "expired",
+}
+_REJECTION = re.compile(r"(?:User rejected the|User withdrew the|The) tool call for `")
 _ROLES: dict[str, Role] = {
     "human": "user",
     "user": "user",
@@ -48,17 +56,22 @@ class Message:
     id: str
     role: Role
     text: str
-    """For a rejected call, the reviewer's reason."""
+    """For a call that was stopped, the reason."""
     calls: tuple[Call, ...] = ()
     """The calls that the agent proposes."""
     model: str = ""
     call: Call | None = None
-    """The call that a tool's message answers, with the arguments that really ran."""
+    """The call that a tool's message answers, with the arguments that ran or were stopped."""
     edited: bool = False
     status: Status = "ok"
     """With "answer", `call.args` is the agent's structured answer."""
     images: tuple[str, ...] = field(default=(), repr=False)
     """In base64."""
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it tells of a call that was rejected, was withdrawn or expired."""
+        return self.status in _STOPPED.values()
 
     @property
     def unknown(self) -> bool:
@@ -106,14 +119,19 @@ def _call(raw: Any) -> Call | None:
 
 def _result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
     message = replace(message, call=call, status="failed" if raw.get("status") == "error" else "ok")
-    match raw:
-        case {"additional_kwargs": {"lc_data": {"decision": "reject"}}}:
-            reason = message.text.partition(" with reason: ")[2].removesuffix(DO_NOT_REPEAT)
-            return replace(message, status="rejected", text=reason)
-        case {"additional_kwargs": {"lc_data": {"decision": "respond"}}}:
+    marks = marks_of(raw)
+    if isinstance(marks.get("args"), dict):
+        message = replace(message, call=replace(call, args=marks["args"]), edited=True)
+    match marks.get("decision"):
+        case "reject":
+            status = _STOPPED.get(str(marks.get("cause")), "rejected")
+            return replace(message, status=status, text=_reason(message.text))
+        case "respond":
             return replace(message, status="responded")
-        case {"additional_kwargs": {"lc_data": {"decision": "edit"}}}:
+        case "edit":
             return replace(message, status="replaced")
+    if message.text == SUPERSEDED:
+        return replace(message, status="withdrawn")
     if message.text.startswith("Returning structured response: "):
         return replace(message, status="answer", text="")
     if notice := _EDIT_NOTICE.match(message.text):
@@ -121,6 +139,20 @@ def _result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
             ran = replace(call, args=json.loads(notice[1]))
             return replace(message, call=ran, edited=True, text=message.text[notice.end() :])
     return message
+
+
+def marks_of(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """The middleware's note of the `decision` behind a result. We add a `cause` and `args`."""
+    match raw:
+        case {"additional_kwargs": {"lc_data": dict(marks)}}:
+            return marks
+    return {}
+
+
+def _reason(text: str) -> str:
+    """In JavaScript, the middleware gives the reason alone."""
+    reason = text.partition(" with reason: ")[2] if _REJECTION.match(text) else text
+    return reason.removesuffix(DO_NOT_REPEAT)
 
 
 def _images(content: Any) -> Iterator[str]:

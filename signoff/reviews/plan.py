@@ -10,6 +10,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review import Json
+from signoff.wording import words
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,11 @@ def changed(values: Json, given: Mapping[str, Any]) -> Json:
         wanted["messages"] = _messages(values.get("messages"), wanted["messages"])
     changes = {k: v for k, v in wanted.items() if k not in values or not identical(values[k], v)}
     if not changes:
-        raise Invalid("The edit changes nothing.")
+        raise Invalid(words("The edit changes nothing."))
     for key in changes.keys() & {EDITED_CALLS, preview.STATE_KEY}:
-        raise Invalid(f"{key} cannot be edited. To change a call, decide it with an edit.")
+        raise Invalid(
+            words("{key} cannot be edited. To change a call, decide it with an edit.", key=key)
+        )
     return changes
 
 
@@ -47,11 +50,17 @@ def _messages(old: Any, given: Any) -> Any:
         given = [conversation.edited(by_id.get(str(m.get("id")), {}), m) for m in given]
     if waiting and not conversation.last_turn(given)[0]:
         raise Invalid(
-            "Without the agent's calls, this would change where the run goes, or fail its next "
-            "step. To run none of them, reject the review."
+            words(
+                "Without the agent's calls, this would change where the run goes, or fail its next "
+                "step. To run none of them, reject the review."
+            )
         )
     if conversation.is_messages(old) and not given:
-        raise Invalid("The next step would fail with no message at all. Keep one, or reject.")
+        raise Invalid(
+            words("The next step would fail with no message at all. Keep one, or reject.")
+        )
+    if conversation.is_messages(old) and conversation.is_messages(given):
+        return conversation.with_authorship(old, given)
     return given
 
 

@@ -14,6 +14,7 @@ from signoff.reviews.messages import Message
 from signoff.reviews.preview import Preview
 from signoff.reviews.profiles import Profile, find
 from signoff.text import bare, one_line
+from signoff.wording import plural, words
 
 if TYPE_CHECKING:
     from signoff.reviews.ballots import Ballot
@@ -127,15 +128,27 @@ def parse_uuid(typed: str, what: str) -> str:
     try:
         return str(uuid.UUID(bare(typed).partition(".")[0]))
     except ValueError:
-        raise Invalid(f"{one_line(typed, 80)!r} is not the id of a {what}.") from None
+        known = {
+            "thread": words("thread"),
+            "checkpoint": words("checkpoint"),
+            "review": words("review"),
+        }
+        facts = {"typed": one_line(typed, 80), "what": known.get(what, what)}
+        raise Invalid(words("{typed!r} is not the id of a {what}.", **facts)) from None
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:
     needed = review.count
     if len(decisions) != needed:
+        count = plural("{count} decision", "{count} decisions", needed)
         raise Invalid(
-            f"This review needs {needed} decision{'s' * (needed > 1)} ({review.title}) and got "
-            f"{len(decisions)}. Give one for each, in order. The review is still open."
+            words(
+                "This review needs {needed} ({title}) and got {given}. Give one for each, in "
+                "order. The review is still open.",
+                needed=count,
+                title=review.title,
+                given=len(decisions),
+            )
         )
 
 
@@ -153,6 +166,9 @@ def parse_id(typed: str) -> tuple[str, str]:
     match = _ID.fullmatch(bare(typed).lower())
     if not match:
         raise Invalid(
-            f"{one_line(typed, 80)!r} is not a review id. Copy the whole id from: signoff list"
+            words(
+                "{typed!r} is not a review id. Copy the whole id from: signoff list",
+                typed=one_line(typed, 80),
+            )
         )
     return match[0], match[1]

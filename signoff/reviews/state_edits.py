@@ -9,6 +9,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.messages import Call
 from signoff.reviews.review import Json, Review
+from signoff.wording import words
 
 
 def check_calls(review: Review, frame: Frame, changes: Json) -> None:
@@ -20,8 +21,11 @@ def check_calls(review: Review, frame: Frame, changes: Json) -> None:
     for action in review.actions:
         if "edit" not in action.allowed and any(call.name == action.name for call in differing):
             raise Invalid(
-                f"{action.name} allows no edit, so its call cannot be changed in the state either. "
-                "Reject it, and say what to do instead."
+                words(
+                    "{tool} allows no edit, so its call cannot be changed in the state either. "
+                    "Reject it, and say what to do instead.",
+                    tool=action.name,
+                )
             )
     if review.kind == "breakpoint":
         return
@@ -32,8 +36,10 @@ def check_calls(review: Review, frame: Frame, changes: Json) -> None:
     fits = same_tools and all(call in at_gate for call in differing) if at_gate else not frame.sent
     if not fits:
         raise Invalid(
-            "At this pause, a state edit can change the arguments of the calls under review at a "
-            "gate, and no other call. Decide the review, and edit at the next pause."
+            words(
+                "At this pause, a state edit can change the arguments of the calls under review at "
+                "a gate, and no other call. Decide the review, and edit at the next pause."
+            )
         )
 
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from signoff.errors import Invalid
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
 from signoff.text import folded, one_line, texts_in
+from signoff.wording import words
 
 PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
 # SQL ignores letter case, so a model's `Customers` must not slip past a rule on `customers`.
@@ -148,12 +149,12 @@ def holds(condition: str, facts: Mapping[str, Any]) -> bool:
     """Raises `Invalid` if the condition cannot be worked out."""
     # The library reads a string only as far as a NUL, and a tool reads all of it.
     if any("\0" in text for text in texts_in(dict(facts))):
-        raise Invalid("the action holds a NUL character")
+        raise Invalid(words("the action holds a NUL character"))
     result, args = _evaluated(condition, facts), facts.get("args")
     # To the condition "5" is simply not 5, but the tool reads it as 5.
     read = _as_a_tool_reads(args, _expected(condition), "args")
     if read != args and _evaluated(condition, {**facts, "args": read}) != result:
-        raise Invalid("an argument is a text where a number, true or false is expected")
+        raise Invalid(words("an argument is a text where a number, true or false is expected"))
     return result
 
 
@@ -188,7 +189,7 @@ def _evaluated(condition: str, facts: Mapping[str, Any]) -> bool:
         raise Invalid(_said(error)) from None
     if not isinstance(result := value.value(), bool):
         raise Invalid(
-            _said(result) if value.type().name() == "ERROR" else "it is not true or false"
+            _said(result) if value.type().name() == "ERROR" else words("it is not true or false")
         )
     return result
 

@@ -8,6 +8,7 @@ from signoff.reviews import Reject, Review, ballots
 from signoff.reviews.choices import Choice
 from signoff.rules.policy import Policy
 from signoff.rules.standing import Need, answers_own_question, is_own_question
+from signoff.wording import joined, words
 
 Bar = Literal["role", "own", "broken", "expired", "rejected", "voted"]
 
@@ -29,6 +30,13 @@ class Rights:
         entitled = any(self.you.has(*need.rule.roles) for need in self._needs)
         own = self.you.among(self.review.requesters)
         return None if entitled or own or not self.policy.team else "role"
+
+    @property
+    def withdraws(self) -> bool:
+        """Whether their rejection is a withdrawal: they asked, and could not have approved."""
+        needs = self.standing.needs
+        judges = any(self.policy.may(self.you, need.rule, self.review) for need in needs)
+        return not judges and self.you.among(self.review.requesters)
 
     def edit(self, position: int | None = None) -> Bar | None:
         """Of one action, or with None of the state."""
@@ -93,12 +101,13 @@ class Rights:
 
     def why(self, bar: Bar) -> str:
         if bar == "expired":
-            return "This review has expired, and can only be rejected. Ask the agent again."
+            return words("This review has expired, and can only be rejected. Ask the agent again.")
+        who = self.you.shown
         lead = {
-            "role": f"{self.you.shown} has no role that may decide this.",
-            "own": f"{self.you.shown} asked for this, so may withdraw it but not approve it.",
-            "voted": f"{self.you.shown} has approved this already.",
-            "broken": "A rule cannot be worked out.",
-            "rejected": "That action has been rejected.",
+            "role": words("{who} has no role that may decide this.", who=who),
+            "own": words("{who} asked for this, so may withdraw it but not approve it.", who=who),
+            "voted": words("{who} has approved this already.", who=who),
+            "broken": words("A rule cannot be worked out."),
+            "rejected": words("That action has been rejected."),
         }
-        return f"{lead[bar]} {self.standing.words}".strip()
+        return joined([lead[bar], self.standing.words])

@@ -13,6 +13,7 @@ from signoff.rules import conditions, values
 from signoff.rules.people import REVIEWER
 from signoff.rules.values import needs_people
 from signoff.text import folded
+from signoff.wording import joined, stored, words
 
 UNKNOWN_NODE = "?"
 
@@ -41,16 +42,24 @@ class Rule(RuleTable):
 
     @property
     def label(self) -> str:
-        label = f"rule {self.number}" if self.number else "the default rule"
-        return f"{label} ({self.name})" if self.name else label
+        if not self.number:
+            return stored("the default rule")
+        if self.name:
+            return stored("rule {number} ({name})", number=self.number, name=self.name)
+        return stored("rule {number}", number=self.number)
 
     @property
     def summary(self) -> str:
         """Whole, since its number may name another rule by the time that the trail is read."""
         parts = ("graph", "tool", "node", "when")
         where = [f"{part} {getattr(self, part)}" for part in parts if getattr(self, part)]
-        needs = f"{self.approvals} × {' or '.join(self.roles)}" if self.approvals else "no approval"
-        return f"{self.label}: {', '.join([needs, *where])}"
+        people = words("{count} × {roles}", count=self.approvals, roles=self.any_role)
+        needs = joined([people if self.approvals else words("no approval"), *where], ", ")
+        return words("{rule}: {needs}", rule=self.label, needs=needs)
+
+    @property
+    def any_role(self) -> str:
+        return joined(self.roles, words(" or "))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from signoff.reviews.choices import Choice
 from signoff.reviews.profiles import Profile
 from signoff.rules.people import Person
 from signoff.rules.rule import Rule
+from signoff.wording import joined, plural, words
 
 ASK_USER = "ask_user"
 _NAMED = 8
@@ -41,18 +42,26 @@ class Need:
 
     @property
     def words(self) -> str:
+        facts = {"what": self.what, "rule": self.rule.label}
         if self.error:
-            return (
-                f"{self.what} can only be rejected until {self.rule.label} is corrected. "
-                f"Its condition failed: {self.error}."
+            return words(
+                "{what} can only be rejected until {rule} is corrected. "
+                "Its condition failed: {error}.",
+                error=self.error,
+                **facts,
             )
-        so_far = f" Approved by {self.approved_by}." if self.approved else ""
+        so_far = words("Approved by {names}.", names=self.approved_by) if self.approved else ""
         if not self.missing:
-            return f"{self.what} needs no more approvals ({self.rule.label}).{so_far}"
-        count = f"{self.missing}{' more' * bool(self.approved)} approval{'s' * (self.missing > 1)}"
-        can = f" Who can: {names(self.can)}." if self.can else ""
-        roles = " or ".join(self.rule.roles)
-        return f"{self.what} needs {count} from the role {roles} ({self.rule.label}).{so_far}{can}"
+            return joined([words("{what} needs no more approvals ({rule}).", **facts), so_far])
+        count = (
+            plural("{count} more approval", "{count} more approvals", self.missing)
+            if self.approved
+            else plural("{count} approval", "{count} approvals", self.missing)
+        )
+        facts |= {"approvals": count, "roles": self.rule.any_role}
+        needs = words("{what} needs {approvals} from the role {roles} ({rule}).", **facts)
+        can = words("Who can: {names}.", names=names(self.can)) if self.can else ""
+        return joined([needs, so_far, can])
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Standing:
 
     @property
     def words(self) -> str:
-        return " ".join(need.words for need in self.needs if need.missing or need.error)
+        return joined(need.words for need in self.needs if need.missing or need.error)
 
     @property
     def rules(self) -> tuple[str, ...]:

@@ -1,17 +1,20 @@
 """Carrying out a decision at a static breakpoint."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Invalid
+from signoff.reviews import attribution, conversation
 from signoff.reviews.frames import Frame, marked_nodes
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Json
 from signoff.runtime import edit_checks, runs
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread
+from signoff.wording import words
 
 
 async def carry_out(
@@ -22,6 +25,9 @@ async def carry_out(
     stuck = plan.then != "wait" and await _would_stop_again(client, thread, rows)
     if plan.state:
         await check_editable(client, thread, origin, frame)
+    if conversation.is_messages(messages := plan.state.get("messages")):
+        told = attribution.as_reviewed(list(messages or ()), thread.reviews, thread.open_calls)
+        plan = replace(plan, state=plan.state | {"messages": told})
     if plan.as_node:
         return origin if await editor.stand_in(plan.state, plan.as_node, origin) else None
     if plan.state:
@@ -38,8 +44,10 @@ async def check_editable(
     deeper = any(map(frame.contains, thread.frames))
     if frame.half_done or deeper or await has_begun(client, thread, origin, frame):
         raise Invalid(
-            "the state cannot be edited in the middle of this step, part of which has run. "
-            "Decide the review, and edit at the next pause"
+            words(
+                "the state cannot be edited in the middle of this step, part of which has run. "
+                "Decide the review, and edit at the next pause"
+            )
         )
 
 

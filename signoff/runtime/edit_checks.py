@@ -12,7 +12,7 @@ from langgraph_sdk.errors import NotFoundError
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation, plan
-from signoff.reviews.arguments import check_schema
+from signoff.reviews.arguments import misfit
 from signoff.reviews.exactness import looks_altered
 from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json
@@ -20,11 +20,7 @@ from signoff.reviews.state_types import StateValidator, declared_objects, looks_
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.threads import Thread
-
-_WOULD_CHANGE = (
-    "{what} {holds} a value that JSON cannot carry, such as a Decimal, a date, bytes or an object, "
-    "and an edit would change its type. Reject the review, and say what to change"
-)
+from signoff.wording import words
 
 
 async def state_schema(client: LangGraphClient, thread: Thread, frame: Frame) -> Json:
@@ -48,20 +44,19 @@ async def check(client: LangGraphClient, thread: Thread, frame: Frame, changes: 
     known = schema.get("properties") or {}
     for key, new in changes.items():
         if known and key not in known and key not in frame.values:
-            raise Invalid(f"the state has no key {key!r}, only {', '.join(known)}")
+            raise Invalid(
+                words("the state has no key {key!r}, only {keys}", key=key, keys=", ".join(known))
+            )
         declared, old = known.get(key, {}), frame.values.get(key)
         plain = await _is_plain(client, thread, frame, key, declared)
         objects = set(declared_objects(new, declared, schema))
         if plain and frame.exactness:  # as where a pydantic state makes its objects from JSON
             objects -= set(declared_objects(old, declared, schema))
         if objects or not plain or (looks_altered(old) and looks_altered(new)):
-            holds = "holds" if plain is False else "may hold"
-            raise Invalid(_WOULD_CHANGE.format(what=key, holds=holds))
-        try:
-            whole = declared | {"$defs": schema.get("$defs", {})}
-            check_schema(new, whole, f"{key} does not fit", StateValidator)
-        except Invalid as error:
-            raise Invalid(str(error).rstrip(".")) from None
+            raise _would_change(key, surely=plain is False)
+        whole = declared | {"$defs": schema.get("$defs", {})}
+        if clause := misfit(new, whole, words("{key} does not fit", key=key), StateValidator):
+            raise Invalid(clause)
 
 
 def check_messages(frame: Frame, messages: Any) -> None:
@@ -73,7 +68,7 @@ def check_messages(frame: Frame, messages: Any) -> None:
         typed = was.get("id") in frame.exactness.typed if frame.exactness else was.get("artifact")
         keeps_artifact = message.get("artifact") or not was.get("artifact")
         if (typed and keeps_artifact) or (looks_altered(was) and looks_altered(message)):
-            raise Invalid(_WOULD_CHANGE.format(what="a message that it writes", holds="may hold"))
+            raise _would_change(words("a message that it writes"), surely=False)
 
 
 async def _is_plain(
@@ -86,3 +81,15 @@ async def _is_plain(
         return True
     told = await inspection.holds_plain_json(client, thread.id, frame, key)
     return looks_plain(frame.values[key], declared) or None if told is None else told
+
+
+def _would_change(what: str, *, surely: bool) -> Invalid:
+    holds = words("holds") if surely else words("may hold")
+    return Invalid(
+        words(
+            "{what} {holds} a value that JSON cannot carry, such as a Decimal, a date, bytes or an "
+            "object, and an edit would change its type. Reject the review, and say what to change",
+            what=what,
+            holds=holds,
+        )
+    )

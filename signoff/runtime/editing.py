@@ -18,8 +18,9 @@ from signoff.reviews.review import Json
 from signoff.runtime import edit_checks, writes
 from signoff.runtime.threads import Thread
 from signoff.runtime.writes import END, Write
+from signoff.wording import words
 
-_NO_WRITER = "the graph has no node that could have written it"
+_NO_WRITER = words("the graph has no node that could have written it")
 _MOST_WRITES_IN_A_ROW = 50
 
 
@@ -38,7 +39,7 @@ class Editor:
     async def writes_for(self, changes: Json) -> Sequence[Write]:
         """Those that make the changes in a new checkpoint, at which the same step waits."""
         await self.check(changes)
-        problem = _NO_WRITER
+        problem: str = _NO_WRITER
         if "messages" in changes and not conversation.is_conversation(
             self.frame.values.get("messages")
         ):
@@ -92,7 +93,9 @@ class Editor:
             write = replace(write, values=(write.values or {}) | again)
             after = await self._rehearse(*finish, write)
         if missed := plan.missed(after.values, wanted):
-            raise Invalid(f"the graph would not keep the value of {', '.join(missed)}")
+            raise Invalid(
+                words("the graph would not keep the value of {keys}", keys=", ".join(missed))
+            )
         return write, after
 
     async def make(self, *made: Write) -> Frame:
@@ -151,15 +154,17 @@ class Editor:
         # An agent sends one task for each pending call, and those are what the edit is about.
         only_calls = set(changes) == {"messages"} and set(after.next) == set(wanted)
         if after.sent != self.frame.sent or not (only_calls or sorted(after.next) == wanted):
-            raise Invalid("it would change where the run goes next")
+            raise Invalid(words("it would change where the run goes next"))
 
     def _check_replacing_messages(self, missed: list[str]) -> None:
         """Only `add_messages` and the saver of `signoff up` make message objects from JSON."""
         old = self.frame.values.get("messages")
         if "messages" in missed and conversation.holds_objects(old) and not self.frame.exactness:
             raise Invalid(
-                "this server would turn the message objects into dicts. Give `messages` the "
-                "reducer add_messages, or serve the graph with `signoff up`"
+                words(
+                    "this server would turn the message objects into dicts. Give `messages` the "
+                    "reducer add_messages, or serve the graph with `signoff up`"
+                )
             )
 
     async def _rehearse(self, *made: Write) -> Frame:

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Invalid, SignoffError
-from signoff.reviews import Reject, closing, kept, plan
+from signoff.reviews import Reject, attribution, closing, kept, plan
 from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json
 from signoff.runtime import breakpoints, runs, writes
@@ -16,6 +16,7 @@ from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import UNREADABLE, row_of
 from signoff.runtime.threads import Thread
 from signoff.runtime.writes import END, Write
+from signoff.wording import joined, words
 
 
 async def end_run(
@@ -51,7 +52,8 @@ async def _results(
     if not (frame.next and closing.results_for(frame, rejections)):
         return []
     begun = await breakpoints.has_begun(client, thread, origin, frame)
-    return closing.results_for(replace(frame, begun=begun), rejections)
+    results = closing.results_for(replace(frame, begun=begun), rejections)
+    return attribution.as_reviewed(results, thread.reviews, thread.open_calls)
 
 
 async def _close(
@@ -77,4 +79,6 @@ async def _end_unread(client: LangGraphClient, thread_id: str) -> None:
             await client.threads.update_state(thread_id, None, as_node=END.node)
         if (await row_of(client, thread_id))["status"] == "idle":
             return
-    raise SignoffError(f"The run could not be ended, so delete the thread. {UNREADABLE}")
+    raise SignoffError(
+        joined([words("The run could not be ended, so delete the thread."), UNREADABLE])
+    )

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import RunFailed
-from signoff.reviews import Decision, Reject, Review, gates, kept, plan, shapes
+from signoff.reviews import Decision, Reject, Review, attribution, gates, kept, plan, shapes
 from signoff.reviews.conversation import last_turn
 from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json
@@ -15,6 +15,7 @@ from signoff.runtime import edit_checks, ending
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread, read_thread
 from signoff.runtime.writes import END, Write
+from signoff.wording import joined, words
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ async def write(
     ]
     editor = Editor(client, thread, frame.on_server or frame)
     changes = kept.saved_edit(frame) | gates.settled(frame, decided)
+    waiting = last_turn(frame.values["messages"])[0]
+    changes["messages"] = attribution.as_reviewed(changes["messages"], thread.reviews, waiting)
     edit_checks.check_messages(editor.frame, changes["messages"])
     left = {call.id: call for call in last_turn(changes["messages"])[0]}
     asks_again = gates.is_per_call(frame.interrupts[0]) and bool(left)
@@ -68,6 +71,8 @@ async def write(
 
 async def _give_up(editor: Editor, origin: Mapping[str, Any]) -> NoReturn:
     thread = await read_thread(editor.client, editor.thread.id)
-    why = "The decision could not be written into this graph's state, so the run was ended."
+    why = words("The decision could not be written into this graph's state, so the run was ended.")
     await ending.end_run(editor.client, thread, origin, [Reject(why)])
-    raise RunFailed(f"{why} None of the calls that waited ran. Give the agent the task again.")
+    raise RunFailed(
+        joined([why, words("None of the calls that waited ran. Give the agent the task again.")])
+    )

@@ -14,6 +14,7 @@ from signoff.reviews.review import Json
 from signoff.reviews.shapes import EARLIER_IDS, REVISION
 from signoff.runtime import runs
 from signoff.runtime.threads import Run, Thread, read_thread
+from signoff.wording import words
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,21 @@ async def rekeyed(
     await runs.finish(client, run)
     after = await read_thread(client, before.id)
     if after.error:
-        raise RunFailed(f"The step was begun again for this decision, and failed: {after.error}")
+        raise RunFailed(
+            words(
+                "The step was begun again for this decision, and failed: {error}", error=after.error
+            )
+        )
     raised = [interrupt for frame in after.frames for interrupt in frame.interrupts]
     ids = _new_ids(shown, raised)
     unasked = {each["id"]: each for each in shown if each["id"] in answers.keys() - ids}
     if not all(map(gates.is_per_call, unasked.values())):
         await client.threads.update(before.id, metadata={REVISION: uuid.uuid4().hex})
         raise Stale(
-            "The step was begun again, with any edit that was saved, and that changed what is "
-            "asked. The decision was not sent.",
+            words(
+                "The step was begun again, with any edit that was saved, and that changed what is "
+                "asked. The decision was not sent."
+            ),
             waiting=[review.id for review in (await read_thread(client, before.id)).reviews],
         )
     # The reviews that still wait keep their ids, and so their votes.

@@ -5,6 +5,7 @@ Neither starts a run. What they offer runs when somebody decides it.
 
 import contextlib
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,18 +23,21 @@ from signoff.runtime.claims import claim
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import UNREADABLE
 from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active, read_thread
+from signoff.wording import words
 
 
 def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
     """False where its review waits. Raises `Invalid` where none can be brought back."""
     if active(rows):
-        raise Invalid("The thread is running. If its run fails, repair it then.")
+        raise Invalid(words("The thread is running. If its run fails, repair it then."))
     if thread.status != "idle" and records.undecided(thread, rows):
         return False
     if not thread.frames[0].next:
-        raise Invalid("There is nothing to repair: no step of this thread is left to run.")
+        raise Invalid(words("There is nothing to repair: no step of this thread is left to run."))
     if not thread.error:
-        raise Invalid("The run stopped in the middle of a step. Send the thread a new message.")
+        raise Invalid(
+            words("The run stopped in the middle of a step. Send the thread a new message.")
+        )
     return True
 
 
@@ -92,23 +96,49 @@ def _no_call_began(thread: Thread, frame: Frame, rows: list[runs.RunRow]) -> boo
 async def history(
     client: LangGraphClient, thread_id: str, limit: int, before: str | None
 ) -> list[Checkpoint]:
+    row = await client.threads.get(thread_id)
+    metadata = row["metadata"] or {}
+    decisions = await records.ever_made(client, thread_id, metadata)
     # The API documents the first spelling, and the development server reads the second.
     older: Any = before and {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
     states: list[Any] = await client.threads.get_history(thread_id, limit=limit + 1, before=older)
     by_id = {state["checkpoint"]["checkpoint_id"]: state for state in states}
-    checkpoints = []
-    for state in states[:limit]:
-        parent = (state["parent_checkpoint"] or {}).get("checkpoint_id")
-        if parent and parent not in by_id:
-            by_id[parent] = await client.threads.get_state(thread_id, checkpoint_id=parent)
-        checkpoints.append(read_checkpoint(state, by_id.get(parent)))
-    return checkpoints
+
+    async def state_at(checkpoint_id: str | None) -> Any:
+        if checkpoint_id and checkpoint_id not in by_id:
+            found = await client.threads.get_state(thread_id, checkpoint_id=checkpoint_id)
+            by_id[checkpoint_id] = found
+        return by_id.get(checkpoint_id)
+
+    async def parent_of(state: Any) -> Any:
+        return state and await state_at((state["parent_checkpoint"] or {}).get("checkpoint_id"))
+
+    def inherited(state: Any) -> bool:
+        made, copied = (datetime.fromisoformat(str(each["created_at"])) for each in (state, row))
+        return ORIGIN in metadata and made < copied
+
+    shown = [state for state in states[:limit] if not inherited(state)]
+    if len(shown) < len(states[:limit]):
+        # A fork has a copy of every checkpoint. Only those that led to it are its past.
+        last = shown[-1] if shown else await state_at(before)
+        while len(shown) < limit and (last := await parent_of(last)):
+            shown.append(last)
+    return [
+        replace(
+            read_checkpoint(state, await parent_of(state), decisions), inherited=inherited(state)
+        )
+        for state in shown
+    ]
 
 
 async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> str:
     state = await client.threads.get_state(thread_id, checkpoint_id=checkpoint_id)
     if not state["created_at"]:
-        raise Invalid(f"The thread has no such checkpoint. See: signoff history {thread_id}")
+        raise Invalid(
+            words(
+                "The thread has no such checkpoint. See: signoff history {thread}", thread=thread_id
+            )
+        )
     source = await read_thread(client, thread_id)
     rows = [
         row
@@ -140,8 +170,10 @@ async def _check_subgraphs(client: LangGraphClient, fork_id: str, state: Any) ->
                 await client.threads.get_state(fork_id, checkpoint=new)
         return
     raise Invalid(
-        "This step runs a subgraph, which plain `langgraph dev` cannot do in a copy of a thread. "
-        "No fork was made. Serve the graph with `signoff up`, or send the task again."
+        words(
+            "This step runs a subgraph, which plain `langgraph dev` cannot do in a copy of a "
+            "thread. No fork was made. Serve the graph with `signoff up`, or send the task again."
+        )
     )
 
 

@@ -11,12 +11,13 @@ from signoff.reviews import (
     waiting,
 )
 from signoff.runtime.connection import tolerating_500
+from signoff.wording import words
 
 # In a run's configuration, which the server copies to the thread: the review that it decides.
 DECIDED = "signoff_decided"
 EXTRACT = {"decided": f"config.metadata.{DECIDED}"}
 COLUMNS: Any = ["thread_id", "updated_at", "state_updated_at", "status", "metadata"]
-UNREADABLE = (
+UNREADABLE = words(
     "The server cannot read this thread's state. The usual cause is a value that it cannot write "
     "as JSON, such as an integer beyond 64 bits or nesting deeper than 250 levels. See its log."
 )
@@ -68,10 +69,10 @@ def changed_at(row: Row) -> datetime:
 def error_of(row: Row) -> str:
     match row.get("error"):
         case {"message": str(message)} if "no attribute '_put_checkpoint_fut'" in message:
-            return (
+            return words(
                 "A subgraph is compiled with checkpointer=False, and LangGraph cannot run it while "
                 'each step is saved. Take that out, or invoke it with durability="async".'
             )
         case {"message": str(message)} if message:
             return message
-    return "The server gives no reason. Its log has the details."
+    return words("The server gives no reason. Its log has the details.")

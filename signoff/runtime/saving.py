@@ -13,6 +13,7 @@ from signoff.reviews.shapes import REVISION
 from signoff.runtime import runs
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread
+from signoff.wording import joined, words
 
 
 def check_in_mid_step(
@@ -21,7 +22,9 @@ def check_in_mid_step(
     """Raises `Invalid` for an edit that would repeat, or be undone by, a part that has run."""
     rewords = "messages" not in changes or plan.only_rewords(frame, changes["messages"])
     if frame.half_done and not rewords:
-        raise Invalid("In the middle of a step, only messages before the last turn can change.")
+        raise Invalid(
+            words("In the middle of a step, only messages before the last turn can change.")
+        )
     if gates.holds_all(frame):
         return
     if frame.path:  # only a new checkpoint can edit a subgraph, and that begins its step again
@@ -30,14 +33,18 @@ def check_in_mid_step(
             i["own"] for i in frame.interrupts
         )
         worked = frame.exactness and frame.exactness.worked
-        taken = {"The state"} if frame.half_done or answered or within or worked else set()
+        begun = frame.half_done or answered or within or worked
+        taken: set[str] = {words("The state")} if begun else set()
     else:  # a key takes one value in a step, but for messages, which are merged by id
         written = runs.amended_keys(rows, frame) | frame.finished_keys
         taken = (written & changes.keys()) - {"messages"}
     if taken:
         raise Invalid(
-            f"{', '.join(taken)} cannot be edited in the middle of this step, part of which has "
-            "run. Decide the review, and edit at the next pause."
+            words(
+                "{keys} cannot be edited in the middle of this step, part of which has run. Decide "
+                "the review, and edit at the next pause.",
+                keys=joined(taken, ", "),
+            )
         )
 
 

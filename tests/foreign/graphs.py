@@ -103,6 +103,22 @@ def delegate(script: str):
 boss = create_agent(Scripted(), [delegate])
 
 
+@tool("act")
+def act_through_inbox(n: int):
+    """Asks in Agent Inbox's format."""
+    config = {f"allow_{kind}": True for kind in ("accept", "edit", "respond", "ignore")}
+    (reply,) = interrupt(
+        [{"action_request": {"action": "act", "args": {"n": n}}, "config": config}]
+    )
+    if reply["type"] not in ("accept", "edit"):
+        return reply["args"] or "ignored"
+    effect("act", reply["args"]["args"])
+    return "acted"
+
+
+inbox_agent = create_agent(Scripted(), [act_through_inbox])
+
+
 # Hand-built graphs.
 
 

@@ -105,7 +105,7 @@ async def test_a_service_names_the_requester_who_may_withdraw_but_not_approve(te
         await desks["stranger"].decide(askers, Reject())
     withdrawn = await desks["asker"].decide(askers, Reject("never mind"))
 
-    assert ([m.status for m in withdrawn.messages], withdrawn.waiting) == (["rejected"], ())
+    assert ([m.status for m in withdrawn.messages], withdrawn.waiting) == (["withdrawn"], ())
     assert (team.trail(askers)[-1].requester, team.trail(askers)[-1].via) == ("asker", ("service",))
     assert (theirs.requesters, team.effects(askers)) == (("reviewer", "service"), [])
 

@@ -78,6 +78,14 @@ async def test_a_lone_rejection_reaches_the_agent(desk, server):
     assert server.effects(review) == []
 
 
+async def test_the_reason_is_read_where_the_middleware_wrote_it(desk, sdk):
+    review = await ask(desk, "batched", script(1))
+    resume = {"decisions": [{"type": "reject", "message": "too dear"}]}
+    await sdk.runs.wait(review.thread_id, "batched", command={"resume": resume})
+    (rejection,) = (await desk.thread(review.thread_id)).rejections(review.actions[0])
+    assert rejection.text == "too dear"
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("graph", ["stop", "question"])
 async def test_a_saved_edit_reaches_the_step(desk, server, graph):

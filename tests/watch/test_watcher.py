@@ -148,7 +148,7 @@ async def test_a_review_gets_one_reminder_and_then_expires_with_a_reason(team, d
         assert team.trail(review)[0].at >= review.since + timedelta(seconds=14)
         thread = await desks["dba"].thread(review.thread_id)
         assert (thread.status, team.effects(review)) == ("idle", [])
-        heard = [message.text for message in thread.messages if message.status == "rejected"]
+        heard = [message.text for message in thread.messages if message.status == "expired"]
         assert heard == ["Nobody approved this within 14 seconds, so it expired."] * bool(
             thread.messages
         )

@@ -19,6 +19,7 @@ from signoff.reviews.review import (
 )
 from signoff.reviews.shapes import breakpoint
 from signoff.reviews.shapes.reading import SHAPES, Place, read_breakpoint, read_interrupt
+from signoff.wording import words
 
 
 def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
@@ -37,7 +38,7 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
     if any(isinstance(decision, Close) for decision in decisions):
         return Plan("end")
     if review.only_rejection and {decision.type for decision in decisions} != {"reject"}:
-        raise Invalid(review.warnings[0] if review.warnings else f"{review.error}")
+        raise Invalid(review.warnings[0] if review.warnings else str(review.error))
     edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
     if edits and len(edits) == len(decisions):
         _check_editable(review, frame)
@@ -49,7 +50,9 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         return _at_interrupt(review, frames, decisions)
     if sum(bool(frame.held) for frame in frames) > 1:
         if {decision.type for decision in decisions} not in ({"approve"}, {"reject"}):
-            raise Invalid("Several subgraphs wait here together. Approve or reject them as one.")
+            raise Invalid(
+                words("Several subgraphs wait here together. Approve or reject them as one.")
+            )
         decisions = decisions[:1]
     return breakpoint.answer(review, frame, decisions)
 
@@ -135,6 +138,10 @@ def check_answer(review: Review, wire: Any) -> Choice:
 
 def _check_editable(review: Review, frame: Frame) -> None:
     if review.error:
-        raise Invalid("The state of a failed step cannot be edited. Approve it, or reject it.")
+        raise Invalid(
+            words("The state of a failed step cannot be edited. Approve it, or reject it.")
+        )
     if WHOLE in frame.values or not frame.next:
-        raise Invalid("The server gives no keys or no next step here, so nothing can be edited.")
+        raise Invalid(
+            words("The server gives no keys or no next step here, so nothing can be edited.")
+        )

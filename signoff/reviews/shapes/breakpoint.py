@@ -13,6 +13,7 @@ from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
+from signoff.wording import words
 
 # A response stands in for the next node, so it is offered only where that node runs the tools.
 _TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)
@@ -43,8 +44,10 @@ def answer(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
             return Plan("end")
     if not review.actions:
         raise Invalid(
-            "No call is pending at this breakpoint. Approve it, reject it, or edit a result or "
-            "the state."
+            words(
+                "No call is pending at this breakpoint. Approve it, reject it, or edit a result or "
+                "the state."
+            )
         )
     need_one_each(review, decisions)
     if all(isinstance(each, Reject) for each in decisions):
@@ -67,16 +70,15 @@ def _replaced(review: Review, messages: Any, edit: Edit) -> list[Json]:
     if len(chosen) != 1:
         listed = ", ".join(f"{call.id} ({call.name})" for call in calls)
         raise Invalid(
-            f"Name the call whose result to replace: {listed}."
+            words("Name the call whose result to replace: {calls}.", calls=listed)
             if calls
-            else "There is no tool result to replace at this pause."
+            else words("There is no tool result to replace at this pause.")
         )
     last = max(i for i, m in enumerate(messages) if m.get("tool_call_id") == chosen[0].id)
     # The artifact, such as a picture, belonged to the old result.
     replacement: Json = {"content": edit.text, "status": "success", "artifact": None}
-    extras = messages[last].get("additional_kwargs") or {}
-    replacement["additional_kwargs"] = extras | {"lc_data": {"decision": "edit"}}
-    return [*messages[:last], messages[last] | replacement, *messages[last + 1 :]]
+    replaced = conversation.marked(messages[last] | replacement, decision="edit")
+    return [*messages[:last], replaced, *messages[last + 1 :]]
 
 
 def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:

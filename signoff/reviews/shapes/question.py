@@ -7,6 +7,7 @@ from signoff.errors import Invalid
 from signoff.reviews.arguments import check_schema
 from signoff.reviews.decisions import Decision, Respond
 from signoff.reviews.review import Action, Review
+from signoff.wording import words
 
 
 def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
@@ -15,9 +16,11 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
 
 def answer(review: Review, decisions: Sequence[Decision]) -> Any:
     if not isinstance(decisions[0], Respond):
-        raise Invalid("This review is a question. Respond with an answer, or reject it.")
+        raise Invalid(words("This review is a question. Respond with an answer, or reject it."))
     if review.schema:
-        check_schema(decisions[0].value, review.schema, "The answer does not fit the question")
+        check_schema(
+            decisions[0].value, review.schema, words("The answer does not fit the question")
+        )
     return decisions[0].value
 
 

@@ -1,0 +1,144 @@
+"""Telling apart what each person contributed to a decision."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from signoff.reviews import ballots, conversation, gates
+from signoff.reviews.choices import Choice
+from signoff.reviews.decided import Act, Deed
+from signoff.reviews.decisions import Cause, Decision, Edit, Reject, Respond, identical
+from signoff.reviews.messages import Call, read_messages
+from signoff.reviews.review import Action, Json, Review
+from signoff.text import as_text
+
+_LONGEST, _MOST_VALUES = 1000, 20
+_ENDINGS: dict[Cause, Deed] = {"rejection": "reject", "withdrawal": "withdraw", "expiry": "expire"}
+
+_Step = tuple[str, Decision]
+"""A person, and the decision that they put forward."""
+
+
+def acts_of(
+    review: Review, decisions: Sequence[Decision], by: Sequence[str], calls: Sequence[Call]
+) -> tuple[Act, ...]:
+    """`review` is as it was shown, `by` begins with whoever completed it, and `calls` are open."""
+    ballot, final = ballots.of(review), Choice(tuple(decisions))
+    proposals = [(ballot.proposer, ballot.proposal)] if ballot.proposal else []
+    proposals = [(review.profile(name).shown, choice) for name, choice in proposals]
+    state_steps = [(who, edit) for who, choice in proposals for edit in _state_edits(choice)]
+    if final.state_alone:
+        edits = [
+            act
+            for each in decisions
+            for act in _state_acts([(_author(state_steps, each, by), each)])
+        ]
+        return (*edits, *_approval(edits, by))
+    acts = list(_state_acts(state_steps)) if final.rejects else []
+    actions = ballot.original.actions if len(decisions) == review.count else ()
+    for position, decision in enumerate(decisions):
+        action = actions[position] if actions[position:] else None
+        steps = [(who, c.decisions[position]) for who, c in proposals if not c.state_alone]
+        rejecter = ballot.rejected.get(position) if isinstance(decision, Reject) else None
+        people = [review.profile(rejecter[0]).shown] if rejecter else by
+        ids = _calls_for(action, calls) if action and gates.is_graphs_own(review) else ()
+        done = _acts_on(action, steps, decision, people)
+        acts += [replace(act, action=_label(actions, position), calls=ids) for act in done]
+    return tuple(acts)
+
+
+def as_reviewed(
+    messages: Sequence[Json], reviews: Sequence[Review], calls: Sequence[Call]
+) -> list[Json]:
+    """The messages, where the rejection of an open call notes any edit that was proposed to it."""
+    shown: dict[str, Json] = {}
+    for review in reviews:
+        for was, now in zip(ballots.of(review).original.actions, review.actions, strict=False):
+            ids = [each for each in _calls_for(was, calls) if each not in shown]
+            shown |= dict.fromkeys(ids[:1], now.args)
+    edits = {c.id: shown[c.id] for c in calls if not identical(shown.get(c.id, c.args), c.args)}
+    return [
+        conversation.marked(raw, args=edits[read.call.id])
+        if read.call and read.call.id in edits and read.stopped
+        else raw
+        for raw, read in zip(messages, read_messages(list(messages)), strict=True)
+    ]
+
+
+def _acts_on(
+    action: Action | None, steps: Sequence[_Step], decision: Decision, by: Sequence[str]
+) -> list[Act]:
+    if isinstance(decision, Reject):  # of what was shown, with whatever had been proposed
+        ending = Act(_ENDINGS[decision.cause], (by[0],), content=_cut(decision.reason or None))
+        return [*_edits(action, steps), ending]
+    if isinstance(decision, Respond):
+        acts = [Act("respond", (_author(steps, decision, by),), content=_cut(decision.value))]
+        return [*acts, *_approval(acts, by)]
+    acts = _edits(action, [*steps, (by[0], decision)]) if isinstance(decision, Edit) else []
+    return [*acts, *_approval(acts, by)]
+
+
+def _edits(action: Action | None, steps: Sequence[_Step]) -> list[Act]:
+    """For each person, the arguments that they changed from what was before them."""
+    original = before = action.args if action else {}
+    acts: list[Act] = []
+    for who, edit in steps:
+        if not isinstance(edit, Edit):
+            acts, before = [], original
+            continue
+        after = edit.args if edit.tool else original | edit.args
+        names = [n for n in before | after if not identical(before.get(n, ()), after.get(n, ()))]
+        if names:
+            acts.append(Act("edit", (who,), content=_brief({n: after.get(n) for n in names})))
+        before = after
+    return acts
+
+
+def _approval(acts: Sequence[Act], by: Sequence[str]) -> list[Act]:
+    """Whoever made the last change agrees to it, which needs no saying."""
+    author = acts[-1].by if acts else ()
+    others = tuple(name for name in (*by[1:], by[0]) if name not in author)
+    return [Act("approve", others)] if others else []
+
+
+def _author(steps: Sequence[_Step], decision: Decision, by: Sequence[str]) -> str:
+    return next((who for who, proposed in reversed(steps) if proposed == decision), by[0])
+
+
+def _state_edits(choice: Choice) -> Sequence[Decision]:
+    if choice.state_alone:
+        return choice.decisions
+    return [Edit.state(choice.state)] if choice.state else []
+
+
+def _state_acts(steps: Sequence[_Step]) -> Iterator[Act]:
+    for who, edit in steps:
+        if isinstance(edit, Edit) and edit.text is not None:
+            yield Act("edit result", (who,), content=_cut(edit.text))
+        elif isinstance(edit, Edit):  # the conversation shows its own changes
+            values = {key: value for key, value in edit.values.items() if key != "messages"}
+            yield Act("edit state", (who,), content=_brief(values) or None)
+
+
+def _calls_for(action: Action, calls: Sequence[Call]) -> tuple[str, ...]:
+    """A graph may show other arguments than the call's, and then only a lone call is certain."""
+    named = {call.id: call for call in calls if call.name == action.name}
+    same = tuple(key for key, call in named.items() if identical(call.args, action.args))
+    return same or (tuple(named) if len(named) == 1 else ())
+
+
+def _label(actions: Sequence[Action], position: int) -> str:
+    if not actions[1:]:
+        return ""
+    name = actions[position].name
+    return name if [each.name for each in actions].count(name) == 1 else f"{name} #{position + 1}"
+
+
+def _brief(values: Json) -> Json:
+    return {key: _cut(value) for key, value in list(values.items())[:_MOST_VALUES]}
+
+
+def _cut(value: Any) -> Any:
+    """A record goes into metadata, which every listing downloads."""
+    text = as_text(value)
+    return value if len(text) <= _LONGEST else text[:_LONGEST] + "…"
