@@ -17,7 +17,7 @@ from signoff import Desk
 from signoff.desk import Decided, Run, Thread, Token, in_background
 from signoff.reviews import Message
 from signoff.reviews.decided import Act, acts_in, as_decided
-from signoff.reviews.messages import SUPERSEDED, UNKNOWN
+from signoff.reviews.messages import SUPERSEDED
 from signoff.text import one_line
 
 SHOWN = 20
@@ -95,9 +95,7 @@ def said(result: Message) -> str:
     """Its text, without what Signoff wrote there for the model."""
     if result.text == SUPERSEDED:
         return t("The user sent a new message instead.")
-    if result.unknown:
-        return result.text.removesuffix(UNKNOWN).strip()
-    return "" if result.status == "expired" else result.text
+    return "" if result.unknown or result.status == "expired" else result.text
 
 
 def what_happened(message: Message) -> str:
@@ -130,7 +128,8 @@ def pictures(message: Message) -> None:
 
 
 def decision(made: Decided) -> Part:
-    about = made.title and f" ({one_line(made.title, 80)})"
+    named = all(act.action and act.action in made.account for act in made.acts)
+    about = f" ({one_line(made.title, 80)})" if made.title and not named else ""
     failed = [" ", t("The run then failed.")] if made.failed else None
     return [tag("p.decided", translated(made.account), about, failed), map(_content, made.acts)]
 

@@ -68,9 +68,11 @@ def _own(sent: Sent, results: list[Message]) -> list[Message]:
     pairs = list(zip(sent.review.actions, sent.decisions, strict=False))
 
     def is_own(result: Message, action: Action, decision: Decision) -> bool:
-        args = action.args | (decision.args if isinstance(decision, Edit) else {})
+        args = action.args
+        if isinstance(decision, Edit):
+            args = decision.args if decision.tool else args | decision.args
         call = result.call
-        same = call and call.name == action.name and (result.edited or identical(call.args, args))
+        same = call and call.name == action.name and identical(call.args, args)
         return bool(same) and result.stopped == isinstance(decision, Reject)
 
     own = [result for result in results if any(is_own(result, *pair) for pair in pairs)]

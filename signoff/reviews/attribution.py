@@ -55,7 +55,8 @@ def as_reviewed(
     for review in reviews:
         for was, now in zip(ballots.of(review).original.actions, review.actions, strict=False):
             ids = [each for each in _calls_for(was, calls) if each not in shown]
-            shown |= dict.fromkeys(ids[:1], now.args)
+            if was.name == now.name:  # a state edit may have put another call in its place
+                shown |= dict.fromkeys(ids[:1], now.args)
     edits = {c.id: shown[c.id] for c in calls if not identical(shown.get(c.id, c.args), c.args)}
     return [
         conversation.marked(raw, args=edits[read.call.id])

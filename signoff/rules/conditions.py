@@ -96,7 +96,9 @@ def facts_of(preview: Preview | None) -> dict[str, Any]:
     """What is not fully known is left out, so that `has(preview.rows)` tells."""
     if not preview:
         return {}
-    facts: dict[str, Any] = {"summary": preview.summary, "warnings": list(preview.warnings)}
+    # The library takes no subclass of `str`, such as a `Text`.
+    summary, *warnings = map(str.__str__, (preview.summary, *preview.warnings))
+    facts: dict[str, Any] = {"summary": summary, "warnings": warnings}
     if preview.rows is not None:
         facts["rows"] = preview.rows
     if preview.kind:

@@ -76,7 +76,8 @@ def _read(record: Any) -> Decided | None:
                 acts = _ACTS.validate_python(json.loads(record.get("acts", "[]")))
                 # A record without acts does not say which of several people made an edit.
                 deed = "decide" if others and deed_of(types) != "approve" else deed_of(types)
-                acts = acts or (Act(deed, (*others, by)),)
+                reasons = "\n".join(record.get("reasons") or ()) if deed == "reject" else ""
+                acts = acts or (Act(deed, (*others, by), content=reasons or None),)
                 return Decided(
                     review_id, by, when, types, title, after, others, acts, original, checkpoint
                 )
