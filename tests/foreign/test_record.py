@@ -80,6 +80,7 @@ async def test_a_fork_has_only_its_own_past(desk):
         assert await desk.history(fork.id, limit=2, before=each.id) == history[number:][:2]
 
 
+@pytest.mark.not_on_aegra("it cannot copy this state, to rehearse the edit")
 async def test_a_result_that_a_person_rewrote_is_not_the_tools(desk):
     review = await ask(desk, "static_twice", script([1, 2]))
     (after,) = (await desk.decide(review, Approve())).waiting
