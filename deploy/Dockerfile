@@ -8,5 +8,6 @@ RUN pip install --no-cache-dir -c /src/constraints.txt /src
 RUN useradd --create-home signoff
 USER signoff
 WORKDIR /home/signoff
+RUN mkdir .local
 EXPOSE 8501
 CMD ["signoff", "console", "--host", "0.0.0.0", "--no-browser"]

@@ -8,6 +8,8 @@ x-signoff: &signoff
     dockerfile: deploy/Dockerfile
   init: true
   restart: unless-stopped
+  volumes:
+    - ledger:/home/signoff/.local # the trail of a server with no guard
 
 x-addresses: &addresses
   SIGNOFF_URL: ${SIGNOFF_URL:?Name the LangGraph server}
@@ -24,7 +26,7 @@ services:
   watcher:
     <<: *signoff
     command: [signoff, watch]
-    env_file: # for the ${NAME}s in the rules' addresses
+    env_file: # it notifies for a server with no guard, and the addresses may hold ${NAME}s
       - path: ../.env
         required: false
     environment:
@@ -34,6 +36,9 @@ services:
     configs:
       - source: rules
         target: /etc/signoff.toml
+
+volumes:
+  ledger:
 
 configs:
   rules:

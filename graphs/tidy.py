@@ -63,9 +63,7 @@ def _fault(reply: AIMessage, schemas: dict[str, Any]) -> str | None:
 
 
 def _repeat(reply: AIMessage, turn: Turn) -> str | None:
-    rejected = [
-        (r.call.name, r.call.args) for r in turn.results if r.call and r.status == "rejected"
-    ]
+    rejected = [(r.call.name, r.call.args) for r in turn.results if r.call and r.stopped]
     for call in reply.tool_calls:
         if rejected.count((call["name"], call["args"])) >= MOST_REJECTIONS:
             return f"it repeated a call to {call['name']} that was rejected {MOST_REJECTIONS} times"

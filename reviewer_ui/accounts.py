@@ -1,4 +1,4 @@
-"""Who is signed in. Each token or single sign-on has a desk of its own, with its copy of the queue.
+"""Who is signed in. Each token or single sign-on has a desk of its own.
 
 A browser keeps only a ticket. The token stays in this process, and is forgotten with it.
 """

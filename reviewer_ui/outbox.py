@@ -12,6 +12,7 @@ from signoff import Desk, Review, SignoffError, Stale
 from signoff.desk import Entry, Thread, in_background
 from signoff.reviews import Decision, Message
 from signoff.rules import Policy
+from signoff.wording import words
 
 _REMEMBERED = 300
 _NEWS_SECONDS = 3
@@ -111,7 +112,9 @@ async def _deliver(
         sent.error = error
     except Exception as error:  # nobody awaits this task, so it would look as if it never ended
         logging.getLogger(__name__).exception("A decision failed")
-        sent.error = SignoffError(f"{type(error).__name__}. The console's log has the details.")
+        sent.error = SignoffError(
+            words("{error}. The console's log has the details.", error=type(error).__name__)
+        )
     sent.stage = "done" if sent.stage == "taken" else "refused"
     sent.ended = time.monotonic()
 

@@ -10,6 +10,7 @@ from cachetools import TTLCache
 
 REFRESHES_A_SECOND = 10
 _SILENT_SECONDS = 30
+_FEW_TABS, _QUICK_SECONDS = 4, 0.4
 
 
 class Tabs:
@@ -19,11 +20,12 @@ class Tabs:
         self._heard = TTLCache[object, None](math.inf, _SILENT_SECONDS, clock)
         self._lock = threading.Lock()
 
-    def seconds(self, tab: object) -> int:
+    def seconds(self, tab: object) -> float:
         """Between two refreshes of this one."""
         with self._lock:
             self._heard[tab] = None
-            return -(-len(self._heard) // REFRESHES_A_SECOND)
+            count = len(self._heard)
+        return _QUICK_SECONDS if count <= _FEW_TABS else math.ceil(count / REFRESHES_A_SECOND)
 
 
 @st.cache_resource(show_spinner=False)
@@ -31,7 +33,7 @@ def tabs() -> Tabs:
     return Tabs()
 
 
-def interval() -> int:
+def interval() -> float:
     return tabs().seconds(st.session_state.setdefault("tab", object()))
 
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from reviewer_ui import session
 from reviewer_ui.outbox import Outbox
 from signoff import Desk, Review, SignoffError, Unreachable
-from signoff.desk import Decided, Snapshot, Thread, in_background
+from signoff.desk import Decided, Pulse, Thread, in_background
 
 _KEPT = 4
 
@@ -35,8 +35,8 @@ class Reading:
 @dataclass
 class _Kept:
     coming: Future[Reading]
-    listed: str | None = None
-    """The thread's version in the queue, when that was last compared."""
+    beat: int
+    """When the thread was last heard to change, as that reading was begun."""
     shown: Reading | None = None
 
 
@@ -52,7 +52,9 @@ class Readings:
 
     def ahead(self, thread_id: str, pause: float = session.DRAWING_SECONDS) -> _Kept:
         if thread_id not in self.kept:
-            self.kept[thread_id] = _Kept(_begin(thread_id, pause))
+            self.kept[thread_id] = _Kept(
+                _begin(thread_id, pause), session.desk().pulse().of(thread_id)
+            )
         return self.kept[thread_id]
 
     def show(self, thread_id: str, *, fresh: bool = False) -> Reading:
@@ -73,7 +75,7 @@ class Readings:
     def forget(self, thread_id: str) -> None:
         self.kept.pop(thread_id, None)
 
-    def redraw(self, queue: Snapshot, progress: object) -> bool:
+    def redraw(self, pulse: Pulse, progress: object) -> bool:
         """Whether the thread on screen should be drawn again. `progress` is of its decisions."""
         if not self.on_screen:  # or not yet: the list may be drawn before it
             return False
@@ -81,23 +83,19 @@ class Readings:
         self._progress = (self.on_screen, progress)
         if moved and self.on_screen in self.kept:
             self.kept[self.on_screen].coming = _begin(self.on_screen)
-        return moved or self._outdated(queue)
+        return moved or self._outdated(pulse)
 
-    def _outdated(self, queue: Snapshot) -> bool:
+    def _outdated(self, pulse: Pulse) -> bool:
         kept = self.kept.get(self.on_screen or "")
-        if not self.on_screen or not kept or not kept.coming.done() or queue.error:
+        if not self.on_screen or not kept or not kept.coming.done() or pulse.error:
             return False
-        error, version = kept.coming.exception(), None
-        if not error:
-            if kept.coming.result() != kept.shown:
+        if error := kept.coming.exception():
+            if kept.shown and not isinstance(error, Unreachable):
                 return True
-            version = kept.coming.result().thread.version
-        elif kept.shown and not isinstance(error, Unreachable):
+        elif kept.coming.result() != kept.shown:
             return True
-        listed = queue.versions.get(self.on_screen)
-        if isinstance(error, Unreachable) or listed not in (kept.listed, version):
-            kept.coming = _begin(self.on_screen)
-        kept.listed = listed
+        if isinstance(error, Unreachable) or pulse.of(self.on_screen) != kept.beat:
+            kept.coming, kept.beat = _begin(self.on_screen), pulse.of(self.on_screen)
         return False
 
 

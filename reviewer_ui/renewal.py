@@ -10,6 +10,7 @@ import jwt
 
 from reviewer_ui.providers import Provider
 from signoff import Desk, SignoffError
+from signoff.desk import Pulse
 from signoff.errors import Invalid, SignedOut
 
 log = logging.getLogger("signoff.console")
@@ -43,13 +44,13 @@ class Tokens:
             # Most providers take a refresh token once, so its reply must outlive this caller.
             await asyncio.shield(self._renewing)
         if self._refused:
-            raise SignedOut(f"{SignedOut.LEAD}the identity provider has ended this sign-in.")
+            raise SignedOut("Sign-in needed: the identity provider has ended this sign-in.")
         if self._clock() < self._expires_at:
             return self.token
         if self._refresh_token:
             raise SignoffError("The identity provider does not answer. This page keeps trying.")
         raise SignedOut(
-            f"{SignedOut.LEAD}the token has expired, and the identity provider gave no refresh "
+            "Sign-in needed: the token has expired, and the identity provider gave no refresh "
             "token. Whoever runs this console can ask it for offline access."
         )
 
@@ -83,7 +84,7 @@ class Tokens:
 
 
 class RenewingDesk(Desk):
-    """One desk, and so one copy of the queue, for all the tokens of a sign-in."""
+    """One desk for all the tokens of a sign-in."""
 
     def __init__(self, tokens: Tokens) -> None:
         async def authorize(request: Any) -> None:
@@ -91,3 +92,20 @@ class RenewingDesk(Desk):
 
         super().__init__(token=tokens.token)
         self._client.http.client.event_hooks["request"].append(authorize)
+        self._tokens, self._listens_with = tokens, tokens.token
+        self._checking: asyncio.Task[None] | None = None
+
+    async def pulse(self) -> Pulse:
+        """Listening makes no requests, so this is where a token is renewed in a quiet tab."""
+        if not self._checking or self._checking.done():
+            self._checking = asyncio.create_task(self._listen_with_current_token())
+        return await super().pulse()
+
+    async def _listen_with_current_token(self) -> None:
+        try:
+            token = await self._tokens.current()
+        except SignoffError:  # which connecting then meets too, and reports
+            token = ""
+        if token != self._listens_with:
+            self._listens_with = token
+            self._listener.reconnect()

@@ -20,7 +20,7 @@ _BASE = "/{base:path}"  # whatever the console is served under
 def _warm_up() -> None:
     """So that the first visitor waits neither for the imports nor for the queue."""
     importlib.import_module("reviewer_ui.screens.reviews")
-    importlib.import_module("reviewer_ui.session").shared().snapshot()
+    importlib.import_module("reviewer_ui.session").shared().pulse()
 
 
 @contextlib.asynccontextmanager

@@ -43,7 +43,7 @@ class Seat:
 
 
 def policy() -> Policy | None:
-    return desk().snapshot().policy
+    return desk().pulse().policy
 
 
 def rights(review: Review) -> Rights | None:
@@ -62,5 +62,5 @@ def desk() -> BlockingDesk:
 
 @st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
 def shared() -> BlockingDesk:
-    """Tabs in which nobody is signed in share one desk, and so one copy of the queue."""
+    """Tabs in which nobody is signed in share one desk."""
     return BlockingDesk()

@@ -12,6 +12,8 @@ class SignoffError(Exception):
 
     code = "error"
     exit_code = 1
+    status = 500
+    """Of the HTTP reply that carries it."""
 
 
 class Invalid(SignoffError):
@@ -19,6 +21,13 @@ class Invalid(SignoffError):
 
     code = "invalid"
     exit_code = 2
+    status = 422
+
+
+class NotFound(Invalid):
+    """There is no such thread or review, or none that this caller may see."""
+
+    status = 404
 
 
 class Stale(SignoffError):
@@ -26,6 +35,7 @@ class Stale(SignoffError):
 
     code = "stale"
     exit_code = 3
+    status = 409
 
     def __init__(
         self,
@@ -46,43 +56,50 @@ class Stale(SignoffError):
         self.decisions = tuple(decisions)
         """The types of the decisions that came first, where they are on record."""
 
+    @property
+    def details(self) -> dict[str, object]:
+        return {key: getattr(self, key) for key in ("cause", "by", "at", "waiting", "decisions")}
+
 
 class Refused(SignoffError):
     """The server does not permit this caller to do that."""
 
     code = "refused"
     exit_code = 4
+    status = 403
 
 
 class SignedOut(Refused):
-    """The guard does not know who is calling."""
+    """The server does not know who is calling."""
 
-    LEAD = "Sign-in needed: "
+    status = 401
 
 
 class Closed(Refused):
     """The guard refuses everyone, since it cannot tell who may do what."""
-
-    LEAD = "The guard is closed: "
 
 
 class Unreachable(SignoffError):
     """No LangGraph server answered."""
 
     code = "unreachable"
+    status = 502
 
 
 class Overloaded(SignoffError):
     """The server, or a proxy before it, has too many requests to take this one."""
 
+    status = 503
+
 
 class Unsaved(SignoffError):
-    """The server's database is stopped, full or damaged, so it refused the request."""
+    """A database is stopped, full or damaged, so the request was refused."""
 
-    LEAD = "The state database cannot be used: "
+    status = 507
 
 
 class RunFailed(SignoffError):
     """The server took the task or the decision, and the agent then failed."""
 
     code = "run_failed"
+    status = 424

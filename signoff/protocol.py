@@ -1,8 +1,144 @@
-"""What a desk and the guard say to each other, within LangGraph's own API."""
+"""What a desk and the service say to each other, over HTTP or within one process."""
 
-# A guard has no routes of its own. It answers for this item of the store, which does not exist.
-POLICY = (("signoff", "guard"), "policy")
-# In a run's metadata.
-DECISION, FOR, BY = "signoff_decision", "signoff_for", "signoff_by"
-# How the guard begins its reply when it starts no run.
-COUNTED, APPLIED = "Counted: ", "Applied: "
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Generic, Literal, Protocol, TypeVar
+
+from signoff.reviews import Review
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
+from signoff.reviews.notes import Notes
+from signoff.rules import Policy
+from signoff.rules.entries import Entry
+from signoff.runtime.listing import Trouble
+from signoff.runtime.threads import Run, Thread
+
+T = TypeVar("T")
+
+API = "/signoff/v1"
+# In the metadata of a thread or a run: for whom a service asks, and a name that nobody verifies.
+FOR, BY = "signoff_for", "signoff_by"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which of the waiting reviews. All that is given must hold."""
+
+    q: str = ""
+    """Parts of words, or an id."""
+    graph: str = ""
+    tool: str = ""
+    kind: str = ""
+    thread_id: str = ""
+    for_me: bool = False
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: tuple[T, ...]
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Span:
+    """Which rows of the queue to draw."""
+
+    offset: int = 0
+    limit: int = 50
+    order: Literal["since", "deadline"] = "since"
+    find: str = ""
+    """The key of an entry whose position is wanted."""
+    troubles: int = 25
+    choices: bool = False
+    """Whether to list the graphs and tools by which the queue can be filtered."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """A part of the queue in brief, with its counts."""
+
+    entries: tuple[Entry, ...] = ()
+    offset: int = 0
+    count: int = 0
+    """Of those that match."""
+    total: int = 0
+    found: int | None = None
+    troubles: tuple[Trouble, ...] = ()
+    trouble_count: int = 0
+    graphs: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    complete: bool = False
+    """False while a long queue is still being read from the server."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something has changed. It says only where, so that a client reads again what it shows."""
+
+    number: int
+    threads: tuple[str, ...] | None
+    """None where any may have."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of a decision."""
+
+    review: Review
+    run: Run | None = None
+    """None if the decision was only counted, or needed no run."""
+    needs: str = ""
+    """What is still needed, where it was only counted."""
+    waits_as: str = ""
+    """Then also the review's id, which a proposal changes."""
+    said: tuple[str, ...] = field(default=(), repr=False)
+    """The ids of the thread's messages just before."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    events: int
+    """How many are sound, up to any problem."""
+    head: str
+    """The hash of the last of those."""
+    problem: str = ""
+    seq: int | None = None
+    """Of the event that the problem is with."""
+
+
+class Backend(Protocol):
+    """The service, for one caller. `name` counts only where nobody signs in."""
+
+    async def notes(self, thread_id: str) -> Notes: ...
+
+    def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]: ...
+
+    def attention(self, graph: str | None) -> AsyncIterator[Trouble]: ...
+
+    async def window(self, query: Query, span: Span) -> Window: ...
+
+    def changes(self) -> AsyncIterator[Change]:
+        """The first is for any thread. It ends when the policy may have changed."""
+
+    async def decide(
+        self, name: str, review_id: str, choice: Choice, *, stay: bool, seen: Thread | None
+    ) -> Result: ...
+
+    async def enforce(self, review_id: str) -> None: ...
+
+    async def repair(self, name: str, thread_id: str) -> None: ...
+
+    async def start_again(self, name: str, thread: Thread, request: Mapping[str, object]) -> Run:
+        """Give a thread that has had a task its next one."""
+
+    async def trail(
+        self, wanted: Mapping[str, str], since: datetime | None, limit: int, cursor: str | None
+    ) -> Page[Event]: ...
+
+    async def verify(self, head: str) -> Verification: ...
+
+    async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
+        """See to what is due. Returns what stands in the way of that."""
+
+    async def close(self) -> None: ...

@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from signoff.errors import Invalid
 
 DEFAULT_PORT, CONSOLE_PORT = 2024, 8501
-STATE_FILE = "state.db"
+STATE_FILE, LEDGER_FILE, HEAD_FILE = "state.db", "ledger.db", "ledger-head.json"
 # Before a reload, `signoff up` makes this file, and its server deletes it when no run is under way.
 IDLE_FILE = "awaiting-idle"
 
@@ -24,6 +24,15 @@ class Settings(BaseSettings):
     )
 
     home: Path = Path(".signoff")
+    ledger_url: SecretStr | None = None
+
+    @property
+    def ledger(self) -> Path | str | None:
+        """A SQLite file, or the address of a Postgres."""
+        typed = self.ledger_url.get_secret_value().strip() if self.ledger_url else ""
+        if file := re.fullmatch(r"sqlite:///(.+)", typed, re.IGNORECASE):
+            return Path(file[1])
+        return _postgres(typed, "SIGNOFF_LEDGER_URL") if typed else None
 
 
 class ClientSettings(Settings):
@@ -41,8 +50,6 @@ class ServerSettings(Settings):
     config: Path = Path("signoff.toml")
     deployment: Path | None = None
     """In place of `langgraph.json`."""
-    watcher_sha256: str = ""
-    """The hash of the token that `signoff up` made for its own watcher."""
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
     @property
@@ -55,20 +62,27 @@ class StateSettings(ServerSettings):
     """Where the server of `signoff up` keeps its state."""
 
     state_url: SecretStr | None = None
-    theirs: str = "{}"
+    restored: bool = False
+    theirs: str = ""
     """From the user's `langgraph.json`, the `app`, `index` and `serde` that ours must carry."""
 
     @property
     def postgres(self) -> str:
-        if not self.state_url:
-            return ""
-        scheme, _, rest = self.state_url.get_secret_value().strip().partition("://")
-        if not rest or not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):
-            raise Invalid(
-                "SIGNOFF_STATE_URL must look like postgresql://user:password@host/database, with "
-                "half-width punctuation. Leave it out for SQLite."
-            )
-        return f"postgresql://{rest}"
+        return (
+            _postgres(self.state_url.get_secret_value(), "SIGNOFF_STATE_URL")
+            if self.state_url
+            else ""
+        )
+
+
+def _postgres(typed: str, name: str) -> str:
+    scheme, _, rest = typed.strip().partition("://")
+    if not rest or not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):
+        raise Invalid(
+            f"{name} must look like postgresql://user:password@host/database, with half-width "
+            "punctuation. Leave it out for SQLite."
+        )
+    return f"postgresql://{rest}"
 
 
 def private_home() -> Path:

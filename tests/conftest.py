@@ -16,7 +16,7 @@ SHARED = ("aegra", "deployment", "keyless", "plain", "team_server", "stock", "up
 # A test is slow if it has one of these as a fixture or as a fixture's parameter.
 SLOW = {*SHARED, "server", "postgres", "state_url", "browser"}
 # The longest groups go first, so that no worker is left alone with one at the end.
-LONGEST = ("up", "aegra", "stock", "deployment", "team_server", "durable", "console", "watch")
+LONGEST = ("up", "aegra", "stock", "deployment", "team_server", "durable", "console")
 LONGEST += ("install", "js/", "keyless")
 
 
@@ -44,7 +44,7 @@ def group(item):
     file = item.nodeid.partition("::")[0].removeprefix("tests/")
     server = next((name for name in SHARED if name in needs(item)), file)
     # One worker for all of these would be the last to finish.
-    return file if file.startswith(("console/", "watch/")) else server
+    return file if file.startswith(("console/", "guard/test_clock")) else server
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -72,7 +72,8 @@ def long(pytestconfig):
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path):
     """A test may set what it likes in `os.environ`, and sees none of the developer's settings."""
-    before, own = dict(os.environ), stack.environment(SIGNOFF_HOME=str(tmp_path / "home"))
+    folders = {"SIGNOFF_HOME": str(tmp_path / "home"), "XDG_DATA_HOME": str(tmp_path / "data")}
+    before, own = dict(os.environ), stack.environment(**folders)
     os.environ.clear()
     os.environ.update(own)
     yield
@@ -118,9 +119,9 @@ def aegra(tmp_path_factory, postgres):
         yield running
 
 
-def emptied(running):
+def emptied(running, **options):
     select = None if getattr(running, "aegra", False) else ["thread_id"]
-    with SyncLangGraphClient(stack.http(running.url)) as client:
+    with SyncLangGraphClient(stack.http(running.url, **options)) as client:
         while threads := client.threads.search(limit=100, select=select):
             for thread in threads:
                 client.threads.delete(thread["thread_id"])
@@ -229,8 +230,9 @@ def team_server(tmp_path_factory):
 
 @pytest.fixture
 def team(team_server):
-    """With its people, and no rule yet."""
-    return team_server.configure()
+    """With its people, no rule yet, and no review that a rule might decide."""
+    debugger = {"authorization": f"Bearer {teams.token('debugger')}"}
+    return emptied(team_server.configure(), headers=debugger)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from signoff import Approve, Desk, Edit, Invalid, Reject, Respond, RunFailed, Stale, Unreachable
-from tests.support import limits, proxy, stack, web
+from tests.support import limits, stack, web
 from tests.support.model import Failure, call, delete, mail
 from tests.support.talk import ask, run, waiting
 
@@ -35,30 +35,6 @@ async def test_of_racing_decisions_one_is_applied(desk, model, mailbox, database
 
     (winner,) = [i for i, result in enumerate(results) if not isinstance(result, Stale)]
     assert mailbox.recipients == [f"r{winner}@example.com"]
-    assert 1 in database.ids("customers")
-
-
-async def test_a_decision_overtaken_on_its_way_does_nothing_and_says_so(
-    desk, server, model, mailbox, database
-):
-    model.script(mail(), delete("customers", "1"))
-    review = await ask(desk, "office")
-    rejection = {"resume": {"decisions": [{"type": "reject"}]}}
-
-    def reject():
-        body = {"assistant_id": "office", "command": rejection}
-        with stack.http(server.url) as other:
-            other.post(f"/threads/{review.thread_id}/runs/wait", json=body).raise_for_status()
-
-    with proxy.before(server.url) as between:
-        between.hold("POST /threads/.*/runs", reject)
-        async with Desk(between.url) as overtaken:
-            with pytest.raises(Stale):
-                await overtaken.decide(review, Approve())
-
-    if late := (await desk.thread(review.thread_id)).run:
-        await desk.wait(late)
-    assert mailbox.recipients == []
     assert 1 in database.ids("customers")
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -10,9 +11,24 @@ from tests.support.world import parse_mail
 PAGES = [stack.ROOT / "README.md", *sorted((stack.ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
+def examples(page, language="python"):
     text = (stack.ROOT / "docs" / page).read_text("utf-8")
-    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_curl_alone_lists_approves_and_follows(demo, tmp_path):
+    demo.cli("start", "office", "Send Zhang San a meeting invitation")
+    script, env = "\n".join(examples("api.md", "sh")), stack.environment(SIGNOFF_URL=demo.url)
+
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
+
+    *told, last = printed.splitlines()
+    events = re.findall(r"event: (\S+)", "\n".join(told))
+    assert events == ["review.created", "review.decided", "review.approved", "run.finished"]
+    record = json.loads(last)
+    assert (record["outcome"], record["tool_results"][0]["status"]) == ("approved", "ok")
+    assert record["answer"]
+    assert [parse_mail(mail.read_bytes())["To"] for mail in demo.outbox] == ["zhangsan@example.com"]
 
 
 def test_the_python_examples_run(demo):

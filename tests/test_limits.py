@@ -17,11 +17,11 @@ from graphs.tools import mail, rows, statements, tables
 from graphs.tools.records import query_data
 from reviewer_ui import literal
 from signoff import Action, Invalid, Review, config
+from signoff.channels.notices import inert
 from signoff.config.reading import text_of
-from signoff.desk.entries import entry_of
 from signoff.reviews import limits
 from signoff.rules import conditions
-from signoff.watch.notices import inert
+from signoff.rules.entries import searched_text
 from tests.support import stack, world
 
 USER = f'[users.a]\nroles = ["reviewer"]\ntoken_sha256 = "{"0" * 64}"\n'
@@ -56,7 +56,7 @@ def fetched(size):
 
 def searched(size):
     action = Action("act", {"n": "y".rjust(size, "x")}, ("approve",))
-    whole(entry_of(Review("1", "2", "g", datetime.now(UTC), "actions", (action,))).matches(["xy"]))
+    whole("xy" in searched_text(Review("1", "2", "g", datetime.now(UTC), "actions", (action,))))
 
 
 # What is limited: the most that is taken, and how to try a size.

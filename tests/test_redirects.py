@@ -45,7 +45,7 @@ async def test_nothing_goes_to_another_origin_and_the_error_gives_its_address(st
     ("status", "location"), [(302, "/login"), (303, "/login"), (302, ""), (308, "{path}")]
 )
 async def test_a_redirect_is_not_taken_for_a_server_without_a_guard(status, location):
-    with redirecting(status, location, "/store") as (url, _):
+    with redirecting(status, location, "/signoff") as (url, _):
         async with Desk(url) as desk:
             with pytest.raises(Unreachable, match="redirects to"):
                 await desk.policy()

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -13,17 +12,11 @@ from graphs.tools import database, mail
 from graphs.tools.sql import execute
 from graphs.tools.sql_preview import preview_sql
 from reviewer_ui import accounts
-from signoff import Approve, Desk, SignoffError
-from signoff.desk.entries import entry_of
+from signoff import Desk, Respond, SignoffError
 from signoff.durable import databases, patience
 from signoff.durable.serializer import Serializer
-from signoff.runtime import connection
-from signoff.watch import channels
-from signoff.watch.notices import notices_of
-from tests.support import model as models
-from tests.support import proxy, stack
+from signoff.runtime import connection, delivery
 from tests.support.cap import capped
-from tests.support.receiver import receiver
 from tests.support.talk import run
 from tests.test_records import ENDLESS
 
@@ -57,23 +50,18 @@ def test_a_sample_that_does_not_end_leaves_the_count(any_database, monkeypatch):
     assert "held to their number alone" in shown.short
 
 
-async def test_a_decision_on_a_thread_that_stays_busy(desk, server, model, mailbox):
-    model.script([models.mail(), models.mail("lisi@example.com")])
-    first, second = (await run(desk, "office_per_call")).reviews
-    mailbox.hold = True
-    going = await desk.decide(first, Approve(), wait=False)
+async def test_a_decision_on_a_thread_that_stays_busy(stock, monkeypatch):
+    monkeypatch.setattr(delivery, "BUSY_SECONDS", 0.5)
+    async with Desk(stock.url) as desk, connection.connect(stock.url, None) as sdk:
+        first, second, _ = (await run(desk, "parallel", {"note": ""})).reviews
+        answer = {"resume": {first.interrupt_id: 1}}
+        held = await sdk.runs.create(first.thread_id, "parallel", command=answer, after_seconds=60)
 
-    with proxy.before(server.url) as between:
-        async with Desk(between.url) as waiting:
-            deciding = asyncio.create_task(waiting.decide(second, Approve()))
-            await asyncio.to_thread(stack.eventually, lambda: "/join" in str(between.seen))
-            asyncio.get_running_loop().time = lambda: time.monotonic() + 60  # a minute passes
-            with pytest.raises(SignoffError, match="busy on this thread .* not sent"):
-                await deciding
+        with pytest.raises(SignoffError, match="busy on this thread .* not sent"):
+            await desk.decide(second, Respond(2))
 
-    mailbox.hold = False
-    assert (await desk.wait(going.run)).reviews[0].id == second.id
-    assert len(mailbox.recipients) == 1
+        await sdk.runs.cancel(first.thread_id, held["run_id"])
+    assert stock.effects(first) == []
 
 
 async def test_a_run_whose_database_stays_out(tmp_path):
@@ -88,16 +76,6 @@ async def test_a_run_whose_database_stays_out(tmp_path):
     with pytest.raises(databases.Outage):
         await waiting({"configurable": {"run_id": "r"}}, work)
     assert len(tries) == 2
-
-
-async def test_a_receiver_that_does_not_answer(desk, model, caplog):
-    model.script(models.mail())
-    (review,) = (await run(desk, "office")).reviews
-    with receiver() as hook:
-        hook.delay, channel = 3, channels.Channel(desk, hook.address, "URL", send_seconds=0.3)
-        channel.offer(notices_of(entry_of(review), None))
-        await channel.stop()
-    assert "is tried again in 2 s: it did not answer" in caplog.text
 
 
 def test_a_sign_in_that_is_too_old():

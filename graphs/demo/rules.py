@@ -48,6 +48,10 @@ def _report(turn: Turn, result: Message) -> str:
         "rejected": turn.say(
             f"{tool} 被拒绝，没有执行。", f"{tool} was rejected and did not run. "
         ),
+        "withdrawn": turn.say(
+            f"{tool} 已撤回，没有执行。", f"{tool} was withdrawn and did not run. "
+        ),
+        "expired": turn.say(f"{tool} 已过期，没有执行。", f"{tool} expired and did not run. "),
         "responded": turn.say("收到回复：", "The answer was: "),
     }.get(result.status, turn.say(f"{tool} 的结果：", f"{tool} reports: "))
     return (lead + result.text).strip()

@@ -14,7 +14,8 @@ from reviewer_ui.last_approval import is_last
 from reviewer_ui.literal import notice, tag
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Reading
-from reviewer_ui.strings import t
+from reviewer_ui.screens.place import Place
+from reviewer_ui.strings import t, translated
 from reviewer_ui.views import actions, conversation, outcomes, rules
 from signoff import Approve, Desk, Invalid, Reject, Review
 from signoff.desk import Entry, Thread, key_of
@@ -36,6 +37,15 @@ class Bulk:
     form_key: str = ""
     ticked: set[str] = field(default_factory=set)
     list_key: str = "rows"
+    _known: dict[str, Entry] = field(default_factory=dict)
+
+    def entries_of(self, ticked: set[str], place: Place) -> list[Entry]:
+        """A row stays ticked on another page or behind a filter, until it is seen to have gone."""
+        here = {entry.key: entry for entry in place.window.entries}
+        whole = len(here) == place.window.total and place.window.complete
+        known = here if whole else self._known | here
+        self._known = {key: entry for key, entry in known.items() if key in ticked}
+        return sorted(self._known.values(), key=lambda entry: entry.since)
 
     def begin(self, kind: Literal["approve", "reject"], entries: Sequence[Entry]) -> None:
         self.kind, self.form_key = kind, uuid.uuid4().hex
@@ -87,7 +97,7 @@ def _read(batch: Bulk) -> None:
         try:
             listed.append(_decidable(batch, entry, found.get(entry.thread_id)))
         except Invalid as error:
-            batch.left_out.append((entry, str(error)))
+            batch.left_out.append((entry, translated(str(error))))
     batch.listed = listed
 
 

@@ -12,14 +12,16 @@ from reviewer_ui import literal, session
 from reviewer_ui.literal import notice, tag
 from reviewer_ui.strings import span, t, waited, zone
 from reviewer_ui.views import events, problems
+from reviewer_ui.windows import Windows
 from signoff.config.advice import standing_rule, stricter_rule
+from signoff.desk import Query, Span
 from signoff.rules.numbers import RESULTS, Numbers
 from signoff.text import one_line, visible
 
 MOST_EVENTS = 50_000
 _FRESH_SECONDS = 15
 _TOOLS = 15
-_COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#9bd0bd"]
+_COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#b79ad6", "#9bd0bd"]
 
 
 class _Read:
@@ -66,9 +68,9 @@ def draw() -> None:
 
 @st.fragment(run_every=2)
 def _headline(median: float | None, slow: float | None) -> None:
-    queue = session.desk().snapshot()
+    queue = session.own(Windows).show(Query(), Span(limit=1, troubles=0))
     figures = {
-        t("Waiting now"): f"{len(queue.entries):,}" if queue.complete else "…",
+        t("Waiting now"): f"{queue.total:,}" if queue.complete else "…",
         t("The oldest"): waited(queue.entries[0].since) if queue.entries else "–",
         t("Time to decision, median"): "–" if median is None else span(median),
         t("Time to decision, 95th percentile"): "–" if slow is None else span(slow),
@@ -79,7 +81,8 @@ def _headline(median: float | None, slow: float | None) -> None:
 
 
 def _results() -> dict[str, str]:
-    words = [t("Approved"), t("Edited"), t("Rejected"), t("Answered"), t("Expired"), t("By a rule")]
+    words = [t("Approved"), t("Edited"), t("Rejected"), t("Answered"), t("Expired")]
+    words += [t("Withdrawn"), t("By a rule")]
     return dict(zip(RESULTS, words, strict=True))
 
 

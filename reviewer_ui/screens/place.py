@@ -1,24 +1,31 @@
 """Where a tab is in the queue: its filters, its page and the review that is open."""
 
+import contextlib
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import streamlit as st
 
 from reviewer_ui import session
 from reviewer_ui.outbox import Outbox
-from signoff.desk import Entry, Snapshot
-from signoff.text import bare, folded
+from reviewer_ui.windows import Windows
+from signoff import SignoffError
+from signoff.desk import Entry, Query, Span, Window
+from signoff.text import bare
 
-ROWS = 25
+ROWS, TROUBLES = 25, 2
 _MOST_PASSED = 10
 FILTERS = ("search", "agent", "tool", "kind")
 
 
 @dataclass
 class Place:
+    window: Window = field(default_factory=Window)
+    """The page, with a row before it and a page after."""
     entries: list[Entry] = field(default_factory=list)
-    """Those that pass the filters."""
+    """Those of the window that this tab has not decided."""
+    count: int = 0
+    """Of all that pass the filters."""
     total: int = 0
     page: int = 0
     key: str | None = None
@@ -46,47 +53,64 @@ class Place:
     def only_mine(self) -> bool:
         return self.team and st.session_state.get("view") != "all"
 
-    def refresh(self) -> Snapshot:
-        # A breakpoint's row says enough if it names the pending calls. Reading its state is dear.
-        vague = (
-            e
-            for e in self.shown
-            if e.kind != "breakpoint" or e.has_run or not e.tools or not e.mine
-        )
-        queue = session.desk().snapshot(exactly=[entry.thread_id for entry in vague])
-        entries = session.own(Outbox).without_decided(queue.entries)
-        self.total = len(entries)
-        self.team = bool(queue.policy and queue.policy.team)
-        if self.only_mine:
-            entries = [entry for entry in entries if entry.mine is not False]
-        search, agent, tool, kind = map(st.session_state.get, FILTERS)
-        if search or agent or tool or kind:
-            words = folded(search or "").split()
-            entries = [
-                entry
-                for entry in entries
-                if agent in (None, entry.graph)
-                and kind in (None, entry.kind)
-                and (tool is None or tool in entry.tools)
-                and entry.matches(words)
-            ]
-        if st.session_state.get("urgent"):
-            entries.sort(key=lambda entry: (not entry.deadline, entry.deadline or entry.since))
-        self.entries = entries
-        self.page = min(self.page, self.pages - 1)
+    def refresh(self) -> None:
+        policy = session.policy()
+        self.team = bool(policy and policy.team)
+        self._read()
+        if self.page >= self.pages and self.window.complete:
+            self.page = self.pages - 1
+            self._read()
         self.position = self._find(self.key, self.position)
-        return queue
+
+    def _read(self) -> None:
+        self.window = session.own(Windows).show(self._query, self._span)
+        self.entries = session.own(Outbox).without_decided(self.window.entries)
+        decided = len(self.window.entries) - len(self.entries)
+        self.count, self.total = self.window.count - decided, self.window.total - decided
+
+    @property
+    def _query(self) -> Query:
+        search, agent, tool, kind = (st.session_state.get(name) or "" for name in FILTERS)
+        return Query(search[:1000], agent, tool, kind, for_me=self.only_mine)
+
+    @property
+    def _span(self) -> Span:
+        state = st.session_state
+        return Span(
+            max(0, self.page * ROWS - 1),
+            2 * ROWS + 1,
+            "deadline" if state.get("urgent") else "since",
+            troubles=state.get("troubles", TROUBLES),
+            choices=bool(state.get("filter")),
+        )
 
     @property
     def pages(self) -> int:
-        return max(1, -(-len(self.entries) // ROWS))
+        return max(1, -(-self.count // ROWS))
 
     @property
     def shown(self) -> list[Entry]:
-        return self.entries[self.page * ROWS : (self.page + 1) * ROWS]
+        return self.at(self.page * ROWS, ROWS)
+
+    def at(self, position: int, count: int = 1) -> list[Entry]:
+        """Those of the window that are at these positions in the whole list."""
+        start = position - self.window.offset
+        return self.entries[max(0, start) : max(0, start + count)]
 
     def _find(self, key: str | None, otherwise: int) -> int:
-        return next((n for n, entry in enumerate(self.entries) if entry.key == key), otherwise)
+        numbered = enumerate(self.entries, self.window.offset)
+        return next((n for n, entry in numbered if entry.key == key), otherwise)
+
+    def _locate(self, key: str) -> int | None:
+        """Its position, though it may be on another page."""
+        if (near := self._find(key, -1)) >= 0:
+            return near
+        if self.count > len(self.entries):
+            with contextlib.suppress(SignoffError):
+                return (
+                    session.desk().window(self._query, replace(self._span, limit=1, find=key)).found
+                )
+        return None
 
     @property
     def asked(self) -> str:
@@ -127,11 +151,11 @@ class Place:
         """The page turns to a review when it opens, and can then be turned away from it."""
         if key != self.key:
             self.key = key
-            if (found := self._find(key, -1)) >= 0:
+            if (found := self._locate(key)) is not None:
                 self.position, self.page = found, found // ROWS
 
     def following(self) -> Entry | None:
-        near = [*self.entries[self.position : self.position + ROWS], *self.entries[:ROWS]]
+        near = [*self.at(self.position, ROWS), *self.entries]
         return next((e for e in near if e.key != self.key and e not in self._passed), None)
 
     def open_following(self) -> None:

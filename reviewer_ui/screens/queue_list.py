@@ -1,7 +1,5 @@
 """The queue: its filters, its rows, and the threads that need attention."""
 
-from collections.abc import Iterable
-
 import streamlit as st
 
 from reviewer_ui import browser, literal, session
@@ -12,20 +10,19 @@ from reviewer_ui.screens.bulk import Bulk
 from reviewer_ui.screens.place import FILTERS, ROWS, Place
 from reviewer_ui.strings import left, t, translated, waited
 from reviewer_ui.views import actions, problems
-from signoff.desk import Entry, Snapshot, Trouble, key_of
+from reviewer_ui.windows import Windows
+from signoff.desk import Entry, Window, key_of
 from signoff.text import one_line, visible
-
-_TROUBLES = 2
 
 
 def draw() -> None:
-    """It reads only memory, so a slow server never holds up a click."""
     place, batch = session.own(Place), session.own(Bulk)
-    queue = place.refresh()
+    place.refresh()
+    queue, error = place.window, session.desk().pulse().error or session.own(Windows).error
     if place.key is None and place.following() and not batch.kind:
         st.rerun()  # which opens it
     ticked = set(browser.selected(batch.list_key))
-    chosen = [entry for entry in queue.entries if entry.key in ticked] if ticked else []
+    chosen = batch.entries_of(ticked, place)
     if batch.kind and batch.sent is None and ticked != batch.ticked:
         batch.follow_ticks(chosen)
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -36,11 +33,11 @@ def draw() -> None:
                 _views()
     with st.container(key="filters", horizontal=True, gap="xsmall", wrap=False):
         if not place.first:
-            _filters(queue.entries)
+            _filters(queue)
     with st.container(key="troubles", gap="xsmall"):
-        literal.draw(problems.problem(queue.error) if queue.error else _empty(place, queue))
-        _troubles(queue.troubles)
-    start, entries = place.page * ROWS, place.entries
+        literal.draw(problems.problem(error) if error else _empty(place, queue))
+        _troubles(queue)
+    start = place.page * ROWS
     browser.rows(
         batch.list_key,
         [_row(entry) for entry in place.shown],
@@ -48,8 +45,8 @@ def draw() -> None:
         _open,
         tick_all=t("All on this page"),
         first=place.first,
-        before=entries[start - 1].key if start else None,
-        after=entries[start + ROWS].key if entries[start + ROWS :][:1] else None,
+        before=next((entry.key for entry in place.at(start - 1)), None),
+        after=next((entry.key for entry in place.at(start + ROWS)), None),
     )
     if place.pages > 1 and not place.first:
         st.session_state["page"] = place.page + 1
@@ -66,18 +63,18 @@ def _open(key: str) -> None:
     st.rerun()
 
 
-def _heading(place: Place, queue: Snapshot) -> literal.Html:
+def _heading(place: Place, queue: Window) -> literal.Html:
     count = f"{place.total:,}"
     if place.only_mine:
-        count = f"{len(place.entries):,}"
-    elif len(place.entries) != place.total:
-        count = t("{count:,} of {total:,}", count=len(place.entries), total=place.total)
+        count = f"{place.count:,}"
+    elif place.count != place.total:
+        count = t("{count:,} of {total:,}", count=place.count, total=place.total)
     count += "" if queue.complete else "…"
     title = t("Waiting for me") if place.only_mine else t("Waiting")
     return tag("h2", title, " ", tag("span.quiet", count), id="queue")
 
 
-def _empty(place: Place, queue: Snapshot) -> literal.Part:
+def _empty(place: Place, queue: Window) -> literal.Part:
     if place.entries:
         return None
     if not queue.complete:
@@ -111,7 +108,7 @@ def _views() -> None:
     )
 
 
-def _filters(entries: Iterable[Entry]) -> None:
+def _filters(queue: Window) -> None:
     kinds = {"actions": t("Actions"), "breakpoint": t("Breakpoint"), "question": t("Question")}
     active = sum(bool(st.session_state.get(name)) for name in FILTERS[1:])
     st.text_input(
@@ -129,8 +126,8 @@ def _filters(entries: Iterable[Entry]) -> None:
     if not menu.open:
         return
     options = {
-        "agent": (t("Agent"), {entry.graph for entry in entries}),
-        "tool": (t("Tool"), {tool for entry in entries for tool in entry.tools}),
+        "agent": (t("Agent"), set(queue.graphs)),
+        "tool": (t("Tool"), set(queue.tools)),
         "kind": (t("Kind"), set(kinds)),
     }
     for key, (label, names) in options.items():
@@ -170,20 +167,20 @@ def _row(entry: Entry) -> literal.Html:
     return browser.row(entry.key, f"?review={entry.key}", texts, tuple(warnings), tick)
 
 
-def _troubles(troubles: tuple[Trouble, ...]) -> None:
-    count = st.session_state.get("troubles", _TROUBLES)
-    for trouble in troubles[:count]:
+def _troubles(queue: Window) -> None:
+    count = len(queue.troubles)
+    for trouble in queue.troubles:
         headline = t("Needs attention: {graph}", graph=trouble.graph)
-        literal.draw(notice("bad", headline, tag("p", one_line(trouble.error, 200))))
+        literal.draw(notice("bad", headline, tag("p", one_line(translated(trouble.error), 200))))
         if st.button(t("Repair"), key=f"repair-{trouble.thread_id}", size="medium"):
             with problems.shown():
                 repaired = session.desk().repair(trouble.thread_id)
                 session.own(Readings).forget(repaired.id)
                 for review in repaired.reviews[:1]:
                     _open(key_of(review))
-    if len(troubles) > count:
+    if queue.trouble_count > count:
         st.button(
-            t("{count:,} more need attention", count=len(troubles) - count),
+            t("{count:,} more need attention", count=queue.trouble_count - count),
             type="tertiary",
             on_click=st.session_state.update,
             kwargs={"troubles": count + ROWS},

@@ -40,10 +40,10 @@ def _cookie(name: str) -> str:
 
 
 def needed() -> bool:
-    seat, queue = session.own(Seat), session.desk().snapshot()
-    if isinstance(queue.error, SignedOut) or seat.valid_token() != seat.token:
+    seat, pulse = session.own(Seat), session.desk().pulse()
+    if isinstance(pulse.error, SignedOut) or seat.valid_token() != seat.token:
         return True
-    return not seat.token and bool(queue.policy and queue.policy.team)
+    return not seat.token and bool(pulse.policy and pulse.policy.team)
 
 
 def holds_back() -> bool:
@@ -90,14 +90,14 @@ def _hand_over_ticket(seat: Seat) -> None:
 
 @st.fragment(run_every=2)
 def _try_again() -> None:
-    if not session.desk().snapshot().error and st.session_state.pop("waited", False):
+    if not session.desk().pulse().error and st.session_state.pop("waited", False):
         st.rerun()
     st.session_state["waited"] = True
 
 
 def _draw(seat: Seat) -> None:
     ended = notice("warning", t("Your sign-in is no longer valid.")) if seat.token else None
-    why = session.desk().snapshot().error if seat.token else None
+    why = session.desk().pulse().error if seat.token else None
     literal.draw(tag("h2", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
     if single_sign_on.FAILED in st.query_params:
         advice = t("Try again. If you did not cancel it yourself, the console's log says why.")

@@ -25,8 +25,8 @@ def draw(reviews: st.Page, policy: Policy | None) -> None:
     stages = [
         (each.review.id, each.stage) for each in sent if each.review.thread_id == readings.on_screen
     ]
-    queue = session.desk().snapshot()
-    if sign_in.needed() or queue.policy != policy or readings.redraw(queue, stages):
+    pulse = session.desk().pulse()
+    if sign_in.needed() or pulse.policy != policy or readings.redraw(pulse, stages):
         st.rerun()
     failures = [each for each in sent if each.failed and not each.dismissed]
     elsewhere = (batch.sent or []) if batch.kind else []

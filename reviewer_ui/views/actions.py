@@ -10,8 +10,8 @@ from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.strings import t, translated
 from signoff import Action, Review
 from signoff.desk import Entry, Thread
-from signoff.desk.entries import entry_of
 from signoff.reviews import Preview
+from signoff.rules.entries import entry_of
 from signoff.text import hidden, one_line, texts_in, visible
 from signoff.wording import plural
 

@@ -7,6 +7,8 @@ from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import clock, t
 from reviewer_ui.views import diff
 from signoff.desk import Event
+from signoff.reviews.ballots import Move
+from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction
 from signoff.text import one_line
 
@@ -27,6 +29,8 @@ def kinds() -> dict[str, str]:
         "repair": t("Repair"),
         "attempt": t("Attempt"),
         "debugging": t("Debugging"),
+        "configuration": t("Change of users or rules"),
+        "restore": t("Restore from a backup"),
     }
 
 
@@ -42,8 +46,14 @@ def outcomes() -> dict[str, str]:
 
 
 def _asked_for(action: DecidedAction) -> str:
+    return f"{_verb(action.decision, action.outcome)} {action.name}"
+
+
+def _verb(decision: str, outcome: str = "") -> str:
+    if decision == "reject" and outcome in ("expiry", "withdrawal"):
+        return t("Expired") if outcome == "expiry" else t("Withdraw")
     words = {"approve": t("Approve"), "edit": t("Edit"), "reject": t("Reject")}
-    return f"{words.get(action.decision, t('Respond'))} {action.name}"
+    return {**words, "respond": t("Respond")}.get(decision, t("Rejected before:"))
 
 
 def _who(event: Event) -> str:
@@ -61,7 +71,7 @@ def row(event: Event) -> Html:
     gist = ", ".join(map(_asked_for, event.actions[:5])) or event.detail
     amiss = event.outcome in ("lost", "refused", "failed")
     byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
-    doubt = [t("Outcome unknown")] * event.result.endswith("is unknown")
+    doubt = [t("Outcome unknown")] * event.unknown
     texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
     warnings = (*[outcome] * amiss, *doubt)
     return browser.row(event.id, f"?thread={event.thread_id}", texts, warnings)
@@ -90,17 +100,37 @@ def draw(event: Event) -> None:
     if event.state:
         with st.container(border=True):
             edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
-            literal.draw(tag("h3", t("Changes to the state")), literal.fields(edits))
+            heading = (
+                t("What changed") if event.kind == "configuration" else t("Changes to the state")
+            )
+            by = event.state_by and tag(
+                "p.quiet", t("Edited by {who}", who=event.shown(event.state_by))
+            )
+            literal.draw(tag("h3", heading), by, literal.fields(edits))
 
 
 def _decided(action: DecidedAction, event: Event) -> Part:
-    proposed, approved = action.proposed, action.approved
-    said = {t("Answer"): approved} if action.decision == "respond" else {}
+    proposed, outcome = action.proposed, action.outcome
+    last = action.approved if outcome == "edit" else action.seen
+    said = {t("Answer"): action.approved} if outcome == "respond" else {}
     said |= {t("Reason"): action.reason} if action.reason else {}
     said |= {t("Counted from"): ", ".join(map(event.shown, action.by))} if action.by else {}
-    shown: Part = None
-    if action.decision == "edit" and isinstance(approved, dict):
-        shown = diff.arguments(proposed if isinstance(proposed, dict) else {}, approved)
-    elif proposed is not None:
-        shown = literal.fields(proposed) if isinstance(proposed, dict) else literal.value(proposed)
-    return [shown, tag("div.notice", literal.fields(said)) if said else None]
+    told = tag("div.notice", literal.fields(said)) if said else None
+    moves = action.history if action.history[1:] else ()
+    return [_content(proposed, last), told, [_move(move, action, event) for move in moves]]
+
+
+def _move(move: Move, action: DecidedAction, event: Event) -> Part:
+    did = _verb(move.decision, action.outcome)
+    heading = tag("p.quiet", f"{clock(move.at)} · {event.shown(move.by)} · {did}")
+    if move.decision == "respond":
+        return [heading, literal.value(move.value)]
+    return [heading, _content(move.saw, move.value) if move.decision == "edit" else None]
+
+
+def _content(before: object, after: object) -> Part:
+    if isinstance(after, dict) and not identical(before, after):
+        return diff.arguments(before if isinstance(before, dict) else {}, after)
+    if before is None:
+        return None
+    return literal.fields(before) if isinstance(before, dict) else literal.value(before)

@@ -131,7 +131,7 @@ def _add_guard(config: Json) -> bool:
         return bool(auth.get("path") and auth.get("disable_studio_auth"))
     # Or the server would let in whoever sends Studio's header, without asking the guard.
     auth["disable_studio_auth"] = True
-    config["http"] = read(BUNDLED / FILE)["http"] | config.get("http", {})
+    config["http"] = {"cors": read(BUNDLED / FILE)["http"]["cors"]} | config.get("http", {})
     loaded = configuration.load(rules)
     for note in loaded.notes:
         output.warn(note.words)
@@ -142,7 +142,10 @@ def _add_durability(config: Json, variables: dict[str, str]) -> bool:
     """Returns False where the project keeps its state itself."""
     saver, store, http = (config.setdefault(key, {}) for key in ("checkpointer", "store", "http"))
     theirs = {"app": http.get("app"), "index": store.get("index"), "serde": saver.get("serde")}
-    variables["SIGNOFF_THEIRS"] = json.dumps(theirs)
+    variables["SIGNOFF_THEIRS"] = json.dumps(
+        theirs | {"gated": config["auth"].get("path") == _GUARD}
+    )
+    _ = StateSettings().ledger  # a mistake in it is named here, and not in the server's log
     if saver.get("path") or saver.get("backend", "default") != "default" or store.get("path"):
         output.warn(
             f"{FILE} has its own checkpointer or store, which stays. Crash safety is off: a crash "

@@ -1,11 +1,9 @@
 """What the commands print, for a person or as JSON."""
 
-import dataclasses
 import json
 import re
 import sys
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from rich.console import Console
@@ -13,7 +11,7 @@ from rich.text import Text
 
 from signoff.desk import Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
-from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, gates
+from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, wire
 from signoff.reviews.ballots import Ballot
 from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
@@ -46,7 +44,7 @@ def print_json(value: Any) -> None:
 
 
 def to_json(value: Any, indent: int | None) -> str:
-    text = json.dumps(value, default=plain, ensure_ascii=False, indent=indent)
+    text = json.dumps(value, default=wire.public, ensure_ascii=False, indent=indent)
     # What would hide or drive the terminal is escaped. It parses to the same value.
     return re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text)
 
@@ -55,20 +53,11 @@ def _escaped(char: str) -> str:
     return char if visible(char) == char else json.dumps(char)[1:-1]
 
 
-def plain(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
-    if isinstance(value, Review) and value.ballot and value.ballot.choice.proposes:
-        fields["proposal"] = {"by": value.ballot.proposer, **value.ballot.choice.dump()}
-    return fields
-
-
 def error(problem: SignoffError, *, as_json: bool) -> None:
     if not as_json:
         say(str(problem), "red", stderr=True)
         return
-    details = vars(problem) if isinstance(problem, Stale) else {}
+    details = problem.details if isinstance(problem, Stale) else {}
     print_json({"error": problem.code, "message": str(problem), **details})
 
 
@@ -192,13 +181,7 @@ def outcome(result: Outcome) -> None:
         say(f"Counted. Nothing has run yet: {result.needs}", "yellow")
         return
     say(f"Applied: your decision on {result.review.title}.", "green")
-    # Whatever was decided there, the graph gives an ordinary result, which does not prove a run.
-    unsure = [a.name for a in result.review.actions if gates.is_graphs_own(result.review)]
-    for message in result.messages:
-        if message.call and message.call.name in unsure and message.status == "ok":
-            _field(f"{message.call.name} returned", message.text)
-        else:
-            conversation([message])
+    conversation(result.messages)
     waits(result.waiting)
     if not result.run and not result.waiting:
         say("The run has ended.")

@@ -10,7 +10,7 @@ from signoff.cli import output
 from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, Stale
-from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
+from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format, wire
 from signoff.reviews.arguments import parse_json, parse_object, typed, typed_answer
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
@@ -46,7 +46,7 @@ def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = 
         policy = desk.policy()
         if as_json:
             needs = {"needs": policy.standing(review).needs} if policy else {}
-            output.print_json(output.plain(review) | needs)
+            output.print_json(wire.public(review) | needs)
         else:
             output.details(review, desk.thread(review.thread_id), policy)
 

@@ -31,7 +31,8 @@ class Server:
     """For `langgraph dev`."""
     debug_port: int | None
     wait_for_client: bool
-    watcher_sha256: str
+    console_url: str
+    restored: bool
     _noticed: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -56,7 +57,8 @@ class Server:
         if self.debug_port:
             arguments += ["--debug-port", str(self.debug_port)]
             arguments += ["--wait-for-client"] * self.wait_for_client
-        ours = {"SIGNOFF_WATCHER_SHA256": self.watcher_sha256, "SIGNOFF_HOME": str(Settings().home)}
+        ours = {"SIGNOFF_HOME": str(Settings().home), "SIGNOFF_CONSOLE_URL": self.console_url}
+        ours["SIGNOFF_RESTORED"] = str(self.restored)
         env = _DEFAULTS | self.deployment.variables | _FIXED | ours
         seconds = math.inf if self.debug_port else Service.start_seconds
         return Service(

@@ -17,7 +17,6 @@ from signoff.cli import changes, output, processes, unsupported, watching
 from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Group, Service, reachable
 from signoff.cli.server import Server
-from signoff.config import users
 from signoff.errors import Invalid, SignoffError
 from signoff.runtime.connection import server_url, studio_url
 from signoff.settings import (
@@ -43,6 +42,9 @@ def up(
     allow_blocking: Annotated[
         bool, typer.Option("--allow-blocking", help="Let async code make blocking calls.")
     ] = False,
+    restored: Annotated[
+        bool, typer.Option("--restored", help="The state is from a backup: let nothing go on.")
+    ] = False,
     deployment_file: Annotated[
         Path | None, typer.Option("--config", help="In place of langgraph.json.")
     ] = None,
@@ -58,28 +60,20 @@ def up(
     ssl_keyfile: Refused = None,
     studio: Annotated[str | None, typer.Option("--studio-url", hidden=True)] = None,
 ) -> None:
-    """Start the LangGraph server, the console and the watcher on this machine."""
+    """Start the LangGraph server and the console on this machine."""
     tls = {"--ssl-certfile": ssl_certfile, "--ssl-keyfile": ssl_keyfile}
     unsupported.refuse_flags({"--tunnel": tunnel, "--studio-url": studio} | tls)
     flags = ["--n-jobs-per-worker", str(n_jobs_per_worker), "--server-log-level", server_log_level]
     flags += ["--allow-blocking"] * allow_blocking
-    token = users.new_token()
+    links = watching.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
     with _alone(private_home()):
-        server = Server(host, port, flags, debug_port, wait_for_client, users.hash_of(token))
-        _up(
-            server,
-            token,
-            console_port,
-            no_console=no_console,
-            browser=not no_browser,
-            reload=reload,
-        )
+        server = Server(host, port, flags, debug_port, wait_for_client, links, restored)
+        _up(server, console_port, no_console=no_console, browser=not no_browser, reload=reload)
 
 
 def _up(
-    server: Server, token: str, console_port: int, *, no_console: bool, browser: bool, reload: bool
+    server: Server, console_port: int, *, no_console: bool, browser: bool, reload: bool
 ) -> None:
-    links = watching.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
     services, addresses = [server.service], {"API": server.url, "Studio": studio_url(server.url)}
     if server.deployment.crash_safe:
         state = StateSettings()
@@ -94,10 +88,10 @@ def _up(
         changes.watching(server.deployment.folders, server.deployment.files) as changed,
     ):
         if _announce(group, addresses, logs, browser=browser):
-            with watching.beside(server.url, token, links, logs / "watch.log"):
-                while group.running():
-                    if paths := changed():
-                        server.meet_change(group, paths, reload=reload)
+            server.restored = False  # a reload must not say so again
+            while group.running():
+                if paths := changed():
+                    server.meet_change(group, paths, reload=reload)
 
 
 def console(

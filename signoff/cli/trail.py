@@ -16,8 +16,11 @@ from signoff.cli import output
 from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk, Event
 from signoff.errors import Invalid
+from signoff.protocol import Verification
+from signoff.reviews.ballots import Move
+from signoff.reviews.events import DecidedAction
 from signoff.rules import values
-from signoff.text import as_text, folded, one_line, visible
+from signoff.text import as_text, bare, folded, one_line, visible
 
 _SHOWN = 50
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of its own.
@@ -37,11 +40,20 @@ def trail(
     since: Annotated[str | None, typer.Option(help="A date, or a time such as 7d.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"A table has {_SHOWN}.")] = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write a file.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check that nothing was changed, removed or inserted.")
+    ] = False,
+    head: Annotated[
+        str, typer.Option(metavar="HASH", help="With --verify: the head that it gave before.")
+    ] = "",
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """Who decided what, newest first. The CSV opens in Excel."""
+    if verify or head:
+        with BlockingDesk(url, token=token) as desk:
+            return _verified(desk.verify_trail(bare(head).lower()), as_json)
     form = folded(form).strip()
     if form not in ("table", "csv", "jsonl") or (file and (form == "table" or as_json)):
         raise Invalid("--format is table, csv or jsonl, and --output needs csv or jsonl.")
@@ -56,6 +68,19 @@ def trail(
         else:
             with _opened(file) as stream:
                 (_csv if form == "csv" else _jsonl)(events, stream)
+
+    return None
+
+
+def _verified(found: Verification, as_json: bool) -> None:
+    if as_json:
+        output.print_json(found)
+    elif found.problem:
+        output.say(f"The trail has been tampered with. {found.problem}", "red")
+    else:
+        output.say(f"All {found.events:,} events are sound. Keep this for --head:\n{found.head}")
+    if found.problem:
+        raise typer.Exit(1)
 
 
 def _moment(typed: str | None) -> datetime | None:
@@ -109,7 +134,19 @@ def _row(event: Event) -> dict[str, str]:
     for part in parts:
         row["action" if part == "name" else part] = [each[part] for each in whole["actions"]]
     row["counted_from"] = [", ".join(each["by"]) for each in whole.pop("actions")]
-    return {key: _cell(value) for key, value in (row | whole).items()}
+    later = {
+        key: whole.pop(key) for key in ("state_by", "unknown")
+    }  # old columns keep their places
+    later["history"] = [_history(action, event) for action in event.actions]
+    return {key: _cell(value) for key, value in (row | whole | later).items()}
+
+
+def _history(action: DecidedAction, event: Event) -> str:
+    def told(move: Move) -> str:
+        value = move.saw if move.value is None else move.value
+        return f"{event.shown(move.by)}: {move.decision} {'' if value is None else as_text(value)}"
+
+    return "; ".join(map(told, action.history))
 
 
 def _cell(value: Any) -> str:
@@ -129,13 +166,14 @@ def _table(events: list[Event], limit: int | None) -> None:
         output.say(f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}  {who}  {what}", "bold")
         lines = [" ".join(filter(None, [event.graph, event.thread_id])), *event.rules]
         for action in event.actions:
-            value = action.proposed if action.approved is None else action.approved
+            value = action.seen if action.approved is None else action.approved
             why = action.reason and f"({action.reason}) "
             shown = "" if value is None else as_text(value)
             if set(action.by) - {event.by} or (event.approvers and not action.by):
                 counted = ", ".join(map(event.shown, action.by))
                 why = f"[counted from: {counted or 'nobody'}] {why}"
-            lines.append(f"{action.decision} {why}{action.name} {shown}")
+            lines.append(f"{action.decision or 'rejected before:'} {why}{action.name} {shown}")
+            lines += [f"  {_history(action, event)}"] * (len(action.history) > 1)
         lines += [f"state {key} = {as_text(edit['after'])}" for key, edit in event.state.items()]
         for line in filter(None, [*lines, event.sent, event.detail]):
             output.say(f"  {one_line(line, 160)}")

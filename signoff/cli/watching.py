@@ -1,11 +1,7 @@
-"""`signoff watch`, and the watcher that `signoff up` runs."""
+"""`signoff watch`."""
 
-import asyncio
-import contextlib
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,10 +10,13 @@ from signoff import config, pasted
 from signoff.cli import output, processes
 from signoff.cli.command import Token, Url
 from signoff.config import addresses
-from signoff.desk import Desk
+from signoff.desk import BlockingDesk
+from signoff.errors import Closed, Invalid, Refused, SignoffError
 from signoff.settings import ClientSettings
 from signoff.text import visible
-from signoff.watch import Watcher
+
+_SECONDS = 2.0
+log = logging.getLogger("signoff.service")
 
 
 def watch(
@@ -27,46 +26,37 @@ def watch(
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """Send notifications, and have the guard apply deadlines and standing approvals."""
-    for rule in config.load().policy.rules:
-        for address in rule.notify:
-            addresses.sender(address)
+    """Notify for a server with no guard, or keep awake one that would scale to zero."""
+    policy = config.load().policy
+    for address in (address for rule in policy.rules for address in rule.notify):
+        addresses.sender(address)
     links, stop = links_to(console_url or ClientSettings().console_url), threading.Event()
     processes.on_stop(stop.set)
-    _log_to(logging.StreamHandler())
-
-    async def run() -> None:
-        async with Desk(url, token=token) as desk:
-            watcher = Watcher(desk, links)
-            await watcher.check()
-            output.say(f"Watching {desk.url}. Ctrl-C stops it.")
-            await watcher.run(stop.is_set)
-
-    asyncio.run(run())
+    _log_to_terminal()
+    said: set[str] | None = None
+    with BlockingDesk(url, token=token) as desk:
+        while not stop.is_set():
+            complaints = set()
+            try:
+                policy = config.load().policy
+            except Invalid as error:
+                complaints.add(f"The last sound configuration stays in use. {error}")
+            try:
+                complaints.update(desk.keep_time(policy, links))
+            except SignoffError as error:
+                if said is None and isinstance(error, Refused) and not isinstance(error, Closed):
+                    raise
+                complaints.add(str(error))
+            if said is None:
+                output.say(f"Watching {desk.desk.url}. Ctrl-C stops it.")
+            for words in complaints - (said or set()):
+                log.warning("%s", words)
+            said = complaints
+            stop.wait(_SECONDS)
 
 
 def links_to(console_url: str) -> str:
     return pasted.address(console_url, "SIGNOFF_CONSOLE_URL")
-
-
-@contextlib.contextmanager
-def beside(url: str, token: str, links: str, log: Path) -> Iterator[None]:
-    """In a thread of this process, which has nothing else to do."""
-    _log_to(logging.FileHandler(log, "w", "utf-8"))
-    stop, desk = threading.Event(), Desk(url, token=token)
-    watcher = Watcher(desk, links)
-
-    async def run(stopping: Callable[[], bool]) -> None:
-        async with desk:
-            await watcher.run(stopping)
-
-    thread = threading.Thread(target=asyncio.run, args=[run(stop.is_set)], daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(30)
 
 
 class _Literal(logging.Formatter):
@@ -74,8 +64,8 @@ class _Literal(logging.Formatter):
         return visible(super().format(record))
 
 
-def _log_to(handler: logging.Handler) -> None:
+def _log_to_terminal() -> None:
+    handler = logging.StreamHandler()
     handler.setFormatter(_Literal("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    log = logging.getLogger("signoff.watch")
     log.addHandler(handler)
     log.setLevel(logging.INFO)

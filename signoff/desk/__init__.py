@@ -2,10 +2,12 @@
 
 from signoff.desk.blocking import BlockingDesk, in_background
 from signoff.desk.client import Desk
-from signoff.desk.entries import Entry, key_of
-from signoff.desk.live import Snapshot
 from signoff.desk.outcomes import Agent, Outcome
+from signoff.desk.pulse import Pulse
+from signoff.desk.snapshots import Snapshot
+from signoff.protocol import Query, Span, Window
 from signoff.reviews.events import Event
+from signoff.rules.entries import Entry, key_of
 from signoff.runtime.connection import studio_url
 from signoff.runtime.listing import Trouble
 from signoff.runtime.records import Decided
@@ -20,11 +22,15 @@ __all__ = [
     "Entry",
     "Event",
     "Outcome",
+    "Pulse",
+    "Query",
     "Run",
     "Snapshot",
+    "Span",
     "Thread",
     "Token",
     "Trouble",
+    "Window",
     "in_background",
     "key_of",
     "studio_url",

@@ -49,7 +49,8 @@ def _call(
 ) -> Callable[Concatenate["BlockingDesk", P], T]:
     @functools.wraps(method)
     def call(self: "BlockingDesk", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return _run(method(self.desk, *args, **kwargs))
+        own: Callable[P, Awaitable[T]] = getattr(self.desk, method.__name__)  # a subclass's
+        return _run(own(*args, **kwargs))
 
     return call
 
@@ -90,6 +91,8 @@ class BlockingDesk:
     close = _call(Desk.close)
     waiting = _iterate(Desk.waiting)
     snapshot = _call(Desk.snapshot)
+    pulse = _call(Desk.pulse)
+    window = _call(Desk.window)
     check = staticmethod(Desk.check)
     review = _call(Desk.review)
     decide = _call(Desk.decide)
@@ -100,6 +103,8 @@ class BlockingDesk:
     standing = _call(Desk.standing)
     enforce = _call(Desk.enforce)
     trail = _iterate(Desk.trail)
+    verify_trail = _call(Desk.verify_trail)
+    keep_time = _call(Desk.keep_time)
     history = _call(Desk.history)
     fork = _call(Desk.fork)
     threads = _call(Desk.threads)

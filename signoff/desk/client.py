@@ -1,32 +1,37 @@
 """The desk."""
 
-import contextlib
 import getpass
-from collections.abc import AsyncIterator, Iterable, Mapping
+import math
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 
 from signoff import protocol
-from signoff.desk import guarded, unguarded
-from signoff.desk.live import LiveQueue, Snapshot
+from signoff.desk.link import Link
 from signoff.desk.outcomes import Agent, Outcome
-from signoff.errors import Invalid, RunFailed, Unreachable
-from signoff.ledger import notebooks, trail
-from signoff.reviews import Decision, Edit, Message, Review, ballots, limits, shapes
+from signoff.desk.pulse import Listener, Pulse
+from signoff.desk.snapshots import Snapshot, Snapshots
+from signoff.errors import Invalid, RunFailed, SignoffError, Unreachable
+from signoff.protocol import Page, Query, Span, Verification, Window
+from signoff.reviews import Decision, Edit, Message, Review, ballots, events, gates, limits, shapes
 from signoff.reviews.choices import Choice
+from signoff.reviews.decided import acts_in, as_decided
 from signoff.reviews.events import Event
 from signoff.reviews.history import Checkpoint
+from signoff.reviews.notes import Notes
 from signoff.reviews.review import parse_id, parse_uuid
 from signoff.rules import Policy, Standing
 from signoff.runtime import delivery, edit_checks, finding, records, recovery, runs
 from signoff.runtime.connection import connect, explained, server_url
-from signoff.runtime.finding import Page
-from signoff.runtime.listing import Queue, Trouble
+from signoff.runtime.listing import Trouble
 from signoff.runtime.records import Decided
 from signoff.runtime.rows import error_of, row_of
 from signoff.runtime.runs import Token
 from signoff.runtime.threads import Run, Thread, read_thread
+from signoff.wording import words
+
+_FIRST_EVENTS, _LATER_EVENTS = 50, 500
 
 
 class Desk:
@@ -42,10 +47,8 @@ class Desk:
         self.url = server_url(url)
         self.name = name or _login_name()
         self._client = connect(self.url, token)
-        self._queue = Queue(self._client)
-        self._trail = trail.Trail(self._client)
-        self._policies = guarded.Policies(self._client)
-        self._live = LiveQueue(self._queue, self._policies, self.url)
+        self._link = Link(self._client, self.url)
+        self._listener, self._snapshots = Listener(self._link, self.url), Snapshots()
 
     async def __aenter__(self) -> Self:
         return self
@@ -54,7 +57,8 @@ class Desk:
         await self.close()
 
     async def close(self) -> None:
-        await self._live.stop()
+        await self._listener.stop()
+        await self._link.close()
         await self._client.aclose()
 
     async def waiting(
@@ -62,29 +66,44 @@ class Desk:
     ) -> AsyncIterator[Review]:
         """Every review that waits, oldest first. It is safe to decide them along the way."""
         with explained(self.url):
-            async for review in self._queue.waiting(graph, limit):
+            async for review in (await self._link.backend()).waiting(graph, limit):
                 yield review
 
     async def attention(self, *, graph: str | None = None) -> AsyncIterator[Trouble]:
         """The threads that are jammed, or whose run failed or was cancelled. See `repair`."""
         with explained(self.url):
-            async for trouble in self._queue.attention(graph):
+            async for trouble in (await self._link.backend()).attention(graph):
                 yield trouble
 
-    async def snapshot(
-        self, *, exactly: Iterable[str] = (), assume: Policy | None = None
-    ) -> Snapshot:
-        """The whole queue in brief, from memory. It is kept up to date while this is called.
+    async def snapshot(self) -> Snapshot:
+        """The whole queue in brief, from memory. It is kept up to date while this is called."""
+        pulse = await self.pulse()
+        error = pulse.error
+        try:
+            with explained(self.url):
+                if pulse.beat and not error:
+                    await self._snapshots.update(await self._link.backend(), pulse)
+        except SignoffError as failure:
+            error = failure
+        return replace(self._snapshots.last, error=error, policy=pulse.policy)
 
-        What waits on the threads named in `exactly` is read from their state, for a later call.
-        On a server with no guard, the entries are matched against the policy to `assume`.
-        """
-        return await self._live.look(exactly, assume)
+    async def pulse(self) -> Pulse:
+        """What has changed, from memory. It listens for as long as this is called."""
+        return await self._listener.look()
+
+    async def window(self, query: Query, span: Span) -> Window:
+        """Some rows of the queue, with its counts. It is up to date while `pulse` is called."""
+        with explained(self.url):
+            return await (await self._link.backend()).window(query, span)
 
     async def review(self, review_id: str) -> Review:
         """One review. If it no longer waits, `Stale` says why and what waits now."""
+        review_id, thread_id = parse_id(review_id)
         with explained(self.url):
-            return (await delivery.find(self._client, review_id)).review
+            thread, rows = await delivery.read(
+                self._client, thread_id, await self._notes(thread_id)
+            )
+            return (await delivery.find(self._client, review_id, thread, rows)).review
 
     @staticmethod
     def check(review: Review, thread: Thread, *decisions: Decision) -> dict[str, Any]:
@@ -122,43 +141,41 @@ class Desk:
         wait: bool,
         seen: Thread | None = None,
     ) -> Outcome:
-        review_id = parse_id(_id(review))[0]
-        asked = review_id, choice, self.name, stay, seen
+        review_id, thread_id = parse_id(_id(review))
+        limits.check(list(choice.dump().values()), words("The decision"))
         with explained(self.url):
-            if await self.policy(max_age=0):
-                found, done = await guarded.deliver(self._client, *asked)
-            else:
-                found, done = await unguarded.deliver(self._trail, *asked)
+            backend = await self._link.backend(deciding=True)
+            done = await backend.decide(self.name, review_id, choice, stay=stay, seen=seen)
         run = done.run
         outcome = Outcome(
-            "counted" if done.needs else "applied", found.review, run, needs=done.needs
+            "counted" if done.needs else "applied", done.review, run, needs=done.needs
         )
         if not wait:
             return outcome
         try:
-            after = await (self.wait(run) if run else self.thread(found.thread.id))
+            after = await (self.wait(run) if run else self.thread(thread_id))
         except RunFailed as error:
             raise RunFailed(
-                f"The decision was delivered, and then the run failed: {error}"
+                words("The decision was delivered, and then the run failed: {error}", error=error)
             ) from None
         except Unreachable as error:
             raise Unreachable(f"The decision was delivered. Then: {error}") from None
-        return replace(outcome, messages=after.said_since(found.thread), waiting=after.reviews)
+        messages = after.said_besides(done.said)
+        if gates.is_graphs_own(done.review):  # it gives an ordinary result, whatever was decided
+            messages = as_decided(messages, acts_in(await self.decisions(after)))
+        return replace(outcome, messages=messages, waiting=after.reviews)
 
     async def repair(self, thread_id: str) -> Thread:
         """Bring back the review of a thread that needs attention. Nothing runs."""
         thread_id = parse_uuid(thread_id, "thread")
         with explained(self.url):
-            if await self.policy(max_age=0):
-                await guarded.repair(self._client, await self.thread(thread_id), self.name)
-            else:
-                await unguarded.repair(self._trail, self.name, await self.thread(thread_id))
+            await (await self._link.backend(deciding=True)).repair(self.name, thread_id)
         return await self.thread(thread_id)
 
     async def policy(self, *, max_age: float = 5.0) -> Policy | None:
         """The guard's rules and people, and who `you` are to it. None where there is no guard."""
         with explained(self.url):
-            return await self._policies.get(max_age)
+            return await self._link.policy(max_age)
 
     async def standing(self, review: Review | str) -> Standing | None:
         """Which rules govern a review, who has approved and who still can. It needs the guard."""
@@ -167,17 +184,13 @@ class Desk:
 
     async def enforce(self, review: Review | str) -> None:
         """Have the guard expire a review, or approve it in a rule's name. It refuses any other."""
-        if not await self.policy():
-            raise Invalid("This server has no guard, so no rule can be applied.")
         with explained(self.url):
-            await guarded.enforce(self._client, _id(review))
+            await (await self._link.backend()).enforce(parse_id(_id(review))[0])
 
-    @contextlib.asynccontextmanager
-    async def notebook(self, name: str) -> AsyncIterator[dict[str, Any]]:
-        """A record that watchers share. One holds it at a time, and it is saved at the end."""
+    async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
+        """What `signoff watch` does, again and again. Returns what stands in the way."""
         with explained(self.url):
-            async with notebooks.opened(self._client, name) as notebook:
-                yield notebook
+            return await (await self._link.backend()).keep_time(policy, console_url)
 
     async def trail(
         self, /, *, since: datetime | None = None, limit: int | None = None, **wanted: str | None
@@ -186,12 +199,20 @@ class Desk:
 
         Filter it by `thread_id`, `by`, `graph`, `tool`, `kind` or `outcome`.
         """
+        checked, after = events.filters(wanted), since and since.astimezone()
+        page, left = Page[Event]((), ""), limit or math.inf
         with explained(self.url):
-            vouched, count = await self.policy(), 0
-            async for event in self._trail.read(trail.filters(wanted), since):
-                yield event if vouched else replace(event, self_declared=True)
-                if (count := count + 1) == limit:
-                    return
+            while page.next is not None and left:
+                size = int(min(left, _LATER_EVENTS if page.items else _FIRST_EVENTS))
+                page = await (await self._link.backend()).trail(checked, after, size, page.next)
+                left -= len(page.items)
+                for event in page.items:
+                    yield event
+
+    async def verify_trail(self, head: str = "") -> Verification:
+        """Check that no event was changed, removed or inserted. `head` is an earlier result's."""
+        with explained(self.url):
+            return await (await self._link.backend()).verify(head)
 
     async def history(
         self, thread_id: str, *, limit: int = 100, before: str | None = None
@@ -215,7 +236,7 @@ class Desk:
         graph: str | None = None,
         status: str | None = None,
         offset: int = 0,
-    ) -> Page:
+    ) -> finding.Page:
         """Any threads, newest first. `words` is an id, or words that their state must hold."""
         with explained(self.url):
             return await finding.find(self._client, words, graph, status, offset)
@@ -270,9 +291,9 @@ class Desk:
         """
         if isinstance(task, str):
             if not task.strip():
-                raise Invalid("The message is empty. Say what the agent should do.")
+                raise Invalid(words("The message is empty. Say what the agent should do."))
             task = {"messages": [{"role": "user", "content": task}]}
-        limits.check([dict(task), dict(context or {})], "The task")
+        limits.check([dict(task), dict(context or {})], words("The task"))
         names = {protocol.BY: self.name} | ({protocol.FOR: on_behalf_of} if on_behalf_of else {})
         request: dict[str, Any] = {"assistant_id": agent, "input": task, "metadata": names}
         with explained(self.url):
@@ -285,9 +306,9 @@ class Desk:
                     "context"
                 )
             request["context"] = context
-            if thread.frames[0].next and not await self.policy(max_age=0):
-                return await unguarded.start_task(self._trail, self.name, thread.id, request)
-            return await runs.create(self._client, thread.id, **request)
+            return await (await self._link.backend(deciding=True)).start_again(
+                self.name, thread, request
+            )
 
     async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
         """A run's words as they are written, and each message once it is whole."""
@@ -304,15 +325,15 @@ class Desk:
         """
         old = {message.id for message in before.said}
         with explained(self.url):
-            events = runs.follow(self._client, run, before.messages, tokens=False)
-            added = {e.id: e async for e in events if isinstance(e, Message) and e.id not in old}
+            said = runs.follow(self._client, run, before.messages, tokens=False)
+            added = {e.id: e async for e in said if isinstance(e, Message) and e.id not in old}
             if await runs.last_status(self._client, run) != "success":
                 raise RunFailed(error_of(await row_of(self._client, run.thread_id)))
         # A result that was written with the decision, or within a subgraph, is not in the stream.
         answered = {message.call.id for message in added.values() if message.call}
         if all(call.id in answered for call in before.open_calls):
             return tuple(added.values())
-        return (await self.thread(run.thread_id)).said_since(before)
+        return (await self.thread(run.thread_id)).said_besides(old)
 
     async def wait(self, run: Run) -> Thread:
         """The thread once the run has paused or ended. Raises `RunFailed` if it failed."""
@@ -324,8 +345,13 @@ class Desk:
         return thread
 
     async def thread(self, thread_id: str) -> Thread:
+        thread_id = parse_uuid(thread_id, "thread")
         with explained(self.url):
-            return await read_thread(self._client, parse_uuid(thread_id, "thread"))
+            thread = await read_thread(self._client, thread_id)
+            return thread.noted(await self._notes(thread_id)) if thread.reviews else thread
+
+    async def _notes(self, thread_id: str) -> Notes:
+        return await (await self._link.backend()).notes(thread_id)
 
 
 def _id(review: Review | str) -> str:

@@ -1,6 +1,6 @@
 """The server's `http.app` in every mode of `signoff up`: the project's own, or an empty one.
 
-It takes out the development server's unguarded routes, and refuses requests that are too deep.
+It takes out the development server's unguarded routes, and puts the gate before the others.
 """
 
 import asyncio
@@ -9,21 +9,23 @@ import importlib
 import json
 import runpy
 from collections.abc import AsyncIterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from langgraph_api import serde
 from langgraph_runtime_inmem.queue import get_num_workers
+from langgraph_sdk import get_client
 from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Mount, Route, Router
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.durable import exactness
 from signoff.errors import Invalid
-from signoff.reviews import nesting
-from signoff.settings import IDLE_FILE, StateSettings
+from signoff.server.asgi import ProblemResponse, checked_body, replaying, wrap_api
+from signoff.server.hosting import Up, gated
+from signoff.settings import HEAD_FILE, IDLE_FILE, StateSettings
 
 _settings = StateSettings()
 theirs = json.loads(_settings.theirs)
@@ -39,19 +41,25 @@ def _load(path: str) -> Any:
 
 @contextlib.asynccontextmanager
 async def _lifespan(outermost: Starlette) -> AsyncIterator[Any]:
-    """By now the server has put its routes round the project's. Last is its API, behind auth."""
     *routes, api = app.router.routes
-    assert isinstance(api, Mount)
-    api.app = _limit_nesting(api.app)
     # A router with no routes answers 404, where the API would first ask for a token.
     gone = [Route(path, Router()) for path in ("/internal/{rest:path}", "/deploy{rest:path}")]
     app.router.routes[:] = [*(route for route in routes if not _is_unguarded(route)), *gone, api]
-    async with _their_lifespan(outermost) as state:
-        answering = asyncio.create_task(_say_when_idle(_settings.home / IDLE_FILE))
-        try:
-            yield state
-        finally:
-            answering.cancel()
+    up = Up(_settings.home / HEAD_FILE, _settings.restored)
+    async with contextlib.AsyncExitStack() as running:
+        state = await running.enter_async_context(_their_lifespan(outermost))
+        if crash_safety := getattr(app.state, "crash_safety", None):
+            up = await running.enter_async_context(crash_safety(up))
+        if theirs.get("gated"):
+            await running.enter_async_context(gated(app, up))
+        else:
+            wrap_api(app, _limit_nesting)
+            if up.recover:
+                await up.recover(
+                    get_client(api_key=None), datetime.now(UTC) if up.restored else None
+                )
+        running.callback(asyncio.create_task(_say_when_idle(_settings.home / IDLE_FILE)).cancel)
+        yield state
 
 
 async def _say_when_idle(file: Path) -> None:
@@ -69,33 +77,15 @@ def _is_unguarded(route: BaseRoute) -> bool:
 
 
 def _limit_nesting(inner: ASGIApp) -> ASGIApp:
-    """Refuse a body that is too deep at the moment the server reads it, so after its auth."""
+    """The gate does this where there is one."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        parts: list[bytes] = []
-        refusal: Response | None = None
-
-        async def checked() -> Message:
-            nonlocal refusal
-            message = await receive()
-            parts.append(message.get("body", b""))
-            if not message.get("more_body"):
-                body = b"".join(parts)
-                parts.clear()
-                try:
-                    nesting.check_body(body)
-                except Invalid as error:
-                    refusal = JSONResponse({"detail": str(error)}, 422)
-                    raise HTTPException(422) from None
-            return message
-
-        async def unless_refused(message: Message) -> None:
-            if not refusal:  # some routes would reply that the body is not JSON
-                await send(message)
-
-        await inner(scope, checked, unless_refused)
-        if refusal:
-            await refusal(scope, receive, send)
+        try:
+            if scope["type"] == "http":
+                receive = replaying(await checked_body(Request(scope, receive)), receive)
+        except Invalid as error:
+            return await ProblemResponse(error)(scope, receive, send)
+        return await inner(scope, receive, send)
 
     return serve
 

@@ -6,17 +6,21 @@ import json
 import logging
 import re
 import uuid
-from collections.abc import Callable
 from contextvars import ContextVar
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.durable.databases import Outage
 from signoff.durable.registry import Registry
 from signoff.errors import Unsaved
+from signoff.server.asgi import ProblemResponse, replaying
+from signoff.wording import words
 
+_OUTAGE = words(
+    "The state database cannot be used: it is stopped, full or damaged. Nothing ran. Try again "
+    "later."
+)
 _READS = re.compile("/store/|/(search|count|history|checkpoint)$")
 _BY_POSITION = re.compile("^(DELETE|PATCH) .*/threads/[^/]+$|/threads/prune$")
 _STORED = re.compile("/(store|state|history)(/|$)")
@@ -26,7 +30,7 @@ _STARTS_A_RUN = re.compile("/runs(/wait|/stream)?$")
 log = logging.getLogger("signoff.durable")
 
 
-def saving(inner: ASGIApp, opened: Callable[[], Registry]) -> ASGIApp:
+def saving(inner: ASGIApp, registry: Registry) -> ASGIApp:
     """No change is confirmed before it is in the database, and one that cannot be is taken back.
 
     What is read of a thread is saved first too, so a pause that was seen survives a crash as it is.
@@ -35,7 +39,6 @@ def saving(inner: ASGIApp, opened: Callable[[], Registry]) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await inner(scope, receive, send)
-        registry = opened()
         changes = scope["method"] not in ("GET", "OPTIONS") and not _READS.search(scope["path"])
         thread = _THREAD.search(scope["path"]) if changes else None
         undo = registry.undoing(uuid.UUID(thread[1])) if thread else lambda: True
@@ -62,9 +65,8 @@ def saving(inner: ASGIApp, opened: Callable[[], Registry]) -> ASGIApp:
         except* Outage as errors:
             if replying:
                 raise
-            log.error("%s%s", Unsaved.LEAD, errors.exceptions[0])
-            words = f"{Unsaved.LEAD}it is stopped, full or damaged. Nothing ran. Try again later."
-            await JSONResponse({"detail": words}, 507)(scope, receive, send)
+            log.error("The state database cannot be used: %s", errors.exceptions[0])
+            await ProblemResponse(Unsaved(_OUTAGE))(scope, receive, send)
 
     return serve
 
@@ -115,11 +117,6 @@ def step_by_step(inner: ASGIApp) -> ASGIApp:
             kept = "/threads/" in scope["path"] or asked.get("on_completion") == "keep"
             if kept and not asked.get("durability") and asked.get("checkpoint_during") is None:
                 body = json.dumps(asked | {"durability": "sync"}).encode()
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def again() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await inner(scope, again, send)
+        return await inner(scope, replaying(body, receive), send)
 
     return serve

@@ -17,11 +17,13 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.durable.databases import Database, Outage
 from signoff.durable.registry import Registry, Row
 from signoff.reviews.frames import Frame, read_frames, stops
+from signoff.reviews.notes import RESTORED
 from signoff.runtime import runs
 from signoff.runtime.threads import FAILED_RUN, REPAIRED
 from signoff.text import one_line
+from signoff.wording import words
 
-CUT_OFF = (
+CUT_OFF = words(
     "The server stopped during this step, so whether it had any effect is unknown. "
     "Check that first."
 )
@@ -35,13 +37,25 @@ _READING_SECONDS = 20
 State = Mapping[str, Any]
 
 
-async def reconcile(client: LangGraphClient, database: Database, registry: Registry) -> None:
+async def reconcile(
+    client: LangGraphClient, database: Database, registry: Registry, restored: datetime | None
+) -> None:
+    """A run from before the database was `restored` may have gone on, whatever is stored of it."""
     tables, latest = registry.tables, dict(await database.execute(_LATEST))
     left = [run for run in tables["runs"] if run["run_id"] in registry.left]
     stateless = {run["thread_id"] for run in left if run["kwargs"].get("temporary")}
     for kind in ("threads", "runs"):
         tables[kind].keep_only(row for row in tables[kind] if row["thread_id"] not in stateless)
-    cut = {run["thread_id"]: run for run in left if registry.left[run["run_id"]] == "running"}
+    old = [run for run in left if restored and run["created_at"] < restored]
+    for run in old:
+        for row in registry.of_thread("threads", run["thread_id"]):
+            _fail(row, run, RESTORED)
+            row["updated_at"] = row["state_updated_at"] = datetime.now(UTC)
+    cut = {
+        run["thread_id"]: run
+        for run in left
+        if registry.left[run["run_id"]] == run["status"] == "running"
+    }
     for row in list(tables["threads"]):
         run, checkpoint_id = cut.get(row["thread_id"]), latest.get(str(row["thread_id"]))
         if row["status"] == "busy" and not _is_running(registry, row):  # it was being cancelled
@@ -148,7 +162,7 @@ async def _at_breakpoint(
 
 def _fail(row: Row, run: Row | None, why: str) -> None:
     """It is then a review, as after a repair."""
-    row.update(status="error", error={"error": "ServerStopped", "message": why})
+    row.update(status="error", error={"error": "ServerStopped", "message": str.__str__(why)})
     if run:
         run["status"] = "error"
         row["metadata"] |= {REPAIRED: True, FAILED_RUN: str(run["run_id"])}

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from typing import Any
+from dataclasses import replace
+from datetime import datetime
 
 import sqlalchemy as sa
 from langgraph_api.graph import resolve_embeddings
 from langgraph_runtime_inmem import database as in_memory
-from langgraph_sdk import get_client
-from starlette.applications import Starlette
+from langgraph_sdk.client import LangGraphClient
 
 from signoff.durable import requests, restart, saver
 from signoff.durable.app import app, theirs
@@ -19,6 +19,8 @@ from signoff.durable.registry import Registry
 from signoff.durable.serializer import Serializer
 from signoff.durable.store import Store
 from signoff.durable.tables import Tables
+from signoff.server.asgi import wrap_api
+from signoff.server.hosting import Up
 from signoff.settings import STATE_FILE, StateSettings
 
 _FLUSH_SECONDS, _GRACE_SECONDS = 0.5, 5
@@ -51,19 +53,25 @@ def store() -> Store:
 
 
 @contextlib.asynccontextmanager
-async def _lifespan(app: Starlette) -> AsyncIterator[Any]:
-    async with _their_lifespan(app) as state:
-        await restart.reconcile(get_client(api_key=None), _database, _registry)
-        flushing = asyncio.create_task(_keep_flushing())
-        try:
-            yield state
-        finally:
-            for _ in range(_GRACE_SECONDS * 10):
-                if any(run["status"] == "running" for run in _tables["runs"]):
-                    await asyncio.sleep(0.1)
-            flushing.cancel()
-            with contextlib.suppress(Outage):
-                await _registry.flush()
+async def _crash_safety(up: Up) -> AsyncIterator[Up]:
+    async def recover(client: LangGraphClient, restored: datetime | None) -> None:
+        await restart.reconcile(client, _database, _registry, restored)
+        running.callback(asyncio.create_task(_keep_flushing()).cancel)
+
+    wrap_api(
+        app, lambda api: requests.in_turn(requests.saving(requests.step_by_step(api), _registry))
+    )
+    running = contextlib.ExitStack()
+    try:
+        database = _settings.postgres or _settings.home / STATE_FILE
+        yield replace(up, database=database, recover=recover)
+    finally:
+        for _ in range(_GRACE_SECONDS * 10):
+            if any(run["status"] == "running" for run in _tables["runs"]):
+                await asyncio.sleep(0.1)
+        running.close()
+        with contextlib.suppress(Outage):
+            await _registry.flush()
 
 
 async def _keep_flushing() -> None:
@@ -77,7 +85,4 @@ async def _keep_flushing() -> None:
             requests.log.error("The threads cannot be saved: %s", error)
 
 
-_their_lifespan, app.router.lifespan_context = app.router.lifespan_context, _lifespan
-app.add_middleware(requests.step_by_step)
-app.add_middleware(requests.saving, lambda: _registry)
-app.add_middleware(requests.in_turn)
+app.state.crash_safety = _crash_safety

@@ -2,10 +2,14 @@
 
 import asyncio
 import functools
+import logging
 
 from signoff.config import Config, load
 from signoff.errors import Closed, Invalid
-from signoff.guard import server
+from signoff.settings import ServerSettings
+
+settings = ServerSettings()
+log = logging.getLogger("signoff.guard")
 
 
 async def current() -> Config:
@@ -13,11 +17,13 @@ async def current() -> Config:
     config = await asyncio.to_thread(_read)
     if isinstance(config, str):
         # Not why: whoever asks has not been identified.
-        raise Closed(f"{Closed.LEAD}its configuration cannot be used. Run `signoff check` there.")
+        raise Closed(
+            "The guard is closed: its configuration cannot be used. Run `signoff check` there."
+        )
     if _was_team and not config.policy.team:
         raise Closed(
-            f"{Closed.LEAD}its configuration no longer has any users. Add one, or restart the "
-            "server to run it without sign-in."
+            "The guard is closed: its configuration no longer has any users. Add one, or "
+            "restart the server to run it without sign-in."
         )
     _was_team = config.policy.team
     return config
@@ -25,14 +31,14 @@ async def current() -> Config:
 
 def _read() -> Config | str:
     try:
-        return load(server.settings.config)
+        return load(settings.config)
     except Invalid as error:
         return _logged(str(error))
 
 
 @functools.lru_cache(maxsize=1)
 def _logged(mistakes: str) -> str:
-    server.log.error("Every request is refused until this is corrected:\n%s", mistakes)
+    log.error("Every request is refused until this is corrected:\n%s", mistakes)
     return mistakes
 
 

@@ -13,7 +13,8 @@ import jwt
 from signoff.config import Oidc
 from signoff.config.oidc import provider_address
 from signoff.errors import Closed, Invalid, SignedOut
-from signoff.guard import claims, server
+from signoff.guard import claims
+from signoff.guard.configuration import log
 from signoff.rules import Person
 
 # Never one with a shared secret: the provider's public key could then sign tokens.
@@ -40,7 +41,12 @@ def verify(token: str, oidc: Oidc, known_roles: Collection[str]) -> Person:
         why = f"the token was not accepted ({error})."
     except Invalid as error:
         why = str(error)
-    raise SignedOut(SignedOut.LEAD + why)
+    raise SignedOut(f"Sign-in needed: {why}")
+
+
+def good_until(token: str) -> float:
+    """For one that has been verified."""
+    return float(jwt.decode(token, options={"verify_signature": False})["exp"]) + _LATE_SECONDS
 
 
 def _decoded(token: str, oidc: Oidc) -> dict[str, Any]:
@@ -95,7 +101,9 @@ class _Keys:
             finally:
                 self.lock.release()
         if not self._usable:
-            raise Closed(f"{Closed.LEAD}it cannot get the identity provider's keys. Try again.")
+            raise Closed(
+                "The guard is closed: it cannot get the identity provider's keys. Try again."
+            )
         return self.keys
 
     @property
@@ -109,7 +117,7 @@ class _Keys:
                 keys = web.get(provider_address(found["jwks_uri"])).json()
             self.keys, self.fetched = jwt.PyJWKSet.from_dict(keys).keys, time.monotonic()
         except (httpx.HTTPError, jwt.PyJWTError, Invalid, ValueError, LookupError, TypeError):
-            server.log.exception("The keys of %s cannot be fetched", self.issuer)
+            log.exception("The keys of %s cannot be fetched", self.issuer)
         self.tried = time.monotonic()
 
 

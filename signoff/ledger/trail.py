@@ -1,141 +1,90 @@
-"""The trail, in the server's store.
-
-A store promises no order, and sorting it all would cost more with every entry. So events go into
-numbered volumes of about a hundred, and the newest are found by reading the last.
-"""
+"""The trail: a view of the events. An entry begins with one, and later ones say what came of it."""
 
 import json
-from collections.abc import AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
-from langgraph_sdk.client import LangGraphClient
+import sqlalchemy as sa
 
-from signoff.errors import Invalid
-from signoff.reviews.events import Event, EventKind, EventOutcome
-from signoff.reviews.review import digest, parse_uuid
+from signoff.ledger import events
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import events as table
+from signoff.ledger.terms import TRAIL
+from signoff.protocol import Page
+from signoff.reviews import wire
+from signoff.reviews.events import Event
 from signoff.text import folded
 
-FORMAT = 1
-NAMESPACE = ("signoff", "trail")
-VOLUME = 100
-_AT_ONCE, _RECENT = 1000, 10
-_FIELDS = ("thread_id", "graph", "kind", "outcome")
-# Only a hint of which volume is the last. A full one is always followed by the next.
-HEAD = ((*NAMESPACE, "head"), "head")
+_BY_KIND = {
+    "vote": "review.voted",
+    "attempt": "attempt.refused",
+    "cancellation": "thread.cancelled",
+    "repair": "thread.repaired",
+    "debugging": "thread.debugged",
+    "configuration": "policy.changed",
+    "restore": "ledger.restored",
+}
 
 
-@dataclass
-class Trail:
-    client: LangGraphClient
-    _last: int | None = None
-
-    async def add(self, event: Event) -> int:
-        """Returns the volume, in which `put` can then settle the event."""
-        volume = known = await self._head() if self._last is None else self._last
-        while await self._search(volume, offset=VOLUME - 1, limit=1):
-            volume = max(volume + 1, await self._head())
-        if volume != known:
-            await self.client.store.put_item(*HEAD, {"volume": volume}, index=False)
-        self._last = volume
-        await self.put(volume, event)
-        return volume
-
-    async def put(self, volume: int, event: Event) -> None:
-        await self.client.store.put_item(namespace(volume), event.id, stored(event), index=False)
-
-    async def read(self, wanted: Mapping[str, str], since: datetime | None) -> AsyncIterator[Event]:
-        """Newest first. `wanted` is as `filters` gives it."""
-        tags = {_tag(name, value): 1 for name, value in wanted.items()}
-        async for items in self._newest_first(tags):
-            for event in sorted(_events(items), key=lambda event: event.at, reverse=True):
-                if since and event.at < since:
-                    return
-                yield event
-
-    async def latest(self, thread_id: str, review_id: str) -> Event | None:
-        async for event in self.read({"thread_id": thread_id}, None):
-            if event.review_id == review_id and event.rules:
-                return event
-        return None
-
-    async def unsettled(self) -> AsyncIterator[tuple[int, Event]]:
-        """The recent events whose run has not been seen to end, each with its volume."""
-        last = await self._head()
-        for volume in range(max(0, last - _RECENT), last + 1):
-            for event in _events(await self._search(volume, limit=_AT_ONCE)):
-                if event.run_id and not event.result:
-                    yield volume, event
-
-    async def _newest_first(self, tags: Mapping[str, int]) -> AsyncIterator[list[Any]]:
-        last = await self._head()
-        while await self._search(last, offset=VOLUME - 1, limit=1):
-            last += 1
-        for volume in range(last, -1, -1):
-            # Rare matches may be many volumes apart, so the older ones are fetched together.
-            if tags and last - volume == _RECENT:
-                rare = await self._search(None, filter=tags, limit=_AT_ONCE)
-                if len(rare) < _AT_ONCE:
-                    yield [item for item in rare if tuple(item["namespace"]) <= namespace(volume)]
-                    return
-            items: list[Any] = []
-            while len(items) % _AT_ONCE == 0 and (
-                page := await self._search(volume, filter=tags, offset=len(items), limit=_AT_ONCE)
-            ):
-                items += page
-            yield items
-
-    async def _head(self) -> int:
-        match await self.client.store.get_item(*HEAD):
-            case {"value": {"volume": int(volume)}}:
-                return volume
-        return 0
-
-    async def _search(self, volume: int | None, **request: Any) -> list[Any]:
-        within = NAMESPACE if volume is None else namespace(volume)
-        return list((await self.client.store.search_items(within, **request))["items"])
+def add(tx: Transaction, entry: Event, event_type: str = "") -> int:
+    """Returns the entry's number."""
+    usual = "attempt.lost" if entry.outcome == "lost" else _BY_KIND.get(entry.kind)
+    kind = event_type or usual or "review.decided"
+    number = tx.head.seq + 1
+    events.append(tx, kind, entry, entry.thread_id, entry.review_id, entry=number, at=entry.at)
+    TRAIL.put(tx, number, _labels(entry))
+    return number
 
 
-def filters(typed: Mapping[str, str | None]) -> dict[str, str]:
-    """Checked, since one that is misspelt would look like an empty trail."""
-    wanted = {name: folded(value).strip() for name, value in typed.items() if value}
-    choices = {"kind": get_args(EventKind), "outcome": get_args(EventOutcome)}
-    for name, value in wanted.items():
-        if name not in (*_FIELDS, "by", "tool"):
-            raise Invalid(f"The trail has no filter {name!r}, only {', '.join(_FIELDS)}, by, tool.")
-        if value not in choices.get(name, [value]):
-            raise Invalid(f"The {name} must be one of: {', '.join(choices[name])}.")
-    if "thread_id" in wanted:
-        wanted["thread_id"] = parse_uuid(wanted["thread_id"], "thread")
-    return wanted
+def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Event:
+    """Append what has become known of an entry."""
+    before = get(tx, number)
+    events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
+    if _labels(after := replace(before, **known)) != _labels(before):
+        TRAIL.remove(tx, number)
+        TRAIL.put(tx, number, _labels(after))
+    return after
 
 
-def namespace(volume: int) -> tuple[str, ...]:
-    return (*NAMESPACE, f"{volume:08}")
+def get(tx: Transaction, number: int, until: int | None = None) -> Event:
+    """With `until`, as it stood at that event."""
+    return _entries(tx, [number], until)[0]
 
 
-def stored(event: Event) -> dict[str, Any]:
-    """The event is text, since a database refuses some JSON, such as a NUL or deep nesting."""
-    whole = json.dumps(event.dump(), ensure_ascii=False).encode(errors="backslashreplace").decode()
-    return {"format": FORMAT, "event": whole, **dict.fromkeys(_tags(event), 1)}
+def page(
+    tx: Transaction,
+    wanted: Mapping[str, str],
+    since: datetime | None,
+    limit: int,
+    before: int | None,
+) -> Page[Event]:
+    """Newest first. `wanted` is as `reviews.events.filters` gives it."""
+    number: sa.ColumnElement[int]
+    if (match := TRAIL.match(tx, (f"{name} {value}" for name, value in wanted.items()))) is None:
+        number, match = table.c.entry, table.c.entry == table.c.seq
+    else:
+        number = TRAIL.table.c.rowid
+    found = sa.select(number).where(match).order_by(number.desc()).limit(limit + 1)
+    numbers = tx.run(found if before is None else found.where(number < before)).scalars().all()
+    entries = [each for each in _entries(tx, numbers[:limit]) if not since or each.at >= since]
+    more = len(numbers) > limit == len(entries)
+    return Page(tuple(entries), str(numbers[limit - 1]) if more else None)
 
 
-def _tags(event: Event) -> Iterable[str]:
-    """A store can filter only by equal values, and not within a list."""
-    yield from (_tag(name, getattr(event, name)) for name in _FIELDS)
-    yield from (_tag("by", name) for name in {event.by, *event.approvers})
-    yield from (_tag("tool", action.name) for action in event.actions)
+def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None) -> list[Event]:
+    found = sa.select(table.c.entry, table.c.content).where(table.c.entry.in_(numbers))
+    whole: dict[int, Any] = {}
+    for number, content in tx.run(
+        found.where(table.c.seq <= (until or tx.head.seq)).order_by("seq")
+    ):
+        whole[number] = whole.get(number, {}) | json.loads(content)
+    return [wire.load(Event, whole[number]) for number in numbers if number in whole]
 
 
-def _tag(name: str, value: str) -> str:
-    return f"{name}_{digest(folded(value).strip())[:16]}"
-
-
-def _events(items: Iterable[Any]) -> Iterable[Event]:
-    for item in items:
-        try:
-            if item["value"].get("format") == FORMAT:
-                yield Event.load(json.loads(item["value"]["event"]))
-        except (LookupError, TypeError, ValueError):  # without a guard, any client can write here
-            continue
+def _labels(entry: Event) -> Iterable[str]:
+    pairs = [(name, getattr(entry, name)) for name in ("thread_id", "graph", "kind", "outcome")]
+    pairs += [("by", name) for name in (entry.by, *entry.approvers)]
+    pairs += [("tool", action.name) for action in entry.actions]
+    return {f"{name} {folded(value).strip()}" for name, value in pairs}

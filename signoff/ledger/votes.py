@@ -1,25 +1,26 @@
-"""Saving votes. They are in the thread's metadata, so that a listing shows them at no cost."""
+"""The ballots of the reviews that wait."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import json
+from collections.abc import Collection
 
-from langgraph_sdk.client import LangGraphClient
-
-from signoff.reviews import ballots, profiles
-from signoff.reviews.ballots import BALLOTS, Ballot
-from signoff.reviews.profiles import PROFILES
-from signoff.runtime.threads import Thread
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import votes
+from signoff.reviews import wire
+from signoff.reviews.review import Json
 
 
-async def save(client: LangGraphClient, thread: Thread, changed: Sequence[Ballot]) -> Thread:
-    """Save the votes of all this thread's reviews. Any change would otherwise reset their age."""
-    before = thread.metadata.get(BALLOTS) or {}
-    known = (ballots.of(review) for review in thread.reviews)
-    stored = {each.original.id: before.get(each.original.id) or each.dump() for each in known}
-    stored |= {ballot.original.id: ballot.dump() for ballot in changed}
-    changes = {BALLOTS: stored} if stored != before else {}
-    if changed and (people := changed[0].original.profiles) != profiles.load(thread.metadata):
-        changes[PROFILES] = profiles.dump(people)
-    if changes:
-        await client.threads.update(thread.id, metadata=changes)
-    return replace(thread, metadata={**thread.metadata, BALLOTS: stored, **changes})
+def put(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
+    tx.put(votes, origin=origin, thread_id=thread_id, ballot=wire.dumps(ballot))
+
+
+def every(
+    tx: Transaction, thread_ids: Collection[str] | None = None
+) -> list[tuple[str, str, Json]]:
+    """Each with its thread's id and its review's."""
+    found = votes.select()
+    found = found if thread_ids is None else found.where(votes.c.thread_id.in_(thread_ids))
+    return [(row.thread_id, row.origin, json.loads(row.ballot)) for row in tx.run(found)]
+
+
+def keep_only(tx: Transaction, thread_id: str, origins: Collection[str]) -> None:
+    tx.run(votes.delete().filter_by(thread_id=thread_id).where(votes.c.origin.not_in(origins)))

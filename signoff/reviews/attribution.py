@@ -24,7 +24,7 @@ def acts_of(
 ) -> tuple[Act, ...]:
     """`review` is as it was shown, `by` begins with whoever completed it, and `calls` are open."""
     ballot, final = ballots.of(review), Choice(tuple(decisions))
-    proposals = [(ballot.proposer, ballot.proposal)] if ballot.proposal else []
+    proposals = [*ballot.earlier, (ballot.proposer, ballot.proposal)] if ballot.proposal else []
     proposals = [(review.profile(name).shown, choice) for name, choice in proposals]
     state_steps = [(who, edit) for who, choice in proposals for edit in _state_edits(choice)]
     if final.state_alone:

@@ -1,24 +1,24 @@
-"""The votes on a review that needs several people. The guard keeps them in the thread's metadata.
+"""The votes on a review that needs several people.
 
 A vote names exactly what its voter approved, so it can never count for anything else.
 """
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import reduce
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews import profiles, shapes
+from signoff.reviews import profiles, shapes, wire
 from signoff.reviews.arguments import edited
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json, Review, need_one_each, review_id
+from signoff.wording import words
 
-FORMAT = 1
-BALLOTS, REQUESTERS = "signoff_ballots", "signoff_requesters"
+REQUESTERS = "signoff_requesters"
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,36 @@ class Vote:
 
 
 @dataclass(frozen=True)
+class Move:
+    """What one person did about one action."""
+
+    by: str
+    decision: str
+    at: datetime
+    saw: Any = None
+    """The arguments or the question, as they were shown to this person."""
+    value: Any = None
+    """The arguments or the answer that they gave or agreed to."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Ballot:
     original: Review
     """As the agent raised it."""
-    proposal: Choice | None = None
+    proposal: wire.StoredChoice | None = None
     proposer: str = ""
     votes: tuple[Vote, ...] = ()
     rejected: Mapping[int, tuple[str, str]] = field(default_factory=dict)
     """Who rejected the action at a position, and why. No later vote undoes that."""
+    earlier: tuple[tuple[str, wire.StoredChoice], ...] = ()
+    """The proposals on which this one builds, each with its proposer."""
+    revision: int = 0
+    """How often a proposal has been replaced or undone. An id that went stale never comes back."""
+    history: tuple[tuple[Move, ...], ...] = ()
+    """For each action."""
+    state_by: str = ""
+    """Who made the state edit that is part of the proposal."""
 
     @property
     def choice(self) -> Choice:
@@ -57,12 +79,21 @@ class Ballot:
         marks, before = choice.marks(self.original.count), self.choice.marks(self.original.count)
         differs = any(marks[n] != before[n] for n in range(len(marks)) if n not in after.rejected)
         if differs and choice.proposes:
-            after = replace(after, proposal=choice, proposer=by, votes=())
+            after = after.proposing(choice, by)
         elif differs and named:
-            after = replace(after, proposal=None, proposer="", votes=())
+            after = after.proposing(None, "")
         profile = self.original.profile
         others = (vote for vote in after.votes if not profile(vote.by).may_be(profile(by)))
         return replace(after, votes=(*others, replace(voter, marks=marks)))
+
+    def proposing(self, proposal: Choice | None, by: str) -> "Ballot":
+        revision = self.revision + bool(self.proposal)
+        earlier = (
+            (*self.earlier, (self.proposer, self.proposal)) if proposal and self.proposal else ()
+        )
+        return replace(
+            self, proposal=proposal, proposer=by, votes=(), earlier=earlier, revision=revision
+        )
 
     def knowing(self, voter: profiles.Profile) -> "Ballot":
         """With the profile of someone who is about to vote."""
@@ -77,14 +108,9 @@ class Ballot:
         return replace(choice, decisions=tuple(decisions))
 
     def dump(self) -> Json:
-        return {
-            "format": FORMAT,
-            "since": self.original.since.isoformat(),
-            "proposal": self.proposal and self.proposal.dump(),
-            "proposer": self.proposer,
-            "votes": [vars(vote) for vote in self.votes],
-            "rejected": [[position, *why] for position, why in self.rejected.items()],
-        }
+        """Without the review, which is read from its thread."""
+        kept = {key: value for key, value in vars(self).items() if key != "original"}
+        return kept | {"profiles": self.original.profiles}
 
 
 def of(review: Review) -> Ballot:
@@ -97,7 +123,9 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
     shown, proposal = (review, ballot.proposal) if named else (ballot.original, None)
     if choice.state_alone:
         if ballot.rejected:
-            raise Invalid("A call here has been rejected, so the state can no longer be edited.")
+            raise Invalid(
+                words("A call here has been rejected, so the state can no longer be edited.")
+            )
         return choice
     kinds, count = {decision.type for decision in choice.decisions}, ballot.original.count
     as_one = len(choice.decisions) == 1 or (proposal and proposal.state_alone)
@@ -105,7 +133,9 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
         choice = replace(choice, decisions=choice.decisions[:1] * count)
     if proposal and proposal.state_alone and not choice.rejects:
         if kinds != {"approve"} or choice.state:
-            raise Invalid("A state edit is proposed here. Approve it, reject it, or edit anew.")
+            raise Invalid(
+                words("A state edit is proposed here. Approve it, reject it, or edit anew.")
+            )
         return proposal
     if review.kind != "breakpoint" or ballot.original.actions or proposal:
         need_one_each(ballot.original, choice.decisions)
@@ -132,8 +162,10 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
 def shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
     """The review as voters see it: under a new id, and with the proposed arguments, if any."""
     review, proposal = replace(ballot.original, ballot=ballot), ballot.proposal
+    marks = [*([proposal.dump()] if proposal else []), *filter(None, [ballot.revision])]
+    identity = review_id(review.thread_id, [review.id, *marks]) if marks else review.id
     if not proposal:
-        return review
+        return replace(review, id=identity)
     if proposal.state_alone:
         changes = shapes.state_changes(ballot.original, frames, proposal)
         review = shapes.after_edit(review, frames, changes)
@@ -146,7 +178,6 @@ def shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
             if "approve" not in action.allowed and not isinstance(decision, Reject):
                 action = replace(action, allowed=("approve", *action.allowed))
             actions.append(action)
-    identity = review_id(review.thread_id, [review.id, proposal.dump()])
     return replace(review, id=identity, actions=tuple(actions))
 
 
@@ -155,32 +186,13 @@ def requesters(metadata: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(map(str, names)) if isinstance(names, list) else ()
 
 
-def attach(review: Review, metadata: Mapping[str, Any], frames: Sequence[Frame] = ()) -> Review:
-    """With its requesters and votes. Without a guard, any client may have written the metadata."""
-    review = replace(review, requesters=requesters(metadata), profiles=profiles.load(metadata))
-    with contextlib.suppress(Invalid, LookupError, TypeError, ValueError, AttributeError):
-        if (stored := metadata[BALLOTS][review.id])["format"] == FORMAT:
-            return shown(_load(review, stored), frames)
-    return review
+def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
+    """With its requesters. Without a gate, any client may have written the metadata."""
+    return replace(review, requesters=requesters(metadata), profiles=profiles.load(metadata))
 
 
-def _load(review: Review, stored: Json) -> Ballot:
-    proposal = stored["proposal"] and Choice.load(stored["proposal"])
-    if proposal and not proposal.state_alone:
-        need_one_each(review, proposal.decisions)
-    votes = [
-        Vote(
-            str(v["by"]),
-            None if v["roles"] is None else tuple(v["roles"]),
-            v["key"],
-            tuple(v["marks"]),
-        )
-        for v in stored["votes"]
-    ]
-    return Ballot(
-        replace(review, since=datetime.fromisoformat(stored["since"]).astimezone(UTC)),
-        proposal or None,
-        str(stored["proposer"]),
-        tuple(votes),
-        {int(position): (str(by), str(why)) for position, by, why in stored["rejected"]},
-    )
+def load(review: Review, stored: Json) -> Ballot:
+    """The ballot that `dump` gave, on the review as the agent raised it."""
+    known = wire.load(tuple[profiles.Profile, ...], stored.get("profiles", ()))
+    original = replace(review, profiles=reduce(profiles.including, known, review.profiles))
+    return replace(wire.load(Ballot, stored | {"original": original}), original=original)

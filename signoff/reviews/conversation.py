@@ -1,11 +1,11 @@
 """Changing a list of LangChain messages, and checking that a model will still accept it."""
 
-import uuid
 from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format, turns
 from signoff.reviews.decisions import Reject, Respond, Withdraw, identical
+from signoff.reviews.ids import new_id
 from signoff.reviews.messages import (
     DO_NOT_REPEAT,
     SUPERSEDED,
@@ -56,7 +56,7 @@ def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = F
     """A person's decision in a tool's place, written as the middleware writes it."""
     result: Json = {
         "type": "tool",
-        "id": str(uuid.uuid4()),
+        "id": new_id(),
         "tool_call_id": call.id,
         "name": call.name,
     }
@@ -116,7 +116,7 @@ def merged(old: list[Json], given: Any) -> list[Json]:
         raise Invalid(
             words('messages must be a list of objects such as {{"type": "human", "content": "…"}}.')
         )
-    given = [message | {"id": str(message.get("id") or uuid.uuid4())} for message in given]
+    given = [message | {"id": str(message.get("id") or new_id())} for message in given]
     by_id = {message["id"]: message for message in old}
     if len({message["id"] for message in given}) < len(given):
         raise Invalid(

@@ -1,17 +1,20 @@
 """One entry of the trail."""
 
+import json
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
-from signoff.reviews import ballots, conversation, plan, shapes
+from signoff.errors import Invalid
+from signoff.reviews import ballots, conversation, plan, shapes, wire
+from signoff.reviews.ballots import Move
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.profiles import Profile
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Json, Review, digest, parse_uuid
 from signoff.text import folded
 
 EventKind = Literal[
@@ -25,8 +28,12 @@ EventKind = Literal[
     "repair",
     "attempt",
     "debugging",
+    "configuration",
+    "restore",
 ]
 EventOutcome = Literal["applied", "counted", "lost", "refused", "failed", "admitted"]
+DELETED = "The thread was deleted."
+_FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool")
 
 
 @dataclass(frozen=True)
@@ -35,19 +42,29 @@ class DecidedAction:
 
     name: str
     decision: str
+    """What this entry's person did. Empty if someone else had rejected it before."""
     proposed: Any = None
     approved: Any = None
     """The arguments or the answer that were agreed to. None for a rejection."""
     reason: str = ""
     by: tuple[str, ...] = ()
     """Whose votes count for it so far. An approval may count for one action and not another."""
+    outcome: str = field(default="", compare=False)
+    """What all the decisions come to: a decision's type, "withdrawal" or "expiry"."""
+    history: tuple[Move, ...] = field(default=(), compare=False)
+    """Every change and vote so far, oldest first."""
+
+    @property
+    def seen(self) -> Any:
+        """What it was when the last person acted on it."""
+        return self.history[-1].saw if self.history else self.proposed
 
 
 @dataclass(frozen=True)
 class Event:
     kind: EventKind
     outcome: EventOutcome
-    """"admitted" says that the guard let it through, and does not know what came of it."""
+    """"admitted" says that it was let through, and what came of it is not known."""
     by: str
     self_declared: bool
     thread_id: str
@@ -63,6 +80,8 @@ class Event:
     actions: tuple[DecidedAction, ...] = ()
     state: Json = field(default_factory=dict)
     """Each edited key, with its value `before` and `after`."""
+    state_by: str = ""
+    """Who made that edit."""
     approvers: tuple[str, ...] = ()
     detail: str = ""
     sent: str = ""
@@ -70,6 +89,8 @@ class Event:
     run_id: str = ""
     result: str = ""
     """How the run ended."""
+    unknown: bool = False
+    """Whether what it set going may or may not have had its effect."""
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     labels: Mapping[str, str] = field(default_factory=dict)
     """A readable name for each of its people whose name is a provider's id, in lower case."""
@@ -81,24 +102,52 @@ class Event:
         labels = {folded(each.name): each.label for each in people if each.label}
         return replace(self, labels=labels | dict(self.labels))
 
-    def about(self, review: Review, choice: Choice, frames: Sequence[Frame]) -> Self:
-        """`choice` is on the review that the agent raised, and has been checked."""
+    def about(
+        self, review: Review, choice: Choice, frames: Sequence[Frame], *, seen: bool = True
+    ) -> Self:
+        """`choice` is on the review that the agent raised, and has been checked.
+
+        `seen` says whether its sender was shown any edit that is proposed.
+        """
         ballot = ballots.of(review)
-        original = ballot.original
+        original, stood = ballot.original, (ballot if seen else ballot.proposing(None, "")).choice
         changes = shapes.state_changes(original, frames, choice)
+        keeps_state = _state_edit(choice) == _state_edit(stood)
+        was, actions = _decided(original, stood, frames), []
+        for n, action in enumerate(_decided(original, choice, frames)):
+            history = ballot.history[n] if n < len(ballot.history) else ()
+            if n in ballot.rejected:
+                action = replace(action, decision="", by=(ballot.rejected[n][0],), history=history)
+            else:
+                move = self._move(action, was[n:], keeps=keeps_state or not choice.state_alone)
+                action = replace(action, decision=move.decision, history=(*history, move))
+            actions.append(action)
+        edits = choice.state_alone and not keeps_state and self.kind == "decision"
         return (
             replace(
                 self,
-                kind="state edit" if choice.state_alone and self.kind == "decision" else self.kind,
+                kind="state edit" if edits else self.kind,
                 review_id=review.id,
                 since=review.since,
-                actions=_decided(original, choice, shapes.after_edit(original, frames, changes)),
+                actions=tuple(actions),
                 state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
+                state_by=(ballot.state_by if keeps_state else self.by) if changes else "",
             )
             .on(review.graph, review.requesters)
             .labelled(review.profiles)
-            .counted_for({n: (by,) for n, (by, _) in ballot.rejected.items()})
         )
+
+    def _move(self, action: DecidedAction, was: Sequence[DecidedAction], *, keeps: bool) -> Move:
+        """What this person did to the action, given how it stood before."""
+        before = was[0] if was else DecidedAction("", "")
+        saw = before.approved if before.decision == "edit" else action.proposed
+        same = before.decision == action.decision and identical(before.approved, action.approved)
+        did = action.decision
+        if did != "reject" and same and keeps:
+            did = "approve"
+        elif did == "approve" and before.decision == "edit":  # which takes that edit back
+            did = "edit"
+        return Move(self.by, did, self.at, saw, action.approved, action.reason)
 
     def on(self, graph: str, requesters: Sequence[str]) -> Self:
         return replace(
@@ -109,43 +158,59 @@ class Event:
         actions = (replace(a, by=deciders.get(n, ())) for n, a in enumerate(self.actions))
         return replace(self, actions=tuple(actions))
 
-    def unread(self, choice: Choice, earlier: "Event | None" = None) -> Self:
-        """For a choice on a review that is gone, of which an `earlier` event may tell."""
-        was = earlier or self
-        known = [*was.actions, *[DecidedAction("", "")] * len(choice.decisions)]
+    def unread(self, choice: Choice, shown: Review | None = None) -> Self:
+        """For a choice on a review that is gone. `shown` is how that was last seen."""
+        known = [*(_proposed(shown) if shown else ()), *[("", None)] * len(choice.decisions)]
         pairs = zip(known, choice.decisions, strict=False)
-        actions = tuple(_one(action.name, action.proposed, decision) for action, decision in pairs)
-        return replace(self, actions=actions, rules=was.rules)
+        return replace(self, actions=tuple(_one(name, args, each) for (name, args), each in pairs))
+
+    @property
+    def review_outcome(self) -> str:
+        """What its review comes to, if it is applied."""
+        outcomes = {action.outcome for action in self.actions}
+        if self.kind in ("expiry", "withdrawal"):
+            return "expired" if self.kind == "expiry" else "withdrawn"
+        if outcomes & {"approve", "edit"}:
+            return "approved"
+        return "answered" if "respond" in outcomes else "rejected" if outcomes else "closed"
 
     def dump(self) -> Json:
-        times = {"at": self.at.isoformat(), "since": self.since and self.since.isoformat()}
-        return vars(self) | times | {"actions": [vars(action) for action in self.actions]}
+        return json.loads(wire.dumps(self))  # type: ignore[no-any-return]
 
-    @classmethod
-    def load(cls, stored: Json) -> Self:
-        given = {key: stored[key] for key in cls.__dataclass_fields__ if key in stored}
-        given |= {key: tuple(stored[key]) for key in ("rules", "approvers", "via")}
-        for key in ("at", "since"):
-            given[key] = stored[key] and datetime.fromisoformat(stored[key]).astimezone(UTC)
-        given["actions"] = tuple(
-            DecidedAction(**each | {"by": tuple(each["by"])}) for each in stored["actions"]
-        )
-        return cls(**given)
+
+def filters(typed: Mapping[str, str | None]) -> dict[str, str]:
+    """Checked, since one that is misspelt would look like an empty trail."""
+    wanted = {name: folded(value).strip() for name, value in typed.items() if value}
+    choices = {"kind": get_args(EventKind), "outcome": get_args(EventOutcome)}
+    for name, value in wanted.items():
+        if name not in _FILTERS:
+            raise Invalid(f"The trail has no filter {name!r}, only {', '.join(_FILTERS)}.")
+        if value not in choices.get(name, [value]):
+            raise Invalid(f"The {name} must be one of: {', '.join(choices[name])}.")
+    if "thread_id" in wanted:
+        wanted["thread_id"] = parse_uuid(wanted["thread_id"], "thread")
+    return wanted
+
+
+def _state_edit(choice: Choice) -> str:
+    return digest(choice.dump() if choice.state_alone else choice.state)
 
 
 def _one(name: str, proposed: Any, decision: Decision) -> DecidedAction:
     match decision:
         case Reject():
-            return DecidedAction(name, "reject", proposed, reason=decision.reason or "")
+            outcome = "reject" if decision.cause == "rejection" else decision.cause
+            return DecidedAction(name, "reject", proposed, None, decision.reason or "", (), outcome)
         case Respond():
-            return DecidedAction(name, "respond", proposed, decision.value)
+            return DecidedAction(name, "respond", proposed, decision.value, outcome="respond")
         case Edit():
-            return DecidedAction(name, "edit", proposed, decision.args)
-    return DecidedAction(name, "approve", proposed, proposed)
+            return DecidedAction(name, "edit", proposed, decision.args, outcome="edit")
+    return DecidedAction(name, "approve", proposed, proposed, outcome="approve")
 
 
-def _decided(review: Review, choice: Choice, after: Review) -> tuple[DecidedAction, ...]:
+def _decided(review: Review, choice: Choice, frames: Sequence[Frame]) -> tuple[DecidedAction, ...]:
     if choice.state_alone:
+        after = shapes.after_edit(review, frames, shapes.state_changes(review, frames, choice))
         was = {n: (action.name, action.args) for n, action in enumerate(review.actions)}
         kept = [was.pop(n, ("", None)) for n in range(len(after.actions))]
         edits = [
@@ -153,12 +218,16 @@ def _decided(review: Review, choice: Choice, after: Review) -> tuple[DecidedActi
             for action, (_, args) in zip(after.actions, kept, strict=True)
         ]
         edits += [DecidedAction(name, "edit", args) for name, args in was.values()]
-        return tuple(edits) or (DecidedAction(review.title, "edit", review.value),)
+        edits = edits or [DecidedAction(review.title, "edit", review.value)]
+        return tuple(replace(each, outcome="edit") for each in edits)
     if review.retried:
         return tuple(_one(a.name, a.args, choice.decisions[0]) for a in review.retried)
-    proposed = [(action.name, action.args) for action in review.actions]
-    pairs = zip(proposed or [(review.title, review.value)], choice.decisions, strict=False)
+    pairs = zip(_proposed(review), choice.decisions, strict=False)
     return tuple(_one(*action, decision) for action, decision in pairs)
+
+
+def _proposed(review: Review) -> list[tuple[str, Any]]:
+    return [(each.name, each.args) for each in review.actions] or [(review.title, review.value)]
 
 
 def _edited(values: Json, changes: Json) -> Json:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from signoff.reviews.events import Event, EventKind, EventOutcome
-from signoff.rules.people import Person
+from signoff.rules.people import WATCHER, Person
 from signoff.rules.policy import Policy
 from signoff.text import one_line
 
@@ -15,7 +15,12 @@ class Caller:
     """With this caller as its `you`."""
     verified: bool
     governed: bool = True
-    """False on a server with no guard, where no rule holds and no vote is counted."""
+    """False on a server with no gate, where no rule holds and no vote is counted."""
+
+    @classmethod
+    def rule(cls, policy: Policy) -> "Caller":
+        """Whoever applies a rule that is due. It sees every thread."""
+        return cls(replace(policy, you=Person("", (WATCHER,))), verified=True)
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """The team's numbers, from the trail."""
 
 import json
-import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from datetime import date, tzinfo
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.review import Json
 
-RESULTS = ("approve", "edit", "reject", "respond", "expiry", "standing approval")
+RESULTS = ("approve", "edit", "reject", "respond", "expiry", "withdrawal", "standing approval")
 # Fewer approvals than this say little about a tool.
 ENOUGH = 5
 
@@ -38,7 +38,7 @@ class Numbers:
         if by_people and event.since and event.actions:
             self.waits.append(max(0.0, (event.at - event.since).total_seconds()))
         for action in event.actions:
-            result = action.decision if by_people else event.kind
+            result = _result(event, action)
             self.by_tool[action.name][result] += 1
             self.by_day[event.at.astimezone(self.zone).date()][result] += 1
             if _is_call(action):
@@ -49,20 +49,28 @@ class Numbers:
 
     def wait(self, share: float) -> float | None:
         """The time within which that share of the reviews was decided."""
-        return sorted(self.waits)[math.ceil(share * len(self.waits)) - 1] if self.waits else None
+        if len(self.waits) < 2:
+            return next(iter(self.waits), None)
+        return statistics.quantiles(self.waits, n=100, method="inclusive")[round(share * 100) - 1]
 
     def never_changed(self) -> list[tuple[str, str, int]]:
         """Each graph and tool that people only ever approved as proposed, and how often."""
         found = [
             (*where, counts["approve"])
             for where, counts in self._calls.items()
-            if counts["approve"] >= ENOUGH and counts.keys() == {"approve"}
+            if counts["approve"] >= ENOUGH and counts.keys() - {"withdrawal"} == {"approve"}
         ]
         return sorted(found, key=lambda each: -each[2])
 
     def approved_arguments(self, graph: str, tool: str) -> Iterator[Json]:
         """Each set of arguments once, the commonest first."""
         return (json.loads(written) for written, _ in self._approved[graph, tool].most_common())
+
+
+def _result(event: Event, action: DecidedAction) -> str:
+    """An action that someone rejected stays so, whatever then became of its review."""
+    by_rule = event.kind == "standing approval" and action.outcome != "reject"
+    return event.kind if by_rule else action.outcome
 
 
 def _is_call(action: DecidedAction) -> bool:

@@ -79,6 +79,12 @@ class Policy:
         own = asked and not rule.self_approval
         return not self.team or (person.has(*rule.roles) and not own)
 
+    def vouches_for(self, vote: Vote) -> bool:
+        """Whether its voter can still sign in as they did."""
+        if not self.team or vote.roles is not None:
+            return self.oidc or not self.team
+        return any(each.among([vote.by]) and each.key == vote.key for each in self.people)
+
     def _voter(self, vote: Vote, profile: Profile) -> Person:
         if vote.roles is None:
             now = self.person(vote.by)

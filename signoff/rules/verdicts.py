@@ -3,24 +3,29 @@
 Nothing here reads a clock or stores anything. The service does both, by what it is given back.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from signoff.errors import Invalid, Refused, SignoffError
-from signoff.reviews import Approve, Reject, Review, ballots, plan, shapes
+from signoff.reviews import Approve, Reject, Review, ballots, notes, plan, shapes
 from signoff.reviews.ballots import Ballot, Vote
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Close, Withdraw
 from signoff.reviews.events import Event, EventKind
 from signoff.reviews.frames import Frame
 from signoff.rules.callers import Caller
+from signoff.rules.people import Person
 from signoff.rules.rights import Rights
 from signoff.rules.standing import Standing
 from signoff.text import span
+from signoff.wording import words
 
-NO_SAVING = "On a team server, saving without continuing needs the role debugger."
+NO_SAVING = words("On a team server, saving without continuing needs the role debugger.")
+_TOO_LATE_FOR_EDIT = words(
+    "That edit falls under a rule whose deadline has passed, so it was not taken. The review "
+    "still waits as it was."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class Intent:
     """Whether the caller gave the review's id, and so has seen any edit that is proposed."""
     stay: bool = False
     """Whether the state is only to be saved, and the review to go on waiting."""
+
+    @property
+    def only_saves(self) -> bool:
+        """Whether nothing is approved."""
+        return self.choice.state_alone and (self.stay or self.review.kind != "breakpoint")
 
 
 @dataclass(frozen=True)
@@ -67,13 +77,13 @@ Verdict = Refusal | Counted | Settled
 def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetime) -> Verdict:
     """Judge a person's choice, which must be well formed and as `ballots.resolve` gives it."""
     review, choice = intent.review, intent.choice
-    event = _event("decision", intent, frames, caller, now)
-    if not caller.governed:
-        return Settled(intent, event)
     ballot = ballots.of(review)
     count = ballot.original.count
     # Who names no id has seen only the original, unless they send the very edit that is proposed.
     seen = intent.named or choice.marks(count) == ballot.choice.marks(count)
+    event = _event("decision", intent, frames, caller, now, seen=seen)
+    if not caller.governed:
+        return Settled(intent, event)
     rights = Rights(caller.policy, review if seen else _without_proposal(ballot, frames), now)
     event = replace(event, rules=rights.standing.rules)
     try:
@@ -100,43 +110,66 @@ def decide_by_rule(
         kind, (labels, choice) = "expiry", _expiry(standing)
     elif not standing.met:
         raise Refused(f"No rule decides this yet. {standing.words}")
+    elif notes.in_doubt(review):
+        raise Refused("This may have happened already, so it waits for a person.")
     elif debugged:
         raise Refused("A fork, or a breakpoint that a developer has set, waits for a person.")
     else:
         kind, labels = "standing approval", [need.rule.label for need in standing.needs]
         choice = Choice((Approve(),) * review.count)
     intent = Intent(review, ballots.resolve(review, choice))
+    rule = Caller(replace(caller.policy, you=Person(", ".join(dict.fromkeys(labels)))), True)
     event = replace(
-        _event(kind, intent, frames, caller, now),
-        by=", ".join(dict.fromkeys(labels)),
-        self_declared=False,
+        _event(kind, intent, frames, rule, now),
         rules=standing.rules,
         approvers=() if choice.rejects else standing.approvers,
     )
+    if event.approvers:  # it is their votes that meet the rule, which has been changed since
+        event = replace(
+            event.counted_for(standing.deciders),
+            kind="decision",
+            by=event.approvers[-1],
+            detail="The rules have changed, and now need no more approvals.",
+        )
+        event = replace(
+            event,
+            actions=tuple(
+                replace(a, history=tuple(m for m in a.history if m.by != rule.name))
+                for a in event.actions
+            ),
+        )
     return Settled(intent, event)
 
 
-def withdrawal(review: Review, frames: Sequence[Frame], caller: Caller, now: datetime) -> Event:
-    """The event for a review that a new message closes."""
-    choice = Choice((Withdraw(),) * ballots.of(review).original.count)
-    event = _event("withdrawal", Intent(review, choice), frames, caller, now)
-    return replace(event, rules=caller.policy.standing(review).rules) if caller.governed else event
+def withdrawal(
+    review: Review, frames: Sequence[Frame], caller: Caller, now: datetime, why: Withdraw
+) -> Settled:
+    """For a review that a new message closes, or whose thread is deleted."""
+    ballot = ballots.of(review)
+    intent = Intent(review, ballot.with_rejections(Choice((why,) * ballot.original.count)))
+    event = _event("withdrawal", intent, frames, caller, now)
+    named = caller.policy.standing(review).rules if caller.governed else ()
+    return Settled(intent, replace(event, rules=named))
 
 
 def _event(
-    kind: EventKind, intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetime
+    kind: EventKind,
+    intent: Intent,
+    frames: Sequence[Frame],
+    caller: Caller,
+    now: datetime,
+    *,
+    seen: bool = True,
 ) -> Event:
-    event = caller.event(kind, "admitted", intent.review.thread_id)
-    return replace(event.about(intent.review, intent.choice, frames), at=now)
+    event = replace(caller.event(kind, "admitted", intent.review.thread_id), at=now)
+    return event.about(intent.review, intent.choice, frames, seen=seen)
 
 
 def _rejected(intent: Intent, rights: Rights, event: Event) -> Settled:
     """Whoever asked, and could not have approved, withdraws the request."""
-    policy, review = rights.policy, intent.review
-    judges = any(policy.may(rights.you, need.rule, review) for need in rights.standing.needs)
-    if judges or not rights.you.among(review.requesters):
+    if not rights.withdraws:
         return Settled(intent, event)
-    earlier = ballots.of(review).rejected
+    earlier = ballots.of(intent.review).rejected
     decisions = tuple(
         replace(each, cause="withdrawal") if isinstance(each, Reject) and n not in earlier else each
         for n, each in enumerate(intent.choice.decisions)
@@ -150,12 +183,14 @@ def _count(
     review, choice, you = intent.review, intent.choice, rights.you
     vote = Vote(you.name, None if you.listed else you.roles, you.key)
     ballot = ballots.of(review).knowing(you).cast(vote, choice, intent.named)
+    state_by = event.state_by if seen or choice.proposes else ballot.state_by
+    ballot = replace(ballot, history=tuple(a.history for a in event.actions), state_by=state_by)
     shown = ballots.shown(ballot, frames)
     passed_over = bool(ballot.proposal) and not (seen or choice.proposes)
     voted_on = _without_proposal(ballot, frames) if passed_over else shown
     after = Rights(rights.policy, voted_on, rights.now)
-    if (bar := after.approve()) in ("broken", "expired") and choice.proposes:
-        raise Refused(after.why(bar))
+    if choice.proposes and (bar := after.approve()) in ("broken", "expired"):
+        raise Refused(_TOO_LATE_FOR_EDIT if bar == "expired" else after.why("broken"))
     standing = after.standing
     proposer = review.profile(ballot.proposer).shown
     note = f"{proposer} has proposed an edit. This counted for the original. " * passed_over
@@ -163,14 +198,12 @@ def _count(
     event = event.counted_for(standing.deciders)
     if standing.met:
         return Settled(intent, event)
-    if "\\u0000" in json.dumps(choice.dump()) and choice.proposes:  # it reads one back as U+FFFD
-        raise Invalid("The server cannot keep a NUL character for the next approver. Remove it.")
     needs = f"{note}{standing.words} The review is {shown.id}"
     return Counted(intent, replace(event, kind="vote", detail=needs), ballot, needs)
 
 
 def _without_proposal(ballot: Ballot, frames: Sequence[Frame]) -> Review:
-    return ballots.shown(replace(ballot, proposal=None), frames)
+    return ballots.shown(replace(ballot, proposal=None, revision=0), frames)
 
 
 def _only_saves(intent: Intent, frames: Sequence[Frame], caller: Caller) -> bool:
@@ -178,17 +211,21 @@ def _only_saves(intent: Intent, frames: Sequence[Frame], caller: Caller) -> bool
     review, choice = ballots.of(intent.review).original, intent.choice
     if intent.stay:
         choice.to_save()
-    saves = choice.state_alone and (intent.stay or review.kind != "breakpoint")
+    saves = intent.only_saves
     if caller.policy.team and choice.edits_state and not (saves and caller.free):
         if saves or choice.rejects:
-            raise Refused(f"{NO_SAVING} Send the state edit together with an approval.")
+            raise Refused(
+                words("{why} Send the state edit together with an approval.", why=NO_SAVING)
+            )
         changes = shapes.state_changes(review, frames, choice)
         frame = shapes.frame_of(review, frames)
         rewords = "messages" not in changes or plan.only_rewords(frame, changes["messages"])
         if choice.state and not rewords:
             raise Refused(
-                "A state edit that comes with an approval cannot change the calls that are "
-                "approved. To run a call with other arguments, send an edit decision."
+                words(
+                    "A state edit that comes with an approval cannot change the calls that are "
+                    "approved. To run a call with other arguments, send an edit decision."
+                )
             )
     return saves
 

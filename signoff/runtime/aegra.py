@@ -12,6 +12,7 @@ import httpx
 from signoff.errors import Invalid
 from signoff.reviews.preview import STATE_KEY
 from signoff.reviews.review import DecisionType, Json
+from signoff.wording import words
 
 # It gives back a run's `config`, and neither its metadata nor its command.
 _CARRIER, _CARRIED = "signoff_run", ("metadata", "command", "interrupt_before", "interrupt_after")
@@ -143,8 +144,10 @@ class Aegra:
         row = row | {
             "status": row["status"] if row["status"] in ("busy", "error") else waits,
             "updated_at": max(row["updated_at"], made, key=_time),
-            "metadata": {key: value for key, value in row["metadata"].items() if value is not None},
-            "interrupts": {t["id"]: t["interrupts"] for t in state["tasks"] if t["interrupts"]},
+            "metadata": {key: v for key, v in row["metadata"].items() if v is not None},
+            "interrupts": {
+                task["id"]: task["interrupts"] for task in state["tasks"] if task["interrupts"]
+            },
         }
         self._known[row["thread_id"]] = (version, row | {"values": brief})
         return row | {"values": values if whole else brief}
@@ -174,12 +177,16 @@ class Aegra:
                 await self._call("POST", f"/threads/{copy['thread_id']}/state", seed)
             except httpx.HTTPStatusError:
                 await self._http.delete(f"/threads/{copy['thread_id']}")
-                raise Invalid("Aegra cannot copy this state, to try the edit on it") from None
+                raise Invalid(
+                    words("Aegra cannot copy this state, to try the edit on it")
+                ) from None
         return copy
 
     async def _update_state(self, path: str, body: Json, thread_id: str) -> Any:
         if thread_id in self._copies and (body.get("checkpoint") or body.get("checkpoint_id")):
-            raise Invalid("Aegra cannot copy a thread, which a fork or an edit in a subgraph needs")
+            raise Invalid(
+                words("Aegra cannot copy a thread, which a fork or an edit in a subgraph needs")
+            )
         reply = await self._call("POST", path, body)
         await self._call("PATCH", f"/threads/{thread_id}", {})  # so that a listing shows the change
         return reply

@@ -17,6 +17,7 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError, NotFoundError
 
 from signoff.errors import SignoffError, Unreachable
+from signoff.wording import words
 
 # A holder stops at the first. Others take over only at the second, when its requests have landed.
 HOLD_SECONDS = 20.0
@@ -36,8 +37,11 @@ async def claim(client: LangGraphClient, name: str) -> AsyncIterator[None]:
         settled = False  # a request may still be on its way, so the claim is left to lapse
         if hold.expired():
             raise SignoffError(
-                f"The server did not confirm within {HOLD_SECONDS:.0f} s. Open the review again "
-                "to see whether it still waits."
+                words(
+                    "The server did not confirm within {seconds:.0f} s. Open the review again "
+                    "to see whether it still waits.",
+                    seconds=HOLD_SECONDS,
+                )
             ) from None
         raise
     finally:

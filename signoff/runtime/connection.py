@@ -13,29 +13,17 @@ import tenacity
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
-from signoff import pasted
-from signoff.errors import (
-    Closed,
-    Invalid,
-    Overloaded,
-    Refused,
-    SignedOut,
-    SignoffError,
-    Stale,
-    Unreachable,
-    Unsaved,
-)
+from signoff import pasted, problems
+from signoff.errors import Invalid, NotFound, Overloaded, Refused, SignoffError, Stale, Unreachable
 from signoff.runtime.aegra import Aegra
 from signoff.settings import ClientSettings
 from signoff.text import one_line
+from signoff.wording import words
 
 T = TypeVar("T")
 
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
-# A reply with this header holds one of our own errors, in its own words.
-FROM_GUARD = "x-signoff"
-AGAIN = "retry-after"
-GUARD_ERRORS: dict[int, type[SignoffError]] = {403: Refused, 409: Stale, 422: Invalid}
+AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 BUSY, _GATEWAY = (408, 429), (502, 503, 504)
 _PATIENCE_SECONDS = 3
@@ -46,6 +34,13 @@ _IDLE_SECONDS = 2
 
 class _Redirected(httpx.RequestError):
     """Not a status error, so that no caller takes it for the server's own answer."""
+
+
+class Unanswered(Exception):
+    """A process that has since stopped was about to make this request, and may have made it."""
+
+    def __init__(self, *, may_repeat: bool) -> None:
+        self.may_repeat = may_repeat
 
 
 def _says_when_to_retry(response: httpx.Response) -> bool:
@@ -71,7 +66,9 @@ class _Client(httpx.AsyncClient):
             info = await self._repeating(self.build_request("GET", "/info"))
             if not self._aegra and re.search(r'"name":\s*"Aegra"', info.text):
                 self._aegra = Aegra(self, self._repeating)
-            self._asked = info.status_code < 500
+            self._asked = info.status_code < 500 and info.status_code not in BUSY
+            if not self._asked:  # a request that is meant for another kind of server could do harm
+                return info
         answer = self._aegra and await self._aegra.answer(request)
         return answer or await self._repeating(request, **options)
 
@@ -126,21 +123,37 @@ class _Client(httpx.AsyncClient):
         )
 
 
-async def surely(request: Awaitable[T], look: Callable[[], Awaitable[T | None]]) -> T:
+def is_lost(error: httpx.HTTPError) -> bool:
+    """Whether the request may have arrived, although no reply from the server has."""
+    if isinstance(error, InternalServerError):
+        return error.status_code in _GATEWAY and not problems.load(error.body)
+    return isinstance(error, (*_DROPS, httpx.ReadTimeout))
+
+
+async def send_once(
+    send: Callable[[], Awaitable[T]], check_if_applied: Callable[[], Awaitable[T | None]]
+) -> T:
     """Make a request that must not be repeated. If no reply comes, look for what it did."""
     try:
-        return await request
-    except (*_DROPS, httpx.ReadTimeout, InternalServerError) as error:
-        if isinstance(error, InternalServerError) and error.status_code not in _GATEWAY:
+        return await send()
+    except Unanswered as error:
+        if (found := await check_if_applied()) is not None:
+            return found
+        if error.may_repeat:
+            return await send_once(send, check_if_applied)
+    except httpx.HTTPError as error:
+        if not is_lost(error):
             raise
     for pause in LOOKS:
         await asyncio.sleep(pause)
         with contextlib.suppress(httpx.HTTPError):
-            if (found := await look()) is not None:
+            if (found := await check_if_applied()) is not None:
                 return found
     raise Unreachable(
-        "The connection dropped, and the server shows no sign of the request. It was not sent "
-        "again. It is safe to decide again: if the first did arrive, you will be told so."
+        words(
+            "The connection dropped, and the server shows no sign of the request. It was not "
+            "sent again. It is safe to decide again: if the first did arrive, you will be told so."
+        )
     )
 
 
@@ -215,18 +228,21 @@ def _unreachable(url: str) -> Unreachable:
 
 def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     status, said = error.response.status_code, one_line(str(error), 500)
-    for kind in (SignedOut, Closed, Unsaved):
-        if said.startswith(kind.LEAD):
-            return kind(str(error))
-    if FROM_GUARD in error.response.headers and status in GUARD_ERRORS:
-        return GUARD_ERRORS[status](str(error))
+    if ours := problems.load(getattr(error, "body", None)):
+        return ours
     if status in (401, 403):
-        return Refused(f"The server refused: {said}. Check --token or SIGNOFF_TOKEN.")
+        return Refused(
+            words("The server refused: {said}. Check --token or SIGNOFF_TOKEN.", said=said)
+        )
     if status == 409:
         return Stale(said)
     if status in BUSY:
         return Overloaded(
-            f"The server at {url} has too many requests (status {status}). Try again."
+            words(
+                "The server at {url} has too many requests (status {status}). Try again.",
+                url=url,
+                status=status,
+            )
         )
     if status in _GATEWAY:
         return Unreachable(
@@ -238,5 +254,9 @@ def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     if elsewhere or status in (405, 501):
         return _unreachable(url)
     if status in (400, 404, 413, 422):
-        return Invalid(f"The server at {url} says: {said}")
-    return SignoffError(f"The server at {url} failed with status {status}: {said}")
+        kind = NotFound if status == 404 else Invalid
+        return kind(words("The server at {url} says: {said}", url=url, said=said))
+    failed = words(
+        "The server at {url} failed with status {status}: {said}", url=url, status=status, said=said
+    )
+    return SignoffError(failed)

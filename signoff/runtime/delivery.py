@@ -11,15 +11,16 @@ from langgraph_sdk.errors import APIStatusError
 from signoff.errors import Invalid, RunFailed, SignoffError, Stale
 from signoff.reviews import Edit, Reject, Review, ballots, limits, shapes
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Withdraw
+from signoff.reviews.notes import Notes
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Json, parse_id
+from signoff.reviews.review import Json
 from signoff.runtime import breakpoints, ending, records, runs, saving
 from signoff.runtime.editing import Editor
 from signoff.runtime.interrupts import Answer, Resuming
-from signoff.runtime.threads import Run, Thread, active, read_thread
+from signoff.runtime.threads import Run, Thread, read_thread
+from signoff.wording import joined, words
 
-_BUSY_SECONDS = 60
+BUSY_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,27 @@ class Found:
     rows: list[runs.RunRow]
 
 
-async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = None) -> Found:
-    """Raises `Stale` if the review no longer waits."""
-    review_id, thread_id = parse_id(typed_id)
-    # Runs first: whatever happens after this line then shows as a run that is not in `rows`.
+async def read(
+    client: LangGraphClient, thread_id: str, notes: Notes, seen: Thread | None = None
+) -> tuple[Thread, list[runs.RunRow]]:
+    # Runs first: whatever happens after this line then shows as a run that is not among them.
     rows = await runs.all_of(client, thread_id)
-    # An answer names its interrupt. Nothing ties a run to a breakpoint, so that is read afresh.
-    keyed = seen and (shown := seen.review(review_id)) and shown.interrupt_id
-    thread = await read_thread(client, thread_id, seen if keyed else None)
+    return (await read_thread(client, thread_id, seen)).noted(notes), rows
+
+
+async def find(
+    client: LangGraphClient, review_id: str, thread: Thread, rows: list[runs.RunRow]
+) -> Found:
+    """Raises `Stale` if the review no longer waits."""
     review = thread.review(review_id)
     if thread.unreadable and not review:
         raise SignoffError(
-            thread.unreadable
-            + "".join(f" To end it: signoff reject {r.id}" for r in thread.reviews)
+            joined(
+                [
+                    thread.unreadable,
+                    *(words("To end it: signoff reject {id}", id=r.id) for r in thread.reviews),
+                ]
+            )
         )
     # A pause stays in the state until the run that answers it has got somewhere.
     if review is None or records.decision_on(review_id, thread, rows):
@@ -54,7 +63,7 @@ async def find(client: LangGraphClient, typed_id: str, seen: Thread | None = Non
 def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
     """For the decisions alone. `choice` is as `ballots.resolve` gives it."""
     plan = shapes.answer(ballots.of(review).original, thread.frames, choice.decisions)
-    limits.check([plan.answer, plan.state], "The decision")
+    limits.check([plan.answer, plan.state], words("The decision"))
     if plan.then != "end":
         breakpoint_first(review, thread)
     return plan
@@ -64,8 +73,10 @@ def breakpoint_first(review: Review, thread: Thread) -> None:
     for first in thread.reviews[:1]:
         if first.kind == "breakpoint" and review.kind != "breakpoint":
             raise Invalid(
-                "Any answer would also pass a breakpoint. "
-                f"Decide that first: signoff show {first.id}"
+                words(
+                    "Any answer would also pass a breakpoint. Decide that first: signoff show {id}",
+                    id=first.id,
+                )
             )
 
 
@@ -121,6 +132,7 @@ async def prepare(
     `also` are choices on the thread's other interrupts, which go with it. An `eager` caller follows
     the thread by its run, and gets one wherever that would pass nothing.
     """
+    shown = found.review
     if choice.state:
         found = await _same_after_saving(client, found, _saving(choice), by)
     review, thread, rows = found.review, found.thread, found.rows
@@ -142,29 +154,31 @@ async def prepare(
             request = await Resuming(client, thread, rows).prepare(answers, eager=eager)
     if request is None and eager and await _has_ended(client, thread):
         request = runs.origin(rows, thread)  # which finds nothing to run
-    record = records.new(review, thread, choice.decisions, by)
+    record = records.new(replace(shown, id=review.id), thread, choice.decisions, by)
     if request is None:
         await records.note(client, thread, record)
         return None
     return runs.deciding(request, thread, review, {records.IN_RUN: record})
 
 
-async def send(client: LangGraphClient, found: Found, request: Json) -> Run:
-    """Start a prepared run. Raises `Stale` if another client's run got there first."""
+async def send(client: LangGraphClient, found: Found, request: Json, *, contested: bool) -> Run:
+    """Start a prepared run. Where no gate holds others back, `Stale` says that one was first."""
     thread_id = found.thread.id
     try:
         run = await runs.create(client, thread_id, **request)
     except APIStatusError as error:
-        if error.status_code == 409 or (await read_thread(client, thread_id)).review(
-            found.review.id
-        ):
+        original = ballots.of(found.review).original.id
+        if error.status_code == 409 or (await read_thread(client, thread_id)).review(original):
             raise
         await records.note(client, found.thread, request["metadata"][records.IN_RUN])
         raise RunFailed(
-            "The decision was written into the state, and then the server started no run: "
-            f"{error} Nothing ran. What is left waits as a new review: signoff list"
+            words(
+                "The decision was written into the state, and then the server started no run: "
+                "{error} Nothing ran. What is left waits as a new review: signoff list",
+                error=error,
+            )
         ) from None
-    if await _overtaken(client, found, run):
+    if contested and await _overtaken(client, found, run):
         raise await records.why_stale(client, found.review.id, await read_thread(client, thread_id))
     return run
 
@@ -196,12 +210,6 @@ async def _has_ended(client: LangGraphClient, thread: Thread) -> bool:
     return after.status == "idle" and not after.frames[0].next
 
 
-async def withdraw(client: LangGraphClient, thread: Thread, rows: Sequence[runs.RunRow]) -> None:
-    """End what waits or has failed, before a new task. It would leave calls with no result."""
-    if thread.reviews or thread.frames[0].next:
-        await ending.end_run(client, thread, runs.origin(rows, thread), [Withdraw()])
-
-
 async def _same_after_saving(
     client: LangGraphClient, found: Found, edit: Choice, by: Sequence[str]
 ) -> Found:
@@ -211,7 +219,7 @@ async def _same_after_saving(
     if same and same.asks == ballots.of(found.review).original.asks:
         return Found(same, thread, found.rows)
     raise Stale(
-        "The edit was saved, and it changed what is asked. The decision was not sent.",
+        words("The edit was saved, and it changed what is asked. The decision was not sent."),
         waiting=[each.id for each in thread.reviews],
     )
 
@@ -221,17 +229,21 @@ def unsaved() -> Iterator[None]:
     try:
         yield
     except Invalid as error:
-        raise Invalid(f"Nothing was saved: {error}. The review is still open.") from None
+        raise Invalid(
+            words("Nothing was saved: {why}. The review is still open.", why=str(error))
+        ) from None
 
 
-async def wait_for(client: LangGraphClient, rows: Sequence[runs.RunRow]) -> None:
+async def wait_for(client: LangGraphClient, run: Run) -> None:
     """Wait for the run that is going, perhaps for another review. A thread takes one at a time."""
     try:
-        async with asyncio.timeout(_BUSY_SECONDS):
-            if run := active(rows):
-                await runs.finish(client, run)
+        async with asyncio.timeout(BUSY_SECONDS):
+            await runs.finish(client, run)
     except TimeoutError:
         raise SignoffError(
-            f"The agent has been busy on this thread for {_BUSY_SECONDS} s, so the decision "
-            "was not sent. Try again when it has finished."
+            words(
+                "The agent has been busy on this thread for {seconds} s, so the decision "
+                "was not sent. Try again when it has finished.",
+                seconds=BUSY_SECONDS,
+            )
         ) from None

@@ -15,6 +15,7 @@ from signoff.runtime import gate_writes, raising, runs
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread
 from signoff.runtime.writes import COPY
+from signoff.wording import words
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Resuming:
                 await (self._at_gate if gates.holds_all(frame) else self._in_node)(frame, here)
         if self._at_breakpoint and self._answers:
             raise Stale(
-                "The other answers would pass a breakpoint that now waits. Decide it first."
+                words("The other answers would pass a breakpoint that now waits. Decide it first.")
             )
         if self._at_breakpoint or (self._unraised and not (self._answers or eager)):
             return None

@@ -173,7 +173,7 @@ def may_need_attention(row: Row) -> bool:
 
 async def search(client: LangGraphClient, column: str, **request: Any) -> list[Any]:
     """Rows with one of the large columns, and what `extract` names."""
-    select: Any = [*COLUMNS, column]
+    select: Any = [*COLUMNS, "created_at", column]
     try:
         return await client.threads.search(**request, select=select)
     except InternalServerError:  # one value that it cannot serialise fails the whole page

@@ -19,7 +19,6 @@ from signoff.reviews.history import Checkpoint, read_checkpoint
 from signoff.reviews.review import Json
 from signoff.reviews.shapes import REVISION
 from signoff.runtime import records, runs, writes
-from signoff.runtime.claims import claim
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import UNREADABLE
 from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active, read_thread
@@ -41,18 +40,13 @@ def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
     return True
 
 
-async def repair(client: LangGraphClient, thread_id: str) -> None:
+async def mend(client: LangGraphClient, thread: Thread, rows: list[runs.RunRow]) -> None:
     """Offer the failed step as a breakpoint, or else its pause anew. The state is not touched."""
-    async with claim(client, thread_id):
-        rows = await runs.all_of(client, thread_id)
-        thread = await read_thread(client, thread_id)
-        if not needs_repair(thread, rows):
-            return
-        marks = {REPAIRED: True, FAILED_RUN: rows[-1]["run_id"], kept.KEPT: None}
-        if asked := _pause_to_offer(thread, rows):
-            marks |= kept.keep({}, thread.frames[-1], asked, {}) | {REVISION: uuid.uuid4().hex}
-        with tolerating_500(when=thread.error == UNREADABLE):  # only its reply fails
-            await client.threads.update(thread_id, metadata=marks)
+    marks = {REPAIRED: True, FAILED_RUN: rows[-1]["run_id"], kept.KEPT: None}
+    if asked := _pause_to_offer(thread, rows):
+        marks |= kept.keep({}, thread.frames[-1], asked, {}) | {REVISION: uuid.uuid4().hex}
+    with tolerating_500(when=thread.error == UNREADABLE):  # only its reply fails
+        await client.threads.update(thread.id, metadata=marks)
 
 
 def _pause_to_offer(thread: Thread, rows: list[runs.RunRow]) -> list[Json]:

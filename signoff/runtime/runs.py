@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import re
-import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +14,9 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.reviews import Message, Review
 from signoff.reviews.frames import Frame
+from signoff.reviews.ids import new_id
 from signoff.reviews.messages import read_messages
-from signoff.runtime.connection import surely
+from signoff.runtime.connection import send_once
 from signoff.runtime.rows import DECIDED, newest_first
 from signoff.runtime.threads import ORIGIN, Run, Thread, active
 
@@ -41,27 +41,30 @@ class Token:
 
 
 async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run:
-    return Run(thread_id, (await send(client, thread_id, **request))["run_id"])
+    """Start a run. It is found again by the `MARK` in its metadata, its own or a new one."""
+    metadata = request["metadata"] = {MARK: new_id(), **request.get("metadata", {})}
+
+    async def send() -> Run:
+        made = await client.runs.create(
+            thread_id,
+            # A queued run would meet whatever pause comes next, which nobody has seen.
+            multitask_strategy="reject",
+            stream_mode=["messages-tuple", "updates"],
+            stream_resumable=True,
+            durability="sync",  # or a step could have its effect before the one before it is saved
+            **request,
+        )
+        return Run(thread_id, made["run_id"])
+
+    async def look() -> Run | None:
+        return marked(await client.runs.list(thread_id), metadata[MARK])
+
+    return await send_once(send, look)
 
 
-async def send(client: LangGraphClient, thread_id: str, **request: Any) -> dict[str, Any]:
-    """The server's reply, which is not a run where a guard has answered in its place."""
-    mark = uuid.uuid4().hex
-
-    async def look() -> Any:
-        rows = await client.runs.list(thread_id)
-        return next((row for row in rows if (row["metadata"] or {}).get(MARK) == mark), None)
-
-    sending = client.runs.create(
-        thread_id,
-        # A queued run would meet whatever pause comes next, which nobody has seen.
-        multitask_strategy="reject",
-        stream_mode=["messages-tuple", "updates"],
-        stream_resumable=True,
-        durability="sync",  # or a step could have its effect before the one before it is saved
-        **request | {"metadata": request.get("metadata", {}) | {MARK: mark}},
-    )
-    return dict(await surely(sending, look))
+def marked(rows: Iterable[RunRow], mark: str) -> Run | None:
+    found = (row for row in rows if (row["metadata"] or {}).get(MARK) == mark)
+    return next((Run(row["thread_id"], row["run_id"]) for row in found), None)
 
 
 def one_step(
@@ -117,6 +120,11 @@ async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[
 
 def is_resume(row: RunRow) -> bool:
     return row["kwargs"].get("input") is None
+
+
+def task_of(rows: Sequence[RunRow]) -> RunRow | None:
+    """The run that gave the agent its present task."""
+    return next((row for row in reversed(rows) if not is_resume(row)), None)
 
 
 def is_held(row: RunRow) -> bool:

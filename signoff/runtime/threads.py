@@ -22,6 +22,7 @@ from signoff.reviews import (
 from signoff.reviews.conversation import is_conversation, last_turn
 from signoff.reviews.frames import EDITED_CALLS, Frame, read_frames
 from signoff.reviews.messages import read_messages
+from signoff.reviews.notes import Notes
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import (
@@ -34,6 +35,7 @@ from signoff.runtime.rows import (
     row_of,
     version_of,
 )
+from signoff.wording import words
 
 # Set by a repair. The first can be searched for; the second says which failure it is about.
 REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
@@ -42,7 +44,7 @@ REHEARSAL = "signoff_rehearsal"
 ORIGIN = "signoff_origin"
 
 
-CANCELLED = (
+CANCELLED = words(
     "The step was cancelled after it had been approved, so whether it had any effect is unknown. "
     "Check that first."
 )
@@ -119,9 +121,12 @@ class Thread:
             call for frame in self.frames for call in last_turn(frame.values.get("messages"))[0]
         ]
 
-    def said_since(self, earlier: "Thread") -> tuple[Message, ...]:
-        old = {message.id for message in earlier.said}
+    def said_besides(self, ids: Iterable[str]) -> tuple[Message, ...]:
+        old = set(ids)
         return tuple(message for message in self.said if message.id not in old)
+
+    def noted(self, notes: Notes) -> "Thread":
+        return replace(self, reviews=tuple(notes.on(each, self.frames) for each in self.reviews))
 
     def mark_for(self, review: Review) -> list[Any]:
         """What `last_decided` is to be once the review has been decided."""
@@ -205,7 +210,7 @@ async def read_thread(
         frames = [replace(frame.on_server or frame, begun=True) for frame in frames]
         if repaired:
             failure = shapes.read_failure(place, frames, latest[0]["run_id"], error)
-            reviews = (ballots.attach(failure, metadata, frames),)
+            reviews = (ballots.attach(failure, metadata),)
     return Thread(
         id=thread_id,
         status=row["status"],
@@ -254,7 +259,7 @@ async def reviews_in(
         if not frames[0].next:  # before a join, the development server names no next node
             frames = [replace(frames[0], held=("?",)), *frames[1:]]
         reviews[:0] = waiting.at_breakpoint(place, frames, last_decided(row))
-    return tuple(ballots.attach(review, row["metadata"], frames) for review in reviews)
+    return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
 
 
 async def _stopped_at(client: LangGraphClient, row: Row, checkpointed: str | None) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import anyio
@@ -13,9 +14,10 @@ from langgraph_sdk.errors import APIStatusError
 from signoff.errors import Invalid
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.review import Json
-from signoff.runtime.connection import surely
+from signoff.runtime.connection import send_once
 from signoff.runtime.threads import REHEARSAL
 from signoff.text import one_line
+from signoff.wording import words
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ async def make(client: LangGraphClient, thread_id: str, frame: Frame, *writes: W
 
     now = frame
     for write in writes:
-        await surely(_send(client, thread_id, write, latest), moved)
+        await send_once(partial(_send, client, thread_id, write, latest), moved)
         now = await read()
     return now
 
@@ -72,7 +74,7 @@ async def _send(client: LangGraphClient, thread_id: str, write: Write, checkpoin
         thread_id=thread_id, if_exists="do_nothing", supersteps=[step]
     )
     if "thread_id" not in reply:  # a superstep that fails is answered with 201 too
-        raise Invalid(f"the graph refused it ({one_line(str(reply.get('detail')), 300)})")
+        raise _refused(str(reply.get("detail")))
     return reply
 
 
@@ -84,8 +86,15 @@ async def rehearse(client: LangGraphClient, thread_id: str, frame: Frame, *write
         except APIStatusError as error:
             if error.status_code not in (400, 422, 500):
                 raise
-            why = "a value may have the wrong type" if error.status_code == 500 else str(error)
-            raise Invalid(f"the graph refused it ({one_line(why, 300)})") from None
+            if error.status_code == 500:
+                raise Invalid(
+                    words("the graph refused it (a value may have the wrong type)")
+                ) from None
+            raise _refused(str(error)) from None
+
+
+def _refused(why: str) -> Invalid:
+    return Invalid(words("the graph refused it ({why})", why=one_line(why, 300)))
 
 
 @contextlib.asynccontextmanager

@@ -1,30 +1,97 @@
-"""Deciding a review: check the choice, ask the rules, put it on record, and carry it out."""
+"""Deciding a review: check the choice, ask the rules, commit, and deliver.
 
+The functions that take a thread are called in the attempt's turn, in which it was read.
+"""
+
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+
+from langgraph_sdk.errors import ConflictError, NotFoundError
 
 from signoff import rules
-from signoff.errors import RunFailed, Stale
-from signoff.ledger import votes
-from signoff.ledger.pending import Pending
-from signoff.reviews import ballots
+from signoff.errors import Invalid, SignoffError, Stale
+from signoff.ledger import replies, reviews, threads, trail, votes
+from signoff.ledger.database import Transaction
+from signoff.protocol import Result
+from signoff.reviews import Review, ballots, wire
+from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
+from signoff.reviews.review import Json, digest, parse_id
 from signoff.rules import Counted, Intent, Refusal, Rights, Settled, verdicts
-from signoff.runtime import delivery, recovery, runs
+from signoff.runtime import delivery, records, recovery, runs
 from signoff.runtime.delivery import Found
 from signoff.runtime.runs import RunRow
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service.attempts import Attempt, Busy
+from signoff.service import listing, results
+from signoff.service.delivering import Answer, Courier, Plan, Progress, Send
+from signoff.service.turns import Attempt, Busy, not_found
+from signoff.text import folded
+from signoff.wording import joined
 
 
 @dataclass(frozen=True)
-class Result:
-    run: Run | None = None
-    """None if the decision was only counted, or needed no run."""
-    needs: str = ""
-    """What is still needed, where it was only counted."""
+class _Key:
+    """An `Idempotency-Key`, and the request that it came with."""
+
+    key: str
+    request: str
+
+
+async def decide_by_id(
+    attempt: Attempt,
+    review_id: str,
+    choice: Choice,
+    *,
+    stay: bool = False,
+    key: str = "",
+    seen: Thread | None = None,
+) -> Result:
+    """For a caller who names the review. It waits for any run that is going on the thread."""
+    service, refused_at = attempt.service, None
+    once = _Key(
+        digest([folded(attempt.caller.name), key]), digest([review_id, choice.dump(), stay])
+    )
+
+    async def work() -> Result | None:
+        nonlocal refused_at
+        attempt.tried = [replace(attempt.event("decision"), review_id=review_id).unread(choice)]
+        if key and (earlier := await service.ledger.read(_reply_to, once)):
+            return earlier
+        thread, rows = await read(attempt, seen if seen and _is_keyed(seen, review_id) else None)
+        try:
+            found = await delivery.find(service.client, review_id, thread, rows)
+        except Stale:
+            attempt.tried = [await service.ledger.read(_too_late, attempt, thread, choice)]
+            raise
+        intent = Intent(found.review, choice, stay=stay)
+        try:
+            return await decide(attempt, thread, rows, [intent], key=once if key else None)
+        except ConflictError:
+            if refused_at == len(rows):  # not because another client's run got in first
+                raise
+            refused_at = len(rows)
+            return None
+
+    while True:
+        try:
+            if result := await attempt.in_turn(work):
+                return result
+        except Busy as busy:
+            await delivery.wait_for(service.client, busy.run)
+
+
+async def read(attempt: Attempt, seen: Thread | None = None) -> tuple[Thread, list[RunRow]]:
+    try:
+        found = await delivery.read(attempt.service.client, attempt.thread_id, attempt.notes, seen)
+    except NotFoundError:
+        raise not_found(attempt.thread_id) from None
+    attempt.check_visible(found[0].requesters)
+    if found[0].error:  # the next run would wipe out why this one failed
+        await results.collect(attempt.service, [attempt.thread_id])
+    return found
 
 
 async def decide(
@@ -33,68 +100,94 @@ async def decide(
     rows: list[RunRow],
     intents: Sequence[Intent],
     *,
-    eager: bool = False,
+    send: Send | None = None,
+    key: _Key | None = None,
 ) -> Result:
     """Count a person's choices, and carry out those that meet their rules.
 
-    Several are answers to parallel interrupts, and none counts unless all may. An `eager` caller
-    follows the thread by its run, and gets one wherever that would pass nothing.
+    Several are answers to parallel interrupts, and none counts unless all may. A caller who has
+    a way to `send` follows the thread by its run, and gets one wherever that would pass nothing.
     """
     judged = [_judge(attempt, Found(each.review, thread, rows), each) for each in intents]
-    if active(rows):
-        raise Busy("The agent is at work on another review of this thread. Send this again after.")
-    if counted := [each for each in judged if isinstance(each, Counted)]:
-        thread = await _save_votes(attempt, thread, rows, counted)
-    if settled := [each for each in judged if isinstance(each, Settled)]:
-        return await _carry_out(attempt, thread, rows, settled, eager=eager)
-    return Result(needs=" ".join(each.needs for each in counted))
+    if run := active(rows):
+        raise Busy("The agent is at work on another review of this thread.", run)
+    counted = [each for each in judged if isinstance(each, Counted)]
+    for intent in (each.intent for each in counted if each.intent.choice.proposes):
+        # Or its last approver would be the one to learn that it fails.
+        found = Found(intent.review, thread, rows)
+        await delivery.rehearse(attempt.service.client, found, intent.choice)
+    settled = [each for each in judged if isinstance(each, Settled)]
+    return await _commit(attempt, thread, rows, counted, settled, send, key)
 
 
-async def enforce(attempt: Attempt, found: Found) -> Result:
+async def enforce(attempt: Attempt, review_id: str) -> None:
     """Expire a review, or approve it in a rule's name, if that is due."""
-    review, thread, rows = found.review, found.thread, found.rows
-    if active(rows):
-        raise Busy("The agent is at work on this thread.")
+    thread, rows = await read(attempt)
+    found = await delivery.find(attempt.service.client, review_id, thread, rows)
+    if run := active(rows):
+        raise Busy("The agent is at work on this thread.", run)
     own_breakpoints = runs.origin(rows, thread).keys() & set(runs.BREAKPOINTS)
-    debugged = thread.forked or bool(review.kind == "breakpoint" and own_breakpoints)
-    settled = rules.decide_by_rule(review, thread.frames, attempt.caller, _now(), debugged=debugged)
+    debugged = (
+        not rows or thread.forked or bool(found.review.kind == "breakpoint" and own_breakpoints)
+    )
+    settled = rules.decide_by_rule(
+        found.review, thread.frames, attempt.caller, _now(), debugged=debugged
+    )
     delivery.check_resolved(found, settled.intent.choice)
-    return await _carry_out(attempt, thread, rows, [settled])
+    await _commit(attempt, thread, rows, [], [settled])
 
 
-async def let_through(attempt: Attempt, intents: Sequence[Intent], events: Sequence[Event]) -> None:
-    """Put on record a run that goes as it was asked for: any in open mode, and a debugger's.
+async def let_through(
+    attempt: Attempt,
+    thread: Thread | None,
+    intents: Sequence[Intent],
+    entries: Sequence[Event],
+    request: Json,
+    send: Send,
+) -> None:
+    """Record and send a request that goes as it was made: any in open mode, and a debugger's.
 
     No vote is counted. In open mode a deadline, or a rule that fails, still refuses an approval.
     """
     for intent in () if attempt.caller.policy.team else intents:
         choice = ballots.resolve(intent.review, intent.choice, named=False)
         Rights(attempt.caller.policy, ballots.of(intent.review).original, _now()).require(choice)
-    await attempt.admit(*events)
+    plan = Plan("request", _answers(intents))
+    if thread:
+        plan = replace(plan, awaited=results.awaited(thread, [each.review for each in intents]))
+    courier = await _begin(attempt, thread, plan, entries)
+    await courier.forward(request, send)
 
 
-async def withdraw(attempt: Attempt, thread: Thread, rows: list[RunRow] | None) -> None:
-    """End what waits or has failed, before a new task. Without `rows`, only put that on record.
+async def withdraw(attempt: Attempt, thread: Thread, rows: list[RunRow]) -> None:
+    """End what waits or has failed, before a new task.
 
     Should the task fail or be cancelled, the pause would otherwise remain, with its context.
     """
-    events = [verdicts.withdrawal(r, thread.frames, attempt.caller, _now()) for r in thread.reviews]
-    if rows is None:
-        return await attempt.admit(*events)
-    withdrawn = Pending(attempt.trail)
-    await withdrawn.add(events)
-    await delivery.withdraw(attempt.client, thread, rows)
-    return await withdrawn.settle(outcome="applied")
+    if thread.reviews or thread.frames[0].next:
+        intents, entries = withdrawals(attempt, thread, Withdraw())
+        courier = await _begin(attempt, thread, Plan("withdrawal", _answers(intents)), entries)
+        await courier.deliver(Progress(thread, rows))
 
 
-async def repair(attempt: Attempt, thread: Thread, rows: list[RunRow]) -> bool:
-    """Bring back the review of a thread that needs attention. False if it waits already."""
-    if not recovery.needs_repair(thread, rows):
-        return False
-    await attempt.pending.add([attempt.event("repair").on(thread.graph, thread.requesters)])
-    await recovery.repair(attempt.client, thread.id)
-    await attempt.pending.settle(outcome="applied")
-    return True
+def withdrawals(
+    attempt: Attempt, thread: Thread, why: Withdraw
+) -> tuple[list[Intent], list[Event]]:
+    caller, frames = attempt.caller, thread.frames
+    every = [verdicts.withdrawal(each, frames, caller, _now(), why) for each in thread.reviews]
+    return [each.intent for each in every], [each.event for each in every]
+
+
+async def repair(attempt: Attempt) -> None:
+    """Bring back the review of a thread that needs attention, unless it waits already."""
+    thread, rows = await read(attempt)
+
+    async def mend(_: Json) -> None:
+        await recovery.mend(attempt.service.client, thread, rows)
+
+    if recovery.needs_repair(thread, rows):
+        entry = attempt.event("repair").on(thread.graph, thread.requesters)
+        await let_through(attempt, None, [], [entry], {}, mend)
 
 
 def _judge(attempt: Attempt, found: Found, intent: Intent) -> Counted | Settled:
@@ -107,53 +200,101 @@ def _judge(attempt: Attempt, found: Found, intent: Intent) -> Counted | Settled:
     return verdict
 
 
-async def _save_votes(
-    attempt: Attempt, thread: Thread, rows: list[RunRow], counted: Sequence[Counted]
-) -> Thread:
-    for intent in (each.intent for each in counted):
-        if intent.choice.proposes:  # or its last approver would be the one to learn that it fails
-            found = Found(intent.review, thread, rows)
-            await delivery.rehearse(attempt.client, found, intent.choice)
-    pending = Pending(attempt.trail)
-    await pending.add([each.event for each in counted])
-    thread = await votes.save(attempt.client, thread, [each.ballot for each in counted])
-    await pending.settle(outcome="counted")
-    return thread
-
-
-async def _carry_out(
+async def _commit(
     attempt: Attempt,
     thread: Thread,
     rows: list[RunRow],
+    counted: Sequence[Counted],
     settled: Sequence[Settled],
-    *,
-    eager: bool = False,
+    send: Send | None = None,
+    key: _Key | None = None,
 ) -> Result:
-    if attempt.caller.governed and len(settled) < len(thread.reviews):
-        await votes.save(attempt.client, thread, [])
-    await attempt.admit(*(each.event for each in settled))
-    intent, event = settled[0].intent, settled[0].event
-    found = Found(intent.review, thread, rows)
-    names = dict.fromkeys([event.by, *event.approvers])
-    try:
-        request = await delivery.prepare(
-            attempt.client,
-            found,
-            intent.choice,
-            list(map(event.shown, names)),
-            stay=intent.stay,
-            also=[(each.intent.review, each.intent.choice) for each in settled[1:]],
-            eager=eager,
-        )
-    except (Stale, RunFailed) as error:
-        if intent.choice.state:  # both then say that only its state edit was carried out
-            half: Any = {"kind": "state edit", "outcome": "applied", "actions": (), "run_id": ""}
-            await attempt.pending.settle(**half, detail=str(error))
-        raise
-    if request is None:
-        await attempt.pending.settle(outcome="applied", run_id="")
-        return Result()
-    return Result(await attempt.start(found, request))
+    """The votes, their events, their notifications and any delivery are one transaction."""
+    service, intents = attempt.service, [each.intent for each in settled]
+    voted = [ballots.shown(each.ballot, thread.frames) for each in counted]
+    review = (settled or counted)[0].intent.review
+    result = Result(review, said=tuple(message.id for message in thread.said))
+    if not settled:
+        result = replace(result, needs=joined(each.needs for each in counted), waits_as=voted[0].id)
+    waiting, changed = (
+        _listed(attempt, thread, r) for r in (records.undecided(thread, rows), voted)
+    )
+    plan = Plan("decision", _answers(intents), eager=bool(send))
+    for event in (each.event for each in settled[:1]):
+        names = tuple(map(event.shown, dict.fromkeys([event.by, *event.approvers])))
+        plan = replace(plan, by=names, awaited=results.awaited(thread, [i.review for i in intents]))
+
+    def commit(tx: Transaction) -> Courier | None:
+        reviews.ensure(tx, waiting)
+        entry, courier = 0, None
+        for each, listed in zip(counted, changed, strict=True):
+            votes.put(tx, thread.id, each.ballot.original.id, each.ballot.dump())
+            entry = trail.add(tx, replace(each.event, outcome="counted"))
+            reviews.put(tx, listed)
+            threads.touch(tx, thread.id, "decided")
+        if settled:
+            courier = Courier.begin(tx, service, thread.id, plan, [each.event for each in settled])
+            entry = courier.plan.entries[0]
+        if key:
+            replies.put(tx, key.key, key.request, entry, wire.dumps(result))
+        return courier
+
+    if courier := await attempt.commit(commit):
+        return replace(result, run=await courier.deliver(Progress(thread, rows), send))
+    return result
+
+
+async def _begin(
+    attempt: Attempt, thread: Thread | None, plan: Plan, entries: Sequence[Event]
+) -> Courier:
+    decided = [answer.review for answer in plan.answers]
+    waiting = _listed(attempt, thread, decided) if thread else []
+
+    def commit(tx: Transaction) -> Courier:
+        reviews.ensure(tx, waiting)
+        return Courier.begin(tx, attempt.service, attempt.thread_id, plan, entries)
+
+    return await attempt.commit(commit)
+
+
+def _listed(attempt: Attempt, thread: Thread, waiting: Sequence[Review]) -> list[reviews.Listed]:
+    governed = attempt.caller.governed
+    policy = attempt.caller.policy if governed else None
+    return [listing.listed(r, policy, governed=governed, forked=thread.forked) for r in waiting]
+
+
+def _answers(intents: Sequence[Intent]) -> tuple[Answer, ...]:
+    return tuple(Answer(each.review, each.choice, each.only_saves) for each in intents)
+
+
+def _is_keyed(seen: Thread, review_id: str) -> bool:
+    """An answer names its interrupt. Nothing ties a run to a breakpoint, so that is read afresh."""
+    return bool((shown := seen.review(review_id)) and shown.interrupt_id)
+
+
+def _reply_to(tx: Transaction, once: _Key) -> Result | None:
+    """What was answered before. None where that request came to nothing, and may be made again."""
+    if not (row := replies.get(tx, once.key)):
+        return None
+    if row.request != once.request:
+        raise Invalid("This Idempotency-Key came with another decision before. Use a new one.")
+    entry, result = trail.get(tx, row.entry), wire.load(Result, json.loads(row.result))
+    if entry.outcome == "applied" and not entry.actions:  # only its state edit was
+        raise Stale(entry.detail)
+    if entry.unknown and entry.outcome == "admitted":
+        raise SignoffError(entry.detail)
+    run = Run(parse_id(result.review.id)[1], entry.run_id) if entry.run_id else None
+    return replace(result, run=run) if entry.outcome in ("applied", "counted") else None
+
+
+def _too_late(tx: Transaction, attempt: Attempt, thread: Thread, choice: Choice) -> Event:
+    """The entry for a choice on a review that is gone, with what its sender was shown."""
+    entry = attempt.tried[0].on(thread.graph, thread.requesters)
+    if not (row := reviews.get(tx, entry.review_id)):
+        return entry
+    shown, caller = wire.loads(Review, row.review), attempt.caller
+    named = caller.policy.standing(shown).rules if caller.governed else ()
+    return replace(entry.unread(choice, shown), rules=named)
 
 
 def _now() -> datetime:

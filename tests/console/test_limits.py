@@ -81,11 +81,11 @@ def test_a_graph_past_the_most_nodes_is_not_drawn(tmp_path):
     assert "too large to draw" in app.at.caption[-1].value
 
 
-def test_past_ten_tabs_each_refreshes_less_often(monkeypatch):
+def test_with_more_tabs_each_refreshes_less_often(monkeypatch):
     app, timers, fragment = App(), [], st.fragment
     monkeypatch.setattr(st, "fragment", lambda **o: timers.append(o["run_every"]) or fragment(**o))
 
-    for others, seconds in ((9, 1), (10, 2), (20, 3)):
+    for others, seconds in ((3, 0.4), (4, 1), (9, 1), (10, 2), (20, 3)):
         for tab in range(others):
             pace.tabs().seconds(tab)
         app.run()
@@ -96,7 +96,7 @@ def test_past_ten_tabs_each_refreshes_less_often(monkeypatch):
     crowded = """from reviewer_ui import pace
 pace.refreshing(lambda: [pace.tabs().seconds(n) for n in range(10)], "part")"""
     AppTest.from_string(crowded).run(timeout=60)
-    assert timers == [1, 2]  # they came during a refresh, so the timer was set again
+    assert timers == [0.4, 2]  # they came during a refresh, so the timer was set again
 
 
 def test_a_tab_that_has_fallen_silent_slows_no_other():
@@ -104,7 +104,7 @@ def test_a_tab_that_has_fallen_silent_slows_no_other():
     tabs = pace.Tabs(lambda: now)
     assert [tabs.seconds(tab) for tab in range(11)][-1] == 2
     now = 31
-    assert tabs.seconds(0) == 1
+    assert tabs.seconds(0) == 0.4
 
 
 @pytest.mark.parametrize(("most", "warned"), [(3, False), (1, True)])

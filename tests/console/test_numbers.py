@@ -1,5 +1,6 @@
 """The team's numbers, and the rule that they suggest. The page is in `test_team.py`."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -19,7 +20,8 @@ AT = datetime(2027, 1, 1, 20, tzinfo=UTC)
 
 
 def event(tool, decision, minutes=1, kind="decision", outcome="applied"):
-    actions, since = (DecidedAction(tool, decision, {}),), AT - timedelta(minutes=minutes)
+    actions = (DecidedAction(tool, decision, {}, outcome=kind if kind == "expiry" else decision),)
+    since = AT - timedelta(minutes=minutes)
     return Event(kind, outcome, "a", False, "t", AT, graph="g", since=since, actions=actions)
 
 
@@ -46,8 +48,20 @@ def test_each_settled_action_counts_once_on_the_viewer_s_day():
     assert [(str(day), counts.total()) for day, counts in numbers.by_day.items()] == [
         ("2027-01-02", 27)
     ]
-    assert (numbers.wait(0.5), numbers.wait(0.95)) == (8 * 60, 19 * 60)
+    assert (numbers.wait(0.5), numbers.wait(0.95)) == (8 * 60, 18.8 * 60)
     assert numbers.never_changed() == []  # one has a rule already, and the other was edited
+
+
+def test_the_median_lies_between_the_middle_two_and_a_rejection_outlasts_an_expiry():
+    numbers, expired = Numbers(UTC), event("pay", "reject", kind="expiry")
+    rejected = DecidedAction("mail", "", {}, outcome="reject")
+
+    for seconds in (15, 39, 56, 67):
+        numbers.add(event("read", "approve", seconds / 60))
+    numbers.add(replace(expired, actions=(*expired.actions, rejected)))
+
+    assert numbers.wait(0.5) == 47.5
+    assert (numbers.by_tool["pay"], numbers.by_tool["mail"]) == ({"expiry": 1}, {"reject": 1})
 
 
 def policy(text):

@@ -91,7 +91,7 @@ def test_after_a_kill_each_thread_is_as_it_was_or_waits_for_a_person(on_sqlite):
         assert UNKNOWN in desk.wait(runs[once.id]).messages[-2].text
         assert UNKNOWN in sdk.runs.join(raw.thread_id, plain)["messages"][-2]["content"]
         assert team.story(once) == [("admin", "decision", "applied")]
-        assert "call to act on this thread is unknown" in team.trail(once)[0].result
+        assert "call to act is unknown" in team.trail(once)[0].result
         assert desk.thread(cancelled.thread_id).status != "busy"
 
         # What might be repeated waits for a person.

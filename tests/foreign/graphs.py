@@ -58,6 +58,9 @@ def act(n: Any, runtime: ToolRuntime, more: Any = None):
     """A gated tool."""
     if n == "flaky":
         fail_once("act")
+    if n == "who":
+        given = runtime.config["configurable"]
+        effect("who", [runtime.server_info.user.identity, given["user_id"], given.get("x-shop")])
     tenant = (runtime.context or {}).get("tenant")
     effect(
         "act", {"n": n} | ({"more": more} if more else {}) | ({"tenant": tenant} if tenant else {})

@@ -14,7 +14,7 @@ from signoff import Approve, BlockingDesk, Desk, Outcome, RunFailed, SignoffErro
 from signoff.reviews.messages import UNKNOWN
 from tests.conftest import emptied
 from tests.support import aegra as aegras
-from tests.support import stack
+from tests.support import proxy, stack
 from tests.support.browser import button, chromium, rows, sees
 from tests.support.foreign import script
 from tests.support.talk import ask, paused, waiting
@@ -39,6 +39,16 @@ def test_the_bundled_agents_run_and_fall_back_to_nothing_unasked(server):
 
     assert "SIGNOFF_DATABASE_URL" in looked_up[2].text
     assert not (server.folder / ".signoff").exists()
+
+
+async def test_it_is_recognised_after_a_busy_first_answer(desk, server):
+    review = await ask(desk, "static", script(1))
+    with proxy.before(server.url) as busy:
+        busy.refuse("GET /info", 429, times=1)
+        async with Desk(busy.url) as remote:
+            with pytest.raises(SignoffError, match="too many requests"):
+                await waiting(remote)
+            assert [each.id for each in await waiting(remote)] == [review.id]
 
 
 @pytest.mark.long

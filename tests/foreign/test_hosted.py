@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from signoff import Approve, Desk, Edit, RunFailed, SignoffError, Unreachable
-from tests.support import proxy, web
+from signoff import Approve, Desk, Edit, RunFailed, SignoffError, Stale, Unreachable
+from tests.support import proxy, stack, web
 from tests.support.foreign import script
 from tests.support.talk import ask, waiting
 
@@ -34,12 +34,32 @@ async def test_a_short_retry_after_is_waited_out_and_the_decision_runs_once(remo
 @pytest.mark.parametrize("status", [408, 429])
 async def test_a_busy_server_is_not_taken_for_one_without_a_guard(remote, server, status):
     review = await ask(remote, "stops", START)
-    remote.gateway.refuse("GET /store/items.*", status, retry_after=3600)
+    remote.gateway.refuse("GET /signoff/v1/me", status, retry_after=3600)
 
     with pytest.raises(SignoffError, match="too many requests"):
         await remote.decide(review, Approve())
 
     assert server.steps(review) == ["a"]
+
+
+async def test_a_decision_overtaken_on_its_way_does_nothing_and_says_so(remote, server):
+    review = await ask(remote, "batched", script(1, 2))
+
+    def reject():
+        body = {
+            "assistant_id": "batched",
+            "command": {"resume": {"decisions": [{"type": "reject"}]}},
+        }
+        with stack.http(server.url) as other:
+            other.post(f"/threads/{review.thread_id}/runs/wait", json=body).raise_for_status()
+
+    remote.gateway.hold("POST /threads/.*/runs", reject)
+    with pytest.raises(Stale):
+        await remote.decide(review, Approve())
+
+    if late := (await remote.thread(review.thread_id)).run:
+        await remote.wait(late)
+    assert server.effects(review) == []
 
 
 async def test_a_decision_that_a_proxy_sends_to_another_path_runs_once(server):

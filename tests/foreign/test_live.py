@@ -18,7 +18,7 @@ async def until(desk, check):
     while not (queue.complete and check(queue)):
         assert time.monotonic() < deadline, queue
         await asyncio.sleep(0.1)
-        queue = await desk.snapshot(exactly=[entry.thread_id for entry in queue.entries])
+        queue = await desk.snapshot()
     return queue
 
 
@@ -81,7 +81,7 @@ async def test_an_idle_pass_reads_no_thread_and_an_outage_is_survived(desk, serv
             await asyncio.sleep(2)
             between.seen.clear()
             await until(watching, lambda _: len(between.seen) > 12)
-            asked = {line for line in between.seen if not line.endswith("key=policy")}
+            asked = set(between.seen)
             assert asked <= {"POST /threads/search", "POST /threads/count"}
 
             between.refuse(".*")

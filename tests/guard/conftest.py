@@ -5,7 +5,7 @@ from tests.support import foreign
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """Graphs that import nothing of ours, with the guard's one entry in `langgraph.json`."""
+    """Graphs that import nothing of ours, with sign-in and the gate in `langgraph.json`."""
     folder = tmp_path_factory.mktemp("guarded")
-    with foreign.server(folder, auth={"path": "signoff.guard:auth"}) as running:
+    with foreign.server(folder, **foreign.GUARDED) as running:
         yield running

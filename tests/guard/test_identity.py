@@ -11,9 +11,15 @@ import jwt
 import pytest
 from langgraph_sdk import get_client
 
-from signoff import Approve, BlockingDesk, Desk, Refused
-from signoff.runtime.claims import claim
-from tests.support import foreign, stack, web
+from signoff import Approve, BlockingDesk, Desk, Refused, Reject, Stale
+from signoff.ledger.database import Ledger
+from signoff.reviews import notes
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
+from signoff.runtime import claims, delivery
+from signoff.service.context import Service
+from signoff.service.delivering import Answer, Courier, Plan, Progress
+from tests.support import foreign, stack, web, world
 from tests.support import team as teams
 from tests.support.foreign import script
 from tests.support.provider import Provider
@@ -29,10 +35,15 @@ from signoff.guard import auth
 
 
 @pytest.fixture(scope="module")
-def team_server(tmp_path_factory):
+def ledger_url(postgres):
+    return world.new_database(postgres)
+
+
+@pytest.fixture(scope="module")
+def team_server(tmp_path_factory, ledger_url):
     folder = tmp_path_factory.mktemp("hosted")
     (folder / "hosted.py").write_text(HOSTED)
-    with teams.server(folder, auth="./hosted.py:auth") as running:
+    with teams.server(folder, auth="./hosted.py:auth", SIGNOFF_LEDGER_URL=ledger_url) as running:
         yield running
 
 
@@ -118,18 +129,45 @@ def test_a_token_from_another_issuer_is_refused(team, tmp_path):
         assert "issuer" in answer(team, provider.token("li", "dba"))
 
 
-async def test_a_decision_waits_for_another_process_that_has_the_thread(team, desks):
-    review = await ask(desks["asker"], "static", script(1))
+async def test_a_replica_s_delivery_is_waited_for_and_taken_over_when_it_lapses(
+    team, desks, ledger_url, monkeypatch
+):
+    """The other replica is this process. It stops before its run, or as it sends that."""
+    graphs = ("batched", "static", "static")
+    keyed, unsent, sent = reviews = await asyncio.gather(
+        *(ask(desks["asker"], g, script(1, 2)) for g in graphs)
+    )
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 3)
     headers = {"authorization": f"Bearer {token('debugger')}"}
 
-    async with get_client(url=team.url, api_key=None, headers=headers) as other:
-        async with claim(other, f"guard:{review.thread_id}"):
-            deciding = asyncio.create_task(desks["reviewer"].decide(review, Approve()))
-            await asyncio.sleep(1.5)
-            assert (deciding.done(), team.effects(review)) == (False, [])
-        await deciding
+    async def stop(_):
+        raise asyncio.CancelledError
 
-    assert team.effects(review) == [("act", {"n": 1})]
+    async with get_client(url=team.url, api_key=None, headers=headers) as sdk:
+        other = Service(await Ledger(ledger_url).open(), sdk, governed=True, durable=True)
+        for review in reviews:
+            plan = Plan("decision", (Answer(review, Choice((Approve(),))),), by=("dba",))
+            entry = Event("decision", "admitted", "dba", False, review.thread_id)
+            courier = await other.ledger.write(
+                Courier.begin, other, review.thread_id, plan, [entry]
+            )
+            if review is not unsent:
+                progress = Progress(*await delivery.read(sdk, review.thread_id, notes.Notes()))
+                with pytest.raises(asyncio.CancelledError):
+                    await courier.deliver(progress, stop)
+        await other.ledger.close()
+    assert not any(map(team.effects, reviews))
+
+    for review in (keyed, unsent):
+        with pytest.raises(Stale, match="dba approved"):
+            await desks["reviewer"].decide(review, Reject())
+
+    stack.eventually(
+        lambda: team.effects(keyed) and team.effects(unsent) and team.trail(sent)[0].unknown
+    )
+    assert [team.effects(review) for review in reviews] == [[("act", {"n": 1})]] * 2 + [[]]
+    assert notes.CUT_SHORT in (await desks["dba"].review(sent.id)).warnings
+    assert sent.thread_id in [each.thread_id async for each in desks["dba"].attention()]
 
 
 async def test_a_desk_without_a_token_is_told_to_give_one(team):
@@ -139,7 +177,19 @@ async def test_a_desk_without_a_token_is_told_to_give_one(team):
 
 
 @pytest.mark.slow
-def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path):
+@pytest.mark.long
+def test_a_hosted_server_does_not_start_without_postgres(tmp_path):
+    (tmp_path / "hosted.py").write_text(HOSTED)
+
+    with (
+        pytest.raises(AssertionError, match="Set SIGNOFF_LEDGER_URL"),
+        teams.server(tmp_path, auth="./hosted.py:auth"),
+    ):
+        pass
+
+
+@pytest.mark.slow
+def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path, postgres):
     tenant = str(uuid.uuid4())
 
     def langsmith(request):
@@ -147,8 +197,9 @@ def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path):
         request.reply({"tenant_id": tenant, "user_id": "dba"}, 200 if known else 403)
 
     (tmp_path / "hosted.py").write_text(HOSTED)
-    foreign.project(tmp_path, auth={"path": "./hosted.py:auth"})
+    foreign.project(tmp_path, auth={"path": "./hosted.py:auth"}, http=foreign.GATE)
     platform = {"LANGGRAPH_AUTH_TYPE": "langsmith", "LANGSMITH_TENANT_ID": tenant}
+    platform["SIGNOFF_LEDGER_URL"] = world.new_database(postgres)
     with (
         web.serve(langsmith) as endpoint,
         stack.langgraph_dev(tmp_path, LANGSMITH_AUTH_ENDPOINT=endpoint, **platform) as url,
@@ -163,6 +214,6 @@ def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path):
             desk.decide(paused(hosted, "static", script(1)), Approve())
             hosted.configure('[[rule]]\nroles = ["dba"]\n')
             desk.decide(hosted.paused("batched", script(2)), Approve())
-            events = [(event.by, event.self_declared) for event in desk.trail()]
+            events = [(event.by, event.self_declared) for event in desk.trail(kind="decision")]
 
     assert (hosted.acts(), events) == ([1, 2], [("dba", False)] * 2)

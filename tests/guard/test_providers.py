@@ -204,7 +204,7 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
     review = Review("id", "thread", "graph", datetime.now(UTC), "actions", (action,))
     vote = {"by": recorded, "roles": ["dba"], "key": ""}
     vote["marks"] = ballots.of(review).choice.marks(1)
-    votes = {ballots.BALLOTS: {review.id: ballots.of(review).dump() | {"votes": [vote]}}}
+    stored = {"votes": [vote], "profiles": []}
     with serve("keycloak") as provider:
         li, wang = (
             bearer(provider, provider.reply(account)["access_token"])
@@ -213,7 +213,7 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
     policy = config.parse(provider.config + TWO_DBAS, Path("signoff.toml")).policy
 
     def met(person):
-        ballot = ballots.of(ballots.attach(review, votes)).knowing(person)
+        ballot = ballots.load(review, stored).knowing(person)
         ballot = ballot.cast(ballots.Vote(person.name, person.roles), ballot.choice, named=True)
         return policy.standing(ballots.shown(ballot, [])).met
 

@@ -110,11 +110,12 @@ async def test_an_answer_that_the_graph_refuses_can_be_corrected(desk, sdk, serv
 async def test_a_resume_that_waited_its_turn_does_not_meet_a_later_pause(desk, sdk, server):
     thread = (await sdk.threads.create())["thread_id"]
     task = {"messages": [script(1)]}
-    await sdk.runs.create(thread, "batched", input=task, after_seconds=1)
+    first = await sdk.runs.create(thread, "batched", input=task, after_seconds=1)
     await refusal(sdk.runs.create(thread, "batched", input=task, multitask_strategy="reject"))
 
     said = await refusal(sdk.runs.create(thread, "batched", command={"resume": YES}))
 
+    await sdk.runs.join(thread, first["run_id"])
     assert "at work" in said
     assert ((await desk.thread(thread)).status, server.effects(thread)) == ("interrupted", [])
 

@@ -215,8 +215,7 @@ async def test_one_rejection_ends_it(team, desks, sdks):
             await desks["reviewer"].decide(review, Reject())
 
     await raw(sdks["dba2"], batched, {"decisions": [{"type": "reject", "message": "no"}]})
-    rejection = {"signoff_decision": {"decisions": [{"type": "reject", "message": "no"}]}}
-    assert (await raw(sdks["dba2"], static, metadata=rejection)).startswith("202 Applied")
+    await desks["dba2"].decide(static, Reject("no"))
 
     for review in (batched, static):
         thread = await desks["dba"].thread(review.thread_id)

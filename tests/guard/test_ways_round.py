@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import json
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import httpx
+import langgraph_api
 
 from signoff import Approve, Reject
 from tests.support.foreign import script
@@ -341,7 +344,7 @@ def routes(thread, run):
         "PUT /store/items": (NOBODY, ITEM),
         "DELETE /store/items": (NOBODY, ITEM),
         "GET /store/items": (NOBODY, None),
-        "POST /store/items/search": (WITH_A_ROLE, {"namespace_prefix": ["signoff", "trail"]}),
+        "POST /store/items/search": (NOBODY, {"namespace_prefix": ["signoff", "trail"]}),
         "POST /store/namespaces": (NOBODY, {}),
         "POST /a2a/{assistant_id}": (None, rpc("SendMessage", message=A2A | {"contextId": thread})),
         "POST /mcp/": (None, rpc("tools/call", name="batched", arguments=user(script(1)))),
@@ -384,7 +387,10 @@ async def test_each_role_on_each_route_of_the_server(team, desks, sdks):
     async with httpx.AsyncClient(
         base_url=team.url, trust_env=False, headers=accepts, timeout=60
     ) as web:
-        paths = (await web.get("/openapi.json")).json()["paths"]
+        # With an app, what the server gives also has the routes of its development mode.
+        paths = json.loads((Path(langgraph_api.__file__).parents[1] / "openapi.json").read_bytes())[
+            "paths"
+        ]
         served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
         assert served - PUBLIC == set(table)
         for route, (allowed, _) in table.items():
@@ -395,6 +401,9 @@ async def test_each_role_on_each_route_of_the_server(team, desks, sdks):
             succeeded = {who for who, (status, _) in got.items() if status < 300}
             assert allowed is None or succeeded == allowed, (route, got)
             assert not [who for who in ("stranger", *outsiders) if "a secret" in got[who][1]], route
+
+        unknown = await web.post("/threads/all/new", headers=callers["admin"])
+        assert (unknown.status_code, "does not know" in unknown.text) == (403, True)
 
     await debugger.crons.delete(cron["cron_id"])
     assert len(team.effects_of_all()) == before

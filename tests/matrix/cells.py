@@ -111,22 +111,22 @@ class Cell:
             return self.ran(self.gated)
         if self.shape in ("question", "after") or (self.hidden and self.shape != "inbox"):
             return await self.refused(Edit(n=10))
-        await self._decide_first(Edit(n=10), (1 if self.shape == "inbox" else 10, "ok"))
+        await self._decide_first(Edit(n=10), (10, "ok"))
         return await self.approve_all([10, *self.gated[1:]])
 
     async def respond(self):
         answerable = self.shape in ("question", "inbox")
         if not answerable and (self.hidden or self.shape == "after"):
             return await self.refused(Respond("mine"))
-        await self._decide_first(Respond("mine"), (1, "ok" if answerable else "responded"))
+        await self._decide_first(
+            Respond("mine"), (1, "ok" if self.shape == "question" else "responded")
+        )
         return await self.approve_all(self.gated[1:])
 
     async def reject(self):
         at_once = self.review.count > 1 and not self.hidden
         if self.shape == "inbox" or (self.shape in GATES and not self.hidden) or at_once:
-            await self._decide_first(
-                Reject("no"), (1, "ok" if self.shape == "inbox" else "rejected")
-            )
+            await self._decide_first(Reject("no"), (1, "rejected"))
             return await self.approve_all(self.gated[1:])
         outcome = await self.desk.decide(self.review, *[Reject("no")] * self.review.count)
         assert (outcome.run, outcome.waiting) == (None, ())

@@ -11,7 +11,7 @@ import psycopg
 
 from signoff import BlockingDesk
 from tests.releases.kept import GRAPHS
-from tests.support import stack
+from tests.support import foreign, stack
 from tests.support.team import token
 
 FOLDER = Path(__file__).parent
@@ -26,7 +26,7 @@ def project(folder, mode, **more):
     where = "./kept.py" if mode in UP else "kept"
     config = {"dependencies": ["."], "graphs": {name: f"{where}:{name}" for name in GRAPHS}}
     if mode == "auth":
-        config["auth"] = {"path": "signoff.guard:auth"}
+        config |= foreign.GUARDED
     (folder / "langgraph.json").write_text(json.dumps(config | more))
 
 

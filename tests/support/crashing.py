@@ -21,9 +21,9 @@ class Crashing(Team):
     env: dict = field(default_factory=dict)
     running: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
-    def start(self):
+    def start(self, *options):
         port = int(self.url.rpartition(":")[2])
-        up = stack.up(self.folder, "--no-console", port=port, **self.env)
+        up = stack.up(self.folder, "--no-console", *options, port=port, **self.env)
         self.parent = psutil.Process(self.running.enter_context(up).process.pid)
         (self.server,) = self.parent.children()
         return self
@@ -51,19 +51,22 @@ class Crashing(Team):
         return self
 
 
-def project(folder):
+def project(folder, parking=False):
     file = foreign.project(folder) / "langgraph.json"
     shutil.copy(stack.ROOT / "tests/durable/graphs.py", folder / "slow.py")
     (folder / "late").mkdir(exist_ok=True)
     (folder / "late/sizes.py").write_text("import enum\nclass Size(enum.Enum):\n    LARGE = 1\n")
     config = json.loads(file.read_text())
     config["graphs"] |= {name: f"slow:{name}" for name in [*GRAPHS, "odd", "some", "deep", "late"]}
+    if parking:
+        shutil.copy(stack.ROOT / "tests/durable/parking.py", folder)
+        config["graphs"]["parking"] = "parking:graph"
     file.write_text(json.dumps(config))
 
 
 @contextlib.contextmanager
-def server(folder, state_url=""):
-    project(folder)
+def server(folder, state_url="", parking=False):
+    project(folder, parking)
     url = f"http://127.0.0.1:{stack.free_port()}"
     team = Crashing(folder, url, env={"SIGNOFF_STATE_URL": state_url}).configure()
     with team.running:

@@ -9,6 +9,9 @@ from pathlib import Path
 from tests.foreign.graphs import GRAPHS
 from tests.support import stack
 
+GATE = {"app": "signoff.server:app", "middleware_order": "auth_first"}
+GUARDED = {"auth": {"path": "signoff.guard:auth"}, "http": GATE}
+
 
 @dataclass
 class Foreign:
@@ -45,9 +48,11 @@ def project(folder, **more):
 
 
 @contextlib.contextmanager
-def server(folder, jobs=10, port=None, **more):
+def server(folder, jobs=10, port=None, env=None, **more):
     project(folder, **more)
-    with stack.langgraph_dev(folder, "--n-jobs-per-worker", str(jobs), port=port) as url:
+    with stack.langgraph_dev(
+        folder, "--n-jobs-per-worker", str(jobs), port=port, **env or {}
+    ) as url:
         yield Foreign(folder, url)
 
 

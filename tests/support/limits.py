@@ -4,9 +4,8 @@ These are the only places where a test reaches inside the desk. A test of any ot
 real one, or passes a smaller one as an argument.
 """
 
-from signoff.desk import live
-from signoff.ledger import trail
 from signoff.runtime import finding, listing
+from signoff.service import follower
 
 
 def short_listing_pages(monkeypatch, size):
@@ -20,12 +19,6 @@ def short_searches(monkeypatch, size):
 
 
 def short_passes(monkeypatch, changes, page):
-    """The queue in memory is read afresh, in pages, once so many threads have changed."""
-    monkeypatch.setattr(live, "_MOST_CHANGES", changes)
-    monkeypatch.setattr(live, "_PAGE", page)
-
-
-def small_trail_volumes(monkeypatch, size, read_at_once, recent):
-    monkeypatch.setattr(trail, "VOLUME", size)
-    monkeypatch.setattr(trail, "_AT_ONCE", read_at_once)
-    monkeypatch.setattr(trail, "_RECENT", recent)
+    """The queue is read afresh, in pages, once so many threads have changed."""
+    monkeypatch.setattr(follower, "_MOST_CHANGES", changes)
+    monkeypatch.setattr(follower, "_PAGE", page)

@@ -4,9 +4,11 @@ import contextlib
 import math
 import re
 
+import httpx
+
 from tests.support import stack, web
 
-_PASSED = re.compile("authorization|last-event-id|x-.*", re.IGNORECASE)
+_PASSED = re.compile("authorization|last-event-id|idempotency-key|x-.*", re.IGNORECASE)
 
 
 class Proxy:
@@ -40,15 +42,21 @@ class Proxy:
             lost, delivered, self.losing = True, self.losing[1], None
         if delivered:
             passed = {k: v for k, v in request.headers.items() if _PASSED.fullmatch(k)}
-            reply = self.client.request(
-                request.command, request.path, json=request.body, headers=passed
-            )
-            if not lost:
-                back = [(k, v) for k, v in reply.headers.items() if _PASSED.fullmatch(k)]
-                kind = reply.headers.get("content-type", "")
-                request.start(reply.status_code, kind, headers=back)
-                request.wfile.write(self.altering(line, reply.text).encode())
+            asked = {"json": request.body, "headers": passed}
+            with self.client.stream(request.command, request.path, **asked) as reply:
+                self._pass_back(request, line, reply, lost)
         return None
+
+    def _pass_back(self, request, line, reply, lost):
+        live = "/signoff/v1/changes" in line and reply.is_success
+        if not live:
+            reply.read()
+        if not lost:
+            back = [(k, v) for k, v in reply.headers.items() if _PASSED.fullmatch(k)]
+            request.start(reply.status_code, reply.headers.get("content-type", ""), headers=back)
+            with contextlib.suppress(OSError, httpx.HTTPError):
+                for text in reply.iter_text() if live else [self.altering(line, reply.text)]:
+                    request.wfile.write(text.encode())
 
 
 @contextlib.contextmanager

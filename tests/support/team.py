@@ -1,4 +1,4 @@
-"""A team server, which has nothing of ours but the guard's entry in `langgraph.json`."""
+"""A team server, which has nothing of ours but two entries in `langgraph.json`."""
 
 import contextlib
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ ROLES = {
     "debugger": ["debugger"],
     "watcher": ["watcher"],
 }
+_HEADERS = {"configurable_headers": {"includes": ["x-shop"]}}
 TWO_DBAS = '[[rule]]\nroles = ["dba"]\napprovals = 2\n'
 
 
@@ -73,9 +74,11 @@ def _events(desk, of, **wanted):
 
 
 @contextlib.contextmanager
-def server(folder, auth="signoff.guard:auth"):
+def server(folder, auth="signoff.guard:auth", **env):
     Team(folder, "").configure()
-    with foreign.server(folder, jobs=40, auth={"path": auth}) as running:
+    with foreign.server(
+        folder, jobs=40, env=env, auth={"path": auth}, http=foreign.GATE | _HEADERS
+    ) as running:
         yield Team(folder, running.url)
 
 

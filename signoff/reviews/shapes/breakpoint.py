@@ -1,7 +1,6 @@
 """A static breakpoint. It has no interrupt: all that it offers is read from the state."""
 
 import re
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from signoff.reviews import conversation, langchain_format, plan, turns
 from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.frames import EDITED_CALLS, Frame
+from signoff.reviews.ids import new_id
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
@@ -104,6 +104,6 @@ def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Pl
             "continue", state={"messages": [*messages[:at], turns.with_calls(turn, to_run)]}
         )
     # A tools node runs every call of the last turn, so those that may run get a turn of their own.
-    rest = turns.only_calls(turn, to_run) | {"id": str(uuid.uuid4())}
+    rest = turns.only_calls(turn, to_run) | {"id": new_id()}
     split = [turns.with_calls(turn, settled), *messages[at + 1 :], *results, rest]
     return Plan("continue", state={"messages": messages[:at] + split})

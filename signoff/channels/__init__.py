@@ -1,0 +1,1 @@
+"""Telling people that a review waits, from the ledger's outbox."""

@@ -1,0 +1,82 @@
+"""Emptying the outbox. Each address has its own task, so one that is down delays no other."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from signoff.channels import notices, sending
+from signoff.channels.notices import Notice
+from signoff.config import addresses
+from signoff.errors import SignoffError
+from signoff.ledger import leases, outbox
+from signoff.ledger.database import Ledger
+from signoff.reviews import wire
+from signoff.rules import Policy
+
+# What comes within the first goes together. The second keeps to 20 a minute, as DingTalk demands.
+GATHER_SECONDS, GAP_SECONDS = 0.8, 3.0
+LONGEST_BACK_OFF_SECONDS = 300.0
+_LEASE_SECONDS = 2 * sending.SECONDS
+
+log = logging.getLogger("signoff.service")
+
+
+@dataclass
+class _Channel:
+    address: str
+    task: asyncio.Task[None] | None = None
+    failures: int = 0
+    not_before: float = 0.0
+    unrecorded: set[str] = field(default_factory=set)
+    """Sent, while the ledger could not be told."""
+    thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+
+class Dispatcher:
+    def __init__(self, ledger: Ledger, holder: str, console_url: Callable[[], str]) -> None:
+        self._ledger, self._holder, self._console_url = ledger, holder, console_url
+        self._channels: dict[str, _Channel] = {}
+
+    async def dispatch(self, policy: Policy) -> None:
+        """Begin to send what is due to the policy's addresses."""
+        known = {notices.hash_of(each): each for rule in policy.rules for each in rule.notify}
+        for key in known.keys() & (await self._ledger.read(outbox.addresses_due) if known else ()):
+            channel = self._channels.setdefault(key, _Channel(known[key]))
+            if (not channel.task or channel.task.done()) and time.monotonic() >= channel.not_before:
+                channel.task = asyncio.create_task(self._attempt(key, channel))
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(each.task for each in self._channels.values() if each.task))
+
+    async def _attempt(self, key: str, channel: _Channel) -> None:
+        await asyncio.sleep(GATHER_SECONDS)
+        try:
+            if await self._ledger.write(leases.take, key, self._holder, _LEASE_SECONDS):
+                await self._tell(key, channel)
+            channel.failures, pause = 0, GAP_SECONDS
+        except Exception as error:
+            channel.failures += 1
+            pause = min(2.0 ** min(channel.failures, 10), LONGEST_BACK_OFF_SECONDS)
+            why = error if isinstance(error, SignoffError) else type(error).__name__
+            where = addresses.label(channel.address)
+            log.warning("Notifying %s failed, and is tried again in %d s: %s", where, pause, why)
+        channel.not_before = time.monotonic() + pause - GATHER_SECONDS
+
+    async def _tell(self, key: str, channel: _Channel) -> None:
+        due = await self._ledger.read(outbox.due, key)
+        if fresh := [text for mark, text in due.items() if mark not in channel.unrecorded]:
+            said = notices.message(
+                [wire.loads(Notice, text) for text in fresh], self._console_url()
+            )
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(channel.thread, sending.send, channel.address, *said)
+            log.info("Told %s: %s", addresses.label(channel.address), said[0])
+            channel.unrecorded.update(due)
+        if channel.unrecorded:
+            await self._ledger.write(outbox.sent, key, channel.unrecorded)
+            channel.unrecorded = set()
+        # The lease outlasts the message, so that no other process sends the next too soon.
+        await self._ledger.write(leases.take, key, self._holder, GAP_SECONDS)

@@ -1,0 +1,99 @@
+"""What there is to say about a review, and the words for it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from signoff.reviews.review import digest
+from signoff.rules import Rule
+from signoff.rules.entries import Entry
+from signoff.text import one_line, span, visible
+
+REMIND_AT = 0.8
+# Teams takes 1,000 characters, and WeCom 2,048 bytes.
+_MOST_BYTES = 900
+# The full-width twin of each sign with which a chat makes a mention, a link or markup.
+_INERT = {ord(sign): ord(sign) + 0xFEE0 for sign in "@#<>[]&*~`|\\{}"}
+_DOT = re.compile(r"(?<=[^\s.])(?:\.(?=[^\W\d])|。(?=[A-Za-z])|[.。](?=\d+[.。]\d))")
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    entry: Entry
+    with_arguments: bool = True
+    reminder: bool = False
+
+
+def scheduled(entry: Entry, rules: Sequence[Rule]) -> Iterator[tuple[str, datetime, Notice]]:
+    """All that there is to say of a review, each with a mark that names it and with its time."""
+    name = entry.key if entry.kind != "breakpoint" else f"{entry.key} {entry.since.timestamp()}"
+    name += entry.id if entry.proposer else ""
+    notice = Notice(entry, all(rule.notify_args for rule in rules))
+    yield digest(name)[:16], datetime.now(UTC), notice
+    if entry.deadline:
+        at = entry.since + (entry.deadline - entry.since) * REMIND_AT
+        yield digest(f"{name} reminder")[:16], at, replace(notice, reminder=True)
+
+
+def hash_of(address: str) -> str:
+    return digest(address)[:32]
+
+
+def inert(text: str, width: int) -> str:
+    """Others' text on one line, which no chat or mail program turns into a mention or a link."""
+    plain = visible(one_line(unicodedata.normalize("NFKC", text[: width * 4]), width))
+    plain = _DOT.sub("［.］", plain.translate(_INERT))
+    return re.sub(r"(?<=[A-Za-z]):(?=\S)|:(?=/)", "：", plain)
+
+
+def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
+    """A title and a body. Several reviews become a digest."""
+    # A review that is announced late needs no reminder as well.
+    firsts = list({n.entry.key: n for n in sorted(notices, key=lambda n: not n.reminder)}.values())
+    if len(firsts) == 1:
+        entry = firsts[0].entry
+        lead = "Reminder: " if firsts[0].reminder else ""
+        lines = [f"{_asks(entry, 80)}."]
+        if entry.gist and firsts[0].with_arguments:
+            lines.append(inert(entry.gist, 120))
+        lines += [f"Rows it would touch: {entry.rows:,}"] if entry.rows is not None else []
+        lines += [f"{inert(entry.proposer, 40)} has proposed an edit."] if entry.proposer else []
+        lines += [f"It expires in {_left(entry)}."] if entry.deadline else []
+        title = f"{lead}{_what(entry, 80)} waits for a decision"
+        return title, "\n".join([*lines, _link(entry, console_url)])
+    lines = []
+    for notice in sorted(firsts, key=lambda notice: (notice.reminder, notice.entry.since))[::-1]:
+        soon = f", expires in {_left(notice.entry)}" if notice.reminder else ""
+        line = f"{_asks(notice.entry, 40)}{soon}: {_link(notice.entry, console_url)}"
+        if lines and len("\n".join([*lines, line, console_url]).encode()) > _MOST_BYTES:
+            lines.append(f"And {len(firsts) - len(lines):,} more: {console_url}/")
+            break
+        lines.append(line)
+    return f"{len(firsts):,} reviews wait for a decision", "\n".join(lines)
+
+
+def as_markdown(body: str) -> str:
+    """The only links in a body are ours, and the only markup left in it is the underscore."""
+    marked = re.sub(r"(https?://\S+)|_", lambda m: f"[Open]({m[1]})" if m[1] else r"\_", body)
+    return marked.replace("\n", "\n\n")
+
+
+def _what(entry: Entry, width: int) -> str:
+    names = ", ".join(entry.tools or entry.next) or f"a {entry.kind}"
+    return inert(f"the result of {names}" if entry.has_run else names, width)
+
+
+def _asks(entry: Entry, width: int) -> str:
+    who = inert(entry.requester, 40) or "Someone"
+    return f"{who} asks for {_what(entry, width)} ({inert(entry.graph, 40)})"
+
+
+def _left(entry: Entry) -> str:
+    assert entry.deadline
+    return span(max(1, (entry.deadline - datetime.now(UTC)).total_seconds()))
+
+
+def _link(entry: Entry, console_url: str) -> str:
+    return f"{console_url}/?review={entry.id}"

@@ -1,0 +1,139 @@
+"""The service within the desk, for a server with nothing installed. No vote is counted there."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from langgraph_sdk.client import LangGraphClient
+from platformdirs import user_data_path
+
+from signoff.errors import Invalid
+from signoff.protocol import Change, Page, Query, Result, Span, Verification, Window
+from signoff.reviews import Review
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event
+from signoff.reviews.notes import Notes
+from signoff.reviews.review import digest
+from signoff.rules import Caller, Policy
+from signoff.runtime import runs
+from signoff.runtime.listing import Queue, Trouble
+from signoff.runtime.threads import Run, Thread
+from signoff.settings import Settings
+
+if TYPE_CHECKING:
+    from signoff.service.session import Session
+
+
+class Local:
+    def __init__(self, client: LangGraphClient, url: str) -> None:
+        self._client, self._url, self._queue = client, url, Queue(client)
+        self._where = Settings().ledger or _own_file(url, client)
+        self._opened: Session | None = None
+        self._opening = asyncio.Lock()
+        self._following, self._followers = contextlib.AsyncExitStack(), 0
+        self._policy: Policy | None = None
+
+    async def notes(self, thread_id: str) -> Notes:
+        if isinstance(self._where, Path) and not self._where.exists():
+            return Notes()
+        return await (await self._session()).notes(thread_id)
+
+    def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
+        """From the server: one listing is cheaper than bringing a ledger up to date."""
+        return self._queue.waiting(graph, limit)
+
+    def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
+        return self._queue.attention(graph)
+
+    async def window(self, query: Query, span: Span) -> Window:
+        return await (await self._session()).window(query, span)
+
+    async def changes(self) -> AsyncIterator[Change]:
+        session = await self._follow()
+        try:
+            async for change in session.changes():
+                if session.clock.error:
+                    raise session.clock.error
+                if change:
+                    yield change
+        finally:
+            self._followers -= 1
+            if not self._followers:
+                await self._following.aclose()
+
+    async def decide(
+        self, name: str, review_id: str, choice: Choice, *, stay: bool, seen: Thread | None
+    ) -> Result:
+        return (
+            await (await self._session())
+            .named(name)
+            .decide(review_id, choice, stay=stay, seen=seen)
+        )
+
+    async def enforce(self, review_id: str) -> None:
+        raise Invalid("This server has no guard, so no rule can be applied.")
+
+    async def repair(self, name: str, thread_id: str) -> None:
+        await (await self._session()).named(name).repair(thread_id)
+
+    async def start_again(self, name: str, thread: Thread, request: Mapping[str, Any]) -> Run:
+        async def start() -> Run:
+            return await runs.create(self._client, thread.id, **request)
+
+        if not thread.frames[0].next:
+            return await start()
+        return await (await self._session()).named(name).instead_of_reviews(thread.id, start)
+
+    async def trail(
+        self, wanted: Mapping[str, str], since: datetime | None, limit: int, cursor: str | None
+    ) -> Page[Event]:
+        return await (await self._session()).trail(wanted, since, limit, cursor)
+
+    async def verify(self, head: str) -> Verification:
+        return await (await self._session()).verify(head)
+
+    async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
+        following, self._policy = self._policy is not None, policy
+        (await self._session()).service.console_url = console_url
+        if not following:
+            await self._follow()
+        if any(rule.expires or not rule.approvals for rule in policy.rules):
+            return ["This server has no guard, so nothing expires or is approved by a rule."]
+        return []
+
+    async def close(self) -> None:
+        await self._following.aclose()
+        if self._opened:
+            await self._opened.service.ledger.close()
+
+    async def _follow(self) -> "Session":
+        session = await self._session()
+        self._followers += 1
+        if self._followers == 1:
+            await self._following.enter_async_context(session.clock.running())
+        return session
+
+    async def _session(self) -> "Session":
+        # Not at the top: a command that only lists would wait for SQLAlchemy.
+        from signoff.service import session
+
+        async def policy() -> Policy | None:
+            return self._policy and replace(self._policy, people=())
+
+        async with self._opening:
+            if not self._opened:
+                caller = Caller(Policy(), verified=False, governed=False)
+                self._opened = await session.without_gate(
+                    self._where, self._client, self._url, caller, policy
+                )
+        return self._opened
+
+
+def _own_file(url: str, client: LangGraphClient) -> Path:
+    """One for each server and credential, since each may be shown other threads."""
+    credentials = [client.http.client.headers.get(name) for name in ("authorization", "x-api-key")]
+    return user_data_path("signoff", False) / f"{digest([url, credentials])[:24]}.db"

@@ -1,0 +1,55 @@
+"""The whole queue in memory, for programs that want it so. The console reads only what it shows."""
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+from signoff.desk.pulse import Pulse
+from signoff.errors import SignoffError
+from signoff.protocol import Backend, Query, Span, Window
+from signoff.rules import Policy
+from signoff.rules.entries import Entry
+from signoff.runtime.listing import Trouble
+
+_PAGE, _MOST_TROUBLES, _FEW_THREADS = 1000, 100_000, 20
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    entries: tuple[Entry, ...] = ()
+    """Oldest first."""
+    troubles: tuple[Trouble, ...] = ()
+    complete: bool = False
+    """False while a long queue is still being read."""
+    error: SignoffError | None = None
+    """Why it could not be brought up to date. The rest is then as it was last seen."""
+    policy: Policy | None = None
+
+
+class Snapshots:
+    def __init__(self) -> None:
+        self.last, self._beat = Snapshot(), 0
+
+    async def update(self, backend: Backend, pulse: Pulse) -> None:
+        if pulse.beat == self._beat:
+            return
+        changed = {key for key, beat in pulse.threads.items() if beat > self._beat}
+        if (
+            pulse.any_thread > self._beat
+            or not 0 < len(changed) <= _FEW_THREADS
+            or not self.last.complete
+        ):
+            kept, queries = {}, [Query()]
+        else:
+            kept = {each.id: each for each in self.last.entries if each.thread_id not in changed}
+            queries = [Query(thread_id=each) for each in changed]
+        for query in queries:
+            offset, window = 0, Window(count=1)
+            while offset < window.count:
+                window = await backend.window(query, Span(offset, _PAGE, troubles=_MOST_TROUBLES))
+                kept |= {each.id: each for each in window.entries}
+                offset += _PAGE * 9 // 10  # pages overlap, since a decision shifts the later rows
+        entries = tuple(sorted(kept.values(), key=attrgetter("since")))
+        self.last = replace(
+            self.last, entries=entries, troubles=window.troubles, complete=window.complete
+        )
+        self._beat = pulse.beat

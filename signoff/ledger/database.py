@@ -1,0 +1,202 @@
+"""Opening the ledger, and its transactions. They block, so they run on threads of their own."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError
+
+from signoff.errors import SignoffError, Unsaved
+from signoff.ledger import schema
+from signoff.ledger.head import Head, HeadFile
+from signoff.wording import words
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CONNECT_SECONDS, _LOCK_SECONDS = 3, 30
+_MIGRATION_LOCK = int.from_bytes(b"ledger")
+_migrating = threading.Lock()  # Alembic keeps its context in a global
+log = logging.getLogger("signoff.ledger")
+
+
+@dataclass
+class Transaction:
+    """For reading, or for writing: writers take turns, on the head."""
+
+    connection: sa.Connection
+    head: Head
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.connection.dialect.name == "sqlite"
+
+    def run(self, statement: sa.Executable, rows: Any = None) -> sa.CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, rows)
+
+    def put(self, table: sa.Table, **row: Any) -> None:
+        """Insert a row, or set these columns of the one that has its key."""
+        insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(table).values(row)
+        self.run(insert.on_conflict_do_update(index_elements=table.primary_key, set_=row))
+
+
+class Ledger:
+    def __init__(self, where: Path | str, head_file: HeadFile | None = None) -> None:
+        """`where` is a SQLite file, or the address of a Postgres."""
+        self.head = Head()
+        """As it was when this process last looked."""
+        self.head_file = head_file
+        self._where = where
+        self._writer = ThreadPoolExecutor(1, "signoff-ledger")
+        self._readers = ThreadPoolExecutor(2, "signoff-ledger-reader")
+        self._moved = asyncio.Event()
+
+    async def open(self) -> Self:
+        await asyncio.wrap_future(self._writer.submit(self._migrate))
+        await self.look()
+        return self
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._writer.submit(self._engine.dispose))
+        for threads in (self._writer, self._readers):
+            threads.shutdown(wait=False)
+
+    async def read(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """`work` sees the ledger as it is at one moment."""
+
+        def reading() -> tuple[T, Head]:
+            with self._begin(writing=False) as connection:
+                head = Head(*connection.execute(schema.head.select()).one())
+                return work(Transaction(connection, head), *args, **kwargs), head
+
+        return self._seen(*await asyncio.wrap_future(self._readers.submit(reading)))
+
+    async def write(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """All that `work` does is kept, or none of it."""
+
+        def writing() -> tuple[T, Head]:
+            with self._begin(writing=True) as connection:
+                before = Head(*connection.execute(schema.head.select().with_for_update()).one())
+                result = work(tx := Transaction(connection, before), *args, **kwargs)
+                if tx.head != before:
+                    tx.run(schema.head.update().values(vars(tx.head)))
+            if self.head_file and tx.head.seq != before.seq:
+                with self._explained():
+                    self.head_file.write(tx.head)
+            return result, tx.head
+
+        return self._seen(*await asyncio.shield(asyncio.wrap_future(self._writer.submit(writing))))
+
+    async def look(self) -> None:
+        """Learn of what other processes have written."""
+        await self.read(lambda _: None)
+
+    async def moved_from(self, head: Head, seconds: float) -> None:
+        """Wait until it has, but no longer than that."""
+        if self.head == head:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._moved.wait(), seconds)
+
+    def _seen(self, result: T, head: Head) -> T:
+        if head.seq > self.head.seq or head.change > self.head.change:
+            self.head = head
+            self._moved.set()
+            self._moved = asyncio.Event()
+        return result
+
+    @contextlib.contextmanager
+    def _begin(self, *, writing: bool) -> Iterator[sa.Connection]:
+        with self._explained(), self._engine.connect() as connection:
+            if isinstance(self._where, Path):
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            elif not writing:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+            connection.commit()
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, OSError) as error:
+            # SQLAlchemy's own words would quote the values.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            log.error("The ledger cannot be used: %s", cause)
+            where = self._where if isinstance(self._where, Path) else "Postgres"
+            raise Unsaved(
+                words(
+                    "The ledger ({where}) cannot be used: it is stopped, full or damaged. Nothing "
+                    "ran. Try again later.",
+                    where=where,
+                )
+            ) from None
+
+    def _migrate(self) -> None:
+        self._engine = _engine(self._where)
+        if isinstance(self._where, Path):
+            with self._explained():
+                self._where.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self._where.touch(0o600)  # SQLite would let everyone read a new file
+                with FileLock(f"{self._where}.lock"), self._engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # which waits for nobody
+        with self._begin(writing=True) as connection:
+            if not isinstance(self._where, Path):
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            if (found := _format_of(connection)) != schema.FORMAT:
+                _upgrade(connection, found)
+
+
+def _engine(where: Path | str) -> sa.Engine:
+    if isinstance(where, Path):
+        options = {"timeout": _LOCK_SECONDS, "isolation_level": None}
+        return sa.create_engine(sa.URL.create("sqlite", database=str(where)), connect_args=options)
+
+    def connect() -> Any:
+        import psycopg
+
+        try:  # a prepared search would be planned without regard to its words
+            return psycopg.connect(where, connect_timeout=_CONNECT_SECONDS, prepare_threshold=None)
+        except psycopg.ProgrammingError:  # its words would quote the password
+            raise OSError("check its options, and percent-encode the password") from None
+
+    return sa.create_engine(
+        "postgresql+psycopg://", creator=connect, pool_pre_ping=True, use_native_hstore=False
+    )
+
+
+def _format_of(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(schema.VERSION_TABLE):
+        return None
+    version = sa.table(schema.VERSION_TABLE, sa.column("version_num"))
+    return connection.scalar(version.select())
+
+
+def _upgrade(connection: sa.Connection, found: str | None) -> None:
+    from alembic import command, config  # slow, and seldom needed
+
+    if found and int(found) > int(schema.FORMAT):
+        raise newer_format("The ledger", found)
+    settings = config.Config(attributes={"connection": connection})
+    folder = str(Path(__file__).with_name("migrations"))
+    settings.set_main_option("script_location", folder.replace("%", "%%"))
+    with _migrating:
+        command.upgrade(settings, "head")
+
+
+def newer_format(what: str, found: object) -> SignoffError:
+    return SignoffError(
+        f"{what} is in format {found}, which only a newer Signoff can read. Upgrade Signoff."
+    )

@@ -1,0 +1,82 @@
+"""Decisions on their way to a thread, and the runs that they have started."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from signoff.errors import SignoffError
+from signoff.ledger import threads
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import deliveries, runs
+from signoff.runtime import claims
+from signoff.wording import words
+
+Step = Literal["decided", "writing", "sending"]
+
+
+class TakenOver(SignoffError):
+    """Its lease ran out, and another process has the delivery now."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    thread_id: str
+    id: str
+    holder: str
+    until: float = 0.0
+    plan: str = ""
+    step: Step = "decided"
+    progress: bytes = b""
+    """What the step needs, to be taken up again."""
+
+
+def begin(tx: Transaction, delivery: Delivery) -> None:
+    tx.run(deliveries.insert().values(vars(delivery) | _lease()))
+    threads.touch(tx, delivery.thread_id, "decided", "delivered")
+
+
+def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> dict[str, Delivery]:
+    """The open ones, by their threads' ids."""
+    found = deliveries.select()
+    if thread_ids is not None:
+        found = found.where(deliveries.c.thread_id.in_(thread_ids))
+    return {row.thread_id: Delivery(*row) for row in tx.run(found)}
+
+
+def advance(tx: Transaction, /, delivery: Delivery, **columns: object) -> None:
+    """Renew its lease as well. Raises `TakenOver` unless it is still its holder's."""
+    _require(tx.run(deliveries.update().where(_held(delivery)).values(columns | _lease())))
+
+
+def end(tx: Transaction, delivery: Delivery) -> None:
+    _require(tx.run(deliveries.delete().where(_held(delivery))))
+    threads.touch(tx, delivery.thread_id, "decided", "delivered", version="")
+
+
+def await_run(tx: Transaction, run_id: str, thread_id: str, awaited: str) -> None:
+    tx.put(runs, run_id=run_id, thread_id=thread_id, awaited=awaited)
+
+
+def awaited_runs(tx: Transaction) -> list[tuple[str, str, str]]:
+    return [(row.run_id, row.thread_id, row.awaited) for row in tx.run(runs.select())]
+
+
+def run_ended(tx: Transaction, run_id: str) -> bool:
+    """False if another process has put that on record."""
+    return bool(tx.run(runs.delete().filter_by(run_id=run_id)).rowcount)
+
+
+def _held(delivery: Delivery) -> sa.ColumnElement[bool]:
+    return (deliveries.c.id == delivery.id) & (deliveries.c.holder == delivery.holder)
+
+
+def _lease() -> dict[str, object]:
+    return {"until": time.time() + claims.LEASE_SECONDS}
+
+
+def _require(changed: sa.CursorResult[*tuple[object, ...]]) -> None:
+    if not changed.rowcount:
+        raise TakenOver(words("This took too long. Open the review again to see what came of it."))

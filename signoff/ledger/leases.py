@@ -1,0 +1,19 @@
+"""Jobs that one process at a time does for a ledger."""
+
+import time
+
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import leases
+
+
+def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
+    """Take it or renew it, unless another has it."""
+    held = tx.run(leases.select().filter_by(name=name)).first()
+    if held and held.holder != holder and held.until > time.time():
+        return False
+    tx.put(leases, name=name, holder=holder, until=time.time() + seconds)
+    return True
+
+
+def release(tx: Transaction, name: str, holder: str) -> None:
+    tx.run(leases.delete().filter_by(name=name, holder=holder))

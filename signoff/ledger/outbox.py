@@ -1,0 +1,54 @@
+"""Notifications, from their cause until their review stops waiting."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import outbox
+
+
+@dataclass(frozen=True)
+class Letter:
+    address: str
+    """Its hash: an address is a secret."""
+    mark: str
+    """The same for what says the same. No address is sent one twice."""
+    due: float
+    notice: str
+
+
+def put(tx: Transaction, origin: str, letters: Sequence[Letter]) -> None:
+    """All that there is to say of a review, said already or not."""
+    tx.run(outbox.delete().filter_by(origin=origin).where(outbox.c.due.is_not(None)))
+    for letter in letters:
+        same = {"address": letter.address, "mark": letter.mark}
+        if not tx.run(outbox.update().filter_by(**same).values(origin=origin)).rowcount:
+            tx.run(outbox.insert().values(**vars(letter), origin=origin))
+
+
+def remove(tx: Transaction, origin: str) -> None:
+    tx.run(outbox.delete().filter_by(origin=origin))
+
+
+def addresses_due(tx: Transaction) -> list[str]:
+    found = sa.select(outbox.c.address).where(outbox.c.due <= time.time()).distinct()
+    return list(tx.run(found).scalars())
+
+
+def due(tx: Transaction, address: str) -> dict[str, str]:
+    """The notices, by their marks."""
+    found = sa.select(outbox.c.mark, outbox.c.notice).filter_by(address=address)
+    return {row.mark: row.notice for row in tx.run(found.where(outbox.c.due <= time.time()))}
+
+
+def sent(tx: Transaction, address: str, marks: Collection[str]) -> None:
+    done = outbox.update().where(outbox.c.address == address, outbox.c.mark == sa.bindparam("of"))
+    tx.run(done.values(due=None, notice=None), [{"of": mark} for mark in marks])
+
+
+def sent_before(tx: Transaction, address: str, mark: str) -> None:
+    """By an earlier release, for a review that may yet be found."""
+    tx.put(outbox, address=address, mark=mark, origin="", due=None)

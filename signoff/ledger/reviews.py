@@ -1,0 +1,141 @@
+"""Each review that has waited, and the queue of those that still do."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from signoff.ledger import events, facts, outbox, threads, votes
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import queue, reviews
+from signoff.ledger.terms import QUEUE
+from signoff.reviews import Review, ballots, wire
+from signoff.reviews.notes import Notes
+from signoff.rules.entries import Entry
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A review that waits, with what a policy makes of it."""
+
+    review: Review
+    entry: Entry
+    text: str
+    labels: tuple[str, ...]
+    due: float | None
+    policy: str
+    letters: Sequence[outbox.Letter]
+
+
+def put(tx: Transaction, listed: Listed) -> None:
+    review, entry, origin = listed.review, listed.entry, ballots.of(listed.review).original.id
+    mine = queue.select().filter_by(thread_id=review.thread_id, origin=origin)
+    old = tx.run(mine).first()
+    row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
+    waiting = {"since": review.since.isoformat(), "review": wire.dumps(review), "outcome": None}
+    tx.put(reviews, **row, **waiting, entry=None, results=None)
+    if not old:
+        about = {"graph": entry.graph, "kind": entry.kind, "tools": entry.tools}
+        about |= {"by": entry.requester}
+        events.append(tx, "review.created", about, review.thread_id, origin)
+    elif old.id != review.id:
+        tx.run(reviews.update().filter_by(id=old.id).values(outcome="changed"))
+    position = old.position if old else _free_position(tx, review.since)
+    labels, text = wire.dumps(sorted(listed.labels)), _storable(listed.text)
+    if not old or (old.labels, old.text) != (labels, text):
+        if old:
+            QUEUE.remove(tx, position)
+        QUEUE.put(tx, position, listed.labels, text)
+    row |= {"key": entry.key, "graph": _storable(entry.graph), "tools": wire.dumps(entry.tools)}
+    row |= {"entry": wire.dumps(entry), "text": text, "labels": labels, "policy": listed.policy}
+    deadline = entry.deadline and entry.deadline.timestamp()
+    tx.put(queue, **row, position=position, deadline=deadline, due=listed.due)
+    if old or listed.letters:
+        outbox.put(tx, origin, listed.letters)
+
+
+def ensure(tx: Transaction, waiting: Sequence[Listed]) -> None:
+    """For reviews that are decided before the follower has come to them."""
+    for listed in waiting:
+        review = listed.review
+        mine = sa.select(queue.c.id).filter_by(thread_id=review.thread_id, id=review.id)
+        if not tx.run(mine).first():
+            put(tx, listed)
+
+
+def close(tx: Transaction, review: Review, outcome: str, entry: int | None = None) -> None:
+    origin = ballots.of(review).original.id
+    gone = queue.delete().filter_by(thread_id=review.thread_id, origin=origin)
+    for position, review_id in tx.run(gone.returning(queue.c.position, queue.c.id)).all():
+        QUEUE.remove(tx, position)
+        tx.run(reviews.update().filter_by(id=review_id).values(outcome=outcome, entry=entry))
+    outbox.remove(tx, origin)
+
+
+def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> None:
+    settled = reviews.update().filter_by(thread_id=thread_id, entry=entry)
+    tx.run(settled.values(results=wire.dumps(results)))
+
+
+def get(tx: Transaction, review_id: str) -> Any:
+    """Its row, if it has one."""
+    return tx.run(reviews.select().filter_by(id=review_id)).first()
+
+
+def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
+    found = sa.select(reviews.c.review).join(queue, queue.c.id == reviews.c.id)
+    texts = tx.run(found.where(queue.c.thread_id.in_(thread_ids))).scalars()
+    return [wire.loads(Review, text) for text in texts]
+
+
+def carried_out(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
+    """The reviews of those threads that a decision has settled, by their first ids."""
+    found = sa.select(reviews.c.origin).where(reviews.c.thread_id.in_(thread_ids))
+    return set(tx.run(found.where(reviews.c.entry.is_not(None))).scalars())
+
+
+def notes(tx: Transaction, thread_id: str) -> Notes:
+    return notes_of(tx, [thread_id])[thread_id]
+
+
+def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
+    restored = (at := facts.get(tx, "restored")) and datetime.fromisoformat(at)
+    every = {
+        thread_id: Notes(doubt=known.doubt or "", restored=restored)
+        for thread_id, known in threads.known(tx, thread_ids).items()
+    }
+    for thread_id, origin, ballot in votes.every(tx, thread_ids):
+        every[thread_id].ballots[origin] = ballot
+        if "since" in ballot:  # from format 1, until its review has a row
+            every[thread_id].since[origin] = datetime.fromisoformat(ballot["since"])
+    ages = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since)
+    for thread_id, origin, since in tx.run(ages.where(reviews.c.thread_id.in_(thread_ids))):
+        every[thread_id].since[origin] = datetime.fromisoformat(since)
+    return every
+
+
+def judged_otherwise(tx: Transaction, policy: str, limit: int) -> list[tuple[Review, bool]]:
+    """Waiting reviews that were last looked at under another policy, and whether of a fork."""
+    found = sa.select(reviews.c.review, queue.c.entry).join(queue, queue.c.id == reviews.c.id)
+    rows = tx.run(found.where((queue.c.policy < policy) | (queue.c.policy > policy)).limit(limit))
+    return [(wire.loads(Review, text), json.loads(entry)["forked"]) for text, entry in rows]
+
+
+def due(tx: Transaction, now: float, limit: int) -> list[str]:
+    """Those that a rule is to decide by now. The newest come first: someone may be waiting."""
+    found = sa.select(queue.c.id).where(queue.c.due <= now).order_by(queue.c.due.desc())
+    return list(tx.run(found.limit(limit)).scalars())
+
+
+def _free_position(tx: Transaction, since: datetime) -> int:
+    position = round(since.timestamp() * 1e6)
+    while tx.run(sa.select(queue.c.position).filter_by(position=position)).first():
+        position += 1
+    return position
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", " ").encode(errors="replace").decode()

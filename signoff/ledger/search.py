@@ -1,0 +1,96 @@
+"""Searching and counting the reviews that wait."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from signoff.errors import Invalid
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import queue, reviews
+from signoff.ledger.terms import QUEUE
+from signoff.protocol import Page, Query, Span, Window
+from signoff.reviews import Review, wire
+from signoff.reviews.review import parse_uuid
+from signoff.rules.entries import Entry
+from signoff.text import folded
+
+_NEVER = 1e18
+
+
+@dataclass(frozen=True)
+class Search:
+    query: Query
+    asker: str | None = None
+    """Whose requests alone may be seen."""
+    audience: Sequence[tuple[str, Sequence[str]]] = ()
+    """As `rules.audience.wanted_by` gives it."""
+
+
+def labels_of(entry: Entry, requesters: Sequence[str]) -> Iterator[str]:
+    yield from (f"graph {entry.graph}", f"kind {entry.kind}")
+    yield from (f"tool {tool}" for tool in entry.tools)
+    yield from (f"asker {folded(name)}" for name in requesters)
+
+
+def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page[Review]:
+    """Oldest first."""
+    found, position = _matching(tx, search, queue.c.position, queue.c.id)
+    found = found if after is None else found.where(position > after)
+    rows = tx.run(found.order_by(position).limit(limit + 1)).all()
+    wanted = reviews.c.id.in_([row.id for row in rows[:limit]])
+    texts = {row.id: row.review for row in tx.run(reviews.select().where(wanted))}
+    items = tuple(wire.loads(Review, texts[row.id]) for row in rows[:limit])
+    return Page(items, str(rows[limit - 1].position) if rows[limit:] else None)
+
+
+def window(tx: Transaction, search: Search, span: Span) -> Window:
+    found, position = _matching(tx, search, queue.c.entry)
+    order = [position]
+    if span.order == "deadline":
+        order.insert(0, sa.func.coalesce(queue.c.deadline, _NEVER))
+    rows = tx.run(found.order_by(*order).offset(span.offset).limit(span.limit)).scalars()
+    entries = tuple(wire.loads(Entry, text) for text in rows)
+    count, everything = _count(tx, found), Search(Query(), search.asker)
+    visible = _matching(tx, everything, queue.c.graph, queue.c.tools)[0]
+    result = Window(entries, span.offset, count, count)
+    if search != everything:
+        result = replace(result, total=_count(tx, visible))
+    sought = found.with_only_columns(*order).where(queue.c.key == span.find)
+    if span.find and (place := tx.run(sought).first()):
+        result = replace(result, found=_count(tx, found.where(sa.tuple_(*order) < tuple(place))))
+    if span.choices:
+        pairs = tx.run(visible.distinct()).all()
+        tools = {tool for _, listed in pairs for tool in json.loads(listed)}
+        graphs = {graph for graph, _ in pairs}
+        result = replace(result, graphs=tuple(sorted(graphs)), tools=tuple(sorted(tools)))
+    return result
+
+
+def _matching(
+    tx: Transaction, search: Search, *columns: sa.ColumnElement[Any]
+) -> tuple[sa.Select[Any], sa.ColumnElement[Any]]:
+    """The query, and the column by which it is cheap to order."""
+    query, found = search.query, sa.select(*columns).select_from(queue)
+    words = folded(query.q).replace("\0", " ").split()
+    if query.thread_id:
+        found = found.where(queue.c.thread_id == query.thread_id)
+    with contextlib.suppress(Invalid):
+        named_thread = queue.c.thread_id == parse_uuid(query.q, "review")
+        if tx.run(sa.select(queue.c.id).where(named_thread)).first():  # or it is in an argument
+            found, words = found.where(named_thread), []
+    found = found.where(*(queue.c.text.contains(word, autoescape=True) for word in words))
+    named = {"graph": query.graph, "tool": query.tool, "kind": query.kind}
+    labels = [f"{name} {value}" for name, value in named.items() if value]
+    labels += [f"asker {search.asker}"] * (search.asker is not None)
+    if (match := QUEUE.match(tx, labels, words, search.audience)) is None:
+        return found, queue.c.position
+    indexed = QUEUE.table.c.rowid
+    return found.join(QUEUE.table, indexed == queue.c.position).where(match), indexed
+
+
+def _count(tx: Transaction, found: sa.Select[Any]) -> int:
+    return int(tx.run(found.with_only_columns(sa.func.count())).scalar_one())

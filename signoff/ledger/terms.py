@@ -1,0 +1,81 @@
+"""Finding rows by labels and by any part of a word, without reading the others.
+
+Each database has a full-text index, and neither splits Chinese into words or looks inside one. So
+they are given our own terms: a hash of each label, and of each run of up to three characters.
+"""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
+from xxhash import xxh3_64_hexdigest
+
+from signoff.ledger.database import Transaction
+
+_MOST_TERMS_OF_A_WORD = 8
+
+
+@dataclass(frozen=True)
+class Index:
+    table: sa.TableClause
+
+    def put(self, tx: Transaction, rowid: int, labels: Iterable[str], text: str = "") -> None:
+        pieces = {piece for word in set(text.split()) for piece in _pieces(word)}
+        terms = " ".join([*map(_label, labels), *map(_piece, pieces)])
+        value = terms if tx.is_sqlite else sa.cast(terms, TSVECTOR)
+        tx.run(self.table.insert().values(rowid=rowid, terms=value))
+
+    def remove(self, tx: Transaction, rowid: int) -> None:
+        tx.run(self.table.delete().where(self.table.c.rowid == rowid))
+
+    def match(
+        self,
+        tx: Transaction,
+        labels: Iterable[str],
+        words: Iterable[str] = (),
+        any_of: Sequence[tuple[str, Sequence[str]]] = (),
+    ) -> sa.ColumnElement[bool] | None:
+        """The rows that have all the labels, and may have all the words. None is every row.
+
+        With `any_of`, they also have one of those labels, and none of the others beside it.
+        """
+        both, either, unless = (" AND ", " OR ", " NOT ") if tx.is_sqlite else ("&", "|", "&!")
+        terms = [*map(_label, labels), *(_piece(p) for word in words for p in _sought(word))]
+        if any_of:
+            ways = (unless.join(map(_label, [label, *others])) for label, others in any_of)
+            terms.append("(" + either.join(f"({way})" for way in ways) + ")")
+        if not terms:
+            return None
+        if tx.is_sqlite:
+            return sa.literal_column(self.table.name).bool_op("MATCH")(both.join(terms))
+        return self.table.c.terms.bool_op("@@")(sa.cast(both.join(terms), TSQUERY))
+
+
+QUEUE, TRAIL = (
+    Index(sa.table(f"signoff_{name}_terms", sa.column("rowid"), sa.column("terms")))
+    for name in ("queue", "trail")
+)
+
+
+def _pieces(word: str) -> Iterable[str]:
+    """One or two letters are in most rows, where one or two Chinese characters are a word."""
+    yield from (word[n : n + 3] for n in range(len(word) - 2))
+    if not word.isascii():
+        yield from (word[n : n + size] for size in (1, 2) for n in range(len(word) - size + 1))
+
+
+def _sought(word: str) -> list[str]:
+    if len(word) < 3:
+        return [] if word.isascii() else [word]
+    every = [word[n : n + 3] for n in range(len(word) - 2)]
+    return every[:: -(-len(every) // _MOST_TERMS_OF_A_WORD)]
+
+
+def _label(label: str) -> str:
+    return f"l{xxh3_64_hexdigest(label.encode(errors='replace'))}"
+
+
+def _piece(piece: str) -> str:
+    return f"p{zlib.crc32(piece.encode(errors='replace')):x}"

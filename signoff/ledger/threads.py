@@ -1,0 +1,108 @@
+"""How each thread stood when it was last read, and who asked on it."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import requesters, threads
+from signoff.protocol import Change
+from signoff.runtime.listing import Trouble
+
+GONE = "gone"
+_RESTING = ("idle", GONE)
+_REMEMBERED_SECONDS = 3600
+_MOST_NAMED = 200
+
+
+@dataclass(frozen=True)
+class Known:
+    version: str | None = ""
+    status: str | None = ""
+    doubt: str | None = ""
+    change: int | None = 0
+    decided: int | None = 0
+    """It differs after any vote or delivery."""
+    delivered: int | None = 0
+
+
+def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Known]:
+    columns = [threads.c[name] for name in ("thread_id", *vars(Known()))]
+    found = tx.run(sa.select(*columns).where(threads.c.thread_id.in_(thread_ids)))
+    return dict.fromkeys(thread_ids, Known()) | {row[0]: Known(*row[1:]) for row in found}
+
+
+def touch(tx: Transaction, /, thread_id: str, *counters: str, **columns: Any) -> None:
+    """Note a change of the thread, which its consoles then hear of."""
+    announce(tx)
+    numbers = dict.fromkeys(("change", *counters), tx.head.change)
+    tx.put(threads, thread_id=thread_id, changed_at=time.time(), **numbers, **columns)
+
+
+def announce(tx: Transaction) -> None:
+    tx.head = replace(tx.head, change=tx.head.change + 1)
+
+
+def to_read_again(tx: Transaction) -> list[str]:
+    unread = (threads.c.version == "") | threads.c.version.is_(None)
+    return list(tx.run(sa.select(threads.c.thread_id).where(unread)).scalars())
+
+
+def active(tx: Transaction) -> set[str]:
+    found = sa.select(threads.c.thread_id).where(threads.c.status.not_in(_RESTING))
+    return set(tx.run(found).scalars())
+
+
+def count(tx: Transaction, status: str) -> int:
+    return int(tx.run(sa.select(sa.func.count()).where(threads.c.status == status)).scalar_one())
+
+
+def forget_resting(tx: Transaction) -> None:
+    old = threads.c.changed_at < time.time() - _REMEMBERED_SECONDS
+    tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING)))
+
+
+def changed_since(tx: Transaction, number: int, asker: str | None) -> Change:
+    found = sa.select(threads.c.thread_id).where(threads.c.change > number)
+    ids = tuple(tx.run(_of(found, asker).limit(_MOST_NAMED + 1)).scalars())
+    return Change(tx.head.change, ids if len(ids) <= _MOST_NAMED else None)
+
+
+def troubles(
+    tx: Transaction, asker: str | None, graph: str, offset: int, limit: int
+) -> tuple[tuple[Trouble, ...], int]:
+    """Oldest first, and how many there are."""
+    found = _of(threads.select().where(threads.c.troubled >= 0), asker)
+    found = found.where(threads.c.graph == graph) if graph else found
+    total = tx.run(sa.select(sa.func.count()).select_from(found.subquery())).scalar_one()
+    rows = tx.run(found.order_by("troubled", "thread_id").offset(offset).limit(limit))
+    listed = (
+        Trouble(r.thread_id, r.graph, datetime.fromtimestamp(r.troubled, UTC), r.trouble)
+        for r in rows
+    )
+    return tuple(listed), total
+
+
+def name_requesters(tx: Transaction, thread_id: str, names: Sequence[str], *, new: bool) -> None:
+    if new:
+        tx.run(requesters.delete().filter_by(thread_id=thread_id))
+    before = tx.run(sa.select(requesters.c.name).filter_by(thread_id=thread_id)).scalars()
+    for name in set(names).difference(before):
+        tx.run(requesters.insert().values(name=name, thread_id=thread_id, after=tx.head.seq))
+
+
+def asked_by(tx: Transaction, name: str) -> list[str]:
+    return list(tx.run(sa.select(requesters.c.thread_id).filter_by(name=name)).scalars())
+
+
+def was_asked_by(tx: Transaction, thread_id: str, name: str) -> bool:
+    return bool(tx.run(requesters.select().filter_by(name=name, thread_id=thread_id)).first())
+
+
+def _of(found: sa.Select[Any], asker: str | None) -> sa.Select[Any]:
+    own = sa.select(requesters.c.thread_id).filter_by(name=asker)
+    return found if asker is None else found.where(threads.c.thread_id.in_(own))

@@ -1,0 +1,47 @@
+"""What the ledger knows of a thread's reviews, which the thread itself does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from signoff.reviews import ballots
+from signoff.reviews.frames import Frame
+from signoff.reviews.review import Json, Review
+from signoff.wording import words
+
+RESTORED = words(
+    "The database was restored from a backup, so this may have happened since. Check that first. "
+    "Earlier approvals no longer count."
+)
+CUT_SHORT = words(
+    "A decision on this thread was cut short, so this may have happened already. Check that first."
+)
+CAME_BACK = words(
+    "This was decided before and waits again, so it may have happened already. Check that first."
+)
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Each mapping is by the id of the review as the agent raised it."""
+
+    since: dict[str, datetime] = field(default_factory=dict)
+    """Deciding one review touches its thread, which must not make the others any younger."""
+    ballots: dict[str, Json] = field(default_factory=dict)
+    doubt: str = ""
+    """Why the thread's reviews may have been carried out already."""
+    restored: datetime | None = None
+
+    def on(self, review: Review, frames: Sequence[Frame]) -> Review:
+        """The review as it is shown: with its true age, its votes and any doubt."""
+        review = ballots.of(review).original
+        review = replace(review, since=self.since.get(review.id, review.since))
+        doubt = RESTORED if self.restored and review.since < self.restored else self.doubt
+        if doubt and doubt not in review.warnings:
+            review = replace(review, warnings=(doubt, *review.warnings))
+        stored = self.ballots.get(review.id)
+        return ballots.shown(ballots.load(review, stored), frames) if stored else review
+
+
+def in_doubt(review: Review) -> bool:
+    return bool({RESTORED, CUT_SHORT, CAME_BACK}.intersection(review.warnings))

@@ -1,0 +1,74 @@
+"""Our dataclasses as JSON: whole, for the ledger and the desk, or as users are shown them."""
+
+import dataclasses
+import functools
+import json
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import PlainValidator, TypeAdapter
+
+from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import Close, Reject
+from signoff.reviews.review import Json, Review
+
+T = TypeVar("T")
+
+
+def dumps(value: Any) -> str:
+    """Text that any database takes: a NUL and a lone surrogate are escaped."""
+    text = json.dumps(value, default=_whole, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def load(kind: type[T], value: Any) -> T:
+    """From parsed JSON. Keys that only a newer Signoff knows are left out."""
+    loaded: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+    return loaded
+
+
+def loads(kind: type[T], text: str) -> T:
+    return load(kind, json.loads(text))
+
+
+def public(value: Any) -> Any:
+    """A `default` for `json.dumps`, which leaves out the fields that only Signoff needs."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
+    if isinstance(value, Review) and value.ballot and value.ballot.choice.proposes:
+        fields["proposal"] = {"by": value.ballot.proposer, **value.ballot.choice.dump()}
+    return fields
+
+
+def _whole(value: Any) -> Any:
+    match value:
+        case datetime():
+            return value.isoformat()
+        case frozenset():
+            return sorted(value)
+        case Choice():
+            rejections = (each for each in value.decisions if isinstance(each, Reject))
+            return value.dump() | {"causes": [[r.cause, isinstance(r, Close)] for r in rejections]}
+    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+
+
+def _choice(stored: Json) -> Choice:
+    choice, causes = Choice.load(stored), iter(stored.get("causes", ()))
+
+    def with_cause(rejection: Reject) -> Reject:
+        cause, ends_run = next(causes, (rejection.cause, False))
+        return (Close if ends_run else Reject)(rejection.reason, cause=cause)
+
+    decisions = (with_cause(d) if isinstance(d, Reject) else d for d in choice.decisions)
+    return Choice(tuple(decisions), choice.state)
+
+
+StoredChoice = Annotated[Choice, PlainValidator(_choice)]
+
+
+@functools.cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    from signoff.reviews.ballots import Ballot  # noqa: F401 - pydantic looks here for that name
+
+    return TypeAdapter(kind)

@@ -1,0 +1,52 @@
+"""For whom a review waits, as labels that an index can hold.
+
+`Rights.awaited` says the same of one person and one review. A list cannot ask that of each.
+"""
+
+from collections.abc import Iterator
+
+from signoff.reviews import ballots
+from signoff.reviews.profiles import Profile
+from signoff.rules.people import ADMIN, Person
+from signoff.rules.standing import ASK_USER, Need, Standing
+from signoff.text import folded
+
+
+def labels(standing: Standing) -> Iterator[str]:
+    review = standing.review
+    lacking = [need for need in standing.needs if need.missing]
+    broken = any(need.error for need in standing.needs)  # so it waits for whoever can reject it
+    actions = ballots.of(review).original.actions
+    if broken or any(a.name == ASK_USER for n in lacking for a in actions[n.position :][:1]):
+        yield from (f"for {folded(name)}" for name in review.requesters)
+
+    def barred(need: Need) -> set[Profile]:
+        asked = [] if need.rule.self_approval else map(review.profile, review.requesters)
+        voted = [review.profile(name) for name in need.approved] if need.missing else []
+        return {*asked, *voted}
+
+    needs = standing.needs if broken or not lacking else lacking
+    for role in {ADMIN, *(role for need in needs for role in need.rule.roles)}:
+        if open_to := [need for need in needs if Person("", (role,)).has(*need.rule.roles)]:
+            yield f"role {role}"
+            sets = ({n for each in barred(need) for n in _known_as(each)} for need in open_to)
+            yield from (f"not {role} {name}" for name in set.intersection(*sets) if not broken)
+
+
+def wanted_by(you: Person) -> list[tuple[str, list[str]]]:
+    """A review waits for you if it has any one of these labels, and none of those beside it."""
+    names = [f"name {folded(you.name)}"]
+    if you.id:
+        names += [f"id {you.id}", *(f"bare {folded(alias)}" for alias in you.aliases)]
+    else:
+        names += [f"alias {folded(you.name)}"]
+    by_role = [(f"role {role}", [f"not {role} {name}" for name in names]) for role in you.roles]
+    return [(f"for {folded(you.name)}", []), *by_role]
+
+
+def _known_as(person: Profile) -> list[str]:
+    """With `wanted_by`, this is `Profile.may_be`."""
+    name = folded(person.name)
+    if not person.id:
+        return [f"name {name}", f"bare {name}"]
+    return [f"name {name}", f"id {person.id}", *(f"alias {folded(a)}" for a in person.aliases)]

@@ -1,0 +1,287 @@
+"""The routes of `/signoff/v1`. They translate, and hold no rules."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, FastAPI, Header, Request
+from fastapi import Query as Parameter
+from fastapi.exceptions import RequestValidationError
+from sse_starlette import EventSourceResponse
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from signoff import problems
+from signoff.config import addresses
+from signoff.errors import Invalid, NotFound, Refused, SignoffError
+from signoff.protocol import API, Page, Query, Span
+from signoff.reviews import Review, wire
+from signoff.reviews.choices import Choice
+from signoff.reviews.review import Json, Kind, parse_uuid
+from signoff.rules.people import WATCHER
+from signoff.runtime.connection import explained
+from signoff.server import feeds, schemas
+from signoff.server.asgi import ProblemResponse
+from signoff.service.session import Record, Session
+from signoff.text import one_line
+
+SESSION = "signoff_session"
+_MOST = 2**62
+
+
+def _problems(**meanings: str) -> dict[int | str, dict[str, Any]]:
+    content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
+    return {int(key[1:]): {"description": why, "content": content} for key, why in meanings.items()}
+
+
+app = FastAPI(
+    title="Signoff",
+    version="1",
+    description="List the reviews that wait, decide them, and follow what comes of them.",
+    servers=[{"url": API}],
+    root_path_in_servers=False,
+    docs_url=None,
+    redoc_url=None,
+    responses=_problems(
+        _401="Sign in as you do to the server.",
+        _403="refused: you may not do that.",
+        _404="invalid: there is none that you may see.",
+        _422="invalid: the input cannot be used. Nothing has changed.",
+    ),
+)
+
+
+async def _session(request: Request) -> Any:
+    with explained("this address"):
+        yield request.scope[SESSION]
+
+
+async def _query(
+    q: Annotated[str, Parameter(description="Parts of words, or an id.", max_length=1000)] = "",
+    graph: str = "",
+    tool: str = "",
+    kind: Kind | Literal[""] = "",
+    thread_id: str = "",
+    for_me: Annotated[bool, Parameter(description="Only what you can decide now.")] = False,
+) -> Query:
+    return Query(q, graph, tool, kind, thread_id and parse_uuid(thread_id, "thread"), for_me)
+
+
+You = Annotated[Session, Depends(_session, scope="function")]
+Filters = Annotated[Query, Depends(_query)]
+Limit = Annotated[int, Parameter(ge=1, le=1000)]
+Cursor = Annotated[str | None, Parameter(description="The `next` of the page before.")]
+Whole = Annotated[bool, Parameter(include_in_schema=False)]
+"""The desk asks for our own form of a value, which may change."""
+
+
+@app.get("/me", response_model=schemas.Me)
+async def me(you: You) -> Response:
+    """Who you are to this server, and its rules."""
+    policy = you.caller.policy
+    return _json({"name": policy.you.name, "roles": policy.you.roles, "policy": policy.dump()})
+
+
+@app.get("/reviews", response_model=schemas.Page[schemas.Review])
+async def list_reviews(
+    you: You, query: Filters, limit: Limit = 50, cursor: Cursor = None, whole: Whole = False
+) -> Response:
+    """The reviews that wait, oldest first."""
+    page = await you.reviews(query, cursor, limit)
+    return _whole(page) if whole else _page((_shown(you, each) for each in page.items), page)
+
+
+@app.get("/reviews/{review_id}", response_model=schemas.Record)
+async def read_review(you: You, review_id: str) -> Response:
+    """One review. Once it is settled, with its outcome and the agent's answer."""
+    return _json(_recorded(you, await you.record(review_id)))
+
+
+@app.post(
+    "/reviews/{review_id}/decisions",
+    response_model=schemas.Decided,
+    responses=_problems(_409="stale: it no longer waits. The details say who was first."),
+)
+async def decide(
+    you: You,
+    review_id: str,
+    sent: schemas.Decision,
+    idempotency_key: Annotated[str, Header(max_length=255, description=schemas.KEY)] = "",
+    whole: Whole = False,
+) -> Response:
+    """Approve, edit, reject or answer. It returns once the server has taken the decision."""
+    if sent.stop:
+        raise Invalid("stop is not supported yet. Leave it out.")
+    choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
+    result = await you.named(sent.by).decide(review_id, choice, stay=sent.stay, key=idempotency_key)
+    if whole:
+        return _whole(result)
+    waits = await you.recorded(result.waits_as) if result.needs else None
+    return _json(
+        {
+            "status": "counted" if result.needs else "applied",
+            "review_id": result.review.id,
+            "thread_id": result.review.thread_id,
+            "run_id": result.run and result.run.id,
+            "waits_as": waits and _shown(you, waits.review),
+        }
+    )
+
+
+@app.post("/reviews/{review_id}/enforcement")
+async def enforce(you: You, review_id: str) -> None:
+    """Expire the review, or approve it by a rule, now. Any other is refused."""
+    await you.enforce(review_id)
+
+
+@app.get("/attention", response_model=schemas.Page[schemas.Trouble])
+async def attention(
+    you: You, graph: str = "", limit: Limit = 50, cursor: Cursor = None
+) -> Response:
+    """The threads that are jammed, or whose run failed, was cancelled or was cut short."""
+    return _whole(await you.troubles(graph, cursor, limit))
+
+
+@app.post("/threads/{thread_id}/repair")
+async def repair(you: You, thread_id: str, by: str | None = None) -> None:
+    """Bring back the review of a thread that needs attention. Nothing runs."""
+    await you.named(by).repair(parse_uuid(thread_id, "thread"))
+
+
+@app.get(
+    "/events",
+    response_model=schemas.Events,
+    responses={200: {"content": {feeds.MEDIA_TYPE: {}}}},
+)
+async def events(
+    you: You,
+    request: Request,
+    after: Annotated[
+        int, Parameter(ge=0, le=_MOST, description="The last `seq` that you have.")
+    ] = 0,
+    thread_id: str = "",
+    limit: Limit = 100,
+    last_event_id: Annotated[int | None, Header(ge=0, le=_MOST)] = None,
+) -> Response:
+    """What has happened, oldest first. With `Accept: text/event-stream`, also what happens next."""
+    after = after if last_event_id is None else last_event_id
+    thread_id = thread_id and parse_uuid(thread_id, "thread")
+    if feeds.MEDIA_TYPE in request.headers.get("accept", ""):
+        return EventSourceResponse(feeds.events(you, request, after, thread_id))
+    await you.catch_up()
+    return _json({"items": await you.events(after, thread_id, limit)})
+
+
+@app.get("/trail", response_model=schemas.Page[Json])
+async def trail(
+    you: You,
+    thread_id: str = "",
+    by: str = "",
+    graph: str = "",
+    tool: str = "",
+    kind: str = "",
+    outcome: str = "",
+    since: datetime | None = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Response:
+    """The events as an auditor reads them, newest first. It needs a role."""
+    wanted = {"thread_id": thread_id, "by": by, "graph": graph, "tool": tool}
+    wanted |= {"kind": kind, "outcome": outcome}
+    return _whole(await you.trail(wanted, since and since.astimezone(), limit, cursor))
+
+
+@app.get("/trail/verification", response_model=schemas.Verification)
+async def verify(you: You, head: str = "") -> Response:
+    """Check the chain of events. `head` is a hash that you noted earlier."""
+    return _whole(await you.verify(head))
+
+
+@app.post("/clock")
+async def keep_time(you: You) -> list[str]:
+    """Keeps a server awake that would scale to zero. Gives what stands in the way of its rules."""
+    policy = you.caller.policy
+    if policy.team and not policy.you.has(WATCHER):
+        raise Refused(
+            f"{policy.you.name} lacks the role watcher. Make a token for the watcher with: "
+            "signoff user add watcher --role watcher"
+        )
+    unset = {
+        name for rule in policy.rules for each in rule.notify for name in addresses.unset(each)
+    }
+    complaints = [
+        f"The server sends the notifications, and {name} is not set there." for name in unset
+    ]
+    return complaints + ([str(you.clock.error)] if you.clock.error else [])
+
+
+@app.get("/threads/{thread_id}/notes", include_in_schema=False)
+async def notes(you: You, thread_id: str) -> Response:
+    return _whole(await you.notes(parse_uuid(thread_id, "thread")))
+
+
+@app.get("/queue", include_in_schema=False)
+async def queue(
+    you: You,
+    query: Filters,
+    offset: Annotated[int, Parameter(ge=0, le=_MOST)] = 0,
+    limit: Limit = 50,
+    order: Literal["since", "deadline"] = "since",
+    find: Annotated[str, Parameter(pattern=r"^[\w.-]*$")] = "",
+    troubles: Annotated[int, Parameter(ge=0, le=100_000)] = 25,
+    choices: bool = False,
+) -> Response:
+    return _whole(await you.window(query, Span(offset, limit, order, find, troubles, choices)))
+
+
+@app.get("/changes", include_in_schema=False)
+async def changes(you: You, request: Request) -> Response:
+    return EventSourceResponse(feeds.changes(you, request))
+
+
+@app.exception_handler(SignoffError)
+async def _as_problem(_: Request, error: SignoffError) -> Response:
+    return ProblemResponse(error)
+
+
+@app.exception_handler(RequestValidationError)
+async def _as_invalid(_: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    where = one_line(".".join(map(str, first["loc"])), 100)
+    hint = " Send JSON, with Content-Type: application/json." * (
+        first["loc"][0] == "body" and not first["loc"][1:]
+    )
+    return ProblemResponse(Invalid(f"{where}: {first['msg']}.{hint}"))
+
+
+@app.exception_handler(HTTPException)
+async def _as_unknown(_: Request, error: HTTPException) -> Response:
+    kind = NotFound if error.status_code in (404, 405) else Invalid
+    return ProblemResponse(kind(f"{error.detail}. The routes are in {API}/openapi.json."))
+
+
+def _shown(you: Session, review: Review) -> Json:
+    return wire.public(review) | {"needs": you.caller.policy.standing(review).needs}  # type: ignore[no-any-return]
+
+
+def _recorded(you: Session, record: Record) -> Json:
+    shown = _shown(you, record.review)
+    if not record.outcome:
+        return shown | {"status": "waiting"}
+    settled: Json = {"status": "settled", "outcome": record.outcome, "needs": []}
+    settled |= {"decision": record.decision and record.decision.dump()}
+    return shown | settled | (record.results or {"tool_results": None, "answer": None})
+
+
+def _page(items: Iterable[Json], page: Page[Any]) -> Response:
+    return _json({"items": list(items), "next": page.next})
+
+
+def _json(value: Any) -> Response:
+    text = json.dumps(value, default=wire.public, ensure_ascii=False)
+    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+
+
+def _whole(value: Any) -> Response:
+    return Response(wire.dumps(value), media_type="application/json")

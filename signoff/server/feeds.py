@@ -1,0 +1,51 @@
+"""The API's streams. Each ends when its caller could no longer sign in as they did."""
+
+from collections.abc import AsyncIterator
+
+from starlette.requests import Request
+
+from signoff.errors import SignoffError
+from signoff.guard import callers
+from signoff.reviews import wire
+from signoff.rules import Caller
+from signoff.service.session import Session
+
+MEDIA_TYPE = "text/event-stream"
+_PAGE = 200
+
+
+async def events(
+    you: Session, request: Request, after: int, thread_id: str
+) -> AsyncIterator[dict[str, str]]:
+    ledger, was = you.service.ledger, you.caller.policy
+    try:
+        while (now := await _caller(request)) and (now.policy.you, now.policy.team) == (
+            was.you,
+            was.team,
+        ):
+            head = ledger.head
+            items = await you.events(after, thread_id, _PAGE) if head.seq > after else []
+            for item in items:
+                yield {"id": str(item["seq"]), "event": item["type"], "data": wire.dumps(item)}
+            after = max(items[-1]["seq"] if items else after, head.seq * (len(items) < _PAGE))
+            if len(items) < _PAGE:
+                await ledger.moved_from(head, 1)
+    except SignoffError:  # its client connects again, and is then told
+        return
+
+
+async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str]]:
+    try:
+        async for change in you.changes():
+            if await _caller(request) != you.caller:
+                return
+            if change:
+                yield {"event": "change", "data": wire.dumps(change)}
+    except SignoffError:
+        return
+
+
+async def _caller(request: Request) -> Caller | None:
+    if "user" not in request.scope or callers.has_expired(request.user):
+        return None
+    return await callers.identify(request.user, request.auth.scopes)

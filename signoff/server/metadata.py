@@ -1,0 +1,51 @@
+"""The metadata of threads and runs, where Signoff keeps what it later trusts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from signoff import protocol
+from signoff.errors import Invalid, Refused
+from signoff.reviews import ballots, profiles
+from signoff.reviews.ballots import REQUESTERS
+from signoff.reviews.profiles import PROFILES
+from signoff.rules import Caller, values
+from signoff.rules.people import SERVICE
+from signoff.runtime import runs
+from signoff.service.upgrade import BALLOTS
+from signoff.text import folded, one_line
+
+_ANYONES = (protocol.FOR, protocol.BY, runs.MARK)
+
+
+def drop_ours(given: dict[str, Any]) -> None:
+    """Dropped and not refused: a client may send back all the metadata that it has read."""
+    for key in (BALLOTS, REQUESTERS, PROFILES):
+        given.pop(key, None)
+
+
+def check(caller: Caller, given: dict[str, Any]) -> None:
+    drop_ours(given)
+    for key in () if caller.free else given:
+        if key.startswith("signoff") and key not in _ANYONES:
+            raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
+
+
+def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, Any]) -> None:
+    """Whoever has ever asked on a thread stays among them, and so cannot approve there.
+
+    `stored` is the thread's metadata so far.
+    """
+    earlier = ballots.requesters(stored)
+    caller, person = caller.declared(given.pop(protocol.BY, None)), given.pop(protocol.FOR, None)
+    names = [*earlier, caller.name] if caller.verified and earlier else [caller.name, *earlier]
+    if person is not None:
+        if caller.policy.team and not caller.policy.you.has(SERVICE):
+            raise Refused(f"To act for someone else, {caller.name} needs the role service.")
+        try:
+            names.insert(0, values.name(person))
+        except Invalid as error:
+            raise Invalid(f"{protocol.FOR} {error}") from None
+    if known := list(dict.fromkeys(folded(name) for name in names if name)):
+        given[REQUESTERS] = known
+    if people := profiles.including(profiles.load(stored), caller.policy.you):
+        given[PROFILES] = profiles.dump(people)

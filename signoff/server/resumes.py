@@ -1,0 +1,236 @@
+"""A resume as LangGraph's own documentation writes it, from Studio or any SDK."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from signoff.errors import Invalid, NotFound, Refused, SignoffError, Stale
+from signoff.protocol import Result
+from signoff.reviews import Approve, Edit, Review, ballots, shapes, warnings
+from signoff.reviews.choices import Choice
+from signoff.reviews.decisions import identical
+from signoff.reviews.events import Event
+from signoff.reviews.review import Json
+from signoff.rules import Intent, Rights
+from signoff.rules.verdicts import NO_SAVING
+from signoff.runtime import records, runs
+from signoff.runtime.delivery import breakpoint_first, unsaved
+from signoff.runtime.editing import Editor
+from signoff.runtime.rows import DECIDED
+from signoff.runtime.threads import Run, Thread, active
+from signoff.server import metadata
+from signoff.server.inprocess import Identity
+from signoff.server.request import Request, Start
+from signoff.service import decisions, requests
+from signoff.service.turns import Attempt
+from signoff.text import as_text, one_line
+
+
+async def admit(attempt: Attempt, request: Request, start: Start) -> Result | None:
+    try:
+        thread, rows = await decisions.read(attempt)
+    except NotFound:
+        if not attempt.caller.free:
+            raise
+        await _on_a_new_thread(attempt, request, start)
+        return None
+    caller, origin, requester = (
+        attempt.caller,
+        runs.origin(rows, thread),
+        Identity.of_requester(rows),
+    )
+    unsafe = list(request.unsafe_in_a_resume(thread, origin))
+    intents, flaw = [], None
+    try:
+        intents = _read(request, thread)
+    except SignoffError as error:
+        flaw = error
+    attempt.tried = [_event(attempt, i, thread) for i in intents] or [
+        _unmatched(attempt, request, thread)
+    ]
+    if unsafe and not caller.free:
+        raise Refused(
+            f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
+        )
+    if attempt.late or active(rows):
+        raise Stale(
+            "The agent is at work on this thread, so this would meet a pause that nobody "
+            "has seen. Read the thread again when the run has ended."
+        )
+    if flaw:
+        raise flaw
+    for intent in intents:
+        _check_seen(intent.review)
+    if caller.free and (
+        unsafe or request.command.get("update") or _can_go_as_it_is(intents, thread)
+    ):
+        entries, body = _as_it_is(attempt, request, intents, thread, origin, unsafe)
+        identity = requester if runs.task_of(rows) else None
+        await decisions.let_through(
+            attempt, thread, intents, entries, body, lambda b: start(b, identity)
+        )
+        return None
+
+    async def send(prepared: Json) -> Run:
+        return await start(request.watching(prepared), requester)
+
+    intents = await _within_the_rules(attempt, request, intents, thread, rows)
+    return await decisions.decide(attempt, thread, rows, intents, send=send)
+
+
+def _check_seen(review: Review) -> None:
+    if warnings.CALL_CHANGED in review.warnings:
+        raise Stale(
+            "A saved edit has changed this call, and the server still shows the old one. Decide it "
+            f"in Signoff: signoff show {review.id}"
+        )
+
+
+def _can_go_as_it_is(intents: list[Intent], thread: Thread) -> bool:
+    """Whether the server would do with these answers just what they say, whatever a gate does."""
+    if not all(thread.review(intent.review.id) for intent in intents):
+        return True  # a second answer, after one that the graph refused
+    frames = thread.frames
+    plans = [shapes.answer(i.review, frames, i.choice.decisions) for i in intents]
+    kept = any(shapes.frame_of(intent.review, frames).on_server for intent in intents)
+    return not kept and all(plan.then in ("resume", "continue") for plan in plans)
+
+
+async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> None:
+    metadata.name_requesters(attempt.caller, request.metadata, {})
+    await requests.name_requesters(attempt, ballots.requesters(request.metadata), new=True)
+    entries = [attempt.event("debugging", "a command on a new thread")] * bool(request.command)
+    await decisions.let_through(
+        attempt, None, [], entries, request.body, lambda body: start(body, None)
+    )
+
+
+def _read(request: Request, thread: Thread) -> list[Intent]:
+    """The decisions that it amounts to. Its answers are checked, and keyed by their interrupts."""
+    command = request.command
+    if request.goes_back(thread):
+        return []
+    if (resume := command.get("resume")) is None:
+        if command and not (command.get("update") or command.get("goto")):
+            raise Invalid('The command is empty. To answer null, send {"resume": {ID: null}}.')
+        stops = [review for review in thread.reviews if review.kind == "breakpoint"]
+        return [Intent(stop, Choice((Approve(),)), named=False) for stop in stops]
+    # Not only the thread's reviews: after an answer that the graph refused, another may still work.
+    place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
+    raised = (interrupt for frame in thread.frames for interrupt in frame.interrupts)
+    waiting = {each["id"]: shapes.read_interrupt(place, each, None, {}) for each in raised}
+    waiting |= {review.interrupt_id: review for review in thread.reviews if review.interrupt_id}
+    if not runs.answers({"kwargs": request.body}):
+        if len(waiting) > 1:
+            raise Invalid(
+                f"{len(waiting)} interrupts wait on this thread. Say which this answers: "
+                f'{{"resume": {{ID: answer}}}}, where ID is one of {", ".join(waiting)}.'
+            )
+        resume = command["resume"] = {next(iter(waiting), ""): resume}
+    intents = []
+    for interrupt_id, answer in resume.items():
+        if not (review := waiting.get(interrupt_id)):
+            raise Stale(f"This answers a pause that does not wait. {_now(thread)}")
+        if not thread.error:
+            breakpoint_first(review, thread)
+        choice = shapes.check_answer(ballots.of(review).original, answer)
+        intents.append(Intent(review, choice, named=False))
+    return intents
+
+
+def _event(attempt: Attempt, intent: Intent, thread: Thread) -> Event:
+    choice = ballots.resolve(intent.review, intent.choice, named=False)
+    event = attempt.event("decision").about(intent.review, choice, thread.frames, seen=False)
+    return replace(event, rules=attempt.caller.policy.standing(intent.review).rules)
+
+
+def _unmatched(attempt: Attempt, request: Request, thread: Thread) -> Event:
+    sent = one_line(as_text(request.command), 1000) if request.command else ""
+    return replace(attempt.event("decision"), sent=sent).on(thread.graph, thread.requesters)
+
+
+def _as_it_is(
+    attempt: Attempt,
+    request: Request,
+    intents: list[Intent],
+    thread: Thread,
+    origin: Mapping[str, Any],
+    unsafe: list[str],
+) -> tuple[list[Event], Json]:
+    """In open mode, and for a debugger, the run goes as it was asked for. Its entries, and body."""
+    caller, events = attempt.caller, attempt.tried
+    team = caller.policy.team
+    tools = unsafe + ["command.update"] * bool(update := request.command.get("update"))
+    if team or tools or not intents:
+        detail = f"a resume with {', '.join(tools)}" if tools else "a resume"
+        edits = update if isinstance(update, dict) else {}
+        state = {key: {"before": thread.values.get(key), "after": edits[key]} for key in edits}
+        kind: Any = "debugging" if team or not intents else "decision"
+        events = [replace(event, kind=kind, detail=detail, state=state) for event in events]
+    for intent in intents[:1]:
+        if caller.name:
+            record = records.new(intent.review, thread, intent.choice.decisions, [caller.name])
+            request.metadata[records.IN_RUN] = record
+        marks = request.config.get("metadata") or {}
+        request.config["metadata"] = marks | {DECIDED: thread.mark_for(intent.review)}
+    request.metadata.update(origin.get("metadata", {}) | request.metadata)
+    return events, request.with_context(origin.get("context") or {})
+
+
+async def _within_the_rules(
+    attempt: Attempt,
+    request: Request,
+    intents: list[Intent],
+    thread: Thread,
+    rows: list[runs.RunRow],
+) -> list[Intent]:
+    """Each on a review that waits, and with any `command.update` as the state edit that it is."""
+    update = request.command.get("update")
+    waiting = [review.id for review in records.undecided(thread, rows)]
+    if update and not intents and waiting:
+        raise Refused(f"{NO_SAVING} Send command.update together with command.resume.")
+    if not intents or any(intent.review.id not in waiting for intent in intents):
+        raise Stale(f"This continues nothing that waits for a decision. {_now(thread)}")
+    if not update:
+        return intents
+    intent, review = intents[0], intents[0].review
+    if intents[1:] or not isinstance(update, dict) or shapes.frame_of(review, thread.frames).path:
+        raise Invalid("command.update must be an object, for one review that is not in a subgraph.")
+    if bar := (rights := Rights(attempt.caller.policy, review, datetime.now(UTC))).edit():
+        raise Refused(rights.why(bar))
+    state = await _as_edit(attempt, update, thread)
+    if review.kind == "breakpoint":
+        return [replace(intent, choice=Choice((Edit.state(state),)))]
+    return [replace(intent, choice=replace(intent.choice, state=state))]
+
+
+async def _as_edit(attempt: Attempt, update: Json, thread: Thread) -> Json:
+    """An update passes through reducers, and a state edit gives the values that are to result."""
+    edit = {key: value for key, value in update.items() if key != "messages"}
+    with unsaved():
+        edit = (
+            await Editor(attempt.service.client, thread, thread.frames[0]).outcome_of(edit)
+            if edit
+            else {}
+        )
+    if "messages" in update:  # an edit that repeats one as it is would be taken for all of them
+        old, given = thread.values.get("messages") or [], update["messages"]
+        given = given if isinstance(given, list) else [given]
+        edit["messages"] = [new for new in given if not any(identical(new, was) for was in old)]
+        if not edit["messages"]:
+            del edit["messages"]
+    if not edit:
+        raise Invalid("The edit changes nothing.")
+    return edit
+
+
+def _now(thread: Thread) -> str:
+    match thread.reviews:
+        case [Review(kind="breakpoint") as stop, *_]:
+            return f"The thread is at a breakpoint, which it would pass: signoff show {stop.id}"
+        case [review, *_]:
+            return f"The agent now waits on {review.title}: signoff show {review.id}"
+    if thread.error:
+        return f"The thread needs attention: signoff repair {thread.id}"
+    return "Nothing waits on the thread."

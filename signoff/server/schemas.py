@@ -1,0 +1,128 @@
+"""The API's bodies, as its OpenAPI file describes them."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from signoff.errors import StaleCause
+from signoff.protocol import Verification
+from signoff.reviews import DecisionType
+from signoff.reviews.review import Json, Kind
+from signoff.runtime.listing import Trouble
+
+__all__ = ["Trouble", "Verification"]
+
+T = TypeVar("T")
+
+KEY = "Any text. Sent again with it, within 24 hours, a decision gets its first reply again."
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    code: Literal["invalid", "stale", "refused", "unreachable", "run_failed", "error"]
+    detail: str
+    wording: Any = Field(description="The detail as a template and its values, for translating.")
+    cause: StaleCause | None = None
+    by: str | None = None
+    at: datetime | None = None
+    waiting: list[str] = Field([], description="The reviews that wait on the thread now.")
+    decisions: list[DecisionType] = []
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The `cursor` of the next page.")
+
+
+class Me(BaseModel):
+    name: str
+    roles: list[str]
+    policy: Json
+
+
+class Action(BaseModel):
+    name: str
+    args: Json
+    allowed: list[DecisionType]
+    description: str
+    preview: Json | None
+
+
+class Need(BaseModel):
+    position: int = Field(description="Of the action.")
+    what: str
+    rule: Json
+    voters: list[Json]
+    missing: int
+    can: list[str]
+    error: str
+
+
+class Review(BaseModel):
+    id: str
+    thread_id: str
+    graph: str
+    since: datetime
+    kind: Kind
+    actions: list[Action]
+    value: Any = Field(description="What a question asks.")
+    answer_schema: Json | None = Field(alias="schema")
+    error: str | None
+    next: list[str]
+    requesters: list[str]
+    warnings: list[str]
+    proposal: Json | None = None
+    needs: list[Need]
+
+
+class ToolResult(BaseModel):
+    name: str
+    status: str
+    text: str
+
+
+class Record(Review):
+    status: Literal["waiting", "settled"]
+    outcome: (
+        Literal["approved", "rejected", "answered", "expired", "withdrawn", "changed", "closed"]
+        | None
+    ) = None
+    decision: Json | None = Field(None, description="Its entry of the trail.")
+    tool_results: list[ToolResult] | None = Field(None, description="Null until the run has ended.")
+    answer: str | None = Field(None, description="What the agent then said.")
+
+
+class Decision(BaseModel, extra="forbid"):
+    decisions: list[Json] = Field(
+        description="One for each action, in LangChain's format.", examples=[[{"type": "approve"}]]
+    )
+    state: Json = Field({}, description="New values for state keys, which are saved first.")
+    stay: bool = Field(False, description="Only save a state edit, and leave the thread waiting.")
+    stop: bool = Field(False, description="Must be false.")
+    by: str | None = Field(None, description="Your name, where nobody signs in.")
+
+
+class Decided(BaseModel):
+    status: Literal["applied", "counted"]
+    review_id: str
+    thread_id: str
+    run_id: str | None
+    waits_as: Review | None = Field(description="With `counted`: the review as it waits now.")
+
+
+class Event(BaseModel):
+    seq: int
+    type: str
+    at: datetime
+    thread_id: str
+    review_id: str
+    by: str
+    hash: str
+    data: Json = Field(description="For most types, its entry of the trail as it then stood.")
+
+
+class Events(BaseModel):
+    items: list[Event]

@@ -1,0 +1,166 @@
+"""What nobody asks for: following the server, applying rules that are due, and notifying."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+
+from signoff.channels.dispatch import Dispatcher
+from signoff.errors import Invalid, Overloaded, Refused, SignoffError, Stale
+from signoff.ledger import deliveries, leases, replies, reviews, threads
+from signoff.ledger.database import Transaction
+from signoff.reviews.review import parse_id
+from signoff.rules import Caller, Policy
+from signoff.runtime.connection import explained
+from signoff.service import decisions, listing
+from signoff.service.context import Service, log
+from signoff.service.follower import Follower
+from signoff.service.turns import Attempt
+
+# Between two passes: while a change is expected, and otherwise. A remote server is asked less.
+_PACE = {True: (0.1, 1.0), False: (0.3, 1.0)}
+_LONGEST_REST_SECONDS = 2.5
+_LEASE_SECONDS, _TIDY_SECONDS, _AGAIN_SECONDS = 6.0, 600.0, 5.0
+_RULES_AT_ONCE = 3
+
+
+class Clock:
+    def __init__(self, service: Service, address: str) -> None:
+        """`address` is the server's, for the words of an error."""
+        self.follower = Follower(service)
+        self.error: SignoffError | None = None
+        """Why the last tick failed."""
+        self.dispatcher = Dispatcher(service.ledger, service.id, lambda: service.console_url)
+        self.service, self._address = service, address
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._not_before: dict[str, float] = {}
+        self._leased_until = self._tidied = 0.0
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What is being sent at the end is still sent, and recorded."""
+        self.error = None
+        task = asyncio.create_task(self._run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _run(self) -> None:
+        try:
+            while True:
+                began, whole = time.monotonic(), not self.follower.complete
+                await self.tick()
+                await self._rest(0 if whole else time.monotonic() - began)
+        finally:
+            await asyncio.gather(*self._jobs.values(), self.dispatcher.stop())
+            with contextlib.suppress(SignoffError):
+                await self.service.ledger.write(leases.release, "follower", self.service.id)
+
+    async def tick(self) -> None:
+        error = None
+        try:
+            with explained(self._address):
+                await self._tick()
+        except SignoffError as failure:
+            error = failure
+            if not isinstance(failure, Overloaded):
+                self.follower.start_afresh()
+        except Exception as failure:  # the next tick may get further
+            error = SignoffError(f"Following the server failed with {type(failure).__name__}.")
+            if str(error) != str(self.error):
+                log.exception("%s", error)
+        if error and str(error) != str(self.error):
+            log.warning("%s", error)
+        self.error = error
+
+    async def _rest(self, took: float) -> None:
+        """A slow server must be left time for the decisions."""
+        brief, long = _PACE[self.service.governed]
+        await asyncio.sleep(max(brief, min(took * 4, _LONGEST_REST_SECONDS)))
+        if self.error:
+            await asyncio.sleep(long)
+        elif not self.follower.restless:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.service.stirred.wait(), long - brief)
+
+    async def _tick(self) -> None:
+        service, now = self.service, time.time()
+        policy = await service.policy()
+        if await self._leads() or not self.follower.complete:
+            await self.follower.catch_up()
+        else:
+            self.service.stirred.clear()
+            await self.follower.follow_policy()
+        self._not_before = {key: at for key, at in self._not_before.items() if at > now}
+        room = _RULES_AT_ONCE + len(self._jobs) + len(self._not_before)
+        held, due = await service.ledger.read(
+            lambda tx: (deliveries.on(tx), reviews.due(tx, now, room))
+        )
+        for thread_id, each in held.items():
+            if not service.lock(thread_id).locked() and (service.alone or each.until < now):
+                self._start(thread_id, partial(self._take_over, thread_id))
+        if policy and service.governed:
+            for review_id in due:
+                self._start(review_id, partial(self._enforce, review_id, policy))
+        if policy:
+            await self.dispatcher.dispatch(policy)
+        if now - self._tidied > _TIDY_SECONDS:
+            await service.ledger.write(_tidy)
+            self._tidied = now
+
+    async def _leads(self) -> bool:
+        service, now = self.service, time.time()
+        if not service.alone and self._leased_until - now < _LEASE_SECONDS / 2:
+            taken = await service.ledger.write(leases.take, "follower", service.id, _LEASE_SECONDS)
+            self._leased_until = now + _LEASE_SECONDS if taken else 0
+        return service.alone or self._leased_until > now
+
+    def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            try:
+                with explained(self._address):
+                    await job()
+            except Exception as error:
+                self._not_before[name] = time.time() + _AGAIN_SECONDS
+                if not isinstance(error, Stale):  # someone else was first, or the thread is busy
+                    log.warning("%s is tried again: %r", name, error)
+            finally:
+                del self._jobs[name]
+                self.service.stirred.set()
+
+        if len(self._jobs) < _RULES_AT_ONCE and name not in {*self._jobs, *self._not_before}:
+            self._jobs[name] = asyncio.create_task(run())
+
+    async def _take_over(self, thread_id: str) -> None:
+        """A turn begins with that."""
+        await Attempt(self.service, Caller(Policy(), False), thread_id).in_turn(_nothing)
+
+    async def _enforce(self, review_id: str, policy: Policy) -> None:
+        attempt = Attempt(self.service, Caller.rule(policy), parse_id(review_id)[1])
+        try:
+            await attempt.in_turn(partial(decisions.enforce, attempt, review_id))
+            log.info("Applied the rule to %s", review_id)
+        except (Refused, Invalid) as error:
+            log.warning("The rule was not applied to %s: %s", review_id, error)
+            await self.service.ledger.write(_leave_to_people, review_id, policy)
+            self._not_before[review_id] = time.time() + _AGAIN_SECONDS
+
+
+async def _nothing() -> None:
+    pass
+
+
+def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
+    for review in reviews.waiting_on(tx, [parse_id(review_id)[1]]):
+        if review.id == review_id:
+            reviews.put(
+                tx, listing.listed(review, policy, governed=True, forked=False, by_hand=True)
+            )
+
+
+def _tidy(tx: Transaction) -> None:
+    replies.forget_old(tx)
+    threads.forget_resting(tx)

@@ -1,0 +1,55 @@
+"""What all parts of the service share: a ledger, a server, and what may be assumed of those."""
+
+import asyncio
+import contextlib
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakValueDictionary
+
+from langgraph_sdk.client import LangGraphClient
+
+from signoff.ledger.database import Ledger
+from signoff.rules import Policy
+from signoff.runtime.claims import claim
+from signoff.runtime.runs import RunRow
+
+log = logging.getLogger("signoff.service")
+
+
+async def no_policy() -> Policy | None:
+    return None
+
+
+@dataclass
+class Service:
+    ledger: Ledger
+    client: LangGraphClient
+    governed: bool = False
+    """Whether a gate holds every client to the rules. Without one, a policy only notifies."""
+    policy: Callable[[], Awaitable[Policy | None]] = no_policy
+    durable: bool = False
+    """Whether the server keeps each change that it has confirmed."""
+    alone: bool = False
+    """Whether this is the only process, so that any other holder of a lease has stopped."""
+    as_requester: Callable[[Sequence[RunRow]], LangGraphClient] | None = None
+    console_url: str = ""
+
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when a thread may have changed, and cleared by the follower."""
+    given_up: dict[str, Exception] = field(default_factory=dict)
+    """The deliveries that failed while the ledger could not be told."""
+    noted_policy: Policy | None = None
+    noting_policy: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    def lock(self, thread_id: str) -> asyncio.Lock:
+        """It only saves work: among processes, the ledger decides who goes first."""
+        return self._locks.setdefault(thread_id, asyncio.Lock())
+
+    def claim(self, thread_id: str) -> contextlib.AbstractAsyncContextManager[Any]:
+        """Desks on a server with no gate may share no ledger."""
+        return contextlib.nullcontext() if self.governed else claim(self.client, thread_id)

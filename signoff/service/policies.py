@@ -1,0 +1,97 @@
+"""Putting a change of the users or the rules on record."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from signoff.ledger import events, facts, threads, trail, votes
+from signoff.ledger.database import Transaction
+from signoff.reviews import wire
+from signoff.reviews.ballots import Vote
+from signoff.reviews.events import Event
+from signoff.reviews.review import Json
+from signoff.rules import Policy, Rule
+from signoff.service.context import Service
+
+
+async def follow(service: Service) -> Policy | None:
+    """The policy, once it is on record. Only a change that this process has seen is written."""
+    async with service.noting_policy:
+        policy = await service.policy()
+        if policy and service.governed and policy != service.noted_policy:
+            await service.ledger.write(_note, policy)
+        service.noted_policy = policy
+    return policy
+
+
+def _note(tx: Transaction, policy: Policy) -> None:
+    """Nothing is written if it is the one on record."""
+    before, now = facts.get(tx, "policy"), _described(policy)
+    if before == now:
+        return
+    facts.put(tx, "policy", now)
+    if before is None:
+        events.append(tx, "policy.loaded", now)
+    else:
+        edits = {key: {"before": before.get(key), "after": now.get(key)} for key in before | now}
+        edits = {key: edit for key, edit in edits.items() if edit["before"] != edit["after"]}
+        detail = " ".join(_sentences(edits))
+        trail.add(
+            tx,
+            Event(
+                "configuration", "applied", "signoff.toml", False, "", state=edits, detail=detail
+            ),
+        )
+    for thread_id, origin, ballot in votes.every(tx):
+        if _proposer_has_gone(ballot, policy):
+            _drop_proposal(tx, thread_id, origin, ballot)
+        threads.touch(tx, thread_id, "decided", version="")
+    threads.announce(tx)
+
+
+def _described(policy: Policy) -> Json:
+    """Without the addresses for notifications, which are secrets."""
+    rules = {f"rule {rule.number}": _keys_of(rule) for rule in policy.rules}
+    users = {f"user {p.name}": {"roles": list(p.roles), "token": p.key} for p in policy.people}
+    return rules | users | ({"single sign-on": True} if policy.oidc else {})
+
+
+def _keys_of(rule: Rule) -> Json:
+    given = asdict(rule) | {"notify": len(rule.notify) or (), "number": 0}
+    kept = {key: value for key, value in given.items() if value != getattr(Rule(), key)}
+    return kept | {"roles": list(rule.roles)}
+
+
+def _sentences(edits: Mapping[str, Json]) -> Iterator[str]:
+    for key, edit in edits.items():
+        done = (
+            "added" if edit["before"] is None else "removed" if edit["after"] is None else "changed"
+        )
+        yield f"{key[0].upper()}{key[1:]} was {done}."
+
+
+def _proposer_has_gone(ballot: Json, policy: Policy) -> bool:
+    cast = wire.load(tuple[Vote, ...], ballot["votes"])
+    return any(
+        vote.by == ballot["proposer"] and not policy.vouches_for(vote)
+        for vote in cast
+        if ballot["proposal"]
+    )
+
+
+def _drop_proposal(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
+    """Or an approval would go on agreeing to the edit of someone whose token was stolen."""
+    undone: Json = {"proposal": None, "proposer": "", "votes": [], "earlier": [], "state_by": ""}
+    votes.put(tx, thread_id, origin, ballot | undone | {"revision": ballot.get("revision", 0) + 1})
+    detail = f"The edit that {ballot['proposer']} proposed is void, since that user was removed."
+    trail.add(
+        tx,
+        Event(
+            "configuration",
+            "applied",
+            "signoff.toml",
+            False,
+            thread_id,
+            review_id=origin,
+            detail=detail,
+        ),
+    )

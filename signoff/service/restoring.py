@@ -1,0 +1,47 @@
+"""After a backup has been restored, nothing goes on by itself: it may have happened since."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from signoff.ledger import deliveries, events, facts, threads, trail, votes
+from signoff.ledger.database import Transaction
+from signoff.ledger.head import Head
+from signoff.reviews.events import Event
+from signoff.reviews.notes import RESTORED
+from signoff.service.context import Service, log
+from signoff.service.takeover import courier_of
+
+
+async def check(service: Service, *, declared: bool) -> datetime | None:
+    """At the start, before anything else. Returns when the last restore was, if there was one."""
+    ledger, file = service.ledger, service.ledger.head_file
+    kept = await asyncio.to_thread(file.read) if file else None
+
+    def why(tx: Transaction) -> str:
+        if declared:
+            return "The server was started with --restored."
+        if file and kept is None and tx.head.seq:
+            return f"The ledger has been used, and {file.path} is missing."
+        return (
+            "" if events.holds(tx, kept or Head()) else "The database is behind the ledger's head."
+        )
+
+    if reason := await ledger.read(why):
+        log.warning("%s So nothing that waits or was under way goes on by itself.", reason)
+        await ledger.write(_stop_everything, service, reason)
+    elif file:
+        # So that a crash just after the first event is not taken for a restore.
+        await asyncio.to_thread(file.write, ledger.head)
+    at = await ledger.read(facts.get, "restored")
+    return datetime.fromisoformat(at) if at else None
+
+
+def _stop_everything(tx: Transaction, service: Service, reason: str) -> None:
+    facts.put(tx, "restored", datetime.now(UTC))
+    trail.add(tx, Event("restore", "applied", "signoff up", False, "", detail=reason))
+    for held in deliveries.on(tx).values():
+        courier_of(service, held).in_doubt(tx, RESTORED)
+    for thread_id, origin, ballot in votes.every(tx):
+        votes.put(tx, thread_id, origin, ballot | {"votes": []})
+    for thread_id in threads.active(tx):
+        threads.touch(tx, thread_id, "decided", version="")

@@ -1,0 +1,252 @@
+"""The service as one caller sees it. The API and a desk with no API both call this."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+
+from signoff.errors import Invalid, NotFound, Refused
+from signoff.ledger import events, reviews, search, threads, trail
+from signoff.ledger.database import Ledger, Transaction
+from signoff.ledger.search import Search
+from signoff.protocol import Change, Page, Query, Result, Span, Verification, Window
+from signoff.reviews import Review, wire
+from signoff.reviews.choices import Choice
+from signoff.reviews.events import Event, filters
+from signoff.reviews.notes import Notes
+from signoff.reviews.review import Json, parse_id
+from signoff.rules import Caller, Policy, audience
+from signoff.runtime.listing import Trouble
+from signoff.runtime.threads import Run, Thread, active
+from signoff.service import decisions, policies, results, upgrade
+from signoff.service.clock import Clock
+from signoff.service.context import Service
+from signoff.service.turns import Attempt, not_found
+from signoff.text import folded
+from signoff.wording import words
+
+_MOST_WORDS = 20
+_QUIET_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Record:
+    """A review, waiting or not."""
+
+    review: Review
+    outcome: str | None = None
+    decision: Event | None = None
+    results: Json | None = None
+
+
+@dataclass(frozen=True)
+class Session:
+    clock: Clock
+    caller: Caller
+
+    @property
+    def service(self) -> Service:
+        return self.clock.service
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self.service.ledger
+
+    @property
+    def _asker(self) -> str | None:
+        """Whose requests alone may be seen."""
+        return None if self.caller.reads_all else folded(self.caller.name)
+
+    def named(self, name: str | None) -> "Session":
+        return replace(self, caller=self.caller.declared(name))
+
+    async def catch_up(self) -> None:
+        await self.clock.follower.unless_still()
+
+    async def check_visible(self, thread_id: str) -> None:
+        asker = self._asker
+        if asker is not None and not await self._ledger.read(
+            threads.was_asked_by, thread_id, asker
+        ):
+            raise not_found(thread_id)
+
+    async def own_threads(self) -> list[str]:
+        return await self._ledger.read(threads.asked_by, folded(self.caller.name))
+
+    def attempt(self, thread_id: str) -> Attempt:
+        return Attempt(self.service, self.caller, thread_id)
+
+    async def decide(
+        self,
+        review_id: str,
+        choice: Choice,
+        *,
+        stay: bool,
+        key: str = "",
+        seen: Thread | None = None,
+    ) -> Result:
+        review_id, thread_id = parse_id(review_id)
+        async with (attempt := self.attempt(thread_id)).recorded():
+            return await decisions.decide_by_id(
+                attempt, review_id, choice, stay=stay, key=key, seen=seen
+            )
+
+    async def enforce(self, review_id: str) -> None:
+        review_id, thread_id = parse_id(review_id)
+        attempt = self.attempt(thread_id)
+        await attempt.in_turn(partial(decisions.enforce, attempt, review_id))
+
+    async def repair(self, thread_id: str) -> None:
+        attempt = self.attempt(thread_id)
+        await attempt.in_turn(partial(decisions.repair, attempt))
+
+    async def instead_of_reviews(self, thread_id: str, start: Callable[[], Awaitable[Run]]) -> Run:
+        """Withdraw what waits, and start a task. A gate does this for whoever sends it one."""
+        attempt = self.attempt(thread_id)
+
+        async def work() -> Run:
+            thread, rows = await decisions.read(attempt)
+            if not active(rows):
+                await decisions.withdraw(attempt, thread, rows)
+            return await start()
+
+        return await attempt.in_turn(work)
+
+    async def notes(self, thread_id: str) -> Notes:
+        await self.check_visible(thread_id)
+        await policies.follow(self.service)
+        return await self._ledger.read(reviews.notes, thread_id)
+
+    async def reviews(self, query: Query, cursor: str | None, limit: int) -> Page[Review]:
+        """Oldest first."""
+        sought, after = self._search(query), _position(cursor)
+        await self.catch_up()
+        return await self._ledger.read(search.page, sought, after, limit)
+
+    async def record(self, review_id: str) -> Record:
+        review_id, thread_id = parse_id(review_id)
+        await self.catch_up()
+        await results.collect(self.service, [thread_id])
+        return await self.recorded(review_id)
+
+    async def recorded(self, review_id: str) -> Record:
+        """As the ledger has it."""
+        record = await self._ledger.read(_record, review_id)
+        you = self.caller.policy.you
+        if not record or not (self.caller.reads_all or you.among(record.review.requesters)):
+            raise NotFound(
+                words("Review {id} was not found, or is not yours to see.", id=review_id)
+            )
+        return record
+
+    async def troubles(self, graph: str, cursor: str | None, limit: int) -> Page[Trouble]:
+        offset = _position(cursor) or 0
+        await self.catch_up()
+        found, total = await self._ledger.read(threads.troubles, self._asker, graph, offset, limit)
+        return Page(found, str(offset + limit) if offset + limit < total else None)
+
+    async def window(self, query: Query, span: Span) -> Window:
+        """From the ledger as it is, without waiting for the server."""
+        sought, complete = self._search(query), self.clock.follower.complete
+
+        def read(tx: Transaction) -> Window:
+            found, total = threads.troubles(tx, self._asker, "", 0, span.troubles)
+            return replace(search.window(tx, sought, span), troubles=found, trouble_count=total)
+
+        return replace(await self._ledger.read(read), complete=complete)
+
+    async def changes(self) -> AsyncIterator[Change | None]:
+        """None says now and then that nothing has."""
+        number, complete = self._ledger.head.change, self.clock.follower.complete
+        yield Change(number, None)
+        while True:
+            if (head := self._ledger.head).change == number:
+                await self._ledger.moved_from(head, _QUIET_SECONDS)
+            if self._ledger.head.change == number:
+                yield None
+                continue
+            change = await self._ledger.read(threads.changed_since, number, self._asker)
+            theirs = change.threads == () and self._asker is not None and complete
+            number, complete = change.number, self.clock.follower.complete
+            yield None if theirs else change
+
+    async def events(self, after: int, thread_id: str, limit: int) -> list[Json]:
+        """Oldest first."""
+        return await self._ledger.read(_events, after, thread_id, self._asker, limit)
+
+    async def trail(
+        self,
+        wanted: Mapping[str, str | None],
+        since: datetime | None,
+        limit: int,
+        cursor: str | None,
+    ) -> Page[Event]:
+        self._check_role()
+        await self.clock.follower.follow_policy()
+        if not (cursor or self.service.governed):  # nobody may be following the server
+            await results.collect(self.service)
+        return await self._ledger.read(trail.page, filters(wanted), since, limit, _position(cursor))
+
+    async def verify(self, head: str) -> Verification:
+        self._check_role()
+        return await self._ledger.read(events.verify, head)
+
+    def _check_role(self) -> None:
+        if not self.caller.reads_all:
+            name = self.caller.name
+            raise Refused(words("Reading the trail needs a role, and {name} has none.", name=name))
+
+    def _search(self, query: Query) -> Search:
+        if len(query.q.split()) > _MOST_WORDS:
+            raise Invalid(words("A search takes {count} words at most.", count=_MOST_WORDS))
+        policy = self.caller.policy
+        wanted = audience.wanted_by(policy.you) if query.for_me and policy.team else ()
+        return Search(query, self._asker, wanted)
+
+
+async def without_gate(
+    where: Path | str,
+    client: LangGraphClient,
+    url: str,
+    caller: Caller,
+    policy: Callable[[], Awaitable[Policy | None]],
+) -> Session:
+    """Open a ledger for a server with nothing installed."""
+    service = Service(await Ledger(where).open(), client, policy=policy)
+    try:
+        await upgrade.import_once(service)
+    except BaseException:
+        await service.ledger.close()
+        raise
+    return Session(Clock(service, url), caller)
+
+
+def _position(cursor: str | None) -> int | None:
+    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
+        raise Invalid("The cursor must be the `next` of the page before.")
+    return int(cursor) if cursor else None
+
+
+def _record(tx: Transaction, review_id: str) -> Record | None:
+    if not (row := reviews.get(tx, review_id)):
+        return None
+    decision = trail.get(tx, row.entry) if row.entry else None
+    return Record(
+        wire.loads(Review, row.review), row.outcome, decision, json.loads(row.results or "null")
+    )
+
+
+def _events(
+    tx: Transaction, after: int, thread_id: str, asker: str | None, limit: int
+) -> list[Json]:
+    def item(row: Any) -> Json:
+        data = trail.get(tx, row.entry, row.seq).dump() if row.entry else json.loads(row.content)
+        named = {key: getattr(row, key) for key in ("seq", "type", "at", "thread_id", "review_id")}
+        return named | {"by": data.get("by", ""), "hash": row.hash, "data": data}
+
+    return list(map(item, events.after(tx, after, thread_id, asker, limit)))

@@ -1,0 +1,174 @@
+"""What the gate must see to besides the plain routes: who a tool runs as, and other protocols."""
+
+import json
+
+import pytest
+from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus
+
+from signoff import Approve, Edit
+from tests.support import foreign, stack
+from tests.support.foreign import script
+from tests.support.talk import ask, user
+from tests.support.team import TWO_DBAS, Team, reply, token
+
+YES = {"decisions": [{"type": "approve"}]}
+
+
+def responding(review):
+    params = {"interrupt_id": review.interrupt_id, "response": YES}
+    return {"id": 1, "method": "input.respond", "params": params}
+
+
+async def test_a_tool_runs_as_its_requester_by_every_door(team, desks, sdks):
+    async def asked():
+        thread = (await sdks["asker"].threads.create())["thread_id"]
+        await sdks["asker"].runs.wait(
+            thread, "batched", input=user(script("who")), headers={"x-shop": "north"}
+        )
+        return (await desks["asker"].thread(thread)).reviews[0]
+
+    reviews, reviewer = [await asked() for _ in range(4)], sdks["reviewer"]
+    desk, edited, raw, command = reviews
+
+    await desks["reviewer"].decide(desk, Approve())
+    await desks["reviewer"].decide(edited, Edit.call("act", {"n": "who", "more": 1}))
+    await reviewer.runs.wait(
+        raw.thread_id, "batched", command={"resume": YES}, headers={"x-shop": "south"}
+    )
+    await reviewer.http.post(f"/threads/{command.thread_id}/commands", json=responding(command))
+
+    stack.eventually(lambda: team.effects(command))
+    assert [team.effects(review)[0] for review in reviews] == [
+        ("who", ["asker", "asker", "north"])
+    ] * 4
+
+
+async def test_commands_start_a_task_and_count_as_votes(team, desks, sdks):
+    team.configure(TWO_DBAS)
+    thread = (await sdks["asker"].threads.create())["thread_id"]
+
+    def send(name, command):
+        return sdks[name].http.post(f"/threads/{thread}/commands", json=command)
+
+    params = {
+        "assistant_id": "batched",
+        "input": user(script(1)),
+        "config": {"configurable": {"tenant": "acme"}},
+    }
+    started = await send("asker", {"id": 1, "method": "run.start", "params": params})
+    await sdks["asker"].runs.join(thread, started["result"]["run_id"])
+    (review,) = (await desks["dba"].thread(thread)).reviews
+
+    own, first, last = [await send(name, responding(review)) for name in ("asker", "dba", "dba2")]
+
+    await sdks["dba"].runs.join(thread, last["result"]["run_id"])
+    assert (own["error"], first["result"]["detail"][:8]) == ("permission_denied", "Counted:")
+    assert team.effects(review) == [("act", {"n": 1, "tenant": "acme"})]
+
+
+async def test_a_socket_is_for_debuggers_on_a_team_server(team, desks):
+    review = await ask(desks["asker"], "batched", script(1))
+    address = f"{team.url.replace('http', 'ws')}/threads/{review.thread_id}/stream/events"
+
+    def socket(name):
+        return connect(
+            address, additional_headers={"authorization": f"Bearer {token(name)}"}, proxy=None
+        )
+
+    with pytest.raises(InvalidStatus):
+        await socket("reviewer")
+    async with socket("debugger") as debugger:
+        malformed = responding(review)
+        malformed["params"] |= {"response": {"decisions": []}}
+        for command in (malformed, responding(review)):
+            await debugger.send(json.dumps(command))
+        replies = [said async for said in answers(debugger, 2)]
+
+    assert [said.get("error", said["type"]) for said in replies] == ["invalid_argument", "success"]
+    assert team.story(review)[-1] == ("debugger", "debugging", "applied")
+
+
+async def answers(socket, count):
+    while count:
+        if "id" in (said := json.loads(await socket.recv())) and said["type"] != "event":
+            count -= 1
+            yield said
+
+
+async def test_a_task_that_the_server_would_refuse_withdraws_nothing(desk, sdk):
+    review = await ask(desk, "batched", script(1))
+    task = {"assistant_id": "batched", "input": user("[]")}
+
+    for flaw in ({"assistant_id": "typo"}, {"stream_mode": "typo"}, {"after_seconds": "soon"}):
+        assert (await reply(sdk.http.post(f"/threads/{review.thread_id}/runs", json=task | flaw)))[
+            0
+        ] == "4"
+
+    assert await desk.review(review.id) == review
+
+
+async def test_the_old_form_of_a_decision_is_refused_with_its_new_one(desk, sdk, server):
+    review = await ask(desk, "static", script(1))
+    old = {"signoff_decision": {"decisions": [{"type": "reject"}]}}
+
+    said = await reply(sdk.runs.create(review.thread_id, "static", metadata=old))
+
+    assert (said[:3], "/signoff/v1/reviews/ID/decisions" in said, server.effects(review)) == (
+        "422",
+        True,
+        [],
+    )
+
+
+OWN_APP = """
+from langgraph_sdk import get_client
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+import signoff.server
+
+
+async def approve(request):
+    passed = {k: v for k, v in request.headers.items() if k == "authorization"}
+    path, body = f"/threads/{request.path_params['id']}/runs", {"assistant_id": "static"}
+    made = await get_client().http.client.post(path, json=body, headers=passed)
+    return JSONResponse(made.status_code)
+
+
+app = signoff.server.mount(Starlette(routes=[Route("/approve/{id}", approve)]))
+"""
+
+
+@pytest.mark.slow
+def test_a_project_s_own_route_passes_and_its_calls_are_gated(tmp_path):
+    (tmp_path / "own.py").write_text(OWN_APP)
+    team = Team(tmp_path, "").configure(TWO_DBAS)
+    with foreign.server(tmp_path, **foreign.GUARDED | {"http": {"app": "./own.py:app"}}) as running:
+        team.url = running.url
+        review = team.paused("static", script(1))
+        with stack.http(team.url) as web:
+
+            def approve(name):
+                headers = {"authorization": f"Bearer {token(name)}"} if name else {}
+                return web.get(f"/approve/{review.thread_id}", headers=headers).json()
+
+            assert ([*map(approve, ("", "asker", "dba"))], team.acts()) == ([401, 403, 202], [])
+            assert approve("dba2") == 200
+        stack.eventually(team.acts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("left_out", "named"),
+    [
+        ("http", "signoff.server:app"),
+        pytest.param("auth", "signoff.guard:auth", marks=pytest.mark.long),
+    ],
+)
+def test_sign_in_or_the_gate_alone_does_not_start(tmp_path, left_out, named):
+    entries = {key: value for key, value in foreign.GUARDED.items() if key != left_out}
+
+    with pytest.raises(AssertionError, match=named), foreign.server(tmp_path, **entries):
+        pass

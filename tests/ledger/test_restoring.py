@@ -1,0 +1,36 @@
+"""When a ledger is taken for one that was restored from a backup."""
+
+import pytest
+
+from signoff.ledger import events
+from signoff.ledger.database import Ledger
+from signoff.ledger.head import Head, HeadFile
+from signoff.service import restoring
+from signoff.service.context import Service
+
+# What happens to the head's file after two events, whether --restored is given, and the verdict.
+CASES = {
+    "as it was left": (lambda file, first: None, False, False),
+    "the file is a write behind": (lambda file, first: file.write(first), False, False),
+    "the database is behind": (lambda file, first: file.write(Head(3, "later")), False, True),
+    "it took another way": (lambda file, first: file.write(Head(2, "other")), False, True),
+    "the file is gone": (lambda file, first: file.path.unlink(), False, True),
+    "the file is damaged": (lambda file, first: file.path.write_text("{"), False, True),
+    "it is declared": (lambda file, first: None, True, True),
+}
+
+
+@pytest.mark.parametrize(("happen", "declared", "restored"), CASES.values(), ids=CASES)
+async def test_a_restore_is_noticed_once_and_remembered(tmp_path, happen, declared, restored):
+    file = HeadFile(tmp_path / "head.json")
+    service = Service(await Ledger(tmp_path / "ledger.db", file).open(), None)
+    assert await restoring.check(service, declared=False) is None
+    await service.ledger.write(events.append, "test", {})
+    first = service.ledger.head
+    await service.ledger.write(events.append, "test", {})
+    happen(file, first)
+
+    at = await restoring.check(service, declared=declared)
+
+    assert (bool(at), await restoring.check(service, declared=False)) == (restored, at)
+    await service.ledger.close()
