@@ -5,7 +5,8 @@ import sys
 
 from benchmarks.table import HEAD
 
-NAMES = ("startup", "preview", "listing", "guard", "trail", "watch", "console", "load", "crash")
+NAMES = ("startup", "preview", "listing", "search", "guard", "trail", "notifications")
+NAMES += ("console", "load", "crash")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}, only {', '.join(NAMES)}.")

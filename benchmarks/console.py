@@ -16,7 +16,7 @@ from langgraph_sdk import get_sync_client
 from playwright.sync_api import Browser, Page
 
 from benchmarks import relay, table
-from benchmarks.seed import watched
+from benchmarks.seed import guarded
 from tests.support import foreign, stack
 from tests.support.browser import chromium
 
@@ -94,7 +94,7 @@ def click(page: Page, selector: str) -> float:
 
 def decide(browser: Browser, subject: Subject) -> None:
     with visit(browser, subject) as page:
-        time.sleep(8)  # so that reading the whole queue, once, is not put down to the decisions
+        time.sleep(2)
         before = subject.relay.received
         subject.decisions += [click(page, APPROVE) for _ in range(DECISIONS)]
         time.sleep(3)
@@ -119,7 +119,7 @@ def appearances(page: Page, server: foreign.Foreign) -> list[float]:
     page.get_by_placeholder("Search").fill("newcomer")
     page.get_by_text("No review matches").wait_for()
     delays = []
-    for n in range(9):
+    for n in range(10):
         shown = f"document.querySelectorAll({ROW!r}).length > {n}"
         page.evaluate(f"void (window.came = until(() => {shown}).then(Date.now))")
         since = pause(server, "newcomer")
@@ -143,7 +143,7 @@ def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
 
 def compare(size: int) -> None:
     with (
-        watched(size) as server,
+        guarded(size) as server,
         relay.before(server.url) as to_bare,
         relay.before(server.url) as to_ours,
         chromium() as browser,
@@ -170,7 +170,7 @@ def compare(size: int) -> None:
     shown = f"{plain}: {base:.0f} KB", f"{sent:.0f} KB"
     table.row(f"{where}: from the server for each decision", *shown, "60 KB", sent <= 60)
     what = f"{where}: until a new review appears, worst of {len(delays)}"
-    table.row(what, "", table.amount(max(delays), "s"), "3 s", max(delays) <= 3)
+    table.row(what, "", f"{max(delays):.2f} s", "1 s", max(delays) <= 1)
     short, long = median(opened[20]), median(opened[2000])
     table.ratio(f"{where}: opening a thread of 2,000 messages", "Of 20", short, long, 2)
 

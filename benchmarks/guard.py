@@ -10,11 +10,11 @@ from langgraph_sdk import get_client
 
 from benchmarks import table
 from benchmarks.listing import milliseconds
-from benchmarks.seed import queue_of, watched
+from benchmarks.seed import guarded, unguarded
 from signoff import Approve, Desk
 from tests.support.foreign import script
 from tests.support.talk import ask
-from tests.support.team import token
+from tests.support.team import ROLES, token
 
 ROUNDS = 15
 RULE = 'tool = "act"\nwhen = "args.n >= 0"\nroles = ["dba"]\n'
@@ -49,15 +49,15 @@ async def decisions(url: str) -> dict[str, float]:
 
 def compare(size: int) -> None:
     with contextlib.ExitStack() as servers:
-        stock = servers.enter_context(queue_of(size))
-        guarded = servers.enter_context(watched(size, RULE, team=True))
+        stock = servers.enter_context(unguarded(size))
+        team = servers.enter_context(guarded(size, RULE, ROLES))
         times = defaultdict(list)
         for _ in range(ROUNDS):
-            for server in (stock, guarded):
+            for server in (stock, team):
                 for name, taken in asyncio.run(decisions(server.url)).items():
                     times[name, server.url].append(taken)
     for name in dict.fromkeys(name for name, _ in times):
-        bare, ours = (statistics.median(times[name, each.url]) for each in (stock, guarded))
+        bare, ours = (statistics.median(times[name, each.url]) for each in (stock, team))
         what, added = f"{size:,} waiting: {name}, median of {ROUNDS}", ours - bare
         shown = f"No auth: {table.amount(bare)}", f"{table.amount(ours)}, {added:+.0f}"
         table.row(what, *shown, "+25 ms", added <= 25)

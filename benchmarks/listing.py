@@ -9,7 +9,7 @@ from collections.abc import Awaitable
 from langgraph_sdk import get_client
 
 from benchmarks import table
-from benchmarks.seed import watched
+from benchmarks.seed import guarded
 from signoff import Desk, Review
 from tests.support import proxy
 
@@ -53,7 +53,7 @@ async def compare(url: str, size: int) -> None:
 
 def main() -> None:
     for size in map(int, sys.argv[1:] or [1000, 10_000]):
-        with watched(size) as server:
+        with guarded(size) as server:
             asyncio.run(compare(server.url, size))
 
 

@@ -4,10 +4,8 @@ import asyncio
 import contextlib
 import random
 import re
-import shutil
 import statistics
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -17,20 +15,22 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import Browser, Page, expect
 
-from benchmarks import table
+from benchmarks import relay, table
 from benchmarks.console import APPROVE, UNTIL, click
 from benchmarks.listing import milliseconds
-from benchmarks.seed import snapshot_of
+from benchmarks.seed import Guarded, guarded
 from benchmarks.table import amount
+from benchmarks.unseen_tab import UnseenTab
 from signoff import Approve, BlockingDesk, Desk, Review, Stale
-from tests.support import foreign, stack
+from signoff.desk import in_background
+from tests.support import stack
 from tests.support.browser import button, chromium, field, rows
 from tests.support.foreign import script
-from tests.support.receiver import receiver
 from tests.support.talk import ask
-from tests.support.team import Team, token
+from tests.support.team import token
 
-CONSOLES, SERVICES = 20, 4
+CONSOLES, BROWSERS, SERVICES = 20, 2, 4
+IDLE_SECONDS = 15
 MOST_MEGABYTES, FLAT = 500, 1.05
 ROLES = {f"person{n}": ["reviewer"] for n in range(CONSOLES)} | {"admin": ["admin"]}
 ROLES |= {f"service{n}": ["service", "reviewer"] for n in range(SERVICES)}
@@ -88,42 +88,56 @@ def approve(page: Page, taken: set[str], service: BlockingDesk) -> float:
     return click(page, f'[class*="st-key-approve--{key[:36]}"] button')
 
 
+def unseen(page: Page, address: str) -> UnseenTab:
+    """It takes over the page's sign-in."""
+    cookies = "; ".join(f"{each['name']}={each['value']}" for each in page.context.cookies())
+    page.close()
+    return UnseenTab(address, cookies)
+
+
+def when_idle(server: Guarded, between: relay.Relay) -> tuple[int, float]:
+    """The console's requests, and the server's share of a core."""
+    time.sleep(5)
+    before, _ = between.requests, server.process.cpu_percent()
+    time.sleep(IDLE_SECONDS)
+    return between.requests - before, server.process.cpu_percent()
+
+
 def errors(folder: Path, pages: list[Page]) -> list[str]:
-    logs = {log.name: log.read_text().splitlines() for log in folder.glob(".signoff/logs/*.log")}
-    found = [line for line in logs.pop("watch.log") if " Told " not in line]
-    rest = chain(*logs.values(), (folder / "printed.txt").read_text().splitlines())
-    found += [line for line in rest if re.search(r"\[error|Traceback", line)]
+    logs = [*folder.glob("**/.signoff/logs/*.log"), *folder.glob("**/printed.txt")]
+    lines = chain.from_iterable(log.read_text().splitlines() for log in logs)
+    found = [line for line in lines if re.search(r"\[error|Traceback", line)]
     return found + [words for page in pages for words in page.evaluate("[...amiss]")]
 
 
 def measure(size: int, minutes: float) -> None:
     with contextlib.ExitStack() as opened:
-        folder = foreign.project(Path(opened.enter_context(tempfile.TemporaryDirectory())))
-        shutil.copytree(snapshot_of(size), folder / ".signoff")
-        hook = opened.enter_context(receiver())
-        team = Team(folder, "").configure(f'[[rule]]\nnotify = "{hook.address}"\n', ROLES)
-        began = time.monotonic()
-        running = opened.enter_context(stack.up(folder))
-        ready = time.monotonic() - began
-        team.url, watcher = running.url, psutil.Process(running.process.pid)
-        server, console = sorted(watcher.children(), key=lambda child: child.pid)
-        processes = {"console": console, "watcher": watcher, "server": server}
+        team = opened.enter_context(guarded(size, roles=ROLES))
+        between = opened.enter_context(relay.before(team.url))
+        (team.folder / "console").mkdir()
+        running = opened.enter_context(stack.console(team.folder / "console", between.url))
+        (console,) = psutil.Process(running.process.pid).children()
+        processes, address = {"console": console, "server": team.process}, running.console
 
-        service = opened.enter_context(BlockingDesk(running.url, token=token("service0")))
+        service = opened.enter_context(BlockingDesk(team.url, token=token("service0")))
         browser, taken = opened.enter_context(chromium()), set[str]()
-        pages, aside = [signed_in(browser, running.console, 0)], ThreadPoolExecutor(1)
-        services = aside.submit(asyncio.run, serve(running.url, 1, 30))
+        pages, aside = [signed_in(browser, address, 0)], ThreadPoolExecutor(1)
+        services = aside.submit(asyncio.run, serve(team.url, 1, 40))
         alone = [approve(pages[0], taken, service) for _ in range(15)], services.result()
-        began = time.monotonic()
-        pages += [signed_in(browser, running.console, n) for n in range(1, CONSOLES)]
-        joined = (time.monotonic() - began) / (CONSOLES - 1)
+        idle = [when_idle(team, between)]
+        pages += [signed_in(browser, address, n) for n in range(1, BROWSERS)]
+        tabs = [unseen(signed_in(browser, address, n), address) for n in range(BROWSERS, CONSOLES)]
+        for tab in tabs:
+            opened.callback(in_background(tab.stay_open()).cancel)
+            time.sleep(CHANCE.uniform(0.1, 0.5))
+        idle.append(when_idle(team, between))
 
         until, memory, clicks = time.monotonic() + minutes * 60, defaultdict(list), list[float]()
-        services = aside.submit(asyncio.run, serve(running.url, SERVICES, minutes * 60))
+        services = aside.submit(asyncio.run, serve(team.url, SERVICES, minutes * 60))
         for each in (*processes.values(), psutil):
             each.cpu_percent()
         while time.monotonic() < until:
-            clicks.append(approve(pages[len(clicks) % CONSOLES], taken, service))
+            clicks.append(approve(pages[len(clicks) % BROWSERS], taken, service))
             for name, process in processes.items():
                 memory[name].append(process.memory_info().rss / 1e6)
         cores = {name: process.cpu_percent() for name, process in processes.items()}
@@ -131,14 +145,18 @@ def measure(size: int, minutes: float) -> None:
         together = clicks, services.result()
 
         count = sum(map(len, (*alone, *together)))
-        stack.eventually(lambda: len(team.trail(outcome="applied")) >= count <= len(team.acts()))
+        applied = {"kind": "decision", "outcome": "applied"}
+        stack.eventually(lambda: len(team.trail(**applied)) >= count <= len(team.acts()))
         ran = Counter(thread_id for thread_id, *_ in team.effects_of_all())
-        decided = Counter(event.thread_id for event in team.trail(outcome="applied"))
+        decided = Counter(event.thread_id for event in team.trail(**applied))
         assert (ran, len(ran), ran.total()) == (decided, count, count)
         for page in pages:  # each has kept up, and the queue is as long as it was
             expect(page.locator("#queue .quiet")).to_have_text(f"{size:,}")
-        assert hook.tries[-1] > until - 60, "The watcher has fallen silent."
-        assert not (found := errors(folder, pages)), found[:5]
+        stack.eventually(lambda: {tab.count for tab in tabs} == {f"{size:,}"})
+        assert min(tab.refreshes for tab in tabs) > minutes * 20, "A tab has fallen silent."
+        assert team.hook.tries[-1] > until - 60, "No notification has come lately."
+        found = errors(team.folder, pages) + [words for tab in tabs for words in tab.errors]
+        assert not found, found[:5]
 
     where = f"{size:,} waiting"
     table.row(
@@ -147,17 +165,14 @@ def measure(size: int, minutes: float) -> None:
         f"{len(ran):,} ran once, no error",
         "The same",
     )
-    table.row(
-        f"{where}: the start; a sign-in, until the queue is whole",
-        "",
-        f"{ready:.0f} s; {joined:.0f} s",
-    )
-    for what, one, all_ in zip(("a click", "a service's decision"), alone, together, strict=True):
-        slow = statistics.quantiles(all_, n=20)[-1]
-        table.row(
-            f"{where}: {what}, median; 95th percentile",
-            f"One of each: {amount(statistics.median(one))}",
-            f"{amount(statistics.median(all_))}; {amount(slow)}",
+    one, twenty = (f"{requests} requests, {share:.0f}% of a core" for requests, share in idle)
+    what = f"{where}: the server over {IDLE_SECONDS} idle seconds"
+    table.row(what, f"One console: {one}", twenty, "1×", idle[1][0] <= idle[0][0])
+    for what, few, all_ in zip(("a click", "a service's decision"), alone, together, strict=True):
+        slow = amount(statistics.quantiles(all_, n=20)[-1])
+        medians = statistics.median(few), statistics.median(all_)
+        table.ratio(
+            f"{where}: {what}, median (95th percentile: {slow})", "One of each", *medians, 2
         )
     for name, sizes in memory.items():
         warm, most = sizes[len(sizes) // 3], max(sizes)
@@ -176,5 +191,5 @@ def measure(size: int, minutes: float) -> None:
 
 
 if __name__ == "__main__":
-    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(1000, 3), (10_000, 15)]:
+    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(1000, 3), (10_000, 5)]:
         measure(int(size), float(minutes))

@@ -1,4 +1,4 @@
-"""A TCP relay that counts what a server sends, headers included."""
+"""A TCP relay that counts requests, and the bytes that a server sends, headers included."""
 
 import contextlib
 import socket
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 class Relay(socketserver.ThreadingTCPServer):
     daemon_threads = True
     port: int
-    received = 0
+    requests = received = 0
 
     @property
     def url(self) -> str:
@@ -27,6 +27,7 @@ class Relay(socketserver.ThreadingTCPServer):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(2**20):
                 self.received += len(data) * counted
+                self.requests += data.count(b" HTTP/1.1\r\n")
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 

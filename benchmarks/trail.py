@@ -3,60 +3,43 @@
 import asyncio
 import contextlib
 import statistics
+import tempfile
 import uuid
 from collections.abc import Iterator
-from typing import Any, TypedDict
-
-from langgraph.config import get_store
-from langgraph.graph import START, StateGraph
-from langgraph.store.base import PutOp
+from pathlib import Path
+from typing import Any
 
 from benchmarks import table
 from benchmarks.listing import milliseconds
-from benchmarks.seed import watched
-from signoff import BlockingDesk, Desk
-from signoff.desk import Event
+from signoff import Desk
 from signoff.ledger import trail
-from signoff.reviews.events import DecidedAction
-from tests.support import stack
+from signoff.ledger.database import Ledger
+from signoff.reviews.events import DecidedAction, Event
+from tests.support import team
 from tests.support.team import token
 
 ROUNDS, PAGE = 41, 25
 SIZES = (1000, 100_000)
 
 
-class Size(TypedDict):
-    size: int
-
-
-async def _fill(state: Size) -> None:
-    """Inside the server, as the guard lays them out. Through its API this would take minutes."""
+async def fill(file: Path, size: int) -> None:
     mail = {"to": "lisi@example.com", "subject": "会议邀请", "body": "x" * 300}
-    actions, volumes = (
-        (DecidedAction("send_email", "approve", mail, mail),),
-        state["size"] // trail.VOLUME,
+    actions = (DecidedAction("send_email", "approve", mail, mail),)
+    entries = (
+        Event("decision", "applied", f"user{n % 10}", False, str(uuid.uuid4()), actions=actions)
+        for n in range(size)
     )
-    for volume in range(volumes):
-        events = (
-            Event("decision", "applied", f"user{n % 10}", False, str(uuid.uuid4()), actions=actions)
-            for n in range(trail.VOLUME)
-        )
-        await get_store().abatch(
-            PutOp(trail.namespace(volume), e.id, trail.stored(e)) for e in events
-        )
-    await get_store().aput(*trail.HEAD, {"volume": volumes - 1})
-
-
-fill = StateGraph(Size).add_node("fill", _fill).add_edge(START, "fill").compile()
+    async with contextlib.AsyncExitStack() as opened:
+        opened.push_async_callback((ledger := await Ledger(file).open()).close)
+        await ledger.write(lambda tx: [trail.add(tx, entry) for entry in entries])
 
 
 @contextlib.contextmanager
 def trail_of(size: int) -> Iterator[str]:
-    graphs = {"fill": "benchmarks.trail:fill"}
-    with watched(0, team=True, graphs=graphs, dependencies=[".", str(stack.ROOT)]) as server:
-        with BlockingDesk(server.url, token=token("admin")) as desk:
-            desk.wait(desk.start("fill", {"size": size}))
-        yield server.url
+    with tempfile.TemporaryDirectory() as name:
+        asyncio.run(fill(file := Path(name, "ledger.db"), size))
+        with team.server(Path(name), SIGNOFF_LEDGER_URL=f"sqlite:///{file}") as server:
+            yield server.url
 
 
 async def page(desk: Desk, **wanted: Any) -> None:

@@ -19,6 +19,7 @@ from signoff.rules.entries import Entry
 from signoff.text import folded
 
 _NEVER = 1e18
+_MOST_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,19 @@ def labels_of(entry: Entry, requesters: Sequence[str]) -> Iterator[str]:
 
 def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page[Review]:
     """Oldest first."""
-    found, position = _matching(tx, search, queue.c.position, queue.c.id)
-    found = found if after is None else found.where(position > after)
-    rows = tx.run(found.order_by(position).limit(limit + 1)).all()
+    found, match = _filters(tx, search, queue.c.position, queue.c.id)
+    found, rows = found.order_by(queue.c.position), list[Any]()
+    if match is None or search.query.thread_id:
+        found = _joined(found, match)[0].limit(limit + 1)
+        rows += tx.run(found if after is None else found.where(queue.c.position > after))
+    else:
+        count = limit + 1
+        while len(rows) <= limit:  # some rows have the pieces of a word, and not the word
+            likely = QUEUE.first(tx, match, after, count)
+            rows += tx.run(found.where(queue.c.position.in_(likely)))
+            if len(likely) < count:
+                break
+            after, count = likely[-1], min(count * 4, _MOST_AT_ONCE)
     wanted = reviews.c.id.in_([row.id for row in rows[:limit]])
     texts = {row.id: row.review for row in tx.run(reviews.select().where(wanted))}
     items = tuple(wire.loads(Review, texts[row.id]) for row in rows[:limit])
@@ -48,14 +59,14 @@ def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page
 
 
 def window(tx: Transaction, search: Search, span: Span) -> Window:
-    found, position = _matching(tx, search, queue.c.entry)
+    found, position = _joined(*_filters(tx, search, queue.c.entry))
     order = [position]
     if span.order == "deadline":
         order.insert(0, sa.func.coalesce(queue.c.deadline, _NEVER))
     rows = tx.run(found.order_by(*order).offset(span.offset).limit(span.limit)).scalars()
     entries = tuple(wire.loads(Entry, text) for text in rows)
     count, everything = _count(tx, found), Search(Query(), search.asker)
-    visible = _matching(tx, everything, queue.c.graph, queue.c.tools)[0]
+    visible = _joined(*_filters(tx, everything, queue.c.graph, queue.c.tools))[0]
     result = Window(entries, span.offset, count, count)
     if search != everything:
         result = replace(result, total=_count(tx, visible))
@@ -70,10 +81,10 @@ def window(tx: Transaction, search: Search, span: Span) -> Window:
     return result
 
 
-def _matching(
+def _filters(
     tx: Transaction, search: Search, *columns: sa.ColumnElement[Any]
-) -> tuple[sa.Select[Any], sa.ColumnElement[Any]]:
-    """The query, and the column by which it is cheap to order."""
+) -> tuple[sa.Select[Any], sa.ColumnElement[bool] | None]:
+    """A query of the queue, and what to ask of its index besides."""
     query, found = search.query, sa.select(*columns).select_from(queue)
     words = folded(query.q).replace("\0", " ").split()
     if query.thread_id:
@@ -86,7 +97,14 @@ def _matching(
     named = {"graph": query.graph, "tool": query.tool, "kind": query.kind}
     labels = [f"{name} {value}" for name, value in named.items() if value]
     labels += [f"asker {search.asker}"] * (search.asker is not None)
-    if (match := QUEUE.match(tx, labels, words, search.audience)) is None:
+    return found, QUEUE.match(tx, labels, words, search.audience)
+
+
+def _joined(
+    found: sa.Select[Any], match: sa.ColumnElement[bool] | None
+) -> tuple[sa.Select[Any], sa.ColumnElement[Any]]:
+    """Both in one query, and the column by which that is cheap to order."""
+    if match is None:
         return found, queue.c.position
     indexed = QUEUE.table.c.rowid
     return found.join(QUEUE.table, indexed == queue.c.position).where(match), indexed

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_hexdigest
 from signoff.ledger.database import Transaction
 
 _MOST_TERMS_OF_A_WORD = 8
+_NEAREST, _NEAREST_PER_HIT = 3000, 40
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,34 @@ class Index:
             return None
         if tx.is_sqlite:
             return sa.literal_column(self.table.name).bool_op("MATCH")(both.join(terms))
-        return self.table.c.terms.bool_op("@@")(sa.cast(both.join(terms), TSQUERY))
+        return sa.column("terms").bool_op("@@")(sa.cast(both.join(terms), TSQUERY))
+
+    def first(
+        self,
+        tx: Transaction,
+        match: sa.ColumnElement[bool],
+        after: int | None,
+        count: int,
+        *,
+        backwards: bool = False,
+    ) -> Sequence[int]:
+        """The ids of the next rows that match, in order.
+
+        Postgres's index gives no order, and its planner misjudges how many rows match. So the
+        nearest rows are read first, and the index is asked only if matches are rare among them.
+        """
+        rowid, order = sa.column("rowid", sa.BigInteger), sa.desc if backwards else sa.asc
+        beyond = [] if after is None else [rowid < after if backwards else rowid > after]
+
+        def hits(rows: sa.FromClause, key: sa.ColumnElement[int]) -> Sequence[int]:
+            found = sa.select(rowid).select_from(rows).where(match, *beyond)
+            return tx.run(found.order_by(order(key)).limit(count)).scalars().all()
+
+        if tx.is_sqlite:
+            return hits(self.table, rowid)
+        rest = self.table.select().where(*beyond).order_by(order(rowid))
+        near = hits(rest.limit(_NEAREST + _NEAREST_PER_HIT * count).subquery(), rowid)
+        return near if len(near) == count else hits(self.table, rowid + 0)
 
 
 QUEUE, TRAIL = (
@@ -60,16 +88,11 @@ QUEUE, TRAIL = (
 
 
 def _pieces(word: str) -> Iterable[str]:
-    """One or two letters are in most rows, where one or two Chinese characters are a word."""
-    yield from (word[n : n + 3] for n in range(len(word) - 2))
-    if not word.isascii():
-        yield from (word[n : n + size] for size in (1, 2) for n in range(len(word) - size + 1))
+    return (word[n : n + size] for size in (1, 2, 3) for n in range(len(word) - size + 1))
 
 
 def _sought(word: str) -> list[str]:
-    if len(word) < 3:
-        return [] if word.isascii() else [word]
-    every = [word[n : n + 3] for n in range(len(word) - 2)]
+    every = [word[n : n + 3] for n in range(len(word) - 2)] or [word]
     return every[:: -(-len(every) // _MOST_TERMS_OF_A_WORD)]
 
 

@@ -61,13 +61,12 @@ def page(
     before: int | None,
 ) -> Page[Event]:
     """Newest first. `wanted` is as `reviews.events.filters` gives it."""
-    number: sa.ColumnElement[int]
     if (match := TRAIL.match(tx, (f"{name} {value}" for name, value in wanted.items()))) is None:
-        number, match = table.c.entry, table.c.entry == table.c.seq
+        begun = (table.c.entry == table.c.seq) & (table.c.entry < (before or tx.head.seq + 1))
+        found = sa.select(table.c.entry).where(begun).order_by(table.c.entry.desc())
+        numbers = tx.run(found.limit(limit + 1)).scalars().all()
     else:
-        number = TRAIL.table.c.rowid
-    found = sa.select(number).where(match).order_by(number.desc()).limit(limit + 1)
-    numbers = tx.run(found if before is None else found.where(number < before)).scalars().all()
+        numbers = TRAIL.first(tx, match, before, limit + 1, backwards=True)
     entries = [each for each in _entries(tx, numbers[:limit]) if not since or each.at >= since]
     more = len(numbers) > limit == len(entries)
     return Page(tuple(entries), str(numbers[limit - 1]) if more else None)

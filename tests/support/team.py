@@ -74,8 +74,8 @@ def _events(desk, of, **wanted):
 
 
 @contextlib.contextmanager
-def server(folder, auth="signoff.guard:auth", **env):
-    Team(folder, "").configure()
+def server(folder, auth="signoff.guard:auth", rules="", **env):
+    Team(folder, "").configure(rules)
     with foreign.server(
         folder, jobs=40, env=env, auth={"path": auth}, http=foreign.GATE | _HEADERS
     ) as running:
