@@ -40,7 +40,7 @@ class UnseenTab:
                 self.errors.append(element.exception.message)
             case "page_info_changed":
                 self._query = message.page_info_changed.query_string
-            case "new_session" if not message.new_session.fragment_ids_this_run:
+            case "navigation":  # the whole page is being drawn
                 self._stop_timers()
             case "auto_rerun" if (timer := message.auto_rerun).fragment_id not in self._timers:
                 repeating = self._repeat(socket, timer.fragment_id, timer.interval)

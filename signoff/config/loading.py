@@ -12,15 +12,17 @@ from signoff.reviews.arguments import parse_object
 from signoff.settings import ServerSettings, read_text
 
 
-def load(path: Path | None = None) -> Config:
+def load(path: Path | None = None, settings: ServerSettings | None = None) -> Config:
     """The file, by default the one that the settings name. Raises `Invalid` for any mistake."""
-    path = path or ServerSettings().config
-    return accept(text_of(path), path)
+    settings = settings or ServerSettings()
+    path = path or settings.config
+    return accept(text_of(path), path, settings)
 
 
-def accept(text: str, path: Path) -> Config:
+def accept(text: str, path: Path, settings: ServerSettings | None = None) -> Config:
     """The same, for a text that is or would be at `path`."""
-    result = _judged(text, path, _graphs_beside(path))
+    deployment = (settings or ServerSettings()).deployment or path.with_name("langgraph.json")
+    result = _judged(text, path, _graphs_in(deployment))
     if isinstance(result, str):
         raise Invalid(result)
     return result
@@ -37,8 +39,7 @@ def _judged(text: str, path: Path, graphs: tuple[str, ...]) -> Config | str:
     return mistakes or replace(config, notes=found)
 
 
-def _graphs_beside(path: Path) -> tuple[str, ...]:
-    file = ServerSettings().deployment or path.with_name("langgraph.json")
+def _graphs_in(file: Path) -> tuple[str, ...]:
     try:
         deployment = parse_object(read_text(file), file.name)
     except OSError:  # as beside a watcher that runs alone

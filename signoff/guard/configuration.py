@@ -31,7 +31,7 @@ async def current() -> Config:
 
 def _read() -> Config | str:
     try:
-        return load(settings.config)
+        return load(settings=settings)
     except Invalid as error:
         return _logged(str(error))
 

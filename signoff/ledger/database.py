@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS, _LOCK_SECONDS = 3, 30
 _MIGRATION_LOCK = int.from_bytes(b"ledger")
+_HEAD, _LOCKED_HEAD = schema.head.select(), schema.head.select().with_for_update()
 _migrating = threading.Lock()  # Alembic keeps its context in a global
 log = logging.getLogger("signoff.ledger")
 
@@ -45,8 +47,28 @@ class Transaction:
 
     def put(self, table: sa.Table, **row: Any) -> None:
         """Insert a row, or set these columns of the one that has its key."""
-        insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(table).values(row)
-        self.run(insert.on_conflict_do_update(index_elements=table.primary_key, set_=row))
+        self.run(_upsert(table, tuple(row), self.is_sqlite), row)
+
+    def find(self, table: sa.Table, **values: Any) -> Any:
+        """The first row that has these values, or None."""
+        return self.run(_filtered(sa.select, table, tuple(values)), values).first()
+
+    def delete(self, table: sa.TableClause, **values: Any) -> int:
+        """Returns how many rows had these values."""
+        return self.run(_filtered(sa.delete, table, tuple(values)), values).rowcount
+
+
+# Building a statement takes several times as long as running it.
+@functools.cache
+def _upsert(table: sa.Table, columns: tuple[str, ...], is_sqlite: bool) -> sa.Executable:
+    insert = (sqlite.insert if is_sqlite else postgresql.insert)(table)
+    given = {column: insert.excluded[column] for column in columns}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=given)
+
+
+@functools.cache
+def _filtered(verb: Callable[..., Any], table: sa.TableClause, columns: tuple[str, ...]) -> Any:
+    return verb(table).filter_by(**{column: sa.bindparam(column) for column in columns})
 
 
 class Ledger:
@@ -77,7 +99,7 @@ class Ledger:
 
         def reading() -> tuple[T, Head]:
             with self._begin(writing=False) as connection:
-                head = Head(*connection.execute(schema.head.select()).one())
+                head = Head(*connection.execute(_HEAD).one())
                 return work(Transaction(connection, head), *args, **kwargs), head
 
         return self._seen(*await asyncio.wrap_future(self._readers.submit(reading)))
@@ -89,10 +111,10 @@ class Ledger:
 
         def writing() -> tuple[T, Head]:
             with self._begin(writing=True) as connection:
-                before = Head(*connection.execute(schema.head.select().with_for_update()).one())
+                before = Head(*connection.execute(_LOCKED_HEAD).one())
                 result = work(tx := Transaction(connection, before), *args, **kwargs)
                 if tx.head != before:
-                    tx.run(schema.head.update().values(vars(tx.head)))
+                    tx.run(schema.head.update(), vars(tx.head))
             if self.head_file and tx.head.seq != before.seq:
                 with self._explained():
                     self.head_file.write(tx.head)

@@ -34,7 +34,7 @@ class Delivery:
 
 
 def begin(tx: Transaction, delivery: Delivery) -> None:
-    tx.run(deliveries.insert().values(vars(delivery) | _lease()))
+    tx.run(deliveries.insert(), vars(delivery) | _lease())
     threads.touch(tx, delivery.thread_id, "decided", "delivered")
 
 
@@ -66,7 +66,7 @@ def awaited_runs(tx: Transaction) -> list[tuple[str, str, str]]:
 
 def run_ended(tx: Transaction, run_id: str) -> bool:
     """False if another process has put that on record."""
-    return bool(tx.run(runs.delete().filter_by(run_id=run_id)).rowcount)
+    return bool(tx.delete(runs, run_id=run_id))
 
 
 def _held(delivery: Delivery) -> sa.ColumnElement[bool]:

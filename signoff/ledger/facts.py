@@ -3,8 +3,6 @@
 import json
 from typing import Any, Literal
 
-import sqlalchemy as sa
-
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import facts
 from signoff.reviews import wire
@@ -13,7 +11,7 @@ Name = Literal["imported", "restored", "policy"]
 
 
 def get(tx: Transaction, name: Name) -> Any:
-    return json.loads(tx.run(sa.select(facts.c.value).filter_by(name=name)).scalar() or "null")
+    return (row := tx.find(facts, name=name)) and json.loads(row.value)
 
 
 def put(tx: Transaction, name: Name, value: Any) -> None:

@@ -8,7 +8,7 @@ from signoff.ledger.schema import leases
 
 def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
     """Take it or renew it, unless another has it."""
-    held = tx.run(leases.select().filter_by(name=name)).first()
+    held = tx.find(leases, name=name)
     if held and held.holder != holder and held.until > time.time():
         return False
     tx.put(leases, name=name, holder=holder, until=time.time() + seconds)
@@ -16,4 +16,4 @@ def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
 
 
 def release(tx: Transaction, name: str, holder: str) -> None:
-    tx.run(leases.delete().filter_by(name=name, holder=holder))
+    tx.delete(leases, name=name, holder=holder)

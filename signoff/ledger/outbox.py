@@ -9,6 +9,10 @@ import sqlalchemy as sa
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import outbox
 
+_DELETE_UNSENT = outbox.delete().where(
+    outbox.c.origin == sa.bindparam("origin"), outbox.c.due.is_not(None)
+)
+
 
 @dataclass(frozen=True)
 class Letter:
@@ -22,15 +26,14 @@ class Letter:
 
 def put(tx: Transaction, origin: str, letters: Sequence[Letter]) -> None:
     """All that there is to say of a review, said already or not."""
-    tx.run(outbox.delete().filter_by(origin=origin).where(outbox.c.due.is_not(None)))
+    tx.run(_DELETE_UNSENT, {"origin": origin})
     for letter in letters:
         same = {"address": letter.address, "mark": letter.mark}
-        if not tx.run(outbox.update().filter_by(**same).values(origin=origin)).rowcount:
-            tx.run(outbox.insert().values(**vars(letter), origin=origin))
+        tx.put(outbox, **same if tx.find(outbox, **same) else vars(letter), origin=origin)
 
 
 def remove(tx: Transaction, origin: str) -> None:
-    tx.run(outbox.delete().filter_by(origin=origin))
+    tx.delete(outbox, origin=origin)
 
 
 def addresses_due(tx: Transaction) -> list[str]:

@@ -10,7 +10,7 @@ KEPT_SECONDS = 24 * 3600
 
 
 def get(tx: Transaction, key: str) -> Any:
-    return tx.run(replies.select().filter_by(key=key)).first()
+    return tx.find(replies, key=key)
 
 
 def put(tx: Transaction, key: str, request: str, entry: int, result: str) -> None:

@@ -32,8 +32,7 @@ class Listed:
 
 def put(tx: Transaction, listed: Listed) -> None:
     review, entry, origin = listed.review, listed.entry, ballots.of(listed.review).original.id
-    mine = queue.select().filter_by(thread_id=review.thread_id, origin=origin)
-    old = tx.run(mine).first()
+    old = tx.find(queue, thread_id=review.thread_id, origin=origin)
     row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
     waiting = {"since": review.since.isoformat(), "review": wire.dumps(review), "outcome": None}
     tx.put(reviews, **row, **waiting, entry=None, results=None)
@@ -60,9 +59,7 @@ def put(tx: Transaction, listed: Listed) -> None:
 def ensure(tx: Transaction, waiting: Sequence[Listed]) -> None:
     """For reviews that are decided before the follower has come to them."""
     for listed in waiting:
-        review = listed.review
-        mine = sa.select(queue.c.id).filter_by(thread_id=review.thread_id, id=review.id)
-        if not tx.run(mine).first():
+        if not tx.find(queue, thread_id=listed.review.thread_id, id=listed.review.id):
             put(tx, listed)
 
 
@@ -82,7 +79,7 @@ def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> N
 
 def get(tx: Transaction, review_id: str) -> Any:
     """Its row, if it has one."""
-    return tx.run(reviews.select().filter_by(id=review_id)).first()
+    return tx.find(reviews, id=review_id)
 
 
 def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
@@ -132,7 +129,7 @@ def due(tx: Transaction, now: float, limit: int) -> list[str]:
 
 def _free_position(tx: Transaction, since: datetime) -> int:
     position = round(since.timestamp() * 1e6)
-    while tx.run(sa.select(queue.c.position).filter_by(position=position)).first():
+    while tx.find(queue, position=position):
         position += 1
     return position
 

@@ -29,7 +29,7 @@ class Index:
         tx.run(self.table.insert().values(rowid=rowid, terms=value))
 
     def remove(self, tx: Transaction, rowid: int) -> None:
-        tx.run(self.table.delete().where(self.table.c.rowid == rowid))
+        tx.delete(self.table, rowid=rowid)
 
     def match(
         self,

@@ -89,7 +89,7 @@ def troubles(
 
 def name_requesters(tx: Transaction, thread_id: str, names: Sequence[str], *, new: bool) -> None:
     if new:
-        tx.run(requesters.delete().filter_by(thread_id=thread_id))
+        tx.delete(requesters, thread_id=thread_id)
     before = tx.run(sa.select(requesters.c.name).filter_by(thread_id=thread_id)).scalars()
     for name in set(names).difference(before):
         tx.run(requesters.insert().values(name=name, thread_id=thread_id, after=tx.head.seq))
@@ -100,7 +100,7 @@ def asked_by(tx: Transaction, name: str) -> list[str]:
 
 
 def was_asked_by(tx: Transaction, thread_id: str, name: str) -> bool:
-    return bool(tx.run(requesters.select().filter_by(name=name, thread_id=thread_id)).first())
+    return bool(tx.find(requesters, name=name, thread_id=thread_id))
 
 
 def _of(found: sa.Select[Any], asker: str | None) -> sa.Select[Any]:
