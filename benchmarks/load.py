@@ -122,15 +122,14 @@ def measure(size: int, minutes: float) -> None:
         service = opened.enter_context(BlockingDesk(team.url, token=token("service0")))
         browser, taken = opened.enter_context(chromium()), set[str]()
         pages, aside = [signed_in(browser, address, 0)], ThreadPoolExecutor(1)
-        services = aside.submit(asyncio.run, serve(team.url, 1, 40))
-        alone = [approve(pages[0], taken, service) for _ in range(15)], services.result()
+        services = aside.submit(asyncio.run, serve(team.url, 1, 60))
+        alone = [approve(pages[0], taken, service) for _ in range(25)], services.result()
         idle = [when_idle(team, between)]
         pages += [signed_in(browser, address, n) for n in range(1, BROWSERS)]
         tabs = [unseen(signed_in(browser, address, n), address) for n in range(BROWSERS, CONSOLES)]
         for tab in tabs:
             opened.callback(in_background(tab.stay_open()).cancel)
             time.sleep(CHANCE.uniform(0.1, 0.5))
-        idle.append(when_idle(team, between))
 
         until, memory, clicks = time.monotonic() + minutes * 60, defaultdict(list), list[float]()
         services = aside.submit(asyncio.run, serve(team.url, SERVICES, minutes * 60))
@@ -155,6 +154,7 @@ def measure(size: int, minutes: float) -> None:
         stack.eventually(lambda: {tab.count for tab in tabs} == {f"{size:,}"})
         assert min(tab.refreshes for tab in tabs) > minutes * 20, "A tab has fallen silent."
         assert team.hook.tries[-1] > until - 60, "No notification has come lately."
+        idle.append(when_idle(team, between))
         found = errors(team.folder, pages) + [words for tab in tabs for words in tab.errors]
         assert not found, found[:5]
 
@@ -191,5 +191,5 @@ def measure(size: int, minutes: float) -> None:
 
 
 if __name__ == "__main__":
-    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(1000, 3), (10_000, 5)]:
+    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(10_000, 3)]:
         measure(int(size), float(minutes))

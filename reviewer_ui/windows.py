@@ -7,7 +7,7 @@ from reviewer_ui import session
 from signoff import SignoffError
 from signoff.desk import Query, Span, Window, in_background
 
-# Rows that are only out of date are waited for this long. A slow server must not hold up a click.
+# Rows that are only out of date are waited for this long, and after a click not at all.
 _NEWER_SECONDS, _OTHER_SECONDS = 0.08, 5.0
 
 
@@ -19,8 +19,8 @@ class Windows:
     _beat: int = 0
     _coming: futures.Future[Window] | None = None
 
-    def show(self, query: Query, span: Span) -> Window:
-        desk, seconds = session.desk(), _NEWER_SECONDS
+    def show(self, query: Query, span: Span, *, hurried: bool = False) -> Window:
+        desk, seconds = session.desk(), 0 if hurried else _NEWER_SECONDS
         pulse, other = desk.pulse(), (query, span) != self._asked
         self._take(0)
         outdated = pulse.beat != self._beat or self.error

@@ -53,17 +53,17 @@ class Place:
     def only_mine(self) -> bool:
         return self.team and st.session_state.get("view") != "all"
 
-    def refresh(self) -> None:
+    def refresh(self, *, hurried: bool = False) -> None:
         policy = session.policy()
         self.team = bool(policy and policy.team)
-        self._read()
+        self._read(hurried=hurried)
         if self.page >= self.pages and self.window.complete:
             self.page = self.pages - 1
             self._read()
         self.position = self._find(self.key, self.position)
 
-    def _read(self) -> None:
-        self.window = session.own(Windows).show(self._query, self._span)
+    def _read(self, *, hurried: bool = False) -> None:
+        self.window = session.own(Windows).show(self._query, self._span, hurried=hurried)
         self.entries = session.own(Outbox).without_decided(self.window.entries)
         decided = len(self.window.entries) - len(self.entries)
         self.count, self.total = self.window.count - decided, self.window.total - decided
@@ -159,7 +159,7 @@ class Place:
         return next((e for e in near if e.key != self.key and e not in self._passed), None)
 
     def open_following(self) -> None:
-        self.refresh()
+        self.refresh(hurried=bool(self.following()))
         if entry := self.following():
             self.open(entry.key)
             self._unasked = entry

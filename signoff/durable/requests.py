@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.durable.databases import Outage
 from signoff.durable.registry import Registry
+from signoff.durable.tables import only_thread
 from signoff.errors import Unsaved
 from signoff.server.asgi import ProblemResponse, replaying
 from signoff.wording import words
@@ -25,6 +26,8 @@ _READS = re.compile("/store/|/(search|count|history|checkpoint)$")
 _BY_POSITION = re.compile("^(DELETE|PATCH) .*/threads/[^/]+$|/threads/prune$")
 _STORED = re.compile("/(store|state|history)(/|$)")
 _THREAD = re.compile("/threads/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
+_READS_ONE = re.compile(f"GET .*{_THREAD.pattern}(/state|/runs(/[^/]+)?)?", re.IGNORECASE)
+_SEARCH = re.compile("POST .*/threads/search")
 _STARTS_A_RUN = re.compile("/runs(/wait|/stream)?$")
 
 log = logging.getLogger("signoff.durable")
@@ -98,6 +101,27 @@ def in_turn(inner: ASGIApp) -> ASGIApp:
                 return await inner(scope, receive, send)
             finally:
                 inside.reset(token)
+
+    return serve
+
+
+def narrowed(inner: ASGIApp) -> ASGIApp:
+    """A request that reads one thread is shown only its rows, so the others cost it nothing."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        line, thread_id = f"{scope.get('method')} {scope.get('path')}", None
+        if found := _READS_ONE.fullmatch(line):
+            thread_id = uuid.UUID(found[1])
+        elif _SEARCH.fullmatch(line):
+            receive = replaying(body := await Request(scope, receive).body(), receive)
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                (named,) = json.loads(body)["ids"]
+                thread_id = uuid.UUID(named)
+        token = only_thread.set(thread_id)
+        try:
+            return await inner(scope, receive, send)
+        finally:
+            only_thread.reset(token)
 
     return serve
 

@@ -5,11 +5,15 @@ to save costs only what changed. Each overrides the methods that the server call
 """
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 KINDS = ("threads", "runs", "assistants", "assistant_versions", "crons")
 _IDS = {"threads": "thread_id", "runs": "run_id"}
+
+only_thread: ContextVar[uuid.UUID | None] = ContextVar("signoff_only_thread", default=None)
+"""Set for a request that only reads one thread, which the server would seek among all the rows."""
 
 
 class Row(dict[str, Any]):
@@ -43,6 +47,10 @@ class Table(list[Any]):
 
     def of_thread(self, thread_id: uuid.UUID) -> list[Row]:
         return list(self._by_thread.get(thread_id, {}).values())
+
+    def __iter__(self) -> Iterator[Any]:
+        thread_id = only_thread.get()
+        return iter(self.of_thread(thread_id)) if thread_id and self._id else super().__iter__()
 
     def restore(self, key: str, values: dict[str, Any]) -> None:
         """Add a row as the database has it."""
@@ -79,6 +87,8 @@ class Table(list[Any]):
         return row
 
     def _drop(self, row: Row) -> None:
+        if only_thread.get():  # it was chosen, or the others were, from a part of the list
+            raise RuntimeError("A request that only reads has tried to delete a row.")
         self.changes[row.key] = None
         del self.by_key[row.key]
         del (siblings := self._by_thread[row.get("thread_id")])[row.key]

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import gc
+import sys
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
@@ -25,6 +27,10 @@ from signoff.settings import STATE_FILE, StateSettings
 
 _FLUSH_SECONDS, _GRACE_SECONDS = 0.5, 5
 
+# A thread that uses a database gives up the interpreter at each statement. While the server scans
+# its lists, it would wait 5 ms each time to get it back.
+sys.setswitchinterval(0.0005)
+
 _tables = in_memory.GLOBAL_STORE = Tables()
 
 _settings = StateSettings()
@@ -41,6 +47,7 @@ async def checkpointer() -> AsyncIterator[saver.Saver]:
     async with database.opened() as _database:
         _registry = Registry(_database, _tables)
         await _registry.load()
+        gc.freeze()  # or each full collection would stop the server to walk all those rows
         saver.serve_blocking_calls()
         yield saver.Saver(Patience(_database, _registry))
 
@@ -58,9 +65,8 @@ async def _crash_safety(up: Up) -> AsyncIterator[Up]:
         await restart.reconcile(client, _database, _registry, restored)
         running.callback(asyncio.create_task(_keep_flushing()).cancel)
 
-    wrap_api(
-        app, lambda api: requests.in_turn(requests.saving(requests.step_by_step(api), _registry))
-    )
+    wrap_api(app, lambda api: requests.narrowed(requests.step_by_step(api)))
+    wrap_api(app, lambda api: requests.in_turn(requests.saving(api, _registry)))
     running = contextlib.ExitStack()
     try:
         database = _settings.postgres or _settings.home / STATE_FILE
