@@ -1,8 +1,21 @@
 """Signoff puts a person between a LangGraph agent and what it is about to do."""
 
-from signoff.desk import BlockingDesk, Desk, Outcome
+import importlib
+from typing import TYPE_CHECKING
+
 from signoff.errors import Invalid, Refused, RunFailed, SignoffError, Stale, Unreachable
 from signoff.reviews import Action, Approve, Edit, Reject, Respond, Review
+
+if TYPE_CHECKING:
+    from signoff.desk import BlockingDesk, Desk, Outcome
+else:
+
+    def __getattr__(name: str) -> object:
+        """A server or a graph that imports a part of Signoff does not load the client."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("signoff.desk"), name)
+
 
 __all__ = [
     "Action",

@@ -16,8 +16,8 @@ SHARED = ("aegra", "deployment", "keyless", "plain", "team_server", "stock", "up
 # A test is slow if it has one of these as a fixture or as a fixture's parameter.
 SLOW = {*SHARED, "server", "postgres", "state_url", "browser"}
 # The longest groups go first, so that no worker is left alone with one at the end.
-LONGEST = ("up", "aegra", "stock", "deployment", "team_server", "durable", "console")
-LONGEST += ("install", "js/", "keyless")
+LONGEST = ("aegra", "stock", "deployment", "team_server", "up", "dev", "console", "durable")
+LONGEST += ("test_clock", "install", "js/", "keyless", "plain")
 
 
 def pytest_addoption(parser):

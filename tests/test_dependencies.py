@@ -103,3 +103,12 @@ def test_the_script_names_a_venv_whose_python_is_too_new_or_too_old(tmp_path, aw
 
     assert ended.returncode == 1
     assert f"Python 3.{oldest} to 3.{oldest + 1}, and .venv has Python 3." in ended.stderr
+
+
+def test_a_graph_or_a_server_that_imports_a_part_loads_no_client():
+    parts = "import sys, signoff.middleware, signoff.server, signoff.service.session"
+
+    loaded = subprocess.check_output([sys.executable, "-c", f"{parts}; print(*sys.modules)"])
+
+    assert b"signoff.ledger" in loaded
+    assert b"signoff.desk" not in loaded

@@ -175,6 +175,7 @@ def test_every_graph_imports_after_the_steps_of_the_server_s_image(source, tmp_p
     assert replay_server_image(source, tmp_path / "image") == list(configured)
 
 
+@pytest.mark.long
 def test_the_console_starts_after_the_steps_of_its_image(source, tmp_path):
     dockerfile = (source / "deploy/Dockerfile").read_text()
     programs, _ = replay(dockerfile, source, tmp_path)

@@ -79,7 +79,7 @@ def leave(page):
     page.keyboard.press("Escape")
 
 
-def test_typing_decides_nothing_in_any_state_of_the_page(page, theirs, their_desk):
+def test_typing_decides_nothing_in_any_state_of_the_page(page, theirs, their_desk, long):
     acting(theirs, "first", "second", ["both", "of them"])
     paused(theirs, "question", {"ask": "Which region?"})
     paused(theirs, "static", script("at a breakpoint"))
@@ -124,22 +124,24 @@ def test_typing_decides_nothing_in_any_state_of_the_page(page, theirs, their_des
     states = [
         (lambda: None, False),
         (step_to_the_next, False),
-        (choose, True),
         (lambda: (choose(), button(page, "Approve").focus(timeout=5000)), True),
-        (lambda: choose("both"), True),
-        (lambda: choose("at a breakpoint"), True),
         (lambda: choose("Which region?"), False),
-        (lambda: (choose(), click("Reject")), False),
-        (lambda: (choose(), click("Edit state")), False),
         (confirm_an_edit, False),
         (lambda: (choose(), page.locator(".st-key-you button").first.click()), False),
-        (lambda: (choose(), click("Keys")), False),
         (tick, True),
         (confirm_in_bulk, False),
+    ]
+    more = [
         (lambda: click("Reject selected"), False),
+        (choose, True),
+        (lambda: choose("both"), True),
+        (lambda: choose("at a breakpoint"), True),
+        (lambda: (choose(), click("Reject")), False),
+        (lambda: (choose(), click("Edit state")), False),
+        (lambda: (choose(), click("Keys")), False),
         (go_to_its_thread, False),
     ]
-    for reach, chosen in states:
+    for reach, chosen in states + more * long:
         eventually(lambda reach=reach: reached(page, reach))
         type_slowly(page, f"{chance.choice(SENTENCES[:8])}\n", chosen)  # those with an early A
         page.keyboard.press("Escape")  # so that each sentence meets the shortcuts anew

@@ -80,6 +80,7 @@ def test_with_the_server_down_it_says_how_to_start_it():
         app.go_to(page).sees("The server is not answering").sees("signoff up")
 
 
+@pytest.mark.long
 def test_on_a_threads_page_its_reviews_come_one_at_a_time(stock):
     review = paused(stock, "per_call", script(["one", "two"]))
     app = App().go_to("task", thread=review.thread_id).sees("1 of 2 act n one")
@@ -121,6 +122,7 @@ def test_a_bad_link_says_so(stock, link, told):
     assert told in App(link).text
 
 
+@pytest.mark.long
 def test_a_queue_of_unreadable_threads_shows_why(stock):
     with get_sync_client(url=stock.url, api_key=None) as sdk, ThreadPoolExecutor(10) as pool:
         for review in pool.map(lambda n: paused(stock, "batched", script(n)), range(27)):

@@ -225,6 +225,7 @@ def test_signing_in_through_the_identity_provider(team, console, provider, new_p
     assert team.effects(review) == [("act", {"n": "by single sign-on"})]
 
 
+@pytest.mark.long
 def test_a_sign_in_outlives_its_tokens_until_the_provider_ends_it(
     team, running_console, keycloak, page
 ):

@@ -204,6 +204,7 @@ def test_the_command_needs_the_role_and_its_variables(team):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_command_outlives_a_restart_of_a_server_with_no_guard(tmp_path, hook):
     port, own = stack.free_port(), tmp_path / "watcher"
     own.mkdir()

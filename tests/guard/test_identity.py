@@ -189,6 +189,7 @@ def test_a_hosted_server_does_not_start_without_postgres(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_desk_gets_into_a_hosted_server_with_a_langsmith_key(tmp_path, postgres):
     tenant = str(uuid.uuid4())
 
