@@ -7,13 +7,14 @@ import logging
 import re
 import uuid
 from contextvars import ContextVar
+from typing import Any
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.durable.databases import Outage
 from signoff.durable.registry import Registry
-from signoff.durable.tables import only_thread
+from signoff.durable.tables import only_threads
 from signoff.errors import Unsaved
 from signoff.server.asgi import ProblemResponse, replaying
 from signoff.wording import words
@@ -26,8 +27,8 @@ _READS = re.compile("/store/|/(search|count|history|checkpoint)$")
 _BY_POSITION = re.compile("^(DELETE|PATCH) .*/threads/[^/]+$|/threads/prune$")
 _STORED = re.compile("/(store|state|history)(/|$)")
 _THREAD = re.compile("/threads/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
-_READS_ONE = re.compile(f"GET .*{_THREAD.pattern}(/state|/runs(/[^/]+)?)?", re.IGNORECASE)
-_SEARCH = re.compile("POST .*/threads/search")
+_READS_ONE = re.compile(f"GET .*{_THREAD.pattern}(/state|/runs(/[^/]+(/join)?)?)?", re.IGNORECASE)
+_NAMES_IN_BODY = re.compile(f"POST .*(?:/threads|/threads/search|{_THREAD.pattern}/runs)")
 _STARTS_A_RUN = re.compile("/runs(/wait|/stream)?$")
 
 log = logging.getLogger("signoff.durable")
@@ -106,24 +107,28 @@ def in_turn(inner: ASGIApp) -> ASGIApp:
 
 
 def narrowed(inner: ASGIApp) -> ASGIApp:
-    """A request that reads one thread is shown only its rows, so the others cost it nothing."""
+    """A request about some threads is shown only their rows, so the others cost it nothing."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        line, thread_id = f"{scope.get('method')} {scope.get('path')}", None
+        line, named = f"{scope.get('method')} {scope.get('path')}", []
         if found := _READS_ONE.fullmatch(line):
-            thread_id = uuid.UUID(found[1])
-        elif _SEARCH.fullmatch(line):
+            named = [uuid.UUID(found[1])]
+        elif found := _NAMES_IN_BODY.fullmatch(line):
             receive = replaying(body := await Request(scope, receive).body(), receive)
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-                (named,) = json.loads(body)["ids"]
-                thread_id = uuid.UUID(named)
-        token = only_thread.set(thread_id)
-        try:
+                named = [*map(uuid.UUID, _threads_in(json.loads(body), found))]
+        with only_threads(named):
             return await inner(scope, receive, send)
-        finally:
-            only_thread.reset(token)
 
     return serve
+
+
+def _threads_in(body: Any, route: re.Match[str]) -> list[str]:
+    if route[1]:  # a rollback deletes a run by its position among all
+        return [] if body.get("multitask_strategy") == "rollback" else [route[1]]
+    if route[0].endswith("search"):
+        return list(body["ids"])
+    return [] if body.get("supersteps") else [body["thread_id"]]
 
 
 def step_by_step(inner: ASGIApp) -> ASGIApp:

@@ -4,16 +4,29 @@ The server changes them in place and tells nobody. These stand in for its own, s
 to save costs only what changed. Each overrides the methods that the server calls.
 """
 
+import contextlib
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 KINDS = ("threads", "runs", "assistants", "assistant_versions", "crons")
 _IDS = {"threads": "thread_id", "runs": "run_id"}
 
-only_thread: ContextVar[uuid.UUID | None] = ContextVar("signoff_only_thread", default=None)
-"""Set for a request that only reads one thread, which the server would seek among all the rows."""
+_shown: ContextVar[Collection[uuid.UUID]] = ContextVar("signoff_only_threads", default=())
+
+
+@contextlib.contextmanager
+def only_threads(ids: Iterable[uuid.UUID]) -> Iterator[None]:
+    """Hide the other threads and their runs, if any is named: the server has no index.
+
+    Nothing may be deleted or replaced meanwhile, which the server does by position.
+    """
+    token = _shown.set(dict.fromkeys(ids))
+    try:
+        yield
+    finally:
+        _shown.reset(token)
 
 
 class Row(dict[str, Any]):
@@ -49,8 +62,9 @@ class Table(list[Any]):
         return list(self._by_thread.get(thread_id, {}).values())
 
     def __iter__(self) -> Iterator[Any]:
-        thread_id = only_thread.get()
-        return iter(self.of_thread(thread_id)) if thread_id and self._id else super().__iter__()
+        if (ids := _shown.get()) and self._id:
+            return (row for thread_id in ids for row in self.of_thread(thread_id))
+        return super().__iter__()
 
     def restore(self, key: str, values: dict[str, Any]) -> None:
         """Add a row as the database has it."""
@@ -87,8 +101,8 @@ class Table(list[Any]):
         return row
 
     def _drop(self, row: Row) -> None:
-        if only_thread.get():  # it was chosen, or the others were, from a part of the list
-            raise RuntimeError("A request that only reads has tried to delete a row.")
+        if _shown.get():  # it was chosen, or the others were, from a part of the list
+            raise RuntimeError("A request that sees only some threads has tried to delete a row.")
         self.changes[row.key] = None
         del self.by_key[row.key]
         del (siblings := self._by_thread[row.get("thread_id")])[row.key]

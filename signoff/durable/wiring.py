@@ -4,13 +4,16 @@ import asyncio
 import contextlib
 import gc
 import sys
+import uuid
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from langgraph_api.graph import resolve_embeddings
 from langgraph_runtime_inmem import database as in_memory
+from langgraph_runtime_inmem.ops import Threads
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.durable import requests, restart, saver
@@ -20,7 +23,7 @@ from signoff.durable.patience import Patience
 from signoff.durable.registry import Registry
 from signoff.durable.serializer import Serializer
 from signoff.durable.store import Store
-from signoff.durable.tables import Tables
+from signoff.durable.tables import Tables, only_threads
 from signoff.server.asgi import wrap_api
 from signoff.server.hosting import Up
 from signoff.settings import STATE_FILE, StateSettings
@@ -32,6 +35,18 @@ _FLUSH_SECONDS, _GRACE_SECONDS = 0.5, 5
 sys.setswitchinterval(0.0005)
 
 _tables = in_memory.GLOBAL_STORE = Tables()
+_set_joint_status = Threads.set_joint_status
+
+
+async def _end_run(
+    connection: Any, thread_id: Any, run_id: Any, status: str, *more: Any, **named: Any
+) -> None:
+    """The server would go through all the rows three times."""
+    with only_threads([] if status == "rollback" else [uuid.UUID(str(thread_id))]):
+        await _set_joint_status(connection, thread_id, run_id, status, *more, **named)
+
+
+Threads.set_joint_status = staticmethod(_end_run)
 
 _settings = StateSettings()
 _database: Database

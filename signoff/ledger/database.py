@@ -5,11 +5,11 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -81,6 +81,7 @@ class Ledger:
         self._writer = ThreadPoolExecutor(1, "signoff-ledger")
         self._readers = ThreadPoolExecutor(2, "signoff-ledger-reader")
         self._moved = asyncio.Event()
+        self._shared: dict[Hashable, asyncio.Task[Any]] = {}
 
     async def open(self) -> Self:
         await asyncio.wrap_future(self._writer.submit(self._migrate))
@@ -103,6 +104,13 @@ class Ledger:
                 return work(Transaction(connection, head), *args, **kwargs), head
 
         return self._seen(*await asyncio.wrap_future(self._readers.submit(reading)))
+
+    async def read_shared(self, work: Callable[..., T], *args: Hashable) -> T:
+        """Like `read`, but callers who ask the same at the same moment get one reading."""
+        if not (reading := self._shared.get(key := (work, args, self.head))):
+            reading = self._shared[key] = asyncio.create_task(self.read(work, *args))
+            reading.add_done_callback(lambda _: self._shared.pop(key))
+        return cast(T, await asyncio.shield(reading))
 
     async def write(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs

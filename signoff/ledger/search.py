@@ -1,6 +1,7 @@
 """Searching and counting the reviews that wait."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -64,16 +65,16 @@ def window(tx: Transaction, search: Search, span: Span) -> Window:
     if span.order == "deadline":
         order.insert(0, sa.func.coalesce(queue.c.deadline, _NEVER))
     rows = tx.run(found.order_by(*order).offset(span.offset).limit(span.limit)).scalars()
-    entries = tuple(wire.loads(Entry, text) for text in rows)
-    count, everything = _count(tx, found), Search(Query(), search.asker)
-    visible = _joined(*_filters(tx, everything, queue.c.graph, queue.c.tools))[0]
-    result = Window(entries, span.offset, count, count)
-    if search != everything:
-        result = replace(result, total=_count(tx, visible))
-    sought = found.with_only_columns(*order).where(queue.c.key == span.find)
-    if span.find and (place := tx.run(sought).first()):
+    entries = tuple(map(_entry, rows))
+    count, everything = _matches(tx, search), Search(Query(), search.asker)
+    total = count if search == everything else _matches(tx, everything)
+    result = Window(entries, span.offset, count, total)
+    if span.find and (
+        place := tx.run(found.with_only_columns(*order).where(queue.c.key == span.find)).first()
+    ):
         result = replace(result, found=_count(tx, found.where(sa.tuple_(*order) < tuple(place))))
     if span.choices:
+        visible = _joined(*_filters(tx, everything, queue.c.graph, queue.c.tools))[0]
         pairs = tx.run(visible.distinct()).all()
         tools = {tool for _, listed in pairs for tool in json.loads(listed)}
         graphs = {graph for graph, _ in pairs}
@@ -108,6 +109,18 @@ def _joined(
         return found, queue.c.position
     indexed = QUEUE.table.c.rowid
     return found.join(QUEUE.table, indexed == queue.c.position).where(match), indexed
+
+
+@functools.lru_cache(maxsize=1000)  # each console reads the same rows after each change
+def _entry(text: str) -> Entry:
+    return wire.loads(Entry, text)
+
+
+def _matches(tx: Transaction, search: Search) -> int:
+    found, match = _filters(tx, search, queue.c.position)
+    if match is not None and found.whereclause is None:  # the index alone can tell
+        return _count(tx, QUEUE.table.select().select_from(QUEUE.table).where(match))
+    return _count(tx, _joined(found, match)[0])
 
 
 def _count(tx: Transaction, found: sa.Select[Any]) -> int:

@@ -25,9 +25,9 @@ class Known:
     status: str | None = ""
     doubt: str | None = ""
     change: int | None = 0
-    decided: int | None = 0
-    """It differs after any vote or delivery."""
-    delivered: int | None = 0
+    decided: int | None = None
+    """It differs after any vote or delivery, and not because the thread is first listed."""
+    delivered: int | None = None
 
 
 def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Known]:

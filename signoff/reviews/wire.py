@@ -50,7 +50,12 @@ def _whole(value: Any) -> Any:
         case Choice():
             rejections = (each for each in value.decisions if isinstance(each, Reject))
             return value.dump() | {"causes": [[r.cause, isinstance(r, Close)] for r in rejections]}
-    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
+
+
+@functools.cache
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 def _choice(stored: Json) -> Choice:

@@ -1,5 +1,6 @@
 """The API's streams. Each ends when its caller could no longer sign in as they did."""
 
+import time
 from collections.abc import AsyncIterator
 
 from starlette.requests import Request
@@ -35,10 +36,14 @@ async def events(
 
 
 async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str]]:
+    """A change only names threads, so the caller is looked at no more than once a second."""
+    checked = time.monotonic()
     try:
         async for change in you.changes():
-            if await _caller(request) != you.caller:
-                return
+            if not change or time.monotonic() - checked > 1:
+                if await _caller(request) != you.caller:
+                    return
+                checked = time.monotonic()
             if change:
                 yield {"event": "change", "data": wire.dumps(change)}
     except SignoffError:

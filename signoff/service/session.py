@@ -170,7 +170,7 @@ class Session:
             if self._ledger.head.change == number:
                 yield None
                 continue
-            change = await self._ledger.read(threads.changed_since, number, self._asker)
+            change = await self._ledger.read_shared(threads.changed_since, number, self._asker)
             theirs = change.threads == () and self._asker is not None and complete
             number, complete = change.number, self.clock.follower.complete
             yield None if theirs else change

@@ -1,13 +1,12 @@
 """Requests that must get nowhere. Other modes of `signoff up` are tried where they are started."""
 
-import contextvars
 import json
 import uuid
 
 import pytest
 
 from signoff import Invalid
-from signoff.durable.tables import Tables, only_thread
+from signoff.durable.tables import Tables, only_threads
 from signoff.reviews import nesting
 from tests.durable import checks
 from tests.support.talk import paused
@@ -27,12 +26,11 @@ def test_a_request_that_is_shown_one_thread_cannot_delete_the_others():
     tables, (one, other) = Tables(), ({"thread_id": uuid.uuid4()} for _ in range(2))
     for row in (one, other):
         tables["threads"].append(row)
-    reading = contextvars.copy_context()
-    reading.run(only_thread.set, one["thread_id"])
 
-    shown = reading.run(lambda: [row for row in tables["threads"]])  # noqa: C416
-    with pytest.raises(RuntimeError, match="only reads"):
-        reading.run(tables.__setitem__, "threads", shown)
+    with only_threads([one["thread_id"]]):
+        shown = [row for row in tables["threads"]]  # noqa: C416
+        with pytest.raises(RuntimeError, match="only some threads"):
+            tables["threads"] = shown
 
     assert (shown, tables["threads"]) == ([one], [one, other])
 
