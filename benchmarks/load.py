@@ -8,8 +8,9 @@ import statistics
 import sys
 import time
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
@@ -45,7 +46,7 @@ new MutationObserver(() => {
 """
 
 
-async def serve(url: str, services: int, seconds: float) -> list[float]:
+async def _serve(url: str, services: int, seconds: float) -> list[float]:
     """Each starts a task every few seconds, which the next approves. Returns how long that took."""
     until, times = time.monotonic() + seconds, []
 
@@ -65,6 +66,11 @@ async def serve(url: str, services: int, seconds: float) -> list[float]:
         desks = [await opened.enter_async_context(desk) for desk in desks]
         await asyncio.gather(*(work(*desks[n:], *desks[:n]) for n in range(services)))
     return times
+
+
+def serve(url: str, services: int, seconds: float) -> list[float]:
+    """In a process of their own, or their times would include this one's work for the tabs."""
+    return asyncio.run(_serve(url, services, seconds))
 
 
 def signed_in(browser: Browser, address: str, n: int) -> Page:
@@ -121,8 +127,8 @@ def measure(size: int, minutes: float) -> None:
 
         service = opened.enter_context(BlockingDesk(team.url, token=token("service0")))
         browser, taken = opened.enter_context(chromium()), set[str]()
-        pages, aside = [signed_in(browser, address, 0)], ThreadPoolExecutor(1)
-        services = aside.submit(asyncio.run, serve(team.url, 1, 60))
+        aside = opened.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+        pages, services = [signed_in(browser, address, 0)], aside.submit(serve, team.url, 1, 60)
         alone = [approve(pages[0], taken, service) for _ in range(25)], services.result()
         idle = [when_idle(team, between)]
         pages += [signed_in(browser, address, n) for n in range(1, BROWSERS)]
@@ -132,7 +138,7 @@ def measure(size: int, minutes: float) -> None:
             time.sleep(CHANCE.uniform(0.1, 0.5))
 
         until, memory, clicks = time.monotonic() + minutes * 60, defaultdict(list), list[float]()
-        services = aside.submit(asyncio.run, serve(team.url, SERVICES, minutes * 60))
+        services = aside.submit(serve, team.url, SERVICES, minutes * 60)
         for each in (*processes.values(), psutil):
             each.cpu_percent()
         while time.monotonic() < until:
