@@ -176,5 +176,5 @@ def compare(size: int) -> None:
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or [1000, 10_000]):
+    for size in map(int, sys.argv[1:] or [10_000]):
         compare(size)

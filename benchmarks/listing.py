@@ -52,7 +52,7 @@ async def compare(url: str, size: int) -> None:
 
 
 def main() -> None:
-    for size in map(int, sys.argv[1:] or [1000, 10_000]):
+    for size in map(int, sys.argv[1:] or [10_000]):
         with guarded(size) as server:
             asyncio.run(compare(server.url, size))
 

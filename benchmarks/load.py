@@ -197,5 +197,5 @@ def measure(size: int, minutes: float) -> None:
 
 
 if __name__ == "__main__":
-    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(10_000, 3)]:
+    for size, minutes in [sys.argv[1:]] if sys.argv[1:] else [(10_000, 2)]:
         measure(int(size), float(minutes))
