@@ -132,9 +132,10 @@ def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
     """The console reads the next row ahead, so a spacer stands between those that are timed."""
     times: dict[int, list[float]] = {20: [], 2000: []}
     rows = [(f"long-{n}-{size}.", size) for n in range(5) for size in times]
+    pause(server, "long-first")  # which the search opens
     for word, size in rows:
-        pause(server, word, size)
         pause(server, "long-spacer")
+        pause(server, word, size)
     page.get_by_placeholder("Search").fill("long-")
     for word, size in rows:
         times[size].append(click(page, f'ul.rows a:has-text("{word}")'))

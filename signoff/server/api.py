@@ -10,6 +10,7 @@ from fastapi import Query as Parameter
 from fastapi.exceptions import RequestValidationError
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
 
 from signoff import problems
@@ -50,6 +51,7 @@ app = FastAPI(
         _422="invalid: the input cannot be used. Nothing has changed.",
     ),
 )
+app.add_middleware(GZipMiddleware, 4000, compresslevel=1)  # a console reads its rows again often
 
 
 async def _session(request: Request) -> Any:

@@ -49,11 +49,13 @@ class Clock:
             await asyncio.wait([task])
 
     async def _run(self) -> None:
+        took = 0.0
         try:
             while True:
-                began, whole = time.monotonic(), not self.follower.complete
+                began, before = time.monotonic(), took
                 await self.tick()
-                await self._rest(0 if whole else time.monotonic() - began)
+                took = time.monotonic() - began
+                await self._rest(min(took, before))  # one slow pass is no slow server
         finally:
             await asyncio.gather(*self._jobs.values(), self.dispatcher.stop())
             with contextlib.suppress(SignoffError):
