@@ -156,10 +156,12 @@ def compare(size: int) -> None:
             stack.console(server.folder / "ours", to_ours.url) as console,
         ):
             bare, ours = Subject(address, to_bare), Subject(console.console, to_ours)
+            with visit(browser, ours) as page:  # first: tabs that were just closed slow the pace
+                delays = appearances(page, server)
             for subject in [bare, ours] * ROUNDS:
                 decide(browser, subject)
             with visit(browser, ours) as page:
-                delays, opened = appearances(page, server), openings(page, server)
+                opened = openings(page, server)
         assert len(server.effects_of_all()) == 2 * ROUNDS * DECISIONS
 
     where, plain = f"{size:,} waiting", "A bare page"
