@@ -96,6 +96,10 @@ class Group:
                 process.kill()
                 process.wait()
 
+    def said(self, service: Service, words: str) -> bool:
+        """Whether the service's log has them."""
+        return words in self._log(service).read_text("utf-8", "replace")
+
     def _log(self, service: Service) -> Path:
         return self._logs / f"{service.name}.log"
 

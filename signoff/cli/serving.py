@@ -18,6 +18,7 @@ from signoff.cli.command import Token, Url
 from signoff.cli.processes import HOST, Group, Service, reachable
 from signoff.cli.server import Server
 from signoff.errors import Invalid, SignoffError
+from signoff.reviews.notes import RESTORED
 from signoff.runtime.connection import server_url, studio_url
 from signoff.settings import (
     CONSOLE_PORT,
@@ -31,6 +32,11 @@ from signoff.settings import (
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
 Refused = Annotated[str | None, typer.Option(hidden=True)]
+
+_RESTORED = (
+    "The database is from a backup, so what waits may have happened since. Earlier votes no longer "
+    "count, and nothing goes on by itself. Check each review: signoff list"
+)
 
 
 def up(
@@ -88,6 +94,8 @@ def _up(
         changes.watching(server.deployment.folders, server.deployment.files) as changed,
     ):
         if _announce(group, addresses, logs, browser=browser):
+            if group.said(server.service, RESTORED):
+                output.warn(_RESTORED)
             server.restored = False  # a reload must not say so again
             while group.running():
                 if paths := changed():

@@ -76,7 +76,7 @@ def _verified(found: Verification, as_json: bool) -> None:
     if as_json:
         output.print_json(found)
     elif found.problem:
-        output.say(f"The trail has been tampered with. {found.problem}", "red")
+        output.say(f"The trail is not whole. {found.problem}", "red")
     else:
         output.say(f"All {found.events:,} events are sound. Keep this for --head:\n{found.head}")
     if found.problem:

@@ -3,18 +3,21 @@
 import hashlib
 import json
 import secrets
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from signoff.errors import SignoffError
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.ledger.schema import events, requesters
 from signoff.protocol import Verification
 from signoff.reviews import wire
 
+RESTORED = "ledger.restored"
 _CHAINED = ("seq", "type", "at", "thread_id", "review_id", "entry", "digest")
 
 
@@ -39,6 +42,12 @@ def append(
     return tx.head.seq
 
 
+def skip_lost_numbers(tx: Transaction) -> None:
+    """Before a `RESTORED` event. Readers may have numbers that the backup lacks, so go on from the
+    time in milliseconds, which no ledger has reached."""
+    tx.head = replace(tx.head, seq=max(tx.head.seq, round(time.time() * 1000)))
+
+
 def after(tx: Transaction, seq: int, thread_id: str, asker: str | None, limit: int) -> list[Any]:
     """Oldest first. With an `asker`, only what became of that person's own requests."""
     found = events.select().where(events.c.seq > seq).order_by(events.c.seq).limit(limit)
@@ -51,6 +60,15 @@ def after(tx: Transaction, seq: int, thread_id: str, asker: str | None, limit: i
     return list(tx.run(found))
 
 
+def content_of(row: Any) -> dict[str, Any]:
+    try:
+        return dict(json.loads(row.content))
+    except (ValueError, TypeError):
+        raise SignoffError(
+            f"Event {row.seq} in the ledger is damaged. See: signoff trail --verify"
+        ) from None
+
+
 def holds(tx: Transaction, head: Head) -> bool:
     """Whether the ledger has got as far as that head, by the same way."""
     found = tx.run(sa.select(events.c.hash).filter_by(seq=head.seq)).scalar()
@@ -59,31 +77,34 @@ def holds(tx: Transaction, head: Head) -> bool:
 
 def verify(tx: Transaction, known_hash: str) -> Verification:
     """`known_hash` is a head that was noted earlier. Without one, a rewritten chain passes."""
-    sound, met = Verification(0, ""), not known_hash
+    sound, last, met = Verification(0, ""), 0, not known_hash
+    why = "Events were removed from the end, or the chain was written anew."
     every = events.select().order_by(events.c.seq).execution_options(yield_per=500)
     for row in tx.run(every):
-        if flaw := _flaw(row, sound, tx.head):
-            return replace(sound, problem=flaw, seq=min(row.seq, sound.events + 1))
-        sound, met = Verification(row.seq, row.hash), met or row.hash == known_hash
-    if (sound.events, sound.head) != (tx.head.seq, tx.head.hash):
-        last = sound.events + (sound.events < tx.head.seq)
-        done = "removed" if last > sound.events else "changed"
-        return replace(sound, problem=f"Event {last} was {done}.", seq=last)
+        if flaw := _flaw(row, Head(last, sound.head), tx.head):
+            return replace(sound, problem=flaw, seq=min(row.seq, last + 1))
+        sound, last = Verification(sound.events + 1, row.hash), row.seq
+        met = met or row.hash == known_hash
+        if row.type == RESTORED:
+            why = f"A backup was restored at {row.at}, which lost any events after it was taken."
+    if (last, sound.head) != (tx.head.seq, tx.head.hash):
+        seq, done = (last + 1, "removed") if last < tx.head.seq else (last, "changed")
+        return replace(sound, problem=f"Event {seq} was {done}.", seq=seq)
     if not met:
-        why = "Events were removed from the end, or the chain was written anew."
         return replace(sound, problem=f"No event has the hash {known_hash}. {why}")
     return sound
 
 
-def _flaw(row: Any, sound: Verification, head: Head) -> str:
+def _flaw(row: Any, sound: Head, head: Head) -> str:
     which = f"Event {row.seq} ({row.type}, {row.at})"
-    if row.seq > head.seq or row.seq <= sound.events:
+    if row.seq > head.seq or row.seq <= sound.seq:
         return f"{which} was inserted."
-    if row.seq > sound.events + 1:
-        return f"Event {sound.events + 1} was removed."
+    chained = _hash(sound.hash, row._asdict()) == row.hash
+    if row.seq > sound.seq + 1 and not (row.type == RESTORED and chained):
+        return f"Event {sound.seq + 1} was removed."
     if _sha256(f"{row.salt}{row.content}") != row.digest:
         return f"{which} was changed."
-    if _hash(sound.head, row._asdict()) != row.hash:
+    if not chained:
         return f"{which} was changed or inserted, or the one before it was written anew."
     return ""
 

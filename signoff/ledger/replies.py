@@ -17,5 +17,5 @@ def put(tx: Transaction, key: str, request: str, entry: int, result: str) -> Non
     tx.put(replies, key=key, request=request, entry=entry, result=result, at=time.time())
 
 
-def forget_old(tx: Transaction) -> None:
-    tx.run(replies.delete().where(replies.c.at < time.time() - KEPT_SECONDS))
+def forget(tx: Transaction, older_than: float = KEPT_SECONDS) -> None:
+    tx.run(replies.delete().where(replies.c.at < time.time() - older_than))

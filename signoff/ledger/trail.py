@@ -1,6 +1,5 @@
 """The trail: a view of the events. An entry begins with one, and later ones say what came of it."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -24,7 +23,7 @@ _BY_KIND = {
     "repair": "thread.repaired",
     "debugging": "thread.debugged",
     "configuration": "policy.changed",
-    "restore": "ledger.restored",
+    "restore": events.RESTORED,
 }
 
 
@@ -73,12 +72,11 @@ def page(
 
 
 def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None) -> list[Event]:
-    found = sa.select(table.c.entry, table.c.content).where(table.c.entry.in_(numbers))
+    found = sa.select(table.c.seq, table.c.entry, table.c.content).order_by("seq")
+    found = found.where(table.c.entry.in_(numbers), table.c.seq <= (until or tx.head.seq))
     whole: dict[int, Any] = {}
-    for number, content in tx.run(
-        found.where(table.c.seq <= (until or tx.head.seq)).order_by("seq")
-    ):
-        whole[number] = whole.get(number, {}) | json.loads(content)
+    for row in tx.run(found):
+        whole[row.entry] = whole.get(row.entry, {}) | events.content_of(row)
     return [wire.load(Event, whole[number]) for number in numbers if number in whole]
 
 

@@ -21,4 +21,4 @@ def results_for(frame: Frame, rejections: Sequence[Reject]) -> list[Json]:
 def _has_not_begun(frame: Frame) -> bool:
     """Only a breakpoint or a gate proves it. Any other pause may come from among the tools."""
     held = bool(frame.held) and frame.held == frame.next
-    return not frame.begun and (held or gates.holds_all(frame))
+    return not (frame.begun or frame.may_have_run) and (held or gates.holds_all(frame))

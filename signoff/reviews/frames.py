@@ -43,6 +43,8 @@ class Frame:
     """The ids of the calls and interrupts that are known not to be shown as they are."""
     begun: bool = False
     """Whether the next step is known to have begun, although it looks like one that is held."""
+    may_have_run: bool = False
+    """Whether the ledger doubts that the step still waits, as after a restore."""
     on_server: "Frame | None" = None
     """The frame as the server has it, where this one shows a pause that Signoff keeps."""
 

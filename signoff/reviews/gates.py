@@ -73,7 +73,8 @@ def settled(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
     edits = {call.id: how.args for call, how in decided if isinstance(how, Edit)}
     messages[at] = turns.with_args(messages[at], edits)
     skipped = [(call, how) for call, how in decided if isinstance(how, Reject | Respond)]
-    return {"messages": messages + [conversation.result_for(*each) for each in skipped]}
+    results = [conversation.result_for(*each, may_have_run=frame.may_have_run) for each in skipped]
+    return {"messages": messages + results}
 
 
 def notes(shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[Call]) -> Json:

@@ -36,10 +36,13 @@ class Notes:
         """The review as it is shown: with its true age, its votes and any doubt."""
         review = ballots.of(review).original
         review = replace(review, since=self.since.get(review.id, review.since))
-        doubt = RESTORED if self.restored and review.since < self.restored else self.doubt
+        doubt, stored = self.doubt, self.ballots.get(review.id, {})
+        if self.restored and review.since < self.restored:
+            # A new id, so that a decision which is sent again does not count without the warning.
+            revision = max(stored.get("revision", 0), round(self.restored.timestamp() * 1000))
+            doubt, stored = RESTORED, stored | {"revision": revision}
         if doubt and doubt not in review.warnings:
             review = replace(review, warnings=(doubt, *review.warnings))
-        stored = self.ballots.get(review.id)
         return ballots.shown(ballots.load(review, stored), frames) if stored else review
 
 

@@ -22,7 +22,7 @@ from signoff.reviews import (
 from signoff.reviews.conversation import is_conversation, last_turn
 from signoff.reviews.frames import EDITED_CALLS, Frame, read_frames
 from signoff.reviews.messages import read_messages
-from signoff.reviews.notes import Notes
+from signoff.reviews.notes import Notes, in_doubt
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import (
@@ -126,7 +126,10 @@ class Thread:
         return tuple(message for message in self.said if message.id not in old)
 
     def noted(self, notes: Notes) -> "Thread":
-        return replace(self, reviews=tuple(notes.on(each, self.frames) for each in self.reviews))
+        reviews, frames = tuple(notes.on(each, self.frames) for each in self.reviews), self.frames
+        if any(map(in_doubt, reviews)):
+            frames = tuple(replace(frame, may_have_run=True) for frame in frames)
+        return replace(self, reviews=reviews, frames=frames)
 
     def mark_for(self, review: Review) -> list[Any]:
         """What `last_decided` is to be once the review has been decided."""

@@ -73,6 +73,7 @@ async def gated(app: Starlette, up: Up | None = None) -> AsyncIterator[None]:
         if up and up.recover:
             await up.recover(clock.service.client, restored)
         await upgrade.import_once(clock.service)
+        await clock.finish_deliveries()
         await running.enter_async_context(clock.running())
         installation.has_gate = True
         yield

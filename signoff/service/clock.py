@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import partial
 
 from signoff.channels.dispatch import Dispatcher
@@ -22,6 +22,7 @@ from signoff.service.turns import Attempt
 _PACE = {True: (0.1, 1.0), False: (0.3, 1.0)}
 _LONGEST_REST_SECONDS = 2.5
 _LEASE_SECONDS, _TIDY_SECONDS, _AGAIN_SECONDS = 6.0, 600.0, 5.0
+_START_SECONDS = 10.0
 _RULES_AT_ONCE = 3
 
 
@@ -101,9 +102,7 @@ class Clock:
         held, due = await service.ledger.read(
             lambda tx: (deliveries.on(tx), reviews.due(tx, now, room))
         )
-        for thread_id, each in held.items():
-            if not service.lock(thread_id).locked() and (service.alone or each.until < now):
-                self._start(thread_id, partial(self._take_over, thread_id))
+        self._take_over_lapsed(held)
         if policy and service.governed:
             for review_id in due:
                 self._start(review_id, partial(self._enforce, review_id, policy))
@@ -112,6 +111,22 @@ class Clock:
         if now - self._tidied > _TIDY_SECONDS:
             await service.ledger.write(_tidy)
             self._tidied = now
+
+    async def finish_deliveries(self) -> None:
+        """At the start, so that no review is listed whose decision a crash has only delayed."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):
+                while True:
+                    self._take_over_lapsed(await self.service.ledger.read(deliveries.on))
+                    if not self._jobs:
+                        return
+                    await asyncio.wait(self._jobs.values())
+
+    def _take_over_lapsed(self, held: Mapping[str, deliveries.Delivery]) -> None:
+        service = self.service
+        for thread_id, each in held.items():
+            if not service.lock(thread_id).locked() and (service.alone or each.until < time.time()):
+                self._start(thread_id, partial(self._take_over, thread_id))
 
     async def _leads(self) -> bool:
         service, now = self.service, time.time()
@@ -164,5 +179,5 @@ def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
 
 
 def _tidy(tx: Transaction) -> None:
-    replies.forget_old(tx)
+    replies.forget(tx)
     threads.forget_resting(tx)

@@ -3,7 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
-from signoff.ledger import deliveries, events, facts, threads, trail, votes
+from signoff.ledger import deliveries, events, facts, replies, threads, trail, votes
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.reviews.events import Event
@@ -22,12 +22,12 @@ async def check(service: Service, *, declared: bool) -> datetime | None:
             return "The server was started with --restored."
         if file and kept is None and tx.head.seq:
             return f"The ledger has been used, and {file.path} is missing."
-        return (
-            "" if events.holds(tx, kept or Head()) else "The database is behind the ledger's head."
-        )
+        if events.holds(tx, kept or Head()):
+            return ""
+        return "The database lacks events that were written to it, as a restored backup does."
 
     if reason := await ledger.read(why):
-        log.warning("%s So nothing that waits or was under way goes on by itself.", reason)
+        log.warning("%s %s", reason, RESTORED)
         await ledger.write(_stop_everything, service, reason)
     elif file:
         # So that a crash just after the first event is not taken for a restore.
@@ -38,6 +38,8 @@ async def check(service: Service, *, declared: bool) -> datetime | None:
 
 def _stop_everything(tx: Transaction, service: Service, reason: str) -> None:
     facts.put(tx, "restored", datetime.now(UTC))
+    replies.forget(tx, older_than=0)
+    events.skip_lost_numbers(tx)
     trail.add(tx, Event("restore", "applied", "signoff up", False, "", detail=reason))
     for held in deliveries.on(tx).values():
         courier_of(service, held).in_doubt(tx, RESTORED)

@@ -245,7 +245,7 @@ def _events(
     tx: Transaction, after: int, thread_id: str, asker: str | None, limit: int
 ) -> list[Json]:
     def item(row: Any) -> Json:
-        data = trail.get(tx, row.entry, row.seq).dump() if row.entry else json.loads(row.content)
+        data = trail.get(tx, row.entry, row.seq).dump() if row.entry else events.content_of(row)
         named = {key: getattr(row, key) for key in ("seq", "type", "at", "thread_id", "review_id")}
         return named | {"by": data.get("by", ""), "hash": row.hash, "data": data}
 

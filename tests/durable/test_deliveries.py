@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from signoff import Approve, Desk, Edit, Reject, Respond, SignoffError
+from signoff import Approve, Desk, Edit, Reject, Respond, SignoffError, Stale
 from signoff.reviews.notes import RESTORED
 from tests.support import crashing, stack, world
 from tests.support.foreign import script
@@ -185,7 +185,13 @@ async def test_a_restored_backup_repeats_nothing(team, head_too):
 
     with team.blocking("reviewer") as desk:
         waiting = {review.thread_id: review for review in desk.waiting()}
+        with pytest.raises(Stale):  # as it was sent before the restore
+            desk.decide(voted.id, Approve())
         assert desk.decide(waiting[voted.thread_id], Approve()).status == "counted"
+        desk.decide(waiting[by_rule.thread_id], Reject("It has run."))
+        assert [m.unknown for m in desk.thread(by_rule.thread_id).messages if m.call] == [True]
+        assert desk.verify_trail().problem == ""
+    assert "is from a backup" in (team.folder / "printed.txt").read_text()
     for review in reviews:
         now = waiting[review.thread_id]
         assert RESTORED in (*now.warnings, now.error), review.graph

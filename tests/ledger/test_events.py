@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
+from signoff.errors import SignoffError
 from signoff.ledger import events, trail
 from signoff.reviews.events import Event
 
@@ -56,6 +57,14 @@ async def test_the_first_event_that_was_tampered_with_is_named(ledger, five):
             True,
         ), name
     assert (await ledger.read(events.verify, five.head)) == five
+
+
+async def test_a_damaged_event_is_named_to_whoever_reads_it(ledger):
+    await ledger.write(trail.add, Event("vote", "counted", "alice", False, "t"))
+    await ledger.write(lambda tx: tx.run(sa.text("UPDATE signoff_events SET content = 'oops'")))
+
+    with pytest.raises(SignoffError, match="Event 1 in the ledger is damaged"):
+        await ledger.read(trail.get, 1)
 
 
 async def test_only_a_head_that_was_kept_shows_a_chain_that_was_written_anew(ledger, five):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from signoff.ledger import events
+from signoff.ledger import events, schema
 from signoff.ledger.database import Ledger
 from signoff.ledger.head import Head, HeadFile
 from signoff.service import restoring
@@ -34,3 +34,17 @@ async def test_a_restore_is_noticed_once_and_remembered(tmp_path, happen, declar
 
     assert (bool(at), await restoring.check(service, declared=False)) == (restored, at)
     await service.ledger.close()
+
+
+async def test_a_reader_who_was_ahead_of_the_backup_misses_nothing(ledger):
+    await ledger.write(events.append, "test", {})
+
+    await restoring.check(Service(ledger, None), declared=True)
+
+    later = await ledger.read(events.after, 1_000_000, "", None, 10)
+    verified, lost = [await ledger.read(events.verify, head) for head in ("", "a lost head")]
+    assert [row.type for row in later] == ["ledger.restored"]
+    assert (verified.events, verified.problem) == (2, "")
+    assert "A backup was restored" in lost.problem
+    await ledger.write(lambda tx: tx.delete(schema.events, seq=1))
+    assert (await ledger.read(events.verify, "")).problem == "Event 1 was removed."

@@ -88,7 +88,7 @@ def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Pl
     for call, action, decision in zip(calls, review.actions, decisions, strict=True):
         langchain_format.check_allowed(action, decision)
         if isinstance(decision, Reject | Respond):
-            results.append(conversation.result_for(call, decision))
+            results.append(conversation.result_for(call, decision, may_have_run=frame.may_have_run))
         else:
             args = edited(action, decision) if isinstance(decision, Edit) else call.args
             to_run.append({"name": call.name, "args": args, "id": call.id, "type": "tool_call"})
