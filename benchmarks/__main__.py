@@ -6,7 +6,7 @@ import sys
 from benchmarks.table import HEAD
 
 NAMES = ("startup", "preview", "listing", "search", "guard", "trail", "notifications")
-NAMES += ("console", "load", "crash")
+NAMES += ("console", "load", "crash", "gateway")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}, only {', '.join(NAMES)}.")

@@ -30,6 +30,12 @@ class NotFound(Invalid):
     status = 404
 
 
+class TooLarge(Invalid):
+    """The request is over a limit of size."""
+
+    status = 413
+
+
 class Stale(SignoffError):
     """The review no longer waits, so this decision changed nothing."""
 

@@ -10,8 +10,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from signoff.errors import Invalid
 
-DEFAULT_PORT, CONSOLE_PORT = 2024, 8501
+DEFAULT_PORT, GATEWAY_PORT, CONSOLE_PORT = 2024, 2025, 8501
 STATE_FILE, LEDGER_FILE, HEAD_FILE = "state.db", "ledger.db", "ledger-head.json"
+GATEWAY_FILE = "gateway.db"
 # Before a reload, `signoff up` makes this file, and its server deletes it when no run is under way.
 IDLE_FILE = "awaiting-idle"
 
@@ -50,6 +51,11 @@ class ServerSettings(Settings):
     config: Path = Path("signoff.toml")
     deployment: Path | None = None
     """In place of `langgraph.json`."""
+    open: bool = False
+    """Lets a server start with no users, although it has had some."""
+    behind_gateway: bool = False
+    """The rules are held by `signoff gateway`, and not in this deployment."""
+    upstream_token: SecretStr | None = None
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
     @property

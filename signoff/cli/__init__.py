@@ -5,6 +5,7 @@ import typer
 from signoff.cli import (
     chatting,
     checking,
+    gateway,
     project,
     reviewing,
     serving,
@@ -27,6 +28,7 @@ app = typer.Typer(
 for function in (
     serving.up,
     serving.console,
+    gateway.gateway,
     chatting.chat,
     reviewing.list_,
     reviewing.show,

@@ -1,20 +1,25 @@
 """`signoff check`: what is wrong with the configuration, and which rule governs an action."""
 
+import contextlib
+import os
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pathspec import GitIgnoreSpec
 
 from signoff import config
 from signoff.cli import output
 from signoff.cli.command import AsJson
+from signoff.config.deployment import ADD_SIGN_IN, ADD_THE_GATE, Deployment
 from signoff.errors import Invalid
 from signoff.reviews import Action, Preview, Review
 from signoff.reviews.arguments import check_schema, parse_object
 from signoff.rules import Policy
 from signoff.rules.conditions import PREVIEW
-from signoff.settings import ServerSettings
+from signoff.settings import ServerSettings, read_text
 from signoff.text import folded
 
 _PREVIEW_TYPES = {
@@ -54,6 +59,7 @@ def check(
         )
         governed = _governed(policy, graph, action if tool else None, node, requester)
     mode, notes = "team" if policy.team else "open", [doubt.words for doubt in loaded.notes]
+    notes += _on_deploying(path) if policy.team else []
     if as_json:
         return output.print_json({"mode": mode, "notes": notes, "governed_by": governed})
     counts = f"{mode} mode, users: {len(policy.people)}, rules: {len(policy.rules)}"
@@ -65,6 +71,28 @@ def check(
     for rule in governed:
         output.say(f"The example is governed by {rule}", "bold")
     return None
+
+
+def _on_deploying(path: Path) -> Iterator[str]:
+    """Raises `Invalid` where the deployment seems to hold the rules, and would not."""
+    settings = ServerSettings()
+    deployment = Deployment.beside(path, settings)
+    if settings.behind_gateway or not deployment.given:
+        return
+    if deployment.has_auth != deployment.has_gate:
+        raise Invalid(
+            f"Only `signoff up` would hold the rules of {path}. For any other server, "
+            f"{ADD_THE_GATE if deployment.has_auth else ADD_SIGN_IN}. If `signoff gateway` holds "
+            "them, set SIGNOFF_BEHIND_GATEWAY=true."
+        )
+    if not deployment.has_gate:
+        yield f"Only `signoff up` and `signoff gateway` hold the rules. Else {ADD_THE_GATE}."
+        return
+    for name in (".gitignore", ".dockerignore"):
+        with contextlib.suppress(OSError):
+            ignored = GitIgnoreSpec.from_lines(read_text(deployment.folder / name).splitlines())
+            if ignored.match_file(os.path.relpath(path, deployment.folder)):
+                yield f"{name} names {path.name}, so a build would deploy no rules. Take it out."
 
 
 def _preview(rows: int | None, typed: str) -> Preview | None:

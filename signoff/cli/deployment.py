@@ -12,12 +12,12 @@ from signoff import config as configuration
 from signoff.certificates import trust_private_authority
 from signoff.cli import output, unsupported
 from signoff.cli.environment import DOTENV, Files
+from signoff.config.deployment import FILE as FILE
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
 from signoff.reviews.review import Json
 from signoff.settings import StateSettings, present, read_text
 
-FILE = "langgraph.json"
 _GUARD, _APP, _WIRING = "signoff.guard:auth", "signoff.durable.app:app", "signoff.durable.wiring"
 DURABLE: Json = {
     "checkpointer": {"path": f"{_WIRING}.checkpointer"},
@@ -123,18 +123,17 @@ def _ignored(config: Json) -> list[str]:
 
 def _add_guard(config: Json) -> bool:
     """Returns whether every caller must sign in."""
-    rules = StateSettings().config
-    auth = config["auth"] = config.get("auth") or {"path": _GUARD}
-    if auth.get("path") != _GUARD:
-        also = f", and the users and rules of {rules} are not enforced" * rules.exists()
-        output.warn(f"{FILE} has its own auth, which stays in force. The guard is off{also}.")
-        return bool(auth.get("path") and auth.get("disable_studio_auth"))
+    auth = config["auth"] = config.get("auth") or {}
+    auth["path"], loaded = auth.get("path") or _GUARD, configuration.load()
+    for note in loaded.notes:
+        output.warn(note.words)
+    if loaded.policy.own_auth:
+        if not loaded.policy.team:
+            output.warn(f"{FILE} has its own auth. The guard is off until signoff.toml has a rule.")
+        return loaded.policy.team or bool(auth.get("disable_studio_auth"))
     # Or the server would let in whoever sends Studio's header, without asking the guard.
     auth["disable_studio_auth"] = True
     config["http"] = {"cors": read(BUNDLED / FILE)["http"]["cors"]} | config.get("http", {})
-    loaded = configuration.load(rules)
-    for note in loaded.notes:
-        output.warn(note.words)
     return loaded.policy.team
 
 
@@ -142,9 +141,7 @@ def _add_durability(config: Json, variables: dict[str, str]) -> bool:
     """Returns False where the project keeps its state itself."""
     saver, store, http = (config.setdefault(key, {}) for key in ("checkpointer", "store", "http"))
     theirs = {"app": http.get("app"), "index": store.get("index"), "serde": saver.get("serde")}
-    variables["SIGNOFF_THEIRS"] = json.dumps(
-        theirs | {"gated": config["auth"].get("path") == _GUARD}
-    )
+    variables["SIGNOFF_THEIRS"] = json.dumps(theirs)
     _ = StateSettings().ledger  # a mistake in it is named here, and not in the server's log
     if saver.get("path") or saver.get("backend", "default") != "default" or store.get("path"):
         output.warn(

@@ -32,7 +32,7 @@ def watch(
         addresses.sender(address)
     links, stop = links_to(console_url or ClientSettings().console_url), threading.Event()
     processes.on_stop(stop.set)
-    _log_to_terminal()
+    log_to_terminal()
     said: set[str] | None = None
     with BlockingDesk(url, token=token) as desk:
         while not stop.is_set():
@@ -64,7 +64,7 @@ class _Literal(logging.Formatter):
         return visible(super().format(record))
 
 
-def _log_to_terminal() -> None:
+def log_to_terminal() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Literal("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from signoff.config import addresses
 from signoff.config.places import Places
 from signoff.errors import Invalid
-from signoff.rules import Policy, Rule
+from signoff.rules import Policy, Rule, conditions
 from signoff.rules.people import ADMIN, BUILT_IN, REVIEWER
 from signoff.rules.rule import fits
 
@@ -21,6 +21,10 @@ class Doubt:
 
 def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[Doubt]:
     """`graphs` are those of the deployment, where they are known."""
+    yield from _of_tenants(policy, places)
+    if policy.own_auth and policy.oidc:
+        said = "the deployment's own auth signs people in, so this would do nothing. Delete it."
+        yield Doubt(f"{places.of(('oidc',))}: {said}")
     held = {role for person in policy.people for role in person.roles}
     named = {role for rule in policy.rules for role in rule.roles}
     needed = named | set(BUILT_IN)
@@ -40,17 +44,17 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
             except Invalid as error:  # only the watcher's machine needs the variables
                 yield Doubt(f"{places.of(where, 'notify')}: {error}", not addresses.unset(address))
         able = sum(person.has(*rule.roles) for person in policy.people)
-        if policy.team and not policy.oidc and able < rule.approvals:
+        if policy.team and not policy.has_unlisted_people and able < rule.approvals:
             said = f"it needs {rule.approvals} with the role {' or '.join(rule.roles)}, and {able} "
             said += f"can approve. Add more: signoff user add NAME --role {rule.roles[0]}"
             yield Doubt(f"{places.of(where, 'roles')}: {said}", mistake=False)
-        for role in () if policy.oidc else set(rule.roles) - held - set(BUILT_IN):
+        for role in () if policy.has_unlisted_people else set(rule.roles) - held - set(BUILT_IN):
             for meant in difflib.get_close_matches(role, held | set(BUILT_IN), n=1, cutoff=0.8):
                 said = f"nobody has the role {role!r}. Did you mean {meant}?"
                 # Where rules name both, they may be two roles, of which one has nobody at present.
                 yield Doubt(f"{places.of(where, 'roles')}: {said}", mistake=meant not in named)
     governs_all = any(_covers(rule, Rule()) for rule in policy.rules)
-    if policy.team and not (policy.oidc or governs_all or held & {REVIEWER, ADMIN}):
+    if policy.team and not (policy.has_unlisted_people or governs_all or held & {REVIEWER, ADMIN}):
         said = "nobody has the role reviewer, so nobody can approve what no rule matches."
         yield Doubt(f"{places.of(())}: {said}", mistake=False)
     for person in policy.people:
@@ -58,6 +62,22 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
             for meant in difflib.get_close_matches(role, needed, n=1, cutoff=0.8):
                 said = f"no rule names the role {role!r}. Did you mean {meant}?"
                 yield Doubt(f"{places.of(('users', person.name), 'roles')}: {said}")
+
+
+def _of_tenants(policy: Policy, places: Places) -> Iterator[Doubt]:
+    key = policy.tenant
+    if key and not (policy.has_unlisted_people or any(each.tenant for each in policy.people)):
+        said = f'no user has {key}. Give each one attributes = {{ {key} = "…" }}.'
+        yield Doubt(f"{places.of((), 'tenant')}: {said}")
+    for rule in policy.rules:
+        where, named = ("rule", rule.number), conditions.attributes_in(rule.when)
+        for name in named - {key}:
+            said = f"attributes has only what `tenant` names, and not {name}."
+            yield Doubt(f"{places.of(where, 'when')}: {said}")
+        if key and rule.notify and key not in named:
+            said = "this would be told of every tenant's reviews. Give the rule one tenant, as in "
+            said += f"when = \"attributes.{key} == 'acme'\"."
+            yield Doubt(f"{places.of(where, 'notify')}: {said}")
 
 
 def _covers(first: Rule, later: Rule) -> bool:

@@ -41,8 +41,7 @@ def explain(error: ErrorDetails) -> Mistake:
     if kind == "unexpected_keyword_argument":
         return Mistake(table, key, _unknown(str(key), table))
     if kind == "dataclass_type" and table == ("users",):
-        keys = " and ".join(_keys(where))
-        return Mistake(where, "", f"write each user as [users.NAME], with {keys}.")
+        return Mistake(where, "", "write each user as [users.NAME], with roles and token_sha256.")
     if kind == "dataclass_type" and isinstance(key, int):
         table, key, kind = table[:-1], table[-1], "tuple_type"
     header = ".".join(part for part in (*table, key) if isinstance(part, str))
@@ -60,6 +59,8 @@ def _unknown(key: str, table: Where) -> str:
     hint = f"Known here: {', '.join(known)}."
     if near := difflib.get_close_matches(folded(key), known, n=1, cutoff=0.7):
         hint = f"Did you mean {near[0]}?"
+    elif table and key == "tenant":
+        hint = "It belongs at the top of the file, before any line in brackets."
     elif key in _keys(("rule", 1)):
         hint = "It belongs under a [[rule]] line."
     return f"{one_line(key, 60)!r} is not known. {hint}"

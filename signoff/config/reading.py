@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class Config:
     tokens: Mapping[str, Person] = field(default_factory=dict, repr=False)
     """By their hashes."""
     oidc: Oidc | None = None
+    entries: Mapping[str, Person] = field(default_factory=dict, repr=False)
+    """The users whom something else signs in, by their exact names."""
     notes: tuple[Doubt, ...] = field(default=(), compare=False)
     """What may only be unfinished, such as a role that too few people have yet."""
 
@@ -53,11 +55,12 @@ def text_of(path: Path) -> str:
         raise Invalid(f"{path} cannot be read: {error.strerror}. Check SIGNOFF_CONFIG.") from None
 
 
-def parse(text: str, path: Path) -> Config:
+def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
     """Raises `Invalid` with one line for each mistake."""
     given = document(text, path)
     # By what was typed, so that one mistake among the users is not reported for every rule.
-    context = FromFile(team=bool(given.get("users")) or "oidc" in given)
+    governs = own_auth and bool(given.get("rule") or given.get("tenant"))
+    context = FromFile(team=governs or bool(given.get("users")) or "oidc" in given)
     mistakes = list(_repeated_users(given.get("users")))
     try:
         file = _FILE.validate_python(given, extra="forbid", context=context)
@@ -65,13 +68,18 @@ def parse(text: str, path: Path) -> Config:
         mistakes += map(explain, error.errors())
     if mistakes:
         raise Invalid(report(mistakes, Places(path, text)))
-    people, tokens = [], {}
+    people, tokens, entries = [], {}, {}
     for name, user in file.users.items():
-        people.append(Person(name, user.roles, key=digest(user.token_sha256)[:16]))
-        if user.token_sha256:
+        key, tenant = digest(user.token_sha256)[:16], user.attributes.get(file.tenant, "")
+        people.append(Person(name, user.roles, key=key, tenant=tenant))
+        if user.token_sha256 and not own_auth:
             tokens[user.token_sha256] = people[-1]
+        else:
+            entries[name] = people[-1]
     rules = tuple(Rule(**vars(table), number=n) for n, table in enumerate(file.rule, 1))
-    return Config(Policy(context.team, rules, tuple(people), bool(file.oidc)), tokens, file.oidc)
+    policy = Policy(context.team, rules, tuple(people), bool(file.oidc))
+    policy = replace(policy, own_auth=own_auth, tenant=file.tenant)
+    return Config(policy, tokens, file.oidc, entries)
 
 
 def document(text: str, path: Path) -> dict[str, Any]:

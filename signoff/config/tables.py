@@ -9,7 +9,7 @@ from pydantic import Field
 from signoff.config.oidc import Oidc
 from signoff.errors import Invalid
 from signoff.rules.rule import RuleTable
-from signoff.rules.values import Name, Roles, text, typed
+from signoff.rules.values import Name, Roles, needs_people, text, typed
 
 FORMAT = 1
 MOST_RULES = 500
@@ -27,15 +27,27 @@ def _token_hash(value: Any) -> str:
     return digits
 
 
+def _attribute_name(value: Any) -> str:
+    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name := text(value)):
+        raise Invalid('must name an attribute in letters, digits and _, such as "org_id".')
+    return name
+
+
+def _attribute(value: Any) -> str:
+    return str(value) if type(value) is int else text(value)
+
+
 @dataclass(frozen=True)
 class User:
     roles: Roles = ()
+    attributes: dict[str, Annotated[str, typed(_attribute)]] = field(default_factory=dict)
     token_sha256: Annotated[str | None, typed(_token_hash)] = None
 
 
 @dataclass(frozen=True)
 class File:
     format: Annotated[int, typed(_format)] = FORMAT
+    tenant: Annotated[str, typed(_attribute_name), needs_people()] = ""
     users: dict[Name, User] = field(default_factory=dict)
     oidc: Oidc | None = None
     rule: Annotated[tuple[RuleTable, ...], Field(max_length=MOST_RULES)] = ()

@@ -9,22 +9,18 @@ import importlib
 import json
 import runpy
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from langgraph_api import serde
 from langgraph_runtime_inmem.queue import get_num_workers
-from langgraph_sdk import get_client
 from starlette.applications import Starlette
-from starlette.requests import Request
 from starlette.routing import BaseRoute, Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.durable import exactness
-from signoff.errors import Invalid
-from signoff.server.asgi import ProblemResponse, checked_body, replaying, wrap_api
-from signoff.server.hosting import Up, gated
+from signoff.guard import installation
+from signoff.server.hosting import gated
+from signoff.server.lifespan import Up
 from signoff.settings import HEAD_FILE, IDLE_FILE, StateSettings
 
 _settings = StateSettings()
@@ -50,14 +46,7 @@ async def _lifespan(outermost: Starlette) -> AsyncIterator[Any]:
         state = await running.enter_async_context(_their_lifespan(outermost))
         if crash_safety := getattr(app.state, "crash_safety", None):
             up = await running.enter_async_context(crash_safety(up))
-        if theirs.get("gated"):
-            await running.enter_async_context(gated(app, up))
-        else:
-            wrap_api(app, _limit_nesting)
-            if up.recover:
-                await up.recover(
-                    get_client(api_key=None), datetime.now(UTC) if up.restored else None
-                )
+        await running.enter_async_context(gated(app, up))
         running.callback(asyncio.create_task(_say_when_idle(_settings.home / IDLE_FILE)).cancel)
         yield state
 
@@ -76,19 +65,6 @@ def _is_unguarded(route: BaseRoute) -> bool:
     return module.startswith("langgraph_runtime_inmem")
 
 
-def _limit_nesting(inner: ASGIApp) -> ASGIApp:
-    """The gate does this where there is one."""
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if scope["type"] == "http":
-                receive = replaying(await checked_body(Request(scope, receive)), receive)
-        except Invalid as error:
-            return await ProblemResponse(error)(scope, receive, send)
-        return await inner(scope, receive, send)
-
-    return serve
-
-
+installation.is_mounted = True
 app: Starlette = _load(theirs["app"]) if theirs.get("app") else Starlette()
 _their_lifespan, app.router.lifespan_context = app.router.lifespan_context, _lifespan

@@ -111,7 +111,7 @@ def _goes_on(run: Row, moved: bool, harmless: bool) -> bool:
         return False
     if moved:  # its answer has been used, and must not meet another pause
         asked["command"] = None
-        for key in ("checkpoint_id", "checkpoint_ns", "checkpoint_map"):
+        for key in runs.CHECKPOINT_KEYS:
             asked["config"]["configurable"].pop(key, None)
     return True
 

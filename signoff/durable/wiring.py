@@ -24,8 +24,8 @@ from signoff.durable.registry import Registry
 from signoff.durable.serializer import Serializer
 from signoff.durable.store import Store
 from signoff.durable.tables import Tables, only_threads
-from signoff.server.asgi import wrap_api
-from signoff.server.hosting import Up
+from signoff.server.asgi import behind_auth, put_behind_auth
+from signoff.server.lifespan import Up
 from signoff.settings import STATE_FILE, StateSettings
 
 _FLUSH_SECONDS, _GRACE_SECONDS = 0.5, 5
@@ -80,8 +80,8 @@ async def _crash_safety(up: Up) -> AsyncIterator[Up]:
         await restart.reconcile(client, _database, _registry, restored)
         running.callback(asyncio.create_task(_keep_flushing()).cancel)
 
-    wrap_api(app, lambda api: requests.narrowed(requests.step_by_step(api)))
-    wrap_api(app, lambda api: requests.in_turn(requests.saving(api, _registry)))
+    api = requests.narrowed(requests.step_by_step(behind_auth(app)))
+    put_behind_auth(app, requests.in_turn(requests.saving(api, _registry)))
     running = contextlib.ExitStack()
     try:
         database = _settings.postgres or _settings.home / STATE_FILE

@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
         # Not an `Exception`: Aegra would log that, and then let everyone in.
         raise SystemExit(
             "Signoff's guard runs only in LangGraph's own server. In another, no rule would hold. "
-            'Take "auth" out of this langgraph.json, or give it auth of your own.'
+            'Take "auth" out of this langgraph.json, and put `signoff gateway` before the server.'
         )
     from signoff.guard import installation
     from signoff.guard.authentication import auth

@@ -14,7 +14,7 @@ auth = Auth()
 async def _authenticate(headers: dict[bytes, bytes], scope: dict[str, Any]) -> Any:
     try:
         installation.check_gate()
-        return await callers.authenticate(headers)
+        return await callers.authenticate(headers, cors=installation.section("http").get("cors"))
     except SignoffError as error:
         scope[installation.REFUSAL] = error
         status = 401 if isinstance(error, SignedOut) else 403

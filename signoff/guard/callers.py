@@ -11,44 +11,53 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from signoff.config import Config, users
-from signoff.errors import Refused, SignedOut
-from signoff.guard import configuration, oidc
-from signoff.guard.configuration import settings
-from signoff.rules import Caller, Person
-from signoff.rules.people import BUILT_IN
+from langgraph_sdk.auth.types import StudioUser
 
-_STUDIO = re.compile(r"https://([a-z]+\.)?smith\.langchain\.com")
+from signoff.config import Config, users
+from signoff.errors import Invalid, Refused, SignedOut
+from signoff.guard import claims, configuration, oidc
+from signoff.guard.configuration import settings
+from signoff.reviews.review import Json
+from signoff.rules import Caller, Person, values
+from signoff.rules.people import BUILT_IN, SERVICE
+
+STUDIO = re.compile(r"https://([a-z]+\.)?smith\.langchain\.com")
 # As on a server without auth. A name here would become every run's `user_id`.
 ANYONE = ""
+_THE_SERVER = "(the server)"
 _LONGEST_TOKEN = 16_384
 
 
-async def authenticate(headers: Mapping[bytes, bytes]) -> Any:
+async def authenticate(
+    headers: Mapping[bytes, bytes], *, local: bool = settings.local, cors: Any = None
+) -> Json:
     """The user, as the server keeps it with each run. It never holds the token."""
     config = await configuration.current()
     if not config.policy.team:
-        return admit(headers, local=settings.local)
+        return {"identity": admit(headers, local=local, cors=cors)}
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
         raise _no_token()
     if not (person := config.tokens.get(users.hash_of(token))):
         if not config.oidc or token.startswith(users.TOKEN_PREFIX):
             raise SignedOut("Sign-in needed: the token is not known, or its user was removed.")
-        person = await asyncio.to_thread(oidc.verify, token, config.oidc, _known_roles(config))
+        roles, tenant = _known_roles(config), config.policy.tenant
+        person = await asyncio.to_thread(oidc.verify, token, config.oidc, roles, tenant)
     signed_in = "listed" if person.listed else "with roles"
-    user = {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
+    user: Json = {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
     profile = {"id": person.id, "label": person.label, "aliases": person.aliases}
     if not person.id:
         return user
-    return user | {"signoff_profile": profile, "signoff_until": oidc.good_until(token)}
+    user |= {"signoff_profile": profile, "signoff_tenant": person.tenant}
+    return user | {"signoff_until": oidc.good_until(token)}
 
 
-async def of_inner_call(headers: Mapping[bytes, bytes]) -> tuple[Any, Sequence[str]]:
-    """The user and permissions of a call that a project's own route makes to the server."""
-    team = (await configuration.current()).policy.team
-    user = await authenticate(headers) if team else {"identity": ANYONE}
-    return user, user.get("permissions", ())
+async def of_inner_call(headers: Mapping[bytes, bytes]) -> Json | None:
+    """The user of a call that a project's own route makes. Its own auth knows none for those."""
+    policy = (await configuration.current()).policy
+    if policy.own_auth:
+        return None
+    return await authenticate(headers) if policy.team else {"identity": ANYONE}
 
 
 def has_expired(user: Any) -> bool:
@@ -56,8 +65,11 @@ def has_expired(user: Any) -> bool:
 
 
 async def identify(user: Any, permissions: Sequence[str]) -> Caller:
-    policy, name = (await configuration.current()).policy, str(user.identity)
-    signed_in = getattr(user, "signoff", None)
+    config = await configuration.current()
+    if (policy := config.policy).own_auth:
+        you = _of_own_auth(user, permissions, config) if policy.team else Person("")
+        return Caller(replace(policy, you=you), verified=policy.team)
+    name, signed_in = str(user.identity), getattr(user, "signoff", None)
     # A local server takes Studio's header at its word.
     verified = bool(signed_in or (name != ANYONE and not settings.local))
     if not verified:
@@ -65,13 +77,42 @@ async def identify(user: Any, permissions: Sequence[str]) -> Caller:
             raise _no_token()
         return Caller(policy, verified=False)
     if signed_in == "with roles" and policy.oidc:
-        profile = getattr(user, "signoff_profile", {})
-        you = Person(name, tuple(permissions), listed=False, **profile)
+        profile, tenant = getattr(user, "signoff_profile", {}), getattr(user, "signoff_tenant", "")
+        you = Person(name, tuple(permissions), listed=False, tenant=tenant, **profile)
+        you = _with_entry(you, config)
     elif signed_in == "with roles":
         raise _no_token()
     else:
         you = policy.person(name)
     return Caller(replace(policy, you=you), verified=True)
+
+
+def _of_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Person:
+    if user is None:
+        return Person(_THE_SERVER, (SERVICE,), listed=False)
+    # A local server takes Studio's header at its word.
+    if (isinstance(user, StudioUser) and settings.local) or not user.is_authenticated:
+        raise SignedOut("Sign-in needed: this server has rules, so sign in as its own apps do.")
+    try:
+        name = values.name(str(user.identity))
+    except Invalid as error:
+        raise Refused(f"The identity that this server's auth gave {error}") from None
+    named = getattr(user, "roles", None)
+    groups = [*permissions, *(named if isinstance(named, list | tuple | set) else [named])]
+    tenant = claims.tenant(getattr(user, config.policy.tenant, None))
+    roles = claims.roles(groups, _known_roles(config))
+    return _with_entry(Person(name, roles, listed=False, tenant=tenant), config)
+
+
+def _with_entry(person: Person, config: Config) -> Person:
+    """With what `signoff.toml` adds. Whoever lacks the tenant's attribute has no role unless there:
+    a misspelt one would otherwise make all the tenants one."""
+    if not (entry := config.entries.get(person.name)):
+        return replace(person, roles=()) if config.policy.tenant and not person.tenant else person
+    person = replace(person, tenant=person.tenant or entry.tenant)
+    if person.roles:
+        return replace(person, roles=tuple(dict.fromkeys([*person.roles, *entry.roles])))
+    return replace(person, roles=entry.roles, listed=True, key=entry.key)
 
 
 def _no_token() -> SignedOut:
@@ -86,8 +127,8 @@ def _known_roles(config: Config) -> set[str]:
     return set(BUILT_IN).union(*named)
 
 
-def admit(headers: Mapping[bytes, bytes], *, local: bool) -> str:
-    """In open mode."""
+def admit(headers: Mapping[bytes, bytes], *, local: bool, cors: Any = None) -> str:
+    """In open mode. `cors` is the deployment's, which may name pages of its own."""
     if not local:
         raise Refused(
             "This server admits only callers that the platform has verified. Send a LangSmith API "
@@ -95,10 +136,13 @@ def admit(headers: Mapping[bytes, bytes], *, local: bool) -> str:
             "verifies nobody: run `signoff user add`, and deploy its signoff.toml"
         )
     origin, host = (headers.get(name, b"").decode("latin-1") for name in (b"origin", b"host"))
-    if _STUDIO.fullmatch(origin):
+    if STUDIO.fullmatch(origin) or origin in set((cors or {}).get("allow_origins", ())) - {"*"}:
         return ANYONE
     if origin:
-        raise Refused("A web page other than Studio may not call this server")
+        raise Refused(
+            "A web page other than Studio may not call this server, unless langgraph.json names "
+            "it in http.cors.allow_origins"
+        )
     if not _is_private(host):
         raise Refused("Call this server by its IP address or a local name, such as localhost")
     return ANYONE

@@ -1,8 +1,9 @@
 """Whom a token's claims are about, as each provider says it. The signature has been checked."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
+from uuid import UUID
 
 from signoff.config.oidc import CHOSEN_NAMES, Oidc
 from signoff.errors import Invalid
@@ -20,16 +21,24 @@ def person(claims: Claims, oidc: Oidc, known_roles: Collection[str]) -> Person:
     _check_audience(claims, oidc)
     if oidc.domain and claims.get("hd") != oidc.domain:
         raise Invalid(f"the account is not in {oidc.domain}. Sign in with one that is.")
-    groups = {folded(each).strip() for each in _groups(claims, oidc.roles_claim)}
     name, others = _name(claims, oidc.name_claim), _other_names(claims)
     return Person(
         name,
-        tuple(sorted(groups.intersection(known_roles))),
+        roles(_groups(claims, oidc.roles_claim), known_roles),
         listed=False,
         id=_id(claims),
         label="" if oidc.name_claim in _MAY_BE_VERIFIED else _label(name, others),
         aliases=tuple(dict.fromkeys([*others, claims["sub"], _id(claims)])),
     )
+
+
+def roles(groups: Iterable[Any], known_roles: Collection[str]) -> tuple[str, ...]:
+    named = {folded(each).strip() for each in groups if isinstance(each, str)}
+    return tuple(sorted(named.intersection(known_roles)))
+
+
+def tenant(value: Any) -> str:
+    return str(value) if isinstance(value, str | UUID) or type(value) is int else ""
 
 
 def _check_audience(claims: Claims, oidc: Oidc) -> None:

@@ -6,10 +6,12 @@ import logging
 
 from signoff.config import Config, load
 from signoff.errors import Closed, Invalid
+from signoff.guard import installation
 from signoff.settings import ServerSettings
 
 settings = ServerSettings()
 log = logging.getLogger("signoff.guard")
+_was_team = False
 
 
 async def current() -> Config:
@@ -23,7 +25,7 @@ async def current() -> Config:
     if _was_team and not config.policy.team:
         raise Closed(
             "The guard is closed: its configuration no longer has any users. Add one, or "
-            "restart the server to run it without sign-in."
+            "restart the server with SIGNOFF_OPEN=true to run it without them."
         )
     _was_team = config.policy.team
     return config
@@ -31,7 +33,7 @@ async def current() -> Config:
 
 def _read() -> Config | str:
     try:
-        return load(settings=settings)
+        return load(settings=settings, own_auth=installation.has_own_auth())
     except Invalid as error:
         return _logged(str(error))
 
@@ -40,7 +42,3 @@ def _read() -> Config | str:
 def _logged(mistakes: str) -> str:
     log.error("Every request is refused until this is corrected:\n%s", mistakes)
     return mistakes
-
-
-# So that a file which is lost before the first request does not open the server either.
-_was_team: bool = isinstance(_first := _read(), Config) and _first.policy.team

@@ -1,38 +1,64 @@
-"""Sign-in and the gate need each other. Either alone would only seem to guard a server."""
+"""Sign-in and the gate need each other, and rules need both. Less would only seem to guard."""
 
 import json
 import os
+import sys
+from typing import Any
 
+from signoff.config import load
+from signoff.config.deployment import ADD_SIGN_IN, ADD_THE_GATE
 from signoff.errors import Closed, Invalid
+from signoff.settings import ServerSettings
 
 REFUSAL = "signoff_refusal"
 """In the ASGI scope: why the caller was not let in."""
 
-_ADD_THE_GATE = (
-    'signoff.guard:auth now only signs people in. For the rules to hold, add "http": {"app": '
-    '"signoff.server:app", "middleware_order": "auth_first"} to langgraph.json, or call '
-    "signoff.server.mount(app) on the app that is there."
+_NEEDS_THE_GATE = (
+    f"signoff.guard:auth now only signs people in. For the rules to hold, {ADD_THE_GATE}."
 )
 
-has_auth = has_gate = False
+has_auth = is_mounted = has_gate = False
+
+
+def section(name: str) -> dict[str, Any]:
+    """`auth` or `http` of the `langgraph.json` that this server runs."""
+    return json.loads(os.environ.get(f"LANGGRAPH_{name.upper()}") or "{}") or {}
+
+
+def has_own_auth() -> bool:
+    return not has_auth and bool(section("auth").get("path"))
 
 
 def check_app() -> None:
     """The server loads its auth first, so all that can be told yet is whether an app is to come."""
     global has_auth
-    if not (json.loads(os.environ.get("LANGGRAPH_HTTP") or "{}") or {}).get("app"):
-        raise Invalid(_ADD_THE_GATE)
+    if not section("http").get("app"):
+        raise Invalid(_NEEDS_THE_GATE)
     has_auth = True
 
 
 def check_gate() -> None:
     if not has_gate:
-        raise Closed(f"The guard is closed: {_ADD_THE_GATE}")
+        raise Closed(f"The guard is closed: {_NEEDS_THE_GATE}")
 
 
 def check_auth() -> None:
-    if not has_auth:
+    if not (has_auth or has_own_auth()):
+        raise Invalid(f"Signoff's gate needs to know who is calling: {ADD_SIGN_IN}.")
+
+
+def check_rules_hold() -> None:
+    """For a graph that is being loaded into LangGraph's own server."""
+    # An app may import a graph before it mounts the gate.
+    app_to_come = section("http").get("app") and not hasattr(
+        sys.modules.get("langgraph_api.server"), "app"
+    )
+    settings = ServerSettings()
+    if is_mounted or app_to_come or settings.behind_gateway:
+        return
+    if load(settings=settings, own_auth=has_own_auth()).policy.team:
+        steps = [ADD_THE_GATE, *([] if section("auth").get("path") else [ADD_SIGN_IN])]
         raise Invalid(
-            "Signoff's gate needs its sign-in. In langgraph.json, set "
-            '"auth": {"path": "signoff.guard:auth"}.'
+            f"Nothing in this server holds the rules of {settings.config}. Run `signoff up`, or "
+            f"{', and '.join(steps)}. Behind `signoff gateway`, set SIGNOFF_BEHIND_GATEWAY=true."
         )

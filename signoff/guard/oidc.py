@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
@@ -27,10 +27,13 @@ _EARLY_SECONDS, _LATE_SECONDS = 300, 60
 KEYS_SECONDS, _REFETCH_SECONDS = 300.0, 1.0
 
 
-def verify(token: str, oidc: Oidc, known_roles: Collection[str]) -> Person:
-    """The token's bearer. It blocks."""
+def verify(token: str, oidc: Oidc, known_roles: Collection[str], tenant: str = "") -> Person:
+    """The token's bearer, whose tenant is in the claim `tenant`. It blocks."""
     try:
-        return claims.person(_decoded(token, oidc), oidc, known_roles)
+        given = _decoded(token, oidc)
+        return replace(
+            claims.person(given, oidc, known_roles), tenant=claims.tenant(given.get(tenant))
+        )
     except jwt.ExpiredSignatureError:
         why = "the token has expired. Sign in again."
     except jwt.ImmatureSignatureError:

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +52,9 @@ class Transaction:
     def find(self, table: sa.Table, **values: Any) -> Any:
         """The first row that has these values, or None."""
         return self.run(_filtered(sa.select, table, tuple(values)), values).first()
+
+    def find_all(self, table: sa.Table, **values: Any) -> Sequence[Any]:
+        return self.run(_filtered(sa.select, table, tuple(values)), values).all()
 
     def delete(self, table: sa.TableClause, **values: Any) -> int:
         """Returns how many rows had these values."""

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from signoff.errors import SignoffError
+from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.ledger.schema import events, requesters
@@ -49,13 +50,14 @@ def skip_lost_numbers(tx: Transaction) -> None:
 
 
 def after(tx: Transaction, seq: int, thread_id: str, asker: str | None, limit: int) -> list[Any]:
-    """Oldest first. With an `asker`, only what became of that person's own requests."""
+    """Oldest first. With an `asker`, only a tenant's, or what became of a person's requests."""
     found = events.select().where(events.c.seq > seq).order_by(events.c.seq).limit(limit)
     if thread_id:
         found = found.where(events.c.thread_id == thread_id)
     if asker is not None:
         own = (requesters.c.thread_id == events.c.thread_id) & (events.c.seq > requesters.c.after)
         found = found.join(requesters, own & (requesters.c.name == asker))
+    if asker is not None and not threads.is_tenant(asker):
         found = found.where(events.c.type.like("review.%") | events.c.type.like("run.%"))
     return list(tx.run(found))
 

@@ -89,6 +89,13 @@ requesters = sa.Table(
     sa.Column("thread_id", sa.Text, primary_key=True, index=True),
     sa.Column("after", _Number),  # a thread's id can be used again. Earlier events are not theirs.
 )
+shown = sa.Table(  # which pauses each caller has been sent
+    "signoff_shown",
+    metadata,
+    sa.Column("thread_id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("mark", sa.Text, primary_key=True),
+)
 deliveries = sa.Table(  # the open ones
     "signoff_deliveries",
     metadata,

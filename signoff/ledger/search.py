@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from signoff.errors import Invalid
+from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, reviews
 from signoff.ledger.terms import QUEUE
@@ -32,10 +33,11 @@ class Search:
     """As `rules.audience.wanted_by` gives it."""
 
 
-def labels_of(entry: Entry, requesters: Sequence[str]) -> Iterator[str]:
+def labels_of(entry: Entry, review: Review) -> Iterator[str]:
     yield from (f"graph {entry.graph}", f"kind {entry.kind}")
     yield from (f"tool {tool}" for tool in entry.tools)
-    yield from (f"asker {folded(name)}" for name in requesters)
+    yield from (f"asker {folded(name)}" for name in review.requesters)
+    yield f"asker {threads.as_asker(review.tenant)}"
 
 
 def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page[Review]:

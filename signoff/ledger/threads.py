@@ -1,7 +1,7 @@
 """How each thread stood when it was last read, and who asked on it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,11 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from signoff.ledger.database import Transaction
-from signoff.ledger.schema import requesters, threads
+from signoff.ledger.schema import requesters, reviews, threads
 from signoff.protocol import Change
+from signoff.reviews import ballots
+from signoff.reviews.review import digest
 from signoff.runtime.listing import Trouble
 
 GONE = "gone"
+_TENANT = "tenant\t"
 _RESTING = ("idle", GONE)
 _REMEMBERED_SECONDS = 3600
 _MOST_NAMED = 200
@@ -87,20 +90,51 @@ def troubles(
     return tuple(listed), total
 
 
-def name_requesters(tx: Transaction, thread_id: str, names: Sequence[str], *, new: bool) -> None:
+def as_asker(tenant: str) -> str:
+    """A tenant stands among each of its threads' requesters, under a name that nobody can have."""
+    return _TENANT + digest(tenant)[:24]
+
+
+def is_tenant(asker: str) -> bool:
+    return asker.startswith(_TENANT)
+
+
+def name_requesters(
+    tx: Transaction, thread_id: str, metadata: Mapping[str, Any], *, new: bool = False
+) -> None:
+    """As the thread's metadata has them."""
     if new:
         tx.delete(requesters, thread_id=thread_id)
-    before = tx.run(sa.select(requesters.c.name).filter_by(thread_id=thread_id)).scalars()
-    for name in set(names).difference(before):
-        tx.run(requesters.insert().values(name=name, thread_id=thread_id, after=tx.head.seq))
+    names = {*ballots.requesters(metadata), as_asker(ballots.tenant(metadata))}
+    before = askers(tx, thread_id)
+    for name in filter(is_tenant, before - names):
+        tx.delete(requesters, thread_id=thread_id, name=name)
+    for name in names - before:
+        tx.put(requesters, name=name, thread_id=thread_id, after=tx.head.seq)
+
+
+def askers(tx: Transaction, thread_id: str) -> set[str]:
+    return {row.name for row in tx.find_all(requesters, thread_id=thread_id)}
 
 
 def asked_by(tx: Transaction, name: str) -> list[str]:
     return list(tx.run(sa.select(requesters.c.thread_id).filter_by(name=name)).scalars())
 
 
-def was_asked_by(tx: Transaction, thread_id: str, name: str) -> bool:
-    return bool(tx.find(requesters, name=name, thread_id=thread_id))
+def askers_of_each(tx: Transaction, thread_ids: Collection[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {thread_id: set() for thread_id in thread_ids}
+    for row in tx.run(requesters.select().where(requesters.c.thread_id.in_(thread_ids))):
+        found[row.thread_id].add(row.name)
+    return found
+
+
+def have_stopped(tx: Transaction, thread_ids: Collection[str]) -> bool:
+    """Whether each has ever had a review, or needs attention."""
+    return all(
+        tx.find(reviews, thread_id=each)
+        or getattr(tx.find(threads, thread_id=each), "troubled", None)
+        for each in thread_ids
+    )
 
 
 def _of(found: sa.Select[Any], asker: str | None) -> sa.Select[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from signoff.ledger import events
+from signoff.ledger import events, threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import events as table
 from signoff.ledger.terms import TRAIL
@@ -33,7 +33,7 @@ def add(tx: Transaction, entry: Event, event_type: str = "") -> int:
     kind = event_type or usual or "review.decided"
     number = tx.head.seq + 1
     events.append(tx, kind, entry, entry.thread_id, entry.review_id, entry=number, at=entry.at)
-    TRAIL.put(tx, number, _labels(entry))
+    _index(tx, number, entry)
     return number
 
 
@@ -43,7 +43,7 @@ def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Eve
     events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
     if _labels(after := replace(before, **known)) != _labels(before):
         TRAIL.remove(tx, number)
-        TRAIL.put(tx, number, _labels(after))
+        _index(tx, number, after)
     return after
 
 
@@ -59,7 +59,7 @@ def page(
     limit: int,
     before: int | None,
 ) -> Page[Event]:
-    """Newest first. `wanted` is as `reviews.events.filters` gives it."""
+    """Newest first. `wanted` is from `reviews.events.filters`, with any tenant as `asker`."""
     if (match := TRAIL.match(tx, (f"{name} {value}" for name, value in wanted.items()))) is None:
         begun = (table.c.entry == table.c.seq) & (table.c.entry < (before or tx.head.seq + 1))
         found = sa.select(table.c.entry).where(begun).order_by(table.c.entry.desc())
@@ -78,6 +78,11 @@ def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None
     for row in tx.run(found):
         whole[row.entry] = whole.get(row.entry, {}) | events.content_of(row)
     return [wire.load(Event, whole[number]) for number in numbers if number in whole]
+
+
+def _index(tx: Transaction, number: int, entry: Event) -> None:
+    tenants = filter(threads.is_tenant, threads.askers(tx, entry.thread_id))
+    TRAIL.put(tx, number, [*_labels(entry), *(f"asker {tenant}" for tenant in tenants)])
 
 
 def _labels(entry: Event) -> Iterable[str]:

@@ -18,7 +18,7 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json, Review, need_one_each, review_id
 from signoff.wording import words
 
-REQUESTERS = "signoff_requesters"
+REQUESTERS, TENANT = "signoff_requesters", "signoff_tenant"
 
 
 @dataclass(frozen=True)
@@ -186,9 +186,17 @@ def requesters(metadata: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(map(str, names)) if isinstance(names, list) else ()
 
 
+def tenant(metadata: Mapping[str, Any]) -> str:
+    return str(metadata.get(TENANT) or "")
+
+
 def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
     """With its requesters. Without a gate, any client may have written the metadata."""
-    return replace(review, requesters=requesters(metadata), profiles=profiles.load(metadata))
+    ballot = review.ballot and replace(
+        review.ballot, original=attach(of(review).original, metadata)
+    )
+    review = replace(review, requesters=requesters(metadata), tenant=tenant(metadata))
+    return replace(review, ballot=ballot, profiles=review.profiles or profiles.load(metadata))
 
 
 def load(review: Review, stored: Json) -> Ballot:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from signoff.errors import Invalid
+from signoff.errors import Invalid, TooLarge
 from signoff.wording import words
 
 MOST_BYTES = 10_000_000  # as UTF-8. The hosted platform takes 25 MB in a request.
@@ -24,9 +24,7 @@ def check(value: Any, what: str) -> None:
                 )
             )
         if size > MOST_BYTES:
-            raise Invalid(
-                words("{what} is over the limit of {limit:,} bytes.", what=what, limit=MOST_BYTES)
-            )
+            raise _too_large(what)
         if isinstance(item, dict) and all(isinstance(key, str) for key in item):
             pending += [(part, depth + 1) for pair in item.items() for part in pair]
         elif isinstance(item, list | tuple):
@@ -35,6 +33,24 @@ def check(value: Any, what: str) -> None:
             raise Invalid(
                 words("{what} holds {flaw}, which JSON cannot carry.", what=what, flaw=flaw)
             )
+
+
+def check_size(value: Any, what: str) -> None:
+    """For a value that has come as JSON."""
+    size, pending = 0, [value]
+    while pending:
+        item = pending.pop()
+        size += len(item.encode(errors="ignore")) if isinstance(item, str) else 1
+        pending += [*item, *item.values()] if isinstance(item, dict) else []
+        pending += item if isinstance(item, list) else []
+    if size > MOST_BYTES:
+        raise _too_large(what)
+
+
+def _too_large(what: str) -> TooLarge:
+    return TooLarge(
+        words("{what} is over the limit of {limit:,} bytes.", what=what, limit=MOST_BYTES)
+    )
 
 
 def _flaw(item: Any) -> str | None:

@@ -86,6 +86,8 @@ class Review:
     """What to beware of, besides the warnings of its actions. A listing does not give them all."""
     only_rejection: bool = field(default=False, repr=False)
     """Whether it cannot be shown as it is, and so cannot be approved, edited or answered."""
+    tenant: str = field(default="", repr=False)
+    """Within which it was asked."""
     profiles: tuple[Profile, ...] = field(default=(), repr=False, compare=False)
     """Of the thread's requesters and voters who came through an identity provider."""
 

@@ -1,5 +1,6 @@
 """Who is calling, and under which policy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,11 +17,12 @@ class Caller:
     verified: bool
     governed: bool = True
     """False on a server with no gate, where no rule holds and no vote is counted."""
+    every_tenant: bool = False
 
     @classmethod
     def rule(cls, policy: Policy) -> "Caller":
         """Whoever applies a rule that is due. It sees every thread."""
-        return cls(replace(policy, you=Person("", (WATCHER,))), verified=True)
+        return cls(replace(policy, you=Person("", (WATCHER,))), verified=True, every_tenant=True)
 
     @property
     def name(self) -> str:
@@ -33,6 +35,13 @@ class Caller:
     @property
     def reads_all(self) -> bool:
         return not self.policy.team or bool(self.policy.you.roles)
+
+    def sees(self, requesters: Sequence[str], tenant: str) -> bool:
+        """Whether a thread is theirs to read. What they asked before there were tenants is."""
+        own = self.policy.you.among(requesters)
+        if self.every_tenant or self.policy.within(tenant):
+            return own or self.reads_all
+        return own and not tenant
 
     def declared(self, name: Any) -> "Caller":
         """Where nobody signs in, a caller may say who it is."""

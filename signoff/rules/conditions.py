@@ -31,6 +31,7 @@ def _environment(*, typed: bool = False) -> Any:
 
     fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     variables = {"args": fields, "preview": fields, "requester": cel.Type.STRING}
+    variables["attributes"] = cel.Type.Map(cel.Type.STRING, cel.Type.STRING)
     if typed:
         text, texts = cel.Type.STRING, cel.Type.List(cel.Type.STRING)
         variables |= {"preview_kind": text, "preview_summary": text, "preview_tables": texts}
@@ -44,7 +45,7 @@ def compiled(condition: str) -> Any:
         expression = _environment().compile(condition)
     except RuntimeError as error:
         said = _said(error)
-        hint = "It can use args, preview and requester" if "undeclared" in said else ""
+        hint = "It can use args, preview, requester and attributes" if "undeclared" in said else ""
         if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(condition)):
             hint = "Write &&, ||, !, ==, true, false and null"
         elif not _code(condition).isascii():
@@ -62,6 +63,10 @@ def compiled(condition: str) -> Any:
             if typed != cased(typed):
                 raise Invalid(f"{name} is in {case} case, so write {one_line(cased(typed), 80)}.")
     return expression
+
+
+def attributes_in(condition: str) -> set[str]:
+    return set(re.findall(r"(?<![\w.])attributes\.(\w+)", _code(condition)))
 
 
 def _check_types(condition: str) -> None:

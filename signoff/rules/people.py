@@ -18,6 +18,7 @@ class Person(Profile):
     """Whether the roles are from the configuration, and not from an identity provider."""
     key: str = ""
     """It differs for each token, so that the votes of one that was stolen go with it."""
+    tenant: str = ""
 
     def has(self, *roles: str) -> bool:
         """Any one of the roles."""

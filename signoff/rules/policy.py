@@ -25,6 +25,10 @@ class Policy:
     people: tuple[Person, ...] = ()
     oidc: bool = False
     you: Person = field(default_factory=lambda: Person(""))
+    own_auth: bool = False
+    """Whether the deployment's own `auth` signs people in. Its handlers then say who owns what."""
+    tenant: str = ""
+    """The attribute by which people are kept apart, if they are."""
 
     @property
     def free(self) -> bool:
@@ -33,7 +37,16 @@ class Policy:
 
     def may_go_on(self, requesters: Sequence[str]) -> bool:
         """Whether you may give a thread a task. One from before there were users is nobody's."""
-        return self.free or (self.you.among(requesters) if requesters else bool(self.you.roles))
+        anyone = self.own_auth or bool(self.you.roles)
+        return self.free or (self.you.among(requesters) if requesters else anyone)
+
+    def within(self, tenant: str, person: Person | None = None) -> bool:
+        """Whether you, or that person, belong to the tenant."""
+        return not self.tenant or (person or self.you).tenant == tenant
+
+    @property
+    def has_unlisted_people(self) -> bool:
+        return self.oidc or self.own_auth
 
     def person(self, name: str) -> Person:
         """Someone who is not listed has no role."""
@@ -58,7 +71,8 @@ class Policy:
                 can = [
                     p
                     for p in self.people
-                    if self.may(p, rule, review) and not any(map(p.may_be, approved))
+                    if self.within(review.tenant, p) and self.may(p, rule, review)
+                    if not any(map(p.may_be, approved))
                 ]
                 needs.append(
                     Need(
@@ -82,7 +96,7 @@ class Policy:
     def vouches_for(self, vote: Vote) -> bool:
         """Whether its voter can still sign in as they did."""
         if not self.team or vote.roles is not None:
-            return self.oidc or not self.team
+            return self.has_unlisted_people or not self.team
         return any(each.among([vote.by]) and each.key == vote.key for each in self.people)
 
     def _voter(self, vote: Vote, profile: Profile) -> Person:
@@ -90,7 +104,7 @@ class Policy:
             now = self.person(vote.by)
             roles = now.roles if now.key == vote.key else ()
         else:
-            roles = vote.roles if self.oidc else ()
+            roles = vote.roles if self.has_unlisted_people else ()
         return Person(vote.by, roles, id=profile.id, label=profile.label, aliases=profile.aliases)
 
     def _governing(self, review: Review, position: int) -> Iterator[Match]:
@@ -102,18 +116,21 @@ class Policy:
             edited = [a for a in review.actions if position == 0 and _is_new(a, original)]
         elif isinstance(choice.decisions[position], Edit):
             edited = [review.actions[position]]
-        requester = "".join(review.requesters[:1])
+        attributes = {self.tenant: review.tenant} if self.tenant else {}
+        asked = Subject(review.graph, None, "", "".join(review.requesters[:1]), attributes)
         nodes = [*original.next, *filter(None, [original.node])] or [UNKNOWN_NODE]
         for node in [""] if review.kind == "actions" else nodes:
             for action in raised or [None]:
-                yield from matches(self.rules, Subject(review.graph, action, node, requester))
+                yield from matches(self.rules, replace(asked, action=action, node=node))
             for action in edited:
-                yield from matches(self.rules, Subject(review.graph, action, node, requester, True))
+                yield from matches(
+                    self.rules, replace(asked, action=action, node=node, edited=True)
+                )
 
     def dump(self) -> Json:
         """Without the addresses for notifications, which are secrets."""
-        with_roles = replace(self, people=tuple(person for person in self.people if person.roles))
-        return {"format": FORMAT, **_WIRE.dump_python(with_roles)}
+        people = tuple(p for p in self.people if p.roles and self.within(p.tenant))
+        return {"format": FORMAT, **_WIRE.dump_python(replace(self, people=people))}
 
     @staticmethod
     def load(wire: Json) -> "Policy":

@@ -1,6 +1,6 @@
 """One rule, and finding those that govern an action."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -9,6 +9,7 @@ from pydantic import StrictBool
 
 from signoff.errors import Invalid
 from signoff.reviews import Action
+from signoff.reviews.review import Json
 from signoff.rules import conditions, values
 from signoff.rules.people import REVIEWER
 from signoff.rules.values import needs_people
@@ -70,6 +71,8 @@ class Subject:
     action: Action | None
     node: str = ""
     requester: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """The requester's."""
     edited: bool = False
     """An edited action has no preview, though it may touch as much as one that has."""
 
@@ -129,7 +132,8 @@ def _applies(rule: Rule, subject: Subject) -> bool | None:
 def _condition_holds(rule: Rule, subject: Subject) -> bool | None:
     """None where it may or may not."""
     action = subject.action
-    facts = {"args": action.args if action else {}, "requester": subject.requester}
+    facts: Json = {"args": action.args if action else {}, "requester": subject.requester}
+    facts["attributes"] = dict(subject.attributes)
     if not subject.edited:
         preview, approves = action.preview if action else None, not rule.approvals
         verdict = conditions.verdict(rule.when, facts, preview, approves=approves)

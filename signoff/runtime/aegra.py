@@ -201,11 +201,7 @@ class Aegra:
         if any(run["status"] in _UNFINISHED for run in await self._call("GET", path)):
             busy = {"detail": "The agent is at work on this thread. Try again when it has ended."}
             httpx.Response(409, json=busy, request=httpx.Request("POST", path)).raise_for_status()
-        carried = json.dumps({key: body.get(key) for key in _CARRIED})
-        body |= {"config": (body.get("config") or {}) | {_CARRIER: carried}, "metadata": None}
-        if body.get("input") is None and not body.get("command"):
-            body |= {"checkpoint": {}, "command": None}  # it insists on one; this is the latest
-        return _run(await self._call("POST", path, body))
+        return _run(await self._call("POST", path, request_for_run(body)))
 
     async def _runs(self, path: str, query: Json, _: str) -> Any:
         found = await self._call("GET", path, query)
@@ -229,6 +225,25 @@ class Aegra:
         """It files each under `users` and the caller's name."""
         found = (await self._call("POST", path, body))["items"]
         return {"items": [item | {"namespace": item["namespace"][2:]} for item in found]}
+
+
+def is_aegra(info: httpx.Response) -> bool:
+    return bool(re.search(r'"name":\s*"Aegra"', info.text))
+
+
+def request_for_run(body: Json) -> Json:
+    """As Aegra takes it, and so that `_run` can tell later what was asked."""
+    carried = json.dumps({key: body.get(key) for key in _CARRIED})
+    metadata = {  # for its traces, which take nothing else
+        key: value
+        for key, value in (body.get("metadata") or {}).items()
+        if isinstance(value, str | int | float) and not key.startswith("signoff")
+    }
+    body = body | {"config": (body.get("config") or {}) | {_CARRIER: carried}, "metadata": metadata}
+    if body.get("input") is None and not body.get("command"):
+        # It insists on a checkpoint. An empty one is the latest.
+        body |= {"checkpoint": body.get("checkpoint") or {}, "command": None}
+    return body
 
 
 async def _each(calls: Any) -> list[Json]:

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import json
 import random
-import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
 import httpx
@@ -14,8 +13,17 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import InternalServerError
 
 from signoff import pasted, problems
-from signoff.errors import Invalid, NotFound, Overloaded, Refused, SignoffError, Stale, Unreachable
-from signoff.runtime.aegra import Aegra
+from signoff.errors import (
+    Invalid,
+    NotFound,
+    Overloaded,
+    Refused,
+    SignedOut,
+    SignoffError,
+    Stale,
+    Unreachable,
+)
+from signoff.runtime.aegra import Aegra, is_aegra
 from signoff.settings import ClientSettings
 from signoff.text import one_line
 from signoff.wording import words
@@ -24,6 +32,8 @@ T = TypeVar("T")
 
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
 AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
+FROM_DESK = "signoff-desk"
+"""A header. A gate shows a desk the threads that its person may review, as it shows no chat app."""
 _DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 BUSY, _GATEWAY = (408, 429), (502, 503, 504)
 _PATIENCE_SECONDS = 3
@@ -64,7 +74,7 @@ class _Client(httpx.AsyncClient):
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         if not self._asked:
             info = await self._repeating(self.build_request("GET", "/info"))
-            if not self._aegra and re.search(r'"name":\s*"Aegra"', info.text):
+            if not self._aegra and is_aegra(info):
                 self._aegra = Aegra(self, self._repeating)
             self._asked = info.status_code < 500 and info.status_code not in BUSY
             if not self._asked:  # a request that is meant for another kind of server could do harm
@@ -176,30 +186,42 @@ def studio_url(url: str, thread_id: str = "") -> str:
 
 
 def connect(url: str, token: str | None) -> LangGraphClient:
-    settings = ClientSettings()
-    headers = {}
-    if token := token or (settings.token.get_secret_value() if settings.token else None):
+    """For a desk."""
+    usual = ClientSettings().token
+    headers = credentials(token or (usual.get_secret_value() if usual else None))
+    return client_for(url, headers | {FROM_DESK: "true"})
+
+
+def credentials(token: str | None) -> dict[str, str]:
+    """The headers for the token, and for any LangSmith key."""
+    settings, headers = ClientSettings(), {}
+    if token:
         headers["Authorization"] = f"Bearer {pasted.key(token, 'The token')}"
     if settings.langsmith_api_key:
         key = settings.langsmith_api_key.get_secret_value()
         headers["x-api-key"] = pasted.key(key, "LANGSMITH_API_KEY")
         if not token:  # or a deployment with auth of its own would not have the platform verify it
             headers["x-auth-scheme"] = "langsmith"
-    local = httpx.URL(url).host in pasted.LOOPBACK
+    return headers
+
+
+def client_for(url: str, headers: Mapping[str, str]) -> LangGraphClient:
     # Not `get_client`: it retries for 8 s before it admits that the server is down.
-    return LangGraphClient(
-        _Client(
-            base_url=url,
-            headers=headers,
-            # Following a run holds a connection, and must not make a decision wait for one.
-            limits=httpx.Limits(
-                max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS
-            ),
-            timeout=httpx.Timeout(60, connect=5),
-            trust_env=not local,  # no proxy can reach our loopback
-            verify=not (local and url.startswith("http:")),  # loading the authorities takes 40 ms
-        )
-    )
+    return LangGraphClient(_Client(headers=headers, **http_options(url)))
+
+
+def http_options(url: str) -> dict[str, Any]:
+    local = httpx.URL(url).host in pasted.LOOPBACK
+    return {
+        "base_url": url,
+        # Following a run holds a connection, and must not make a decision wait for one.
+        "limits": httpx.Limits(
+            max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS
+        ),
+        "timeout": httpx.Timeout(60, connect=5),
+        "trust_env": not local,  # no proxy can reach our loopback
+        "verify": not (local and url.startswith("http:")),  # loading the authorities takes 40 ms
+    }
 
 
 @contextlib.contextmanager
@@ -231,7 +253,7 @@ def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     if ours := problems.load(getattr(error, "body", None)):
         return ours
     if status in (401, 403):
-        return Refused(
+        return (SignedOut if status == 401 else Refused)(
             words("The server refused: {said}. Check --token or SIGNOFF_TOKEN.", said=said)
         )
     if status == 409:

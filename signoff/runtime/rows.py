@@ -15,6 +15,8 @@ from signoff.wording import words
 
 # In a run's configuration, which the server copies to the thread: the review that it decides.
 DECIDED = "signoff_decided"
+# In the metadata of a run that has no input, and yet answers no pause.
+TASK = "signoff_task"
 EXTRACT = {"decided": f"config.metadata.{DECIDED}"}
 COLUMNS: Any = ["thread_id", "updated_at", "state_updated_at", "status", "metadata"]
 UNREADABLE = words(
@@ -51,6 +53,10 @@ async def row_of(client: LangGraphClient, thread_id: str) -> Row:
 def newest_first(runs: Sequence[Row]) -> list[Row]:
     """LangGraph.js lists them the other way round, and always with their times."""
     return sorted(runs, key=lambda run: run.get("created_at", ""), reverse=True)
+
+
+def is_resume(run: Row) -> bool:
+    return run["kwargs"].get("input") is None and not (run["metadata"] or {}).get(TASK)
 
 
 def place_of(row: Row) -> shapes.Place:

@@ -18,6 +18,7 @@ from signoff.reviews.ids import new_id
 from signoff.reviews.messages import read_messages
 from signoff.runtime.connection import send_once
 from signoff.runtime.rows import DECIDED, newest_first
+from signoff.runtime.rows import is_resume as is_resume
 from signoff.runtime.threads import ORIGIN, Run, Thread, active
 
 RunRow = Mapping[str, Any]
@@ -25,9 +26,10 @@ RunRow = Mapping[str, Any]
 MARK, _HELD = "signoff_request", "signoff_held"
 _PAGE = 100
 _LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
-_CONFIG = ("recursion_limit", "tags", "max_concurrency", "run_name")
+CONFIG_KEYS = ("recursion_limit", "tags", "max_concurrency", "run_name")
 # What we and the server add to a run's metadata.
 _NOT_THE_CALLERS = re.compile("signoff|langgraph_|(assistant_id|graph_id|created_by|run_attempt)$")
+CHECKPOINT_KEYS = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
 NO_NODE = "__none__"
 BREAKPOINTS = ("interrupt_before", "interrupt_after")
 
@@ -118,13 +120,15 @@ async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[
             return newest_first(rows)[::-1]
 
 
-def is_resume(row: RunRow) -> bool:
-    return row["kwargs"].get("input") is None
-
-
 def task_of(rows: Sequence[RunRow]) -> RunRow | None:
     """The run that gave the agent its present task."""
     return next((row for row in reversed(rows) if not is_resume(row)), None)
+
+
+def settings_of_task(rows: Sequence[RunRow]) -> Mapping[str, Any]:
+    """Its `configurable`, in which the server notes who made the request."""
+    task = task_of(rows)
+    return (task["kwargs"].get("config") or {}).get("configurable", {}) if task else {}
 
 
 def is_held(row: RunRow) -> bool:
@@ -181,10 +185,11 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
     for number, row in enumerate(rows):
         asked = row["kwargs"]
         if not is_resume(row) or (number == 0 and ORIGIN not in thread.metadata):
-            config = {k: v for k, v in (asked.get("config") or {}).items() if k in _CONFIG}
+            config = {k: v for k, v in (asked.get("config") or {}).items() if k in CONFIG_KEYS}
+            context = asked.get("context") or {}
             request = {
                 "assistant_id": row["assistant_id"],
-                "context": asked.get("context"),
+                "context": {k: v for k, v in context.items() if k not in CHECKPOINT_KEYS},
                 "config": config,
                 "metadata": {
                     k: v for k, v in row["metadata"].items() if not _NOT_THE_CALLERS.match(k)

@@ -29,6 +29,7 @@ from signoff.runtime.rows import (
     UNREADABLE,
     Row,
     error_of,
+    is_resume,
     last_decided,
     newest_first,
     place_of,
@@ -86,6 +87,10 @@ class Thread:
     @property
     def requesters(self) -> tuple[str, ...]:
         return ballots.requesters(self.metadata)
+
+    @property
+    def tenant(self) -> str:
+        return ballots.tenant(self.metadata)
 
     @property
     def forked(self) -> bool:
@@ -236,7 +241,7 @@ async def _was_cancelled(client: LangGraphClient, row: Row, latest: Sequence[Row
     if row["status"] != "interrupted" or not latest or latest[0]["status"] != "interrupted":
         return False
     run: Any = await client.runs.get(row["thread_id"], latest[0]["run_id"])
-    return run["kwargs"].get("input") is None
+    return is_resume(run)
 
 
 def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:

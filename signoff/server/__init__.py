@@ -10,6 +10,7 @@ from typing import Any
 
 from starlette.applications import Starlette
 
+from signoff.guard import installation
 from signoff.settings import StateSettings
 
 
@@ -26,6 +27,7 @@ def mount(app: Starlette) -> Starlette:
 
     if not StateSettings().theirs:  # `signoff up` puts it there itself, round its own parts
         app.router.lifespan_context = lifespan
+    installation.is_mounted = True
     return app
 
 

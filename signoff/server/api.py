@@ -91,13 +91,18 @@ async def list_reviews(
 ) -> Response:
     """The reviews that wait, oldest first."""
     page = await you.reviews(query, cursor, limit)
-    return _whole(page) if whole else _page((_shown(you, each) for each in page.items), page)
+    if whole:
+        return _whole(page)
+    await you.note_shown((review.thread_id, review.id) for review in page.items)
+    return _page((_shown(you, each) for each in page.items), page)
 
 
 @app.get("/reviews/{review_id}", response_model=schemas.Record)
 async def read_review(you: You, review_id: str) -> Response:
     """One review. Once it is settled, with its outcome and the agent's answer."""
-    return _json(_recorded(you, await you.record(review_id)))
+    record = await you.record(review_id)
+    await you.note_shown([(record.review.thread_id, record.review.id)] * (not record.outcome))
+    return _json(_recorded(you, record))
 
 
 @app.post(

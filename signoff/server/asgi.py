@@ -1,7 +1,6 @@
 """What the gate and `durable/` both need of ASGI."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from starlette.applications import Starlette
@@ -11,8 +10,10 @@ from starlette.routing import Mount, Router
 from starlette.types import ASGIApp, Message, Receive
 
 from signoff import problems
-from signoff.errors import Invalid, SignoffError
+from signoff.errors import Invalid, SignoffError, TooLarge
 from signoff.reviews import nesting
+
+MOST_BYTES = 25_000_000  # as on the hosted platform
 
 
 class ProblemResponse(Response):
@@ -28,10 +29,13 @@ def servers_api(app: Starlette) -> Mount:
     return api
 
 
-def wrap_api(app: Starlette, middleware: Callable[[ASGIApp], ASGIApp]) -> None:
-    """Put it after the server's auth and any middleware of the project's, whatever their order."""
-    routes = servers_api(app).routes
-    routes[:] = [Mount("", middleware(Router(list(routes))))]
+def behind_auth(app: Starlette) -> ASGIApp:
+    """The server's routes, after its auth and the project's middleware, whatever their order."""
+    return Router(list(servers_api(app).routes))
+
+
+def put_behind_auth(app: Starlette, inner: ASGIApp) -> None:
+    servers_api(app).routes[:] = [Mount("", inner)]
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:
@@ -44,8 +48,19 @@ def replaying(body: bytes, receive: Receive) -> Receive:
 
 
 async def checked_body(request: Request) -> bytes:
-    nesting.check_body(body := await request.body())
-    return body
+    """One that is too large is refused before it has been read whole."""
+    body, declared = bytearray(), request.headers.get("content-length", "")
+    _check_size(int(declared) if declared.isdecimal() else 0)
+    async for chunk in request.stream():
+        body += chunk
+        _check_size(len(body))
+    nesting.check_body(whole := bytes(body))
+    return whole
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise TooLarge(f"The request is over the limit of {MOST_BYTES:,} bytes. Nothing was saved.")
 
 
 def parsed(body: bytes) -> dict[str, Any]:

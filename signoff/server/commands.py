@@ -7,26 +7,26 @@ import contextlib
 import uuid
 from typing import Any
 
-from langgraph_api.event_streaming.constants import (
-    DEFAULT_RUN_STREAM_MODES,
-    EVENT_STREAMING_V2_CONFIG_KEY,
-)
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
-from starlette.types import ASGIApp
+from starlette.responses import JSONResponse, Response
 
 from signoff.errors import Invalid, Refused, SignoffError, Stale
 from signoff.reviews.review import Json
 from signoff.runtime import runs
 from signoff.runtime.connection import explained
 from signoff.runtime.threads import Run
-from signoff.server import admission, inprocess
-from signoff.server.inprocess import Identity
+from signoff.server import admission, reading
+from signoff.server.exchange import Exchange
+from signoff.server.request import STREAMING_V2
+from signoff.server.upstream import Identity
 from signoff.service import requests
 from signoff.service.session import Session
+from signoff.service.turns import not_found
 
 _CODES = {Invalid: "invalid_argument", Stale: "no_such_interrupt", Refused: "permission_denied"}
-_MODES = [mode for mode in DEFAULT_RUN_STREAM_MODES if mode not in ("tools", "lifecycle")]
+_READING = ("subscription.", "agent.get", "state.get", "state.list")
+_MODES = ["values", "updates", "messages", "custom", "tasks", "checkpoints"]
 _WATCHED = {"stream_subgraphs": True, "stream_resumable": True, "stream_mode": _MODES}
 
 
@@ -34,31 +34,38 @@ def starts_a_run(command: Json) -> bool:
     return command.get("method") in ("run.start", "input.respond")
 
 
-async def answer(
-    session: Session, thread_id: str, command: Json, server: ASGIApp, caller: Identity
-) -> Json:
-    made: list[Run] = []
+async def from_http(exchange: Exchange) -> Response | None:
+    if starts_a_run(command := exchange.given()):
+        return JSONResponse(await answer(exchange, command))
+    await reading.check_readable(exchange)
+    if not (exchange.caller.free or str(command.get("method")).startswith(_READING)):
+        raise Refused("On a team server, a command that Signoff does not know needs a debugger.")
+    await exchange.begin(command)
+    return None
+
+
+async def answer(exchange: Exchange, command: Json) -> Json:
+    session, thread_id, made = exchange.session, exchange.thread_id, list[Run]()
 
     async def start(request: Json, identity: Identity | None) -> Run:
-        made.append(await _start(inprocess.client(server, identity or caller), thread_id, request))
+        client = exchange.upstream.client(identity or exchange.identity)
+        if exchange.upstream.is_aegra:  # whose commands would not carry our metadata
+            made.append(await _start_run(client, thread_id, request))
+        else:
+            made.append(await _start(client, thread_id, request))
         return made[0]
 
     reply = {"id": command.get("id"), "meta": {"applied_through_seq": 0}}
     try:
-        with explained("this address"):
-            result = await admission.admit(
-                session, thread_id, await _as_run(session, thread_id, command), start
-            )
+        with explained(session.clock.address):
+            request = await _as_run(session, thread_id, command)
+            result = await admission.admit(exchange, request, start)
     except SignoffError as error:
         code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
         return reply | {"type": "error", "error": code or "unknown_error", "message": str(error)}
     finally:
         session.service.stirred.set()
-    told = (
-        {"run_id": made[0].id}
-        if made or not result
-        else {"detail": admission.without_a_run(result)}
-    )
+    told = admission.status_of(result) if result and not made else {"run_id": made[0].id}
     return reply | {"type": "success", "result": told}
 
 
@@ -74,8 +81,9 @@ async def _as_run(session: Session, thread_id: str, command: Json) -> Json:
     if strategy := params.get("multitaskStrategy", params.get("multitask_strategy")):
         run["multitask_strategy"] = strategy
     if command["method"] == "input.respond":
-        await session.check_visible(thread_id)
-        run["assistant_id"] = row["metadata"].get("assistant_id", "") if row else ""
+        if not row:
+            raise not_found(thread_id)
+        run["assistant_id"] = row["metadata"].get("assistant_id", "")
         answers = params.get("responses", [params])
         try:
             resume = {each["interrupt_id"]: each.get("response") for each in answers}
@@ -83,9 +91,12 @@ async def _as_run(session: Session, thread_id: str, command: Json) -> Json:
             raise Invalid("input.respond requires an interrupt_id.") from None
         more = {key: params[key] for key in ("update", "goto") if params.get(key) is not None}
         return run | {"command": {"resume": resume, **more}}
-    if params.get("input") is not None and row and await _has_interrupts(session, thread_id):
-        return run | {"command": {"resume": params["input"]}}
-    return run | {"input": params.get("input")}
+    given = params.get("input")
+    # The server would take a new message for an answer too, and jam on it.
+    answers = given is not None and not (isinstance(given, dict) and "messages" in given)
+    if answers and row and await _has_interrupts(session, thread_id):
+        return run | {"command": {"resume": given}}
+    return run | {"input": given}
 
 
 async def _has_interrupts(session: Session, thread_id: str) -> bool:
@@ -96,6 +107,7 @@ async def _start(client: LangGraphClient, thread_id: str, request: Json) -> Run:
     """As a command again where that can say it all: only such a run has every kind of event."""
     config, command = dict(request.get("config") or {}), request.get("command") or {}
     config["configurable"] = (request.get("context") or {}) | config.get("configurable", {})
+    config["configurable"] |= request.get("checkpoint") or {}
     metadata = {runs.MARK: uuid.uuid4().hex} | (request.get("metadata") or {})
     params: Json = {
         key: request[key] for key in ("assistant_id", "input", "langsmith_tracer") if key in request
@@ -120,12 +132,8 @@ async def _start(client: LangGraphClient, thread_id: str, request: Json) -> Run:
     if said_otherwise or (
         request.get("input") is not None and await _was_cancelled(client, thread_id)
     ):
-        config["configurable"][EVENT_STREAMING_V2_CONFIG_KEY] = True
-        body = {key: value for key, value in request.items() if key != "context"}
-        body |= _WATCHED | {"config": config}
-        return Run(
-            thread_id, (await client.http.post(f"/threads/{thread_id}/runs", json=body))["run_id"]
-        )
+        config["configurable"][STREAMING_V2] = True
+        return await _start_run(client, thread_id, request | {"config": config, "context": {}})
     sent = {"id": 0, "method": "input.respond" if command else "run.start", "params": params}
     reply = await client.http.post(f"/threads/{thread_id}/commands", json=sent)
     if not (
@@ -134,6 +142,11 @@ async def _start(client: LangGraphClient, thread_id: str, request: Json) -> Run:
     ):
         raise SignoffError(f"The server started no run: {reply.get('message')}")
     return run
+
+
+async def _start_run(client: LangGraphClient, thread_id: str, request: Json) -> Run:
+    made = await client.http.post(f"/threads/{thread_id}/runs", json=request | _WATCHED)
+    return Run(thread_id, made["run_id"])
 
 
 async def _was_cancelled(client: LangGraphClient, thread_id: str) -> bool:

@@ -12,7 +12,8 @@ from signoff.rules import Caller
 from signoff.service.session import Session
 
 MEDIA_TYPE = "text/event-stream"
-_PAGE = 200
+IDENTITY, _BEGAN = "signoff_identity", "signoff_began"
+_PAGE, _OWN_AUTH_SECONDS = 200, 300
 
 
 async def events(
@@ -51,6 +52,8 @@ async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str
 
 
 async def _caller(request: Request) -> Caller | None:
-    if "user" not in request.scope or callers.has_expired(request.user):
-        return None
-    return await callers.identify(request.user, request.auth.scopes)
+    identity, began = request.scope[IDENTITY], request.scope.setdefault(_BEGAN, time.monotonic())
+    caller = await callers.identify(identity.user, identity.permissions)
+    # A deployment's own auth is asked only when a request arrives.
+    due = caller.policy.own_auth and time.monotonic() - began > _OWN_AUTH_SECONDS
+    return None if due or callers.has_expired(identity.user) else caller

@@ -5,89 +5,92 @@ import json
 import uuid
 from typing import Any
 
-from langgraph_api.auth.custom import normalize_user
-from langgraph_api.utils import get_auth_ctx
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match, Mount
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from signoff.errors import Invalid, SignoffError
+from signoff.errors import Invalid, Refused, SignoffError
 from signoff.guard import callers
 from signoff.protocol import API
 from signoff.runtime.connection import explained
-from signoff.server import access, admission, api, commands, inprocess, routes
+from signoff.server import admission, api, commands, feeds, reading, resources, routes, threads
 from signoff.server.asgi import ProblemResponse, checked_body, parsed, replaying
-from signoff.server.inprocess import Exchange, Identity
+from signoff.server.exchange import Exchange
+from signoff.server.replies import Reply
+from signoff.server.upstream import Identity, Upstream
 from signoff.service.clock import Clock
 from signoff.service.session import Session
 from signoff.text import one_line
 
+_JUDGES = {
+    "runs.create": admission.from_http,
+    "commands": commands.from_http,
+    **dict.fromkeys([*routes.THREAD_READS, "assistants.read", "protocols"], reading.judge),
+    **dict.fromkeys(threads.CHANGES, threads.judge),
+}
+
 
 class Gate:
-    def __init__(self, server: ASGIApp, clock: Clock) -> None:
-        self._server, self._clock = server, clock
+    def __init__(self, upstream: Upstream, clock: Clock) -> None:
+        self._upstream, self._clock = upstream, clock
         self._api = Mount(API, api.app)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             return await self._socket(scope, receive, send)
         name, parts = routes.name_of(scope)
-        if name == routes.ASSET:
-            return await self._server(scope, receive, send)
         try:
+            if {".", ".."}.intersection(scope["path"].split("/")):
+                raise Invalid("The path holds . or .., which another server may read otherwise.")
+            if name == routes.ASSET:
+                with explained(self._clock.address):
+                    return await self._upstream.call(Identity(), scope, receive, send)
             identity, session = await self._identify(scope)
-            request = Request(scope, receive)
-            body = await checked_body(request)
+            body = await checked_body(Request(scope, receive))
+            if not _stands_aside(session):
+                scope, thread_id = _with_usual_id(scope, parts)
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)
+        if _stands_aside(session):
+            return await self._upstream.call(identity, scope, replaying(body, receive), send)
         match, child = self._api.matches(scope)
         if match == Match.FULL:
-            ours = {**scope, **child, api.SESSION: session}
+            ours = {**scope, **child, api.SESSION: session, feeds.IDENTITY: identity}
             return await self._api.handle(ours, replaying(body, receive), send)
-        if session.caller.reads_all and name in routes.FOR_READERS:
-            return await self._server(scope, replaying(body, receive), send)
-        with contextlib.closing(Exchange(self._server, scope, receive, identity)) as exchange:
-            try:
-                with explained("this address"):
-                    reply = await self._judge(session, identity, exchange, name, parts, request)
-            except SignoffError as error:
-                reply = None if exchange.begun else ProblemResponse(error)
-            finally:
-                if name not in routes.READS:
-                    session.service.stirred.set()
+        request = Request({**scope, "path_params": parts}, receive)
+        exchange = Exchange(self._upstream, identity, session, request, body, name, thread_id)
+        with contextlib.closing(exchange):
+            reply, send = await self._judge(exchange), Reply(exchange, send)
             return await (reply(scope, receive, send) if reply else exchange.relay(send))
 
-    async def _judge(
-        self,
-        session: Session,
-        identity: Identity,
-        exchange: Exchange,
-        name: str,
-        parts: dict[str, Any],
-        request: Request,
-    ) -> Response | None:
+    async def _judge(self, exchange: Exchange) -> Response | None:
         """Returns the gate's own reply, or None once the exchange has begun."""
-        thread_id, body = _thread_in(parts), await request.body()
-        if name == "runs.create":
-            return await admission.from_http(session, thread_id, parsed(body), exchange)
-        if name == "commands" and commands.starts_a_run(command := parsed(body)):
-            reply = await commands.answer(session, thread_id, command, self._server, identity)
-            return Response(json.dumps(reply), media_type="application/json")
-        body = inprocess.encoded(command) if name == "commands" else body
-        asked = access.Asked(name, thread_id, body, request.query_params)
-        return await access.authorize(session, asked, exchange)
+        try:
+            with explained(self._clock.address):
+                if exchange.name == "protocols" and not self._upstream.in_process:
+                    raise Refused("A gateway passes on no MCP or A2A: it cannot see what they do.")
+                return await _JUDGES.get(exchange.name, resources.judge)(exchange)
+        except SignoffError as error:
+            return None if exchange.begun else ProblemResponse(error)
+        finally:
+            if exchange.name not in routes.READS:
+                exchange.session.service.stirred.set()
 
     async def _socket(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Commands that start a run would reach the server unseen, so they are answered here."""
+        as_http = {**scope, "type": "http", "method": "POST"}
         try:
             identity, session = await self._identify(scope)
-            thread_id = _thread_in(routes.name_of({**scope, "type": "http", "method": "POST"})[1])
+            if not self._upstream.in_process:
+                raise Refused("A gateway passes on no WebSocket.")
+            if not session.caller.free:
+                raise Refused("It needs the role debugger.")
+            thread_id = _with_usual_id(scope, routes.name_of(as_http)[1])[1]
+            await session.check_visible(thread_id)
         except SignoffError as error:
             return await WebSocket(scope, receive, send).close(1008, one_line(str(error), 40))
-        if not session.caller.free:
-            return await WebSocket(scope, receive, send).close(1008, "It needs the role debugger.")
 
         async def others() -> Message:
             while True:
@@ -96,32 +99,34 @@ class Gate:
                     command = parsed((message.get("text") or "").encode())
                 except (Invalid, RecursionError):
                     return message
-                if not commands.starts_a_run(command):
-                    return message
                 now = (await self._identify(scope))[1]
-                reply = await commands.answer(now, thread_id, command, self._server, identity)
+                if _stands_aside(now) or not commands.starts_a_run(command):
+                    return message
+                asked = Exchange(
+                    self._upstream, identity, now, Request(as_http), b"", "", thread_id
+                )
+                reply = await commands.answer(asked, command)
                 await send({"type": "websocket.send", "text": json.dumps(reply)})
 
-        return await self._server(scope, others, send)
+        return await self._upstream.call(identity, scope, others, send)
 
     async def _identify(self, scope: Scope) -> tuple[Identity, Session]:
-        """MCP, A2A, graphs and a project's routes call without auth, which earns them no trust."""
-        headers = HTTPConnection(scope).headers
-        if "user" in scope:
-            user, permissions = scope["user"], scope["auth"].scopes
-        elif outer := get_auth_ctx():
-            user, permissions = outer.user, outer.permissions
-        else:
-            given, permissions = await callers.of_inner_call(dict(scope["headers"]))
-            user = normalize_user(given)
-        caller = await callers.identify(user, permissions)
-        identity = Identity(user, permissions, dict(headers))
+        identity = await self._upstream.sign_in(scope)
+        caller = await callers.identify(identity.user, identity.permissions)
         return identity, Session(self._clock, caller)
 
 
-def _thread_in(parts: dict[str, Any]) -> str:
-    """In one spelling, of the many that the server takes."""
+def _stands_aside(session: Session) -> bool:
+    """A deployment with its own auth, and no rules yet, is as if there were no gate."""
+    return session.caller.policy.own_auth and not session.caller.policy.team
+
+
+def _with_usual_id(scope: Scope, parts: dict[str, Any]) -> tuple[Scope, str]:
+    """The thread's id in one spelling. To some servers, each of the others is another thread."""
+    if "thread_id" not in parts:
+        return scope, ""
     try:
-        return str(uuid.UUID(parts["thread_id"])) if "thread_id" in parts else ""
+        usual = str(uuid.UUID(parts["thread_id"]))
     except ValueError:
         raise Invalid("Invalid thread ID: must be a UUID") from None
+    return {**scope, "path": scope["path"].replace(parts["thread_id"], usual, 1)}, usual

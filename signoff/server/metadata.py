@@ -6,20 +6,22 @@ from typing import Any
 from signoff import protocol
 from signoff.errors import Invalid, Refused
 from signoff.reviews import ballots, profiles
-from signoff.reviews.ballots import REQUESTERS
+from signoff.reviews.ballots import REQUESTERS, TENANT
 from signoff.reviews.profiles import PROFILES
 from signoff.rules import Caller, values
 from signoff.rules.people import SERVICE
 from signoff.runtime import runs
+from signoff.server.request import Request
 from signoff.service.upgrade import BALLOTS
 from signoff.text import folded, one_line
 
+PEOPLE = (REQUESTERS, PROFILES, TENANT)
 _ANYONES = (protocol.FOR, protocol.BY, runs.MARK)
 
 
 def drop_ours(given: dict[str, Any]) -> None:
     """Dropped and not refused: a client may send back all the metadata that it has read."""
-    for key in (BALLOTS, REQUESTERS, PROFILES):
+    for key in (BALLOTS, *PEOPLE):
         given.pop(key, None)
 
 
@@ -28,6 +30,14 @@ def check(caller: Caller, given: dict[str, Any]) -> None:
     for key in () if caller.free else given:
         if key.startswith("signoff") and key not in _ANYONES:
             raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
+
+
+def check_run(caller: Caller, request: Request) -> None:
+    """A thread that a run creates takes its metadata from both places."""
+    for given in (request.metadata, request.config.get("metadata") or {}):
+        check(caller, given)
+        if not caller.free:
+            given.pop("graph_id", None)
 
 
 def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, Any]) -> None:
@@ -49,3 +59,5 @@ def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, 
         given[REQUESTERS] = known
     if people := profiles.including(profiles.load(stored), caller.policy.you):
         given[PROFILES] = profiles.dump(people)
+    if caller.policy.tenant:
+        given[TENANT] = caller.policy.you.tenant

@@ -1,15 +1,20 @@
 """A request for a run, as a caller sends it."""
 
 import re
+import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from langgraph_api.validation import RunCreateStreamingStateful, openapi, sanitize_reserved_keys
+
+from signoff.errors import Invalid
+from signoff.reviews import limits
 from signoff.reviews.decisions import identical
 from signoff.reviews.review import Json
 from signoff.runtime import runs
 from signoff.runtime.threads import Run, Thread
-from signoff.server.inprocess import Identity
+from signoff.server.upstream import Identity
 from signoff.text import one_line
 
 Start = Callable[[Json, Identity | None], Awaitable[Run]]
@@ -20,9 +25,38 @@ _STEERING = re.compile(r"__pregel|checkpoint|thread_ts")
 _HOW_IT_IS_WATCHED = ("stream_", "on_disconnect", "webhook", "feedback_keys", "durability")
 
 
+STREAMING_V2 = "__event_streaming_v2"
+_NOT_CONTEXT = ("thread_id", STREAMING_V2, *runs.CHECKPOINT_KEYS)
+# Some servers take more, such as breakpoints in the configuration.
+_KEYS = {*openapi["components"]["schemas"]["RunCreateStateful"]["properties"], "on_disconnect"}
+_CONFIG_KEYS = ("configurable", "metadata", *runs.CONFIG_KEYS)
+_GRAPHS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")  # on every kind of server
+
+
 @dataclass(frozen=True)
 class Request:
     body: Json
+
+    @classmethod
+    def checked(cls, body: Json) -> "Request":
+        """What the server would refuse must not withdraw a review first."""
+        sanitize_reserved_keys(body, strip_metadata=True)
+        for error in RunCreateStreamingStateful.iter_errors(body):
+            where = ".".join(map(str, error.instance_path))
+            why = one_line(error.message, 300)
+            raise Invalid(f"The request for a run is not valid at {where or 'the top'}: {why}")
+        request = cls(body)
+        if body.get("context") and request.config.get("configurable"):
+            raise Invalid("Cannot specify both configurable and context. Give the context alone.")
+        if not isinstance(request.config.get("metadata") or {}, dict):
+            raise Invalid("config.metadata must be an object.")
+        for key in ("input", "context", "config", "metadata"):
+            limits.check_size(body.get(key), f"The {key}")
+        try:
+            body["assistant_id"] = str(uuid.UUID(request.assistant))
+        except ValueError:
+            body["assistant_id"] = str(uuid.uuid5(_GRAPHS, request.assistant))
+        return request
 
     @property
     def metadata(self) -> Json:
@@ -62,15 +96,37 @@ class Request:
             self.body[key] = {}
         return self.body[key]  # type: ignore[no-any-return]
 
+    @property
+    def checkpoint_id(self) -> str:
+        return str(self._configurable.get("checkpoint_id") or "")
+
     def goes_back(self, thread: Thread) -> bool:
-        """A run from an earlier checkpoint is a developer's fork. It answers nothing that waits."""
-        named = self._configurable.get("checkpoint_id")
+        """A run from an earlier checkpoint answers nothing that waits."""
         latest = [frame.checkpoint.get("checkpoint_id") for frame in thread.frames]
-        return bool(named) and str(named) not in latest
+        return self.checkpoint_id not in ("", *latest)
+
+    def starting_at(self, checkpoint_id: str) -> "Request":
+        """With that checkpoint of the whole graph, or with none, however it had named one."""
+        body = {k: v for k, v in self.body.items() if k not in ("checkpoint", "checkpoint_id")}
+        body["config"] = dict(self.config)
+        for holder, key in ((body, "context"), (body["config"], "configurable")):
+            if holder.get(key):
+                holder[key] = {
+                    k: v for k, v in holder[key].items() if k not in runs.CHECKPOINT_KEYS
+                }
+        named = {"checkpoint": {"checkpoint_id": checkpoint_id}} if checkpoint_id else {}
+        return Request(body | named)
+
+    def only_known_keys(self) -> Json:
+        config = {key: value for key, value in self.config.items() if key in _CONFIG_KEYS}
+        if given := config.get("configurable"):
+            config["configurable"] = {k: v for k, v in given.items() if k != "thread_id"}
+        return {k: v for k, v in self.body.items() if k in _KEYS} | {"config": config}
 
     def unsafe_in_a_task(self) -> Iterator[str]:
         """What it holds that could move or skip a gate."""
         yield from (key for key in runs.BREAKPOINTS if self.body.get(key) is not None)
+        yield from ["a command"] if self.command else []
         yield from self._unsafe_anywhere(allowed=())
 
     def unsafe_in_a_resume(self, thread: Thread, origin: Mapping[str, Any]) -> Iterator[str]:
@@ -86,10 +142,11 @@ class Request:
         for key in runs.BREAKPOINTS:
             if self.body.get(key) not in (None, origin.get(key)):
                 yield key
-        context, original = self.context, origin.get("context") or {}
+        context = {key: value for key, value in self.context.items() if key not in _NOT_CONTEXT}
+        original = origin.get("context") or {}
         if not all(key in original and identical(original[key], context[key]) for key in context):
             yield "another context"
-        yield from self._unsafe_anywhere(("checkpoint_id", "checkpoint_ns", "checkpoint_map"))
+        yield from self._unsafe_anywhere(runs.CHECKPOINT_KEYS)
 
     def _unsafe_anywhere(self, allowed: Sequence[str]) -> Iterator[str]:
         for key, value in self._configurable.items():

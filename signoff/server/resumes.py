@@ -19,29 +19,34 @@ from signoff.runtime.delivery import breakpoint_first, unsaved
 from signoff.runtime.editing import Editor
 from signoff.runtime.rows import DECIDED
 from signoff.runtime.threads import Run, Thread, active
-from signoff.server import metadata
-from signoff.server.inprocess import Identity
+from signoff.server import metadata, tasks
+from signoff.server.exchange import Exchange
 from signoff.server.request import Request, Start
-from signoff.service import decisions, requests
+from signoff.server.upstream import Identity
+from signoff.service import decisions, requests, visibility
 from signoff.service.turns import Attempt
 from signoff.text import as_text, one_line
 
 
-async def admit(attempt: Attempt, request: Request, start: Start) -> Result | None:
+async def admit(
+    exchange: Exchange, attempt: Attempt, request: Request, start: Start
+) -> Result | None:
+    caller = attempt.caller
     try:
-        thread, rows = await decisions.read(attempt)
+        thread, rows = await decisions.read(attempt, checked=True)
     except NotFound:
-        if not attempt.caller.free:
+        if not caller.free:
             raise
         await _on_a_new_thread(attempt, request, start)
         return None
-    caller, origin, requester = (
-        attempt.caller,
-        runs.origin(rows, thread),
-        Identity.of_requester(rows),
-    )
+    goes_back = request.goes_back(thread) and not tasks.may_replay(exchange)
+    if goes_back and not request.command:
+        await tasks.admit(exchange, attempt, request, start)
+        return None
+    attempt.check_visible(thread.metadata)
+    origin, requester = runs.origin(rows, thread), Identity.of_requester(rows)
     unsafe = list(request.unsafe_in_a_resume(thread, origin))
-    intents, flaw = [], None
+    keyed, intents, flaw = bool(runs.answers({"kwargs": request.body})), [], None
     try:
         intents = _read(request, thread)
     except SignoffError as error:
@@ -49,6 +54,8 @@ async def admit(attempt: Attempt, request: Request, start: Start) -> Result | No
     attempt.tried = [_event(attempt, i, thread) for i in intents] or [
         _unmatched(attempt, request, thread)
     ]
+    if goes_back:
+        raise Stale(f"This answers a pause that has passed. {_now(thread)}")
     if unsafe and not caller.free:
         raise Refused(
             f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
@@ -61,7 +68,9 @@ async def admit(attempt: Attempt, request: Request, start: Start) -> Result | No
     if flaw:
         raise flaw
     for intent in intents:
-        _check_seen(intent.review)
+        _check_unchanged(intent.review)
+        if not (keyed or (caller.free and caller.policy.team)):
+            await _check_shown(attempt, request, intent.review, thread, rows)
     if caller.free and (
         unsafe or request.command.get("update") or _can_go_as_it_is(intents, thread)
     ):
@@ -79,7 +88,29 @@ async def admit(attempt: Attempt, request: Request, start: Start) -> Result | No
     return await decisions.decide(attempt, thread, rows, intents, send=send)
 
 
-def _check_seen(review: Review) -> None:
+async def _check_shown(
+    attempt: Attempt, request: Request, review: Review, thread: Thread, rows: list[runs.RunRow]
+) -> None:
+    """An answer that names no pause may have been meant for an earlier one."""
+    present = {ballots.of(each).original.id for each in thread.reviews}
+    if not (any(map(runs.is_resume, rows)) or attempt.notes.since.keys() - present):
+        return
+    marks = {review.id, thread.version, *(row["run_id"] for row in rows[-1:])}
+    if review.interrupt_id:
+        raised = (each for frame in thread.frames for each in (frame.on_server or frame).interrupts)
+        marks |= {review.interrupt_id, *(each["id"] for each in raised)}
+    else:
+        marks.add(at := shapes.frame_of(review, thread.frames).checkpoint["checkpoint_id"])
+        if at == request.checkpoint_id:
+            return
+    if not await visibility.was_shown(attempt.service, attempt.caller, thread.id, marks):
+        raise Stale(
+            "This answer names no pause, and you have not been sent the one that waits now. Read "
+            f"the thread's state, and answer again if you mean that one. {_now(thread)}"
+        )
+
+
+def _check_unchanged(review: Review) -> None:
     if warnings.CALL_CHANGED in review.warnings:
         raise Stale(
             "A saved edit has changed this call, and the server still shows the old one. Decide it "
@@ -99,7 +130,7 @@ def _can_go_as_it_is(intents: list[Intent], thread: Thread) -> bool:
 
 async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> None:
     metadata.name_requesters(attempt.caller, request.metadata, {})
-    await requests.name_requesters(attempt, ballots.requesters(request.metadata), new=True)
+    await requests.name_requesters(attempt, request.metadata, new=True)
     entries = [attempt.event("debugging", "a command on a new thread")] * bool(request.command)
     await decisions.let_through(
         attempt, None, [], entries, request.body, lambda body: start(body, None)

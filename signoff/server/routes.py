@@ -13,10 +13,11 @@ _NAMED = {
     "threads.count": ["POST /threads/count"],
     "threads.read": [
         *(f"GET {_THREAD}{end}" for end in ("", "/state", "/state/{at}", "/history", "/storage")),
-        *(f"GET {_THREAD}/runs{end}" for end in ("", "/{run}", "/{run}/join", "/{run}/stream")),
-        *(f"POST {_THREAD}{end}" for end in ("/state/checkpoint", "/history", "/stream/events")),
-        f"GET {_THREAD}/stream",
+        *(f"GET {_THREAD}/runs{end}" for end in ("", "/{run}")),
+        *(f"POST {_THREAD}{end}" for end in ("/state/checkpoint", "/history")),
     ],
+    "threads.stream": [f"GET {_THREAD}/stream", f"POST {_THREAD}/stream/events"],
+    "runs.follow": [f"GET {_THREAD}/runs/{{run}}/{end}" for end in ("join", "stream")],
     "runs.create": [f"POST {_THREAD}/runs{end}" for end in ("", "/wait", "/stream")],
     "commands": [f"POST {_THREAD}/commands"],
     "threads.create": ["POST /threads"],
@@ -40,12 +41,10 @@ _NAMED = {
         f"PATCH,DELETE {_ASSISTANT}",
         f"POST {_ASSISTANT}/latest",
     ],
-    "crons.read": ["POST /runs/crons/search", "POST /runs/crons/count", "GET /runs/crons/{cron}"],
-    "crons.write": [
-        "POST /runs/crons",
-        f"POST {_THREAD}/runs/crons",
-        "PATCH,DELETE /runs/crons/{cron}",
-    ],
+    "crons.search": ["POST /runs/crons/search", "POST /runs/crons/count"],
+    "crons.read": ["GET /runs/crons/{cron}"],
+    "crons.write": ["POST /runs/crons", "PATCH,DELETE /runs/crons/{cron}"],
+    "a cron on a thread": [f"POST {_THREAD}/runs/crons"],
     "store.read": ["GET /store/items", "POST /store/items/search", "POST /store/namespaces"],
     "store.write": ["PUT,DELETE /store/items"],
     # These call the server in their turn, and so meet the gate again.
@@ -56,9 +55,8 @@ _NAMED = {
     ],
     ASSET: ["GET /ui/{rest:path}"],  # which the server serves without auth
 }
-FOR_READERS = {"threads.search", "threads.count", "threads.read", "assistants.read", "protocols"}
-"""What anyone with a role may do as they please."""
-READS = {*FOR_READERS, "crons.read", "store.read"}
+THREAD_READS = {"threads.search", "threads.count", "threads.read", "threads.stream", "runs.follow"}
+READS = {*THREAD_READS, "assistants.read", "protocols", "crons.search", "crons.read", "store.read"}
 
 _ROUTES = [
     (name, Route(path, Router(), methods=methods.split(",")))

@@ -1,40 +1,68 @@
-"""A run that gives an agent something new to do."""
+"""A run that gives an agent something new to do, or has it do a task again."""
 
 from signoff.errors import Refused, Stale
+from signoff.guard.callers import STUDIO
 from signoff.reviews import ballots
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
-from signoff.reviews.profiles import PROFILES
 from signoff.reviews.review import Json
 from signoff.rules import Intent
-from signoff.runtime.rows import Row
-from signoff.server import metadata
+from signoff.runtime import replays, runs
+from signoff.runtime.rows import TASK, Row
+from signoff.runtime.threads import active
+from signoff.server import metadata, reading
+from signoff.server.exchange import Exchange
 from signoff.server.request import Request, Start
 from signoff.service import decisions, requests
-from signoff.service.turns import Attempt
+from signoff.service.turns import Attempt, Busy, not_found
+
+_BUSY = (
+    "The agent is at work on this thread, so this task would close a pause that nobody has seen. "
+    "Send it when the run has ended."
+)
 
 
-async def admit(attempt: Attempt, request: Request, start: Start) -> None:
+def may_replay(exchange: Exchange) -> bool:
+    """Whether a run from an earlier checkpoint goes as it is, though it may run a tool again."""
+    headers = exchange.request.headers
+    by_header = headers.get("x-auth-scheme") == "langsmith" and not exchange.from_desk
+    studio = by_header or STUDIO.fullmatch(headers.get("origin", ""))
+    return exchange.caller.free and bool(studio or exchange.caller.policy.team)
+
+
+def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
+    """A2A marks a task as cancelled with a run that it puts off, and then cancels."""
+    empty = request.body.get("input") is None and not (request.command or request.checkpoint_id)
+    put_off = request.body.get("after_seconds") and "a2a" in request.metadata
+    return bool(exchange.from_within and empty and put_off)
+
+
+async def admit(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
     caller, row = attempt.caller, await requests.row_of(attempt)
+    await attempt.service.client.assistants.get(request.assistant)
+    if row:
+        await _check_thread(exchange, attempt, request, row)
+    request, checkpoint_id = await _start_of(attempt, request, row)
     stored, unsafe = row["metadata"] if row else {}, ", ".join(request.unsafe_in_a_task())
-    if not caller.free:
-        _check(attempt, request, row, unsafe)
-    marks = dict(request.metadata)
+    if unsafe and not caller.free:
+        raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
+    request = request.starting_at(checkpoint_id) if checkpoint_id else request
+    marks = request.metadata | ({} if request.is_task else {TASK: True})
     metadata.name_requesters(caller, marks, stored)
     thread, intents, entries = None, list[Intent](), list[Event]()
     stopped = bool(row and row["status"] in ("interrupted", "error"))
     if stopped or (not caller.free and "assistant_id" in stored):
-        thread, rows = await decisions.read(attempt)
+        thread, rows = await decisions.read(attempt, checked=True)
         if unsafe:  # a developer's run from an earlier checkpoint leaves the thread as it is
             intents, entries = decisions.withdrawals(attempt, thread, Withdraw())
         else:
             await decisions.withdraw(attempt, thread, rows)
     if unsafe and caller.policy.team:
         entries.append(attempt.event("debugging", f"a task with {unsafe}"))
-    await _note_people(attempt, row, marks)
+    await _note_people(exchange, attempt, request, row, marks)
     attempt.tried, body = [], request.body | {"metadata": marks}
     if not caller.free:  # or another replica's task could be queued behind it
-        body["multitask_strategy"] = "reject"
+        body = Request(body).only_known_keys() | {"multitask_strategy": "reject"}
     if entries:
         await decisions.let_through(
             attempt, thread, intents, entries, body, lambda sent: start(sent, None)
@@ -43,27 +71,56 @@ async def admit(attempt: Attempt, request: Request, start: Start) -> None:
         await start(body, None)
 
 
-async def _note_people(attempt: Attempt, row: Row | None, marks: Json) -> None:
-    stored, people = row["metadata"] if row else {}, (ballots.REQUESTERS, PROFILES)
-    changes = {key: marks[key] for key in people if marks.get(key) not in (None, stored.get(key))}
+async def _start_of(attempt: Attempt, request: Request, row: Row | None) -> tuple[Request, str]:
+    """The request without a checkpoint that needs no debugger, and the one to start from."""
+    if not (row and request.checkpoint_id):
+        return request, ""
+    thread, rows = await decisions.read(attempt, checked=True)
+    if not request.goes_back(thread):
+        return request.starting_at(""), ""
+    if request.is_task and attempt.caller.free:
+        return request, ""
+    named = attempt.service.client, thread.id, request.checkpoint_id, rows
+    if not request.is_task:
+        return request.starting_at(""), await replays.start_for(*named)
+    await replays.check_unapproved(*named)
+    return request.starting_at(""), request.checkpoint_id
+
+
+async def _note_people(
+    exchange: Exchange, attempt: Attempt, request: Request, row: Row | None, marks: Json
+) -> None:
+    stored, client = row["metadata"] if row else {}, attempt.service.client
+    changes = {k: marks[k] for k in metadata.PEOPLE if marks.get(k) not in (None, stored.get(k))}
     if changes or not row:
-        await requests.name_requesters(attempt, ballots.requesters(marks), new=not row)
+        await requests.name_requesters(attempt, marks, new=not row)
     if changes and row:
-        await attempt.service.client.threads.update(attempt.thread_id, metadata=changes)
+        await client.threads.update(attempt.thread_id, metadata=changes)
+    # Not every server gives a thread the metadata of the run that creates it.
+    if not (row or exchange.upstream.in_process):
+        if request.body.get("if_not_exists") != "create":
+            raise not_found(attempt.thread_id)
+        await client.threads.create(thread_id=attempt.thread_id, metadata=changes)
 
 
-def _check(attempt: Attempt, request: Request, row: Row | None, unsafe: str) -> None:
-    caller = attempt.caller
-    if unsafe:
-        raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
-    if not row:
+async def _check_thread(exchange: Exchange, attempt: Attempt, request: Request, row: Row) -> None:
+    caller, requesters = attempt.caller, ballots.requesters(row["metadata"])
+    policy = caller.policy
+    if policy.own_auth and not policy.you.among(requesters):
+        await reading.check_readable(exchange)
+        await exchange.client.threads.get(attempt.thread_id)  # its handlers may share the thread
+    elif policy.tenant:
+        attempt.check_visible(row["metadata"])
+    if caller.free:
         return
-    if not caller.policy.may_go_on(ballots.requesters(row["metadata"])):
+    if not (policy.may_go_on(requesters) or (policy.own_auth and row["status"] == "idle")):
         raise Refused(f"Only whoever asked can go on with this thread, and {caller.name} did not.")
     if row["status"] == "busy":
-        raise Stale(
-            "The agent is at work on this thread, so this task would close a pause that nobody "
-            "has seen. Send it when the run has ended."
-        )
-    if row["metadata"].get("assistant_id", request.assistant) != request.assistant:
+        run = active(await runs.all_of(attempt.service.client, attempt.thread_id))
+        if policy.own_auth and run and request.body.get("multitask_strategy") != "reject":
+            raise Busy(_BUSY, run)  # its app expects the task to be queued
+        if run or not policy.own_auth:
+            raise Stale(_BUSY)
+    kept = row["metadata"].get("assistant_id", request.assistant) == request.assistant
+    if not (kept or policy.own_auth):
         raise Refused("On a team server, a thread keeps its assistant. Start a new thread.")

@@ -8,7 +8,7 @@ from functools import partial
 
 from signoff.channels.dispatch import Dispatcher
 from signoff.errors import Invalid, Overloaded, Refused, SignoffError, Stale
-from signoff.ledger import deliveries, leases, replies, reviews, threads
+from signoff.ledger import deliveries, leases, replies, reviews, shown, threads
 from signoff.ledger.database import Transaction
 from signoff.reviews.review import parse_id
 from signoff.rules import Caller, Policy
@@ -33,7 +33,7 @@ class Clock:
         self.error: SignoffError | None = None
         """Why the last tick failed."""
         self.dispatcher = Dispatcher(service.ledger, service.id, lambda: service.console_url)
-        self.service, self._address = service, address
+        self.service, self.address = service, address
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._not_before: dict[str, float] = {}
         self._leased_until = self._tidied = 0.0
@@ -65,7 +65,7 @@ class Clock:
     async def tick(self) -> None:
         error = None
         try:
-            with explained(self._address):
+            with explained(self.address):
                 await self._tick()
         except SignoffError as failure:
             error = failure
@@ -138,7 +138,7 @@ class Clock:
     def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
             try:
-                with explained(self._address):
+                with explained(self.address):
                     await job()
             except Exception as error:
                 self._not_before[name] = time.time() + _AGAIN_SECONDS
@@ -181,3 +181,4 @@ def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
 def _tidy(tx: Transaction) -> None:
     replies.forget(tx)
     threads.forget_resting(tx)
+    shown.forget_with_their_threads(tx)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakValueDictionary
 
+from cachetools import TTLCache
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.ledger.database import Ledger
@@ -42,6 +43,10 @@ class Service:
     """Set when a thread may have changed, and cleared by the follower."""
     given_up: dict[str, Exception] = field(default_factory=dict)
     """The deliveries that failed while the ledger could not be told."""
+    noted_shown: TTLCache[tuple[str, str, str], None] = field(
+        default_factory=lambda: TTLCache(50_000, 300)
+    )
+    """It only saves writing them again."""
     noted_policy: Policy | None = None
     noting_policy: asyncio.Lock = field(default_factory=asyncio.Lock)
     _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)

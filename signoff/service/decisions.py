@@ -75,23 +75,39 @@ async def decide_by_id(
             refused_at = len(rows)
             return None
 
-    while True:
-        try:
-            if result := await attempt.in_turn(work):
-                return result
-        except Busy as busy:
-            await delivery.wait_for(service.client, busy.run)
+    while not (result := await attempt.once_idle(work)):
+        pass
+    return result
 
 
-async def read(attempt: Attempt, seen: Thread | None = None) -> tuple[Thread, list[RunRow]]:
+async def read(
+    attempt: Attempt, seen: Thread | None = None, *, checked: bool = False
+) -> tuple[Thread, list[RunRow]]:
+    """`checked` says that the caller is known to be allowed on the thread."""
     try:
-        found = await delivery.read(attempt.service.client, attempt.thread_id, attempt.notes, seen)
+        client = attempt.service.client
+        thread, rows = await delivery.read(client, attempt.thread_id, attempt.notes, seen)
     except NotFoundError:
         raise not_found(attempt.thread_id) from None
-    attempt.check_visible(found[0].requesters)
-    if found[0].error:  # the next run would wipe out why this one failed
+    if attempt.caller.policy.own_auth and not thread.requesters:
+        thread = _with_requester(thread, rows)
+    if not checked:
+        attempt.check_visible(thread.metadata)
+    if thread.error:  # the next run would wipe out why this one failed
         await results.collect(attempt.service, [attempt.thread_id])
-    return found
+    return thread, rows
+
+
+def _with_requester(thread: Thread, rows: Sequence[RunRow]) -> Thread:
+    """For what was asked before there were rules, the server knows who asked."""
+    if not (name := runs.settings_of_task(rows).get("langgraph_auth_user_id")):
+        return thread
+    metadata = {**thread.metadata, ballots.REQUESTERS: [folded(name)]}
+    return replace(
+        thread,
+        metadata=metadata,
+        reviews=tuple(ballots.attach(r, metadata) for r in thread.reviews),
+    )
 
 
 async def decide(

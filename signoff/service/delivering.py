@@ -146,9 +146,14 @@ class Courier:
                 "it still waits."
             )
             raise SignoffError(late) from None
-        except (Unreachable, httpx.TransportError, TakenOver):
-            raise
         except Exception as error:
+            # A breakpoint's run would not be sent again, and this one has surely not arrived.
+            passes = all(
+                not a.review.interrupt_id and not a.choice.proposes for a in self.plan.answers
+            )
+            unsent = isinstance(error, httpx.ConnectError) and passes
+            if isinstance(error, Unreachable | httpx.TransportError | TakenOver) and not unsent:
+                raise
             service.given_up[self.delivery.id] = error
             with contextlib.suppress(Unsaved):
                 await self.fail(error)

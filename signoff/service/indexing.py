@@ -14,6 +14,7 @@ from signoff.ledger.threads import GONE, Known
 from signoff.reviews import Review, ballots
 from signoff.reviews.frames import Frame
 from signoff.reviews.notes import CAME_BACK, CUT_SHORT, Notes
+from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.runtime import delivery, listing, records
 from signoff.runtime.listing import Queue
@@ -36,7 +37,8 @@ class _Reading:
     version: str
     status: str
     graph: str = ""
-    requesters: Sequence[str] = ()
+    metadata: Json | None = None
+    """Where a gate has vouched for it."""
     waiting: Sequence[reviews.Listed] = ()
     closed: Sequence[others.Closed] = ()
     raised: Collection[str] | None = ()
@@ -116,8 +118,8 @@ class Indexer:
 
     async def _read(self, row: Row, before: _Before) -> _Reading:
         reading = _Reading(row["thread_id"], version_of(row), row["status"], place_of(row).graph)
-        if self._service.governed and ORIGIN in row["metadata"]:  # no request has named a fork's
-            reading = replace(reading, requesters=ballots.requesters(row["metadata"]))
+        if self._service.governed:  # no request has named a fork's requesters, or a cron's
+            reading = replace(reading, metadata=row["metadata"])
         try:
             return await self._completed(reading, row, before)
         except APIStatusError as error:
@@ -197,8 +199,9 @@ def _store(tx: Transaction, readings: Sequence[_Reading], known: Mapping[str, Kn
         if now[thread_id].change != known[thread_id].change:
             threads.touch(tx, thread_id, version="")
             continue
-        if reading.requesters:
-            threads.name_requesters(tx, thread_id, reading.requesters, new=False)
+        metadata = reading.metadata
+        if metadata is not None and (ORIGIN in metadata or not threads.askers(tx, thread_id)):
+            threads.name_requesters(tx, thread_id, metadata)
         for closed in reading.closed:
             _close(tx, closed)
         for each in reading.waiting:

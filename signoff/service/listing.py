@@ -22,7 +22,7 @@ def listed(
     judge = replace(policy, people=()) if policy and not review.ballot else policy
     standing = judge.standing(review) if judge else None
     entry = replace(entry_of(review, standing if governed else None), forked=forked)
-    labels, due = list(search.labels_of(entry, review.requesters)), entry.deadline
+    labels, due = list(search.labels_of(entry, review)), entry.deadline
     automatic = False
     if standing and governed:
         labels += audience.labels(standing)
@@ -40,7 +40,7 @@ def _version(rules: tuple[object, ...]) -> str:
 
 def version(policy: Policy | None) -> str:
     """It differs whenever a review with no votes might be listed otherwise."""
-    return _version((policy.team, *policy.rules)) if policy else ""
+    return _version((policy.team, policy.tenant, *policy.rules)) if policy else ""
 
 
 def _letters(entry: Entry, standing: Standing) -> Iterator[Letter]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
+from signoff.errors import Invalid
 from signoff.ledger import events, facts, threads, trail, votes
 from signoff.ledger.database import Transaction
 from signoff.reviews import wire
 from signoff.reviews.ballots import Vote
 from signoff.reviews.events import Event
 from signoff.reviews.review import Json
-from signoff.rules import Policy, Rule
+from signoff.rules import Person, Policy, Rule
 from signoff.service.context import Service
 
 
@@ -21,6 +22,17 @@ async def follow(service: Service) -> Policy | None:
             await service.ledger.write(_note, policy)
         service.noted_policy = policy
     return policy
+
+
+async def refuse_lost_users(service: Service) -> None:
+    """At the start. A file that has gone missing must not open a team's server to everyone."""
+    policy, before = await service.policy(), await service.ledger.read(facts.get, "policy")
+    if policy and not policy.team and any(not key.startswith("rule ") for key in before or ()):
+        raise Invalid(
+            "This server has had users or rules for a team, and its signoff.toml is now missing or "
+            "has none. Put the file back. To open the server to everyone, start it once with "
+            "SIGNOFF_OPEN=true."
+        )
 
 
 def _note(tx: Transaction, policy: Policy) -> None:
@@ -51,8 +63,15 @@ def _note(tx: Transaction, policy: Policy) -> None:
 def _described(policy: Policy) -> Json:
     """Without the addresses for notifications, which are secrets."""
     rules = {f"rule {rule.number}": _keys_of(rule) for rule in policy.rules}
-    users = {f"user {p.name}": {"roles": list(p.roles), "token": p.key} for p in policy.people}
-    return rules | users | ({"single sign-on": True} if policy.oidc else {})
+    users = {f"user {person.name}": _keys_of_user(person) for person in policy.people}
+    others = {"single sign-on": policy.oidc, "tenant": policy.tenant}
+    others["the deployment's own auth"] = policy.own_auth and policy.team
+    return rules | users | {key: value for key, value in others.items() if value}
+
+
+def _keys_of_user(person: Person) -> Json:
+    keys: Json = {"roles": list(person.roles), "token": person.key}
+    return keys | ({"tenant": person.tenant} if person.tenant else {})
 
 
 def _keys_of(rule: Rule) -> Json:

@@ -1,6 +1,6 @@
 """What the gate has the service note about a request that decides nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from signoff.ledger import threads
@@ -15,8 +15,10 @@ async def row_of(attempt: Attempt) -> Row | None:
     return rows[0] if rows else None
 
 
-async def name_requesters(attempt: Attempt, names: Sequence[str], *, new: bool) -> None:
-    await attempt.service.ledger.write(threads.name_requesters, attempt.thread_id, names, new=new)
+async def name_requesters(attempt: Attempt, metadata: Mapping[str, Any], *, new: bool) -> None:
+    await attempt.service.ledger.write(
+        threads.name_requesters, attempt.thread_id, metadata, new=new
+    )
 
 
 async def read_again(attempt: Attempt) -> None:

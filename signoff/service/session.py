@@ -1,7 +1,7 @@
 """The service as one caller sees it. The API and a desk with no API both call this."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -23,11 +23,10 @@ from signoff.reviews.review import Json, parse_id
 from signoff.rules import Caller, Policy, audience
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import decisions, policies, results, upgrade
+from signoff.service import decisions, policies, results, upgrade, visibility
 from signoff.service.clock import Clock
 from signoff.service.context import Service
 from signoff.service.turns import Attempt, not_found
-from signoff.text import folded
 from signoff.wording import words
 
 _MOST_WORDS = 20
@@ -59,8 +58,7 @@ class Session:
 
     @property
     def _asker(self) -> str | None:
-        """Whose requests alone may be seen."""
-        return None if self.caller.reads_all else folded(self.caller.name)
+        return visibility.asker(self.caller)
 
     def named(self, name: str | None) -> "Session":
         return replace(self, caller=self.caller.declared(name))
@@ -69,14 +67,11 @@ class Session:
         await self.clock.follower.unless_still()
 
     async def check_visible(self, thread_id: str) -> None:
-        asker = self._asker
-        if asker is not None and not await self._ledger.read(
-            threads.was_asked_by, thread_id, asker
-        ):
+        if not await visibility.visible(self.service, self.caller, [thread_id]):
             raise not_found(thread_id)
 
-    async def own_threads(self) -> list[str]:
-        return await self._ledger.read(threads.asked_by, folded(self.caller.name))
+    async def note_shown(self, marks: Iterable[tuple[str, str]]) -> None:
+        await visibility.note_shown(self.service, self.caller, marks)
 
     def attempt(self, thread_id: str) -> Attempt:
         return Attempt(self.service, self.caller, thread_id)
@@ -118,7 +113,10 @@ class Session:
         return await attempt.in_turn(work)
 
     async def notes(self, thread_id: str) -> Notes:
-        await self.check_visible(thread_id)
+        if not await visibility.visible(self.service, self.caller, [thread_id]):
+            if not self.caller.policy.own_auth:
+                raise not_found(thread_id)
+            return Notes()  # its handlers may have let them read the thread
         await policies.follow(self.service)
         return await self._ledger.read(reviews.notes, thread_id)
 
@@ -137,8 +135,7 @@ class Session:
     async def recorded(self, review_id: str) -> Record:
         """As the ledger has it."""
         record = await self._ledger.read(_record, review_id)
-        you = self.caller.policy.you
-        if not record or not (self.caller.reads_all or you.among(record.review.requesters)):
+        if not record or not self.caller.sees(record.review.requesters, record.review.tenant):
             raise NotFound(
                 words("Review {id} was not found, or is not yours to see.", id=review_id)
             )
@@ -190,7 +187,8 @@ class Session:
         await self.clock.follower.follow_policy()
         if not (cursor or self.service.governed):  # nobody may be following the server
             await results.collect(self.service)
-        return await self._ledger.read(trail.page, filters(wanted), since, limit, _position(cursor))
+        checked = filters(wanted) | ({"asker": self._asker} if self._asker else {})
+        return await self._ledger.read(trail.page, checked, since, limit, _position(cursor))
 
     async def verify(self, head: str) -> Verification:
         self._check_role()

@@ -20,8 +20,13 @@ _NOT_BEGUN = "Signoff stopped before it had carried this out. Nothing was change
 
 
 def has_lapsed(service: Service, held: Delivery) -> bool:
-    """For whoever has the thread's lock: a delivery of this process has then been let go."""
-    return service.alone or held.holder == service.id or held.until < time.time()
+    """For whoever has the thread's lock: a delivery of this process has then been let go.
+
+    A request that a slow server has not answered may yet arrive, so it is given its lease.
+    """
+    on_its_way = service.governed and held.step == "sending" and held.id not in service.given_up
+    own = held.holder == service.id and not on_its_way
+    return service.alone or own or held.until < time.time()
 
 
 def courier_of(service: Service, held: Delivery) -> Courier:

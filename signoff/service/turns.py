@@ -2,16 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from signoff.errors import NotFound, SignoffError, Stale, Unsaved
 from signoff.ledger import deliveries, reviews, threads, trail
 from signoff.ledger.database import Transaction
+from signoff.reviews import ballots
 from signoff.reviews.events import Event, EventKind
 from signoff.reviews.notes import Notes
 from signoff.rules import Caller, Person
+from signoff.runtime.delivery import wait_for
 from signoff.runtime.threads import Run
 from signoff.service import policies, takeover
 from signoff.service.context import Service
@@ -50,8 +52,8 @@ class Attempt:
     def event(self, kind: EventKind, detail: str = "") -> Event:
         return self.caller.event(kind, "admitted", self.thread_id, detail)
 
-    def check_visible(self, requesters: Sequence[str]) -> None:
-        if not (self.caller.reads_all or self.caller.policy.you.among(requesters)):
+    def check_visible(self, metadata: Mapping[str, Any]) -> None:
+        if not self.caller.sees(ballots.requesters(metadata), ballots.tenant(metadata)):
             raise not_found(self.thread_id)
 
     async def in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -74,6 +76,14 @@ class Attempt:
                         if not delivery:
                             return await work()
                         await takeover.take_over(service, delivery)
+
+    async def once_idle(self, work: Callable[[], Awaitable[T]]) -> T:
+        """`in_turn`, and again after the run whenever the work finds the thread `Busy`."""
+        while True:
+            try:
+                return await self.in_turn(work)
+            except Busy as busy:
+                await wait_for(self.service.client, busy.run)
 
     async def commit(self, work: Callable[[Transaction], T]) -> T:
         """Write to the ledger, unless what was read in this turn is out of date."""

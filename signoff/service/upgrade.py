@@ -14,7 +14,7 @@ from langgraph_sdk.errors import APIStatusError
 
 from signoff.ledger import deliveries, facts, outbox, threads, trail, votes
 from signoff.ledger.database import Transaction, newer_format
-from signoff.reviews import ballots, profiles, wire
+from signoff.reviews import profiles, wire
 from signoff.reviews.events import Event
 from signoff.runtime.rows import Row
 from signoff.service.context import Service, log
@@ -95,7 +95,7 @@ def _store(
     restored = facts.get(tx, "restored")
     for row in rows:
         thread_id, metadata = row["thread_id"], row["metadata"] or {}
-        threads.name_requesters(tx, thread_id, ballots.requesters(metadata), new=False)
+        threads.name_requesters(tx, thread_id, metadata)
         for origin, ballot in (metadata.get(BALLOTS) or {}).items():
             _check_format(ballot, f"A vote on thread {thread_id}")
             rejected = {position: why for position, *why in ballot["rejected"]}

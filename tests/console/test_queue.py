@@ -100,7 +100,8 @@ def test_a_jammed_thread_shows_its_error_and_is_repaired(stock):
 
     app.click("Repair").click("Approve").sees("act ran")
 
-    assert ("Needs attention" in app.text, stock.effects(thread_id)) == (False, [("act", {"n": 1})])
+    app.until(lambda app: "Needs attention" not in app.text)
+    assert stock.effects(thread_id) == [("act", {"n": 1})]
 
 
 def test_a_review_has_its_own_link_and_one_to_studio(stock):

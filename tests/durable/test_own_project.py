@@ -104,7 +104,7 @@ def test_its_own_auth_routes_and_pickles_stay_and_no_pickle_is_acted_on(tmp_path
                 sdk.runs.delete(run.thread_id, row["run_id"])
             assert sdk.threads.get_history(run.thread_id) == []
 
-    assert "The guard is off" in running.printed
+    assert "The guard is off until" in running.printed
     assert (foreign.Foreign(tmp_path, "").acts(), pickle.read_bytes()) == ([7], before)
 
 

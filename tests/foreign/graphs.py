@@ -61,6 +61,8 @@ def act(n: Any, runtime: ToolRuntime, more: Any = None):
     if n == "who":
         given = runtime.config["configurable"]
         effect("who", [runtime.server_info.user.identity, given["user_id"], given.get("x-shop")])
+    if n == "user":
+        effect("user", dict(runtime.server_info.user))
     tenant = (runtime.context or {}).get("tenant")
     effect(
         "act", {"n": n} | ({"more": more} if more else {}) | ({"tenant": tenant} if tenant else {})

@@ -1,6 +1,7 @@
 """What the gate must see to besides the plain routes: who a tool runs as, and other protocols."""
 
 import json
+import uuid
 
 import pytest
 from websockets.asyncio.client import connect
@@ -65,6 +66,50 @@ async def test_commands_start_a_task_and_count_as_votes(team, desks, sdks):
     await sdks["dba"].runs.join(thread, last["result"]["run_id"])
     assert (own["error"], first["result"]["detail"][:8]) == ("permission_denied", "Counted:")
     assert team.effects(review) == [("act", {"n": 1, "tenant": "acme"})]
+
+
+async def test_a_vote_that_is_only_counted_has_a_proper_reply_in_each_protocol(team, desks, sdks):
+    team.configure('[[rule]]\nroles = ["dba"]\napprovals = 3\n')
+
+    async def a2a(name, method, **params):
+        call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        result = (await sdks[name].http.post(f"/a2a/{assistant}", json=call))["result"]
+        return result.get("task", result)
+
+    def message(part, **more):
+        return {"role": "ROLE_USER", "messageId": uuid.uuid4().hex, "parts": [part], **more}
+
+    assistant = (await sdks["asker"].assistants.search(graph_id="batched"))[0]["assistant_id"]
+    task = await a2a("asker", "SendMessage", message=message({"text": script(1)}))
+    thread, answer = task["contextId"], {"data": {"resume": YES}}
+
+    run = sdks["dba"].runs.stream(thread, "batched", command={"resume": YES})
+    parts = {part.event: part.data async for part in run}
+    voted = await a2a(
+        "dba2", "SendMessage", message=message(answer, contextId=thread, taskId=task["id"])
+    )
+    cancelled = await a2a("asker", "CancelTask", id=task["id"])
+
+    assert (parts["signoff"]["status"], len(parts["values"]["__interrupt__"])) == ("counted", 1)
+    assert [each["status"]["state"] for each in (voted, cancelled)] == [
+        "TASK_STATE_INPUT_REQUIRED",
+        "TASK_STATE_CANCELED",
+    ]
+    assert [kind for _, kind, _ in team.story(thread)][:3] == ["vote", "vote", "withdrawal"]
+    assert ((await desks["dba"].thread(thread)).reviews, team.effects(thread)) == ((), [])
+
+
+async def test_a_requester_keeps_items_and_crons_under_her_own_name(team, sdks):
+    asker, stranger = sdks["asker"], sdks["stranger"]
+    await asker.store.put_item(["asker", "notes"], "k", {"likes": "tea"})
+    cron = await asker.crons.create("batched", schedule="0 0 1 1 *", input=user("[]"))
+
+    async def found(sdk):
+        return len((await sdk.store.search_items([]))["items"]), await sdk.crons.count()
+
+    assert (await found(asker), await found(stranger)) == ((1, 1), (0, 0))
+    assert (await reply(stranger.store.get_item(["asker", "notes"], "k")))[:3] == "403"
+    await asker.crons.delete(cron["cron_id"])
 
 
 async def test_a_socket_is_for_debuggers_on_a_team_server(team, desks):

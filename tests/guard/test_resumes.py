@@ -1,7 +1,9 @@
 """A caller with only the SDK gets the desk's checks, and a developer keeps full power."""
 
 import asyncio
+import contextlib
 
+import httpx
 import pytest
 from httpx import HTTPStatusError
 from langgraph_sdk import get_client
@@ -206,3 +208,63 @@ async def test_threads_deleted_at_once_take_no_other_thread_with_them(sdk, serve
     assert {row["thread_id"]: row["metadata"].get("is") for row in left} == {
         each: each for each in ids[1::2]
     }
+
+
+@pytest.mark.parametrize(("graph", "command"), [("batched", {"resume": YES}), ("static", None)])
+async def test_an_answer_that_names_no_pause_counts_only_for_one_that_was_sent(
+    desk, sdk, server, graph, command
+):
+    thread = (await ask(desk, graph, script(1, 2, 3, 4, 5))).thread_id
+
+    async def blindly():
+        made = await sdk.runs.create(thread, graph, command=command)
+        while (await sdk.runs.get(thread, made["run_id"]))["status"] != "success":
+            await asyncio.sleep(0.1)
+        return made["run_id"]
+
+    async def streamed(run_id):
+        async for _ in sdk.runs.join_stream(thread, run_id):
+            pass
+
+    looks = (streamed, lambda _: sdk.threads.get_state(thread), lambda _: sdk.threads.get(thread))
+    for done, look in enumerate(looks, 1):
+        run_id = await blindly()
+        assert (await refusal(blindly())).startswith("409 This answer names no pause")
+        assert len(server.effects(thread)) == done
+        await look(run_id)
+    for _ in range(2):
+        await sdk.runs.wait(thread, graph, command=command)
+
+    assert len(server.effects(thread)) == 5
+
+
+@pytest.mark.parametrize(("graph", "command"), [("batched", {"resume": YES}), ("static", None)])
+async def test_a_resume_at_a_checkpoint_that_is_sent_twice_runs_once(
+    desk, sdk, server, graph, command
+):
+    thread = (await ask(desk, graph, script(1))).thread_id
+    at = (await sdk.threads.get_state(thread))["checkpoint"]["checkpoint_id"]
+
+    await sdk.runs.wait(thread, graph, command=command, checkpoint_id=at)
+    said = await refusal(sdk.runs.create(thread, graph, command=command, checkpoint_id=at))
+
+    assert (said[:3], server.steps(thread)) == ("409", ["act"])
+
+
+async def test_a_task_that_is_too_large_is_refused_before_it_is_read(sdk, server):
+    thread, sent = (await sdk.threads.create())["thread_id"], []
+
+    async def endless():
+        while len(sent) < 100:
+            yield b" " * 1_000_000
+            sent.append(1)
+
+    with contextlib.suppress(httpx.TransportError):  # it may hang up first
+        whole = await sdk.http.client.post(f"/threads/{thread}/runs", content=endless())
+        assert whole.status_code == 413
+    for key in ("input", "context", "metadata"):
+        task = {"input": {"note": ""}, key: {"note": "x" * 10_000_001}}
+        assert (await refusal(sdk.runs.create(thread, "stops", **task))).startswith(
+            f"413 The {key}"
+        )
+    assert await sdk.runs.list(thread) == []

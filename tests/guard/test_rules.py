@@ -69,6 +69,8 @@ async def test_the_raw_sdk_meets_a_two_person_rule_on_a_static_breakpoint(team, 
     assert team.steps(review) == ["a"]
     assert await raw(sdks["dba2"], review) == "ok"
     assert team.steps(review) == ["a", "b"]
+    assert (await raw(sdks["reviewer"], review)).startswith("409 This answer names no pause")
+    await sdks["reviewer"].threads.get_state(review.thread_id)
     assert await raw(sdks["reviewer"], review) == "ok"  # no rule names c
     assert team.steps(review) == ["a", "b", "c"]
 

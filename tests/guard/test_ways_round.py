@@ -312,8 +312,10 @@ def routes(thread, run):
         "POST /threads/{thread_id}/history": (READERS, {}),
         "POST /threads/{thread_id}/copy": (NOBODY, {}),
         "GET /threads/{thread_id}": (READERS, None),
-        "DELETE /threads/{thread_id}": (NOBODY, None),
-        "PATCH /threads/{thread_id}": (NOBODY, {"metadata": {"signoff_rehearsal": True}}),
+        "PATCH /threads/{thread_id}": (
+            {"asker", "admin"},
+            {"metadata": {"signoff_rehearsal": True}},
+        ),
         "GET /threads/{thread_id}/stream": (None, None),
         "POST /threads/{thread_id}/stream/events": (None, {"channels": ["values"]}),
         "POST /threads/{thread_id}/commands": (
@@ -330,9 +332,9 @@ def routes(thread, run):
         "GET /threads/{thread_id}/runs/{run_id}/join": (None, None),
         "GET /threads/{thread_id}/runs/{run_id}/stream": (None, None),
         "POST /threads/{thread_id}/runs/{run_id}/cancel": (NOBODY, {}),
-        "POST /runs/crons": (NOBODY, CRON),
-        "POST /runs/crons/search": (NOBODY, {}),
-        "POST /runs/crons/count": (NOBODY, {}),
+        "POST /runs/crons": (NOBODY, CRON | {"interrupt_before": ["nowhere"]}),
+        "POST /runs/crons/search": (None, {}),
+        "POST /runs/crons/count": (None, {}),
         "POST /runs/stream": (NOBODY, AROUND),
         "POST /runs/cancel": (NOBODY, {"thread_id": thread, "run_ids": [run]}),
         "POST /runs/wait": (NOBODY, AROUND),
@@ -344,12 +346,13 @@ def routes(thread, run):
         "PUT /store/items": (NOBODY, ITEM),
         "DELETE /store/items": (NOBODY, ITEM),
         "GET /store/items": (NOBODY, None),
-        "POST /store/items/search": (NOBODY, {"namespace_prefix": ["signoff", "trail"]}),
-        "POST /store/namespaces": (NOBODY, {}),
+        "POST /store/items/search": (EVERYONE, {"namespace_prefix": []}),
+        "POST /store/namespaces": (EVERYONE, {}),
         "POST /a2a/{assistant_id}": (None, rpc("SendMessage", message=A2A | {"contextId": thread})),
         "POST /mcp/": (None, rpc("tools/call", name="batched", arguments=user(script(1)))),
         "GET /mcp/": (None, None),
         "DELETE /mcp/": (None, None),
+        "DELETE /threads/{thread_id}": ({"asker"}, None),
     }
 
 
@@ -361,7 +364,8 @@ async def test_each_role_on_each_route_of_the_server(team, desks, sdks):
     review = await ask(desks["asker"], "batched", script("a secret"))
     thread, debugger = review.thread_id, sdks["debugger"]
     state, (run,) = await debugger.threads.get_state(thread), await debugger.runs.list(thread)
-    cron = await debugger.crons.create("batched", schedule="0 0 1 1 *", input=user("[]"))
+    cron = await debugger.crons.create("batched", schedule="0 0 1 1 *", input=user("a secret"))
+    await debugger.store.put_item(["a secret"], "k", {})
     ids = {**run, **state["checkpoint"], "cron_id": cron["cron_id"], "namespace": "x"}
     table, before = routes(thread, run["run_id"]), len(team.effects_of_all())
     table["POST /threads/{thread_id}/commands"][1]["params"]["interrupt_id"] = review.interrupt_id
@@ -394,6 +398,9 @@ async def test_each_role_on_each_route_of_the_server(team, desks, sdks):
         served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
         assert served - PUBLIC == set(table)
         for route, (allowed, _) in table.items():
+            if route == "DELETE /threads/{thread_id}":  # the last
+                assert await debugger.threads.get_state(thread) == state
+                assert [r.id for r in (await desks["dba"].thread(thread)).reviews] == [review.id]
             everyone = callers | outsiders
             replies = await asyncio.gather(*(call(web, route, each) for each in everyone.values()))
             got = dict(zip(everyone, replies, strict=True))
@@ -407,5 +414,4 @@ async def test_each_role_on_each_route_of_the_server(team, desks, sdks):
 
     await debugger.crons.delete(cron["cron_id"])
     assert len(team.effects_of_all()) == before
-    assert await debugger.threads.get_state(thread) == state
-    assert [each.id for each in (await desks["dba"].thread(thread)).reviews] == [review.id]
+    assert team.story(thread).count(("asker", "withdrawal", "applied")) == 1

@@ -1,6 +1,7 @@
 """The record on a thread tells apart the people who edit, approve, reject and withdraw."""
 
 import asyncio
+import contextlib
 
 import pytest
 
@@ -60,7 +61,8 @@ async def test_a_withdrawal_and_an_expiry_are_no_rejections(team, desks):
     team.configure('[[rule]]\nexpires = "1s"\n')
     await asyncio.sleep(1)
     for review in (at_gate, after_tool):
-        await desks["watcher"].enforce(review)
+        with contextlib.suppress(Stale):  # the server's own clock may be first
+            await desks["watcher"].enforce(review)
 
     for review, status, told in [
         (withdrawn, "withdrawn", "Withdrawn: asker withdrew this at"),

@@ -11,8 +11,10 @@ import pytest
 
 from signoff import Approve, Edit, Reject, Respond
 from tests.support import programs, stack
+from tests.support import team as teams
 from tests.support.foreign import Foreign, script
-from tests.support.talk import ask, run, waiting
+from tests.support.talk import ask, run, user, waiting
+from tests.support.team import TWO_DBAS, clients, reply
 
 HERE = Path(__file__).parent
 START = {"note": "old"}
@@ -96,3 +98,21 @@ async def test_a_saved_edit_reaches_the_step(desk, server, graph):
     (saved,) = (await desk.save(review, {"note": "new"})).waiting
     await desk.decide(saved, Approve() if graph == "stop" else Respond("go"))
     assert server.effects(saved)[1] == ("b", "new" if graph == "stop" else ["go", "new"])
+
+
+async def test_a_gateway_holds_it_to_the_rules(server, tmp_path):
+    team, yes = teams.before(tmp_path, server, TWO_DBAS), {"decisions": [{"type": "approve"}]}
+    with stack.gateway(tmp_path, server.url) as running:
+        team.url = running.url
+        async with clients(team) as (desks, sdks):
+            for graph, command in (("batched", {"resume": yes}), ("before", None)):
+                thread = (await sdks["asker"].threads.create())["thread_id"]
+                await sdks["asker"].runs.wait(thread, graph, input=user(script(1, 2)))
+                said = [
+                    await reply(sdks[name].runs.wait(thread, graph, command=command))
+                    for name in ("asker", "stranger", "dba", "dba2", "dba")
+                ]
+                assert [words[:3] for words in said] == ["403", "404", "202", "ok", "409"]
+                assert server.effects(thread) == [("act", {"n": 1})]
+                assert (await desks["dba"].thread(thread)).reviews[0].actions[0].args == {"n": 2}
+            assert await sdks["stranger"].threads.search() == []

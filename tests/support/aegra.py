@@ -89,6 +89,7 @@ def cluster(folder, postgres):
         "DATABASE_URL": world.new_database(postgres),
         "REDIS_BROKER_ENABLED": "true",
         "REDIS_URL": f"redis://127.0.0.1:{port}/0",
+        "BG_JOB_MAX_RETRIES": "0",  # its second attempt at a run could pass a breakpoint
         "LEASE_DURATION_SECONDS": "12",
         "HEARTBEAT_INTERVAL_SECONDS": "2",
         "REAPER_INTERVAL_SECONDS": "1",

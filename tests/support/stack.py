@@ -119,6 +119,19 @@ def console(folder, url, *options, port=None):
 
 
 @contextlib.contextmanager
+def gateway(folder, upstream, port=None, **env):
+    """Yields the process, with its `url`."""
+    port = port or free_port()
+    command = [*SIGNOFF, "gateway", "--upstream", upstream, "--port", str(port)]
+    with background(command, folder, f"{port}.log", **env) as process, http("") as client:
+        process.url, process.log = f"http://127.0.0.1:{port}", folder / f"{port}.log"
+        eventually(lambda: "ready" in process.log.read_text() or process.poll() is not None, 150)
+        assert process.poll() is None, process.log.read_text()
+        client.get(f"{process.url}/ok").raise_for_status()
+        yield process
+
+
+@contextlib.contextmanager
 def _serving(command, folder, url, console_port, env):
     with background([*command, "--no-browser"], folder, **env) as process:
         stack = Stack(folder, process, url, f"http://127.0.0.1:{console_port}")

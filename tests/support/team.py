@@ -69,6 +69,18 @@ class Team(foreign.Foreign):
         return self.cli(*arguments, "--token", token(name))
 
 
+class _Gateway(Team):
+    def effects_of_all(self):
+        return self.upstream.effects_of_all()
+
+
+def before(folder, upstream, rules=""):
+    """The team of a gateway that is to run in the folder. Give it the gateway's `url`."""
+    team = _Gateway(folder, "").configure(rules)
+    team.upstream = upstream
+    return team
+
+
 def _events(desk, of, **wanted):
     return list(desk.trail(thread_id=getattr(of, "thread_id", of), **wanted))[::-1]
 

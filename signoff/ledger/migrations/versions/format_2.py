@@ -35,6 +35,7 @@ _TABLES = {
         "version status troubled change",
     ),
     "requesters": ("name thread_id", "after:number", "thread_id"),
+    "shown": ("thread_id name mark", "", ""),
     "deliveries": ("thread_id", "id holder until:time plan step progress:bytes", ""),
     "runs": ("run_id", "thread_id awaited", ""),
     "outbox": ("address mark", "origin due:time notice", "origin due"),

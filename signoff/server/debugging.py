@@ -1,0 +1,36 @@
+"""A developer's tools, each of which can get round a gate."""
+
+from typing import Any
+
+from signoff.errors import Refused
+from signoff.server import reading, routes
+from signoff.server.exchange import Exchange
+from signoff.service.turns import Attempt
+
+_INSTEAD = {
+    "threads.update_state": " Send a state edit with the decision, as command.update.",
+    "runs.cancel": " Anyone may cancel their own task, without a rollback.",
+    "threads.delete": " Anyone may delete their own thread, unless it is busy or has failed.",
+    "a run without a thread": " It would lose its pause, so create a thread first.",
+    "a cron on a thread": " Its runs would pass no gate. Make one that has no thread.",
+}
+
+
+def require(attempt: Attempt, what: str) -> None:
+    if not attempt.caller.free:
+        raise Refused(f"On a team server, {what} needs the role debugger.{_INSTEAD.get(what, '')}")
+
+
+async def let_through(exchange: Exchange, attempt: Attempt, body: Any = None) -> None:
+    """In open mode, only those that touch a run are put on record."""
+    name, policy = exchange.name, attempt.caller.policy
+    require(attempt, name)
+    if policy.tenant and not exchange.thread_id:
+        raise Refused(f"With tenants, nobody may use {name}: it would reach across them.")
+    if policy.tenant:
+        await reading.check_readable(exchange)
+    if name.startswith("runs.cancel"):
+        await attempt.record(attempt.event("cancellation", "runs.cancel"))
+    elif name not in routes.READS and (policy.team or name == "threads.update_state"):
+        await attempt.record(attempt.event("debugging", name))
+    await exchange.begin(body)

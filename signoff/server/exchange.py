@@ -1,0 +1,105 @@
+"""A caller's request, passed on to the server. Its reply is held until the gate lets it go."""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+from starlette.requests import Request
+from starlette.types import Message, Send
+
+from signoff.errors import Invalid, SignoffError, Stale
+from signoff.reviews.review import Json
+from signoff.rules import Caller
+from signoff.runtime.connection import FROM_DESK
+from signoff.server.asgi import parsed, replaying
+from signoff.server.upstream import Identity, Upstream
+from signoff.service.session import Session
+from signoff.text import one_line
+
+
+@dataclass
+class Exchange:
+    upstream: Upstream
+    identity: Identity
+    session: Session
+    request: Request
+    body: bytes
+    name: str
+    """Of its route."""
+    thread_id: str
+    _messages: asyncio.Queue[Message | Exception | None] = field(
+        default_factory=lambda: asyncio.Queue(1)
+    )
+    _held: list[Message] = field(default_factory=list)
+    _task: asyncio.Task[None] | None = None
+
+    @property
+    def caller(self) -> Caller:
+        return self.session.caller
+
+    @property
+    def client(self) -> LangGraphClient:
+        """It calls the server as the caller, and so meets the handlers of its auth."""
+        return self.upstream.client(self.identity)
+
+    @property
+    def from_desk(self) -> bool:
+        return FROM_DESK in self.request.headers
+
+    @property
+    def from_within(self) -> bool:
+        """Whether MCP, A2A, a graph or a project's route has made it."""
+        return self.upstream.in_process and "user" not in self.request.scope
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._held)
+
+    def given(self) -> Json:
+        return parsed(self.body)
+
+    async def begin(self, body: Any = None, identity: Identity | None = None) -> httpx.Headers:
+        """Returns once the server has taken the request, and raises if it has not.
+
+        Give the `body` that the gate has read, so that the server cannot read it in another way.
+        """
+        sent = self.body if body is None else json.dumps(body).encode()
+        self._task = asyncio.create_task(self._serve(sent, identity or self.identity))
+        start = await self._next()
+        assert start
+        if (status := start["status"]) < 400:
+            return httpx.Headers(start["headers"])
+        while await self._next():
+            pass
+        said = b"".join(each.get("body", b"") for each in self._held).decode(errors="replace")
+        kind = Stale if status == 409 else Invalid if status < 500 else SignoffError
+        raise kind(f"The server refused it with status {status}: {one_line(said, 500)}")
+
+    async def relay(self, send: Send) -> None:
+        assert self._task
+        while self._held or (
+            not (self._task.done() and self._messages.empty()) and await self._next()
+        ):
+            await send(self._held.pop(0))
+
+    def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    async def _next(self) -> Message | None:
+        if isinstance(message := await self._messages.get(), Exception):
+            raise message
+        self._held += [message] if message else []
+        return message
+
+    async def _serve(self, body: bytes, identity: Identity) -> None:
+        receive = replaying(body, self.request.receive)
+        try:
+            await self.upstream.call(identity, self.request.scope, receive, self._messages.put)
+        except Exception as error:
+            await self._messages.put(error)
+        else:
+            await self._messages.put(None)

@@ -1,0 +1,59 @@
+"""The gate and the API as a process of their own, before any LangGraph server."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from signoff.errors import SignoffError
+from signoff.guard.callers import STUDIO
+from signoff.runtime.connection import FROM_DESK, credentials, explained
+from signoff.server.asgi import ProblemResponse
+from signoff.server.gate import Gate
+from signoff.server.lifespan import serving
+from signoff.server.proxy import Proxy
+from signoff.server.upstream import Identity
+from signoff.settings import GATEWAY_FILE, ServerSettings, private_home
+
+_STUDIO_ONLY = {
+    "allow_origin_regex": STUDIO.pattern,
+    "allow_methods": ["*"],
+    "allow_headers": ["*"],
+    "allow_credentials": True,
+    "expose_headers": ["x-pagination-total", "x-pagination-next", "content-location"],
+}
+
+
+@contextlib.asynccontextmanager
+async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]:
+    """`local` says that only this machine can reach it, and `cors` is as in `langgraph.json`."""
+    settings = ServerSettings()
+    token = settings.upstream_token and settings.upstream_token.get_secret_value()
+    async with contextlib.AsyncExitStack() as running:
+        with explained(url):
+            proxy = Proxy(url, credentials(token or None), local=local, cors=cors)
+            await running.enter_async_context(proxy)
+        where = settings.ledger or private_home() / GATEWAY_FILE
+        service = serving(where, proxy.client(Identity()), url, durable=True)
+        gate = Gate(proxy, await running.enter_async_context(service))
+        yield CORSMiddleware(_with_public_routes(gate, proxy, url), **cors or _STUDIO_ONLY)
+
+
+def _with_public_routes(gate: Gate, proxy: Proxy, url: str) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope["path"]) not in (("GET", "/ok"), ("GET", "/info")):
+            return await gate(scope, receive, send)
+        try:
+            with explained(url):
+                info = await proxy.client(Identity()).http.get("/info")
+        except SignoffError as error:
+            return await ProblemResponse(error)(scope, receive, send)
+        if FROM_DESK.encode() in dict(scope["headers"]):  # to which any server is LangGraph's own
+            info = {}
+        reply = JSONResponse({"ok": True} if scope["path"] == "/ok" else info)
+        return await reply(scope, receive, send)
+
+    return serve

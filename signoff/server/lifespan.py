@@ -1,0 +1,60 @@
+"""Running the service for as long as a server or a gateway does."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+
+from signoff.errors import Closed
+from signoff.guard import configuration
+from signoff.ledger.database import Ledger
+from signoff.ledger.head import HeadFile
+from signoff.rules import Policy
+from signoff.runtime.connection import explained
+from signoff.service import policies, restoring, upgrade
+from signoff.service.clock import Clock
+from signoff.service.context import Service
+from signoff.settings import ClientSettings
+
+
+@dataclass(frozen=True)
+class Up:
+    """What `signoff up` adds."""
+
+    head: Path
+    restored: bool
+    database: Path | str | None = None
+    """The state database, where crash safety is on."""
+    recover: Callable[[LangGraphClient, datetime | None], Awaitable[None]] | None = None
+    """Sees to the runs that were cut off. It is told when the database was last restored."""
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    where: Path | str, client: LangGraphClient, address: str, up: Up | None = None, **traits: Any
+) -> AsyncIterator[Clock]:
+    """`where` is the ledger, and `traits` are what the `Service` may assume of the server."""
+    ledger = await Ledger(where, HeadFile(up.head) if up else None).open()
+    async with contextlib.AsyncExitStack() as running:
+        running.push_async_callback(ledger.close)
+        links = ClientSettings().console_url.rstrip("/")
+        service = Service(ledger, client, True, _policy, console_url=links, **traits)
+        if not configuration.settings.open:
+            with contextlib.suppress(Closed):  # it refuses everyone until that is mended
+                await policies.refuse_lost_users(service)
+        restored = await restoring.check(service, declared=bool(up and up.restored))
+        if up and up.recover:
+            await up.recover(client, restored)
+        with explained(address):
+            await upgrade.import_once(service)
+        await (clock := Clock(service, address)).finish_deliveries()
+        await running.enter_async_context(clock.running())
+        yield clock
+
+
+async def _policy() -> Policy:
+    return (await configuration.current()).policy

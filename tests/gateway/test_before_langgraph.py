@@ -1,0 +1,138 @@
+"""`signoff gateway`, before a server with nothing of ours on it."""
+
+import asyncio
+import json
+import socket
+import time
+import uuid
+
+import pytest
+
+from signoff import Approve, Unreachable
+from tests.conftest import emptied
+from tests.guard.test_ways_round import (  # noqa: F401 - they must hold here too
+    test_each_role_on_each_route_of_the_server,
+    test_no_way_round_a_gate_works_for_any_role_but_debugger,
+)
+from tests.support import proxy, stack, web
+from tests.support.foreign import script
+from tests.support.talk import ask, user, waiting
+from tests.support.team import ROLES, TWO_DBAS, before, clients, reply, token
+
+YES = {"decisions": [{"type": "approve"}]}
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, stock):
+    team = before(tmp_path_factory.mktemp("gateway"), emptied(stock))
+    with stack.gateway(team.folder, stock.url) as running:
+        team.url = running.url
+        yield team
+
+
+@pytest.fixture
+def team(gateway):
+    return gateway.configure()
+
+
+async def test_two_people_decide_by_the_api_and_by_a_raw_stream(team, desks, sdks):
+    team.configure(TWO_DBAS)
+    thread = str(uuid.uuid4())
+    await sdks["asker"].runs.wait(thread, "batched", input=user(script(1)), if_not_exists="create")
+    (review,) = (await desks["asker"].thread(thread)).reviews
+
+    await desks["dba"].decide(review, Approve())
+    run = sdks["dba2"].runs.stream(thread.upper(), "batched", command={"resume": YES})
+    last = [part.data async for part in run][-1]
+
+    assert (review.requesters, last["messages"][-2]["content"]) == (("asker",), "acted")
+    assert team.story(review) == [("dba", "vote", "counted"), ("dba2", "decision", "applied")]
+    assert await sdks["stranger"].threads.search() == []
+
+
+async def test_tenants_are_kept_apart(team, desks, sdks):
+    team.configure(roles=ROLES)
+    text, file = 'tenant = "org"\n', team.folder / "signoff.toml"
+    for name, entry in zip(ROLES, file.read_text().split("[users.")[1:], strict=True):
+        org = "globex" if name in ("dba", "debugger") else "acme"
+        text += f'[users.{entry}attributes = {{ org = "{org}" }}\n'
+    file.write_text(text)
+    review = await ask(desks["asker"], "batched", script(1))
+
+    for name in ("dba", "debugger"):
+        assert (await waiting(desks[name]), await sdks[name].threads.search()) == ([], [])
+        assert (await reply(sdks[name].threads.get_state(review.thread_id)))[:3] == "404"
+        assert [person.name for person in (await desks[name].policy()).people] == [
+            "dba",
+            "debugger",
+        ]
+        assert [event async for event in desks[name].trail()] == []
+    assert (await reply(sdks["debugger"].runs.cancel_many(status="all")))[:3] == "403"
+    assert [each.id for each in await waiting(desks["reviewer"])] == [review.id]
+
+
+def test_no_path_leads_elsewhere_and_no_protocol_passes(team):
+    host, port = team.url.removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port))) as raw:
+        raw.sendall(b"GET /ui/../threads/search HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert raw.recv(100).startswith(b"HTTP/1.1 422")
+    with stack.http(team.url, headers={"authorization": f"Bearer {token('debugger')}"}) as client:
+        assert client.post("/mcp/", json={}).status_code == 403
+
+
+@pytest.mark.slow
+async def test_a_server_that_fails_loses_no_vote_and_a_stream_is_live(tmp_path, stock):
+    """The stand-in passes all on, but for a stream that it keeps open until its client leaves."""
+    team, left = before(tmp_path, stock, TWO_DBAS), []
+
+    def answer(request):
+        if not request.path.endswith("/stream"):
+            return between(request)
+        request.start(200, "text/event-stream")
+        request.wfile.write(f"data: {json.dumps(dict(request.headers))}\n\n".encode())
+        request.rfile.read(1)
+        return left.append(time.monotonic())
+
+    with (
+        stack.http(stock.url) as client,
+        web.serve(answer) as url,
+    ):
+        between = proxy.Proxy(client)
+        with stack.gateway(tmp_path, url, SIGNOFF_UPSTREAM_TOKEN="its-own") as running:
+            team.url = running.url
+            async with clients(team) as (desks, sdks):
+                review = await ask(desks["asker"], "batched", script(1))
+                await desks["dba"].decide(review, Approve())
+                between.refuse(".*", 503)
+                with pytest.raises(Unreachable, match="status 503"):
+                    await desks["dba2"].decide(review, Approve())
+                between.refusals = 0
+                between.lose("POST .*/runs", delivered=True)
+                await desks["dba2"].decide(review, Approve())
+
+                path = f"/threads/{review.thread_id}/stream"
+                async with sdks["asker"].http.client.stream("GET", path) as stream:
+                    first = await anext(stream.aiter_lines())
+                    assert left == []
+                await asyncio.to_thread(stack.eventually, lambda: left)
+
+    assert ("Bearer its-own" in first, token("asker") in first) == (True, False)
+    assert team.steps(review) == ["act"]
+
+
+@pytest.mark.slow
+def test_it_does_not_start_again_without_its_users(gateway, stock):
+    (gateway.folder / "signoff.toml").unlink()
+    options = ["--upstream", stock.url, "--port", str(stack.free_port())]
+
+    done = stack.cli_process("gateway", *options, cwd=gateway.folder)
+
+    gateway.configure()
+    assert (done.returncode, "SIGNOFF_OPEN=true" in done.stderr) == (2, True)
+
+
+def test_it_does_not_start_open_to_the_network(tmp_path):
+    nowhere = ["gateway", "--upstream", f"http://127.0.0.1:{stack.free_port()}", "--port"]
+    wide = stack.cli(*nowhere, stack.free_port(), "--host", "0.0.0.0", cwd=tmp_path)
+
+    assert (wide.returncode, "signoff user add" in wide.stderr) == (2, True)
