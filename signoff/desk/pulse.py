@@ -57,7 +57,8 @@ class Listener:
             self._heard.clear()
             self._task = asyncio.create_task(self._while_wanted())
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._heard.wait(), _FIRST_LOOK_SECONDS)
+                async with asyncio.timeout(_FIRST_LOOK_SECONDS):
+                    await self._heard.wait()
         return self._pulse if self._heard.is_set() else Pulse()
 
     def reconnect(self) -> None:

@@ -68,7 +68,8 @@ async def reconcile(
         known = row.get("state_updated_at") or row["updated_at"]
         if run or (made and made > known):  # an edit reaches the checkpoints before the row
             try:
-                await asyncio.wait_for(_settle(client, row, run), _READING_SECONDS)
+                async with asyncio.timeout(_READING_SECONDS):
+                    await _settle(client, row, run)
             except Outage:
                 raise
             except Exception as error:  # a graph's own code runs, and a remote one may be down

@@ -141,7 +141,8 @@ class Ledger:
         """Wait until it has, but no longer than that."""
         if self.head == head:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._moved.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await self._moved.wait()
 
     def _seen(self, result: T, head: Head) -> T:
         if head.seq > self.head.seq or head.change > self.head.change:

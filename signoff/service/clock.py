@@ -50,9 +50,9 @@ class Clock:
             await asyncio.wait([task])
 
     async def _run(self) -> None:
-        took = 0.0
+        took, task = 0.0, asyncio.current_task()
         try:
-            while True:
+            while task and not task.cancelling():  # a library may swallow the cancellation
                 began, before = time.monotonic(), took
                 await self.tick()
                 took = time.monotonic() - began
@@ -87,7 +87,8 @@ class Clock:
             await asyncio.sleep(long)
         elif not self.follower.restless:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.service.stirred.wait(), long - brief)
+                async with asyncio.timeout(long - brief):
+                    await self.service.stirred.wait()
 
     async def _tick(self) -> None:
         service, now = self.service, time.time()

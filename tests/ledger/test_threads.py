@@ -29,3 +29,15 @@ async def test_a_shared_reading_is_never_older_than_the_last_write(ledger):
 
     assert first is second
     assert (first.threads, (await changes()).threads) == ((), ("t",))
+
+
+async def test_a_wait_for_a_change_can_be_cancelled_just_as_one_comes(ledger):
+    for turns in range(4):
+        waiting = asyncio.create_task(ledger.moved_from(ledger.head, 60))
+        await ledger.write(threads.touch, "t")
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+        if waiting.cancel():
+            await asyncio.wait([waiting])
+            assert waiting.cancelled()
