@@ -169,6 +169,7 @@ def replay_server_image(project, root):
     return graphs
 
 
+@pytest.mark.long
 def test_every_graph_imports_after_the_steps_of_the_server_s_image(source, tmp_path):
     configured = json.loads((source / "langgraph.json").read_text())["graphs"]
 

@@ -90,6 +90,7 @@ def test_the_configuration_is_valid():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_mail_cut_short_by_a_crash_is_not_sent_again_at_the_next_start(tmp_path):
     with world.smtp_server() as mailbox:
         mailbox.hold, env = True, {"SIGNOFF_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}"}

@@ -166,6 +166,7 @@ def reached(page, reach):
     return True
 
 
+@pytest.mark.long
 def test_what_is_typed_ahead_goes_into_the_field_that_opens(page, theirs, their_desk):
     question = paused(theirs, "question", {"ask": "Which colour?"})
     reviews = acting(theirs, "one", "two", "three")
@@ -329,6 +330,7 @@ def test_no_key_sends_the_old_arguments_while_an_edit_is_half_typed(page, theirs
     assert eventually(theirs.acts) == ["a half"]
 
 
+@pytest.mark.long
 def test_a_key_does_not_approve_what_is_scrolled_out_of_sight(page, theirs):
     earlier = [["user", "line\n" * 10]] * 15
     review = paused(theirs, "batched", {"messages": [*earlier, ["user", script("far")]]})

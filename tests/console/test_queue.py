@@ -19,6 +19,7 @@ from tests.support.talk import paused
 pytestmark = pytest.mark.usefixtures("in_process")
 
 
+@pytest.mark.long
 def test_filters_search_pages_and_the_total(stock):
     paused(stock, "question", {"ask": "Which Region?"})
     with ThreadPoolExecutor(10) as pool:

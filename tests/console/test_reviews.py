@@ -48,6 +48,7 @@ def test_a_review_appears_is_edited_and_the_answer_streams_in(page, server, mode
     assert mailbox.mails[0].get_content() == "周五 15:00\n三楼会议室"
 
 
+@pytest.mark.long
 def test_the_next_review_opens_while_the_agent_still_works(page, server, model, mailbox):
     go_on = threading.Event()
     model.script(mail(), mail("lisi@example.com"), [go_on, "Sent."])
@@ -64,6 +65,7 @@ def test_the_next_review_opens_while_the_agent_still_works(page, server, model, 
     assert mailbox.recipients == ["zhangsan@example.com"]
 
 
+@pytest.mark.long
 def test_several_actions_get_a_decision_each(page, server, model, mailbox, database):
     model.script([mail(), delete("logs", 1)])
     visit(page, server, paused(server))

@@ -74,6 +74,7 @@ def test_a_repeat_never_decides_the_review_that_opens_next(page, theirs):
         eventually(lambda done=done: theirs.acts() == words[:done])
 
 
+@pytest.mark.long
 def test_the_queue_moves_and_a_half_typed_word_stays(page, theirs, their_desk):
     other, mine = acting(theirs, "other", "mine")
     visit(page, theirs, mine)
@@ -116,6 +117,7 @@ def test_of_two_reviewers_the_second_is_told_and_cannot_send(page, new_page, the
     assert eventually(theirs.acts) == ["old"]
 
 
+@pytest.mark.long
 def test_a_refused_decision_is_shown_and_what_was_typed_is_kept(page, theirs):
     visit(page, theirs, acting(theirs, "old", "next")[0])
     theirs.proxy.refuse("POST /threads/.*/(state|runs)")

@@ -78,6 +78,7 @@ def test_the_settings_under_langgraph_dev(shop):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_same_under_up_where_a_reload_keeps_what_waits_and_cuts_off_nothing(shop):
     source, hold = shop / "src/shop.py", shop / "hold"
     first = source.read_text()

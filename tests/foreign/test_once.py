@@ -93,6 +93,7 @@ async def test_when_a_reply_is_lost_the_desk_finds_out_what_happened(
         await desk.review(review.id)
 
 
+@pytest.mark.long
 async def test_a_request_that_is_lost_is_not_sent_again_and_its_claim_lapses(desk, server):
     review = await ask(desk, "stops", START)
     with proxy.before(server.url) as flaky:

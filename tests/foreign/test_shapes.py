@@ -90,12 +90,14 @@ async def test_camel_case(desk, server):
         ),
     ],
 )
+@pytest.mark.long_on_aegra
 async def test_agent_inbox_in_its_wrappings(desk, server, value, decisions, sent):
     review = await ask(desk, "question", {"ask": value})
     await desk.decide(review, *decisions)
     assert server.effects(review)[0][1] == [{"type": kind, "args": args} for kind, args in sent]
 
 
+@pytest.mark.long_on_aegra
 async def test_what_is_not_recognised_is_a_question_and_any_json_answers_it(desk, server):
     values = [
         "Which region?",
@@ -132,6 +134,7 @@ async def test_a_questions_schema_is_checked_and_followed(desk, server):
 
 
 @pytest.mark.parametrize("graph", ["question", "nested_question", "nested_stop", "parallel"])
+@pytest.mark.long_on_aegra
 async def test_a_rejection_ends_the_run(desk, server, graph):
     review = (await run(desk, graph, START)).reviews[0]
     before = server.steps(review)
@@ -277,6 +280,7 @@ async def test_a_resume_continues_the_same_run(desk, sdk, server, given, seen):
     assert {row["assistant_id"] for row in await sdk.runs.list(thread)} == {own["assistant_id"]}
 
 
+@pytest.mark.long_on_aegra
 async def test_in_a_terminal_no_is_not_sent_as_a_text_unless_that_is_chosen(desk, server):
     review = await ask(desk, "question", START)
     for word in ("no", "False", "不。", "Nope, too much", "Rejected"):

@@ -28,6 +28,7 @@ async def final_state(desk, server, review):
     return state
 
 
+@pytest.mark.long
 async def test_any_edit_of_any_state_keeps_all_else_or_saves_nothing(desk, server, long):
     chance, at_once = random.Random(14), asyncio.Semaphore(4)
     # Each kind of value once, among others by chance, and states that are plain.

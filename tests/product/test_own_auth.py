@@ -96,7 +96,14 @@ async def test_her_app_sets_a_title_keeps_items_and_deletes_a_thread_that_waits(
     assert team.story(review) == [("carol", "withdrawal", "applied")]
 
 
-@pytest.mark.parametrize("graph", ["batched", "per_call", "static", "nested_agent"])
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "batched",
+        "static",
+        *(pytest.param(g, marks=pytest.mark.long) for g in ("per_call", "nested_agent")),
+    ],
+)
 async def test_regenerating_from_any_checkpoint_uses_no_approval_twice(team, desks, sdks, graph):
     team.configure(ONE_OF_FINANCE, roles={})
     carol, review = sdks["carol"], await ask(desks["carol"], graph, script(1))
