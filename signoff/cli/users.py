@@ -9,6 +9,7 @@ from signoff import config
 from signoff.cli import output
 from signoff.cli.command import AsJson
 from signoff.config import users
+from signoff.config.deployment import Deployment
 from signoff.config.reading import text_of
 from signoff.errors import Invalid
 from signoff.settings import ServerSettings
@@ -36,8 +37,9 @@ def add(
 
 def list_(as_json: AsJson = False) -> None:
     """List the users and their roles."""
-    path = ServerSettings().config
-    people = config.parse(text_of(path), path).policy.people
+    path = (settings := ServerSettings()).config
+    own_auth = Deployment.beside(path, settings).has_own_auth
+    people = config.parse(text_of(path), path, own_auth=own_auth).policy.people
     if as_json:
         return output.print_json([{"name": each.name, "roles": each.roles} for each in people])
     lines = [f"{each.name}  {', '.join(each.roles) or '(no role)'}" for each in people]
@@ -52,8 +54,8 @@ def remove(name: Name, as_json: AsJson = False) -> None:
     output.say(f"Removed {name.strip()}.")
     if not left:
         output.say(
-            "No user is left. Unless there is an [oidc] section, a running server now refuses "
-            "everyone, and one that is started again asks for no sign-in.",
+            "No user is left. Unless something else signs people in, a running server now refuses "
+            "everyone. It starts again, open to all, only with SIGNOFF_OPEN=true.",
             "yellow",
         )
     try:
