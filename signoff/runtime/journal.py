@@ -48,20 +48,22 @@ class Journal(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         call = Call(f"{request.method} {request.url.path}")
-        if self._earlier and (replayed := self._replayed(call)):
+        changes = self._changes_thread(request)
+        if self._earlier and (replayed := self._replayed(call, changes=changes)):
             return replayed
-        if self._changes_thread(request):
-            await self._save([*self._calls, call])
+        self._calls.append(call)  # now, since its caller may give up on it and go on
+        if changes:
+            await self._save([*self._calls])
         reply = await self._server.send(request)
-        self._calls.append(call := Call(call.request, reply.status_code, reply.text))
-        return _reply(call)
+        self._calls[-1] = Call(call.request, reply.status_code, reply.text)
+        return _reply(self._calls[-1])
 
-    def _replayed(self, call: Call) -> httpx.Response | None:
+    def _replayed(self, call: Call, *, changes: bool) -> httpx.Response | None:
         """None for a request that may as well be made again."""
         was = self._earlier.popleft()
         if was.request != call.request:
             raise SignoffError("The decision was begun by another release, and cannot be finished.")
-        if was.status is None and was.request.startswith("PATCH"):
+        if was.status is None and (was.request.startswith("PATCH") or not changes):
             return None
         self._calls.append(was)
         if was.status is None:
