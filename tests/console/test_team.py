@@ -301,9 +301,11 @@ def test_time_left_sorts_the_queue_and_the_numbers_come_from_the_trail(team, con
     advice = page.locator("code", has_text="look_up")
     expect(advice).to_contain_text("""when = 'args in [{"n": 2}, {"n": 1}]'""")
 
-    pasted, review = advice.inner_text() + "\n", asks("look_up", 2)
+    pasted = advice.inner_text() + "\n"
     team.configure(pasted + TWO_DBAS)
     assert stack.cli("check", cwd=team.folder).returncode == 0
+    team.configure(TWO_DBAS)  # or the server would approve the next at once
+    review = asks("look_up", 2)
     team.configure(TWO_DBAS + pasted)  # which check refuses: the first rule hides the second
     with team.blocking("dba") as desk, pytest.raises(SignoffError, match="guard is closed"):
         desk.decide(review, Approve())
