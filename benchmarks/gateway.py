@@ -25,12 +25,14 @@ async def race(pair: Gateways, votes: int, kills: int) -> None:
     async with racing.race(pair.team, pair.urls, seed=1) as calm:
         while calm.tally["votes"] < votes:
             await calm.round(AT_ONCE)
+            print(f"{calm.tally['votes']:,} votes", end="\r", file=sys.stderr)
     assert not calm.tally["in doubt"]
     report("Raced votes, raw and through the API", calm)
     victims = itertools.cycle([pair.kill_gateway, pair.cut_ledger, pair.kill_worker])
     async with racing.race(pair.team, pair.urls, seed=2) as rough:
-        for kill in itertools.islice(victims, kills):
+        for count, kill in enumerate(itertools.islice(victims, kills), 1):
             await rough.round(AT_ONCE, kill)
+            print(f"{count:,} kills   ", end="\r", file=sys.stderr)
     report(f"{kills} kills of a gateway, a worker or the ledger's connections", rough)
 
 

@@ -1,4 +1,4 @@
-"""What the guard adds to a decision: the same requests with no auth, and to a team server."""
+"""What the gate adds: the same requests to a server without it, and to a team server."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,7 @@ from tests.support.team import ROLES, token
 
 ROUNDS = 15
 RULE = 'tool = "act"\nwhen = "args.n >= 0"\nroles = ["dba"]\n'
+_READ = "a read of a state with no pause"
 YES = {"decisions": [{"type": "approve"}]}
 
 
@@ -44,6 +45,15 @@ async def decisions(url: str) -> dict[str, float]:
             if going := (await desk.thread(each.thread_id)).run:
                 await desk.wait(going)
             assert (await desk.thread(each.thread_id)).messages[-2].text == "acted"
+        own = get_client(
+            url=url, api_key=None, headers={"authorization": f"Bearer {token('asker')}"}
+        )
+        async with own:
+            await own.threads.count()
+            times[_READ] = await milliseconds(sdk.threads.get_state(raw.thread_id))
+            times[f"{_READ}, by its requester"] = await milliseconds(
+                own.threads.get_state(raw.thread_id)
+            )
     return times
 
 
@@ -59,8 +69,9 @@ def compare(size: int) -> None:
     for name in dict.fromkeys(name for name, _ in times):
         bare, ours = (statistics.median(times[name, each.url]) for each in (stock, team))
         what, added = f"{size:,} waiting: {name}, median of {ROUNDS}", ours - bare
-        shown = f"No auth: {table.amount(bare)}", f"{table.amount(ours)}, {added:+.0f}"
-        table.row(what, *shown, "+25 ms", added <= 25)
+        shown = f"No gate: {table.amount(bare)}", f"{table.amount(ours)}, {added:+.1f}"
+        most = 2 if name.startswith(_READ) else 15
+        table.row(what, *shown, f"+{most} ms", added <= most)
 
 
 if __name__ == "__main__":

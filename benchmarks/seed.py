@@ -35,7 +35,8 @@ class Guarded(Team):
 
 
 def _unguarded(folder: Path) -> contextlib.AbstractContextManager[foreign.Foreign]:
-    return foreign.server(folder, jobs=_AT_ONCE, env={"SIGNOFF_THEIRS": "{}"}, **DURABLE)
+    config = DURABLE | {"http": {"app": f"{Path(__file__).with_name('ungated.py')}:app"}}
+    return foreign.server(folder, jobs=_AT_ONCE, env={"SIGNOFF_THEIRS": "{}"}, **config)
 
 
 async def _grow(url: str) -> None:

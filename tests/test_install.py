@@ -9,7 +9,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import langgraph_api
 import pytest
+from langgraph_cli.config import validate_config_file
 
 from signoff import BlockingDesk
 from tests.support import stack
@@ -129,12 +131,25 @@ def test_a_new_deployment_keeps_its_secrets_out_of_git_and_out_of_its_image(tmp_
     assert (own / ".gitignore").read_text() in (own / ".dockerignore").read_text()
 
 
-def replay(dockerfile, context, root):
+def base_image(root):
+    """What the steps meet there, as far as they show: the server, installed from /api, and its
+    constraints. Only Docker can fetch the real ones."""
+    api, server = root / "api", Path(langgraph_api.__file__).parent
+    shutil.copytree(server, api / server.name)
+    pin = json.loads((stack.ROOT / "langgraph.json").read_text())["api_version"]
+    project = f'[project]\nname = "langgraph-api"\nversion = "{pin}"\n'
+    build = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    (api / "pyproject.toml").write_text(project + build)
+    shutil.copy(PINS, api)
+    return api
+
+
+def replay(dockerfile, context, root, *installed):
     """Its steps that copy and install, with `root` for `/`. Returns its variables."""
     programs, env = new_environment(root / "env"), {}
-    (root / "api").mkdir()
-    shutil.copy(PINS, root / "api")  # in place of the base image's, which only Docker can fetch
     installer = f"{' '.join(stack.UV)} pip install --python {programs}/python"
+    for folder in installed:
+        run(*installer.split(), "--no-deps", "-e", folder)
     for line in dockerfile.splitlines():
         verb, _, rest = re.sub(r"""(?<=[ "])/(deps|api|src)""", rf"{root}/\1", line).partition(" ")
         if verb in ("ADD", "COPY"):
@@ -147,7 +162,7 @@ def replay(dockerfile, context, root):
                 target,
                 cwd=context,
             )
-        elif verb == "RUN" and "pip install" in rest and "--no-deps" not in rest:
+        elif verb == "RUN" and "pip install" in rest:
             run(
                 "sh", "-ec", re.sub("(uv )?pip install( --system)? --no-cache-dir", installer, rest)
             )
@@ -162,7 +177,9 @@ def replay_server_image(project, root):
     root.mkdir()
     run(*stack.LANGGRAPH, "validate", cwd=project)
     run(*stack.LANGGRAPH, "dockerfile", root / "Dockerfile", cwd=project)
-    programs, env = replay((root / "Dockerfile").read_text(), project, root)
+    programs, env = replay((root / "Dockerfile").read_text(), project, root, base_image(root))
+    where = run(programs / "python", "-c", "import langgraph_api as a; print(a.__file__)")
+    assert where.startswith(str(root / "api"))  # the development server has not taken its place
     assert json.loads(env["LANGGRAPH_AUTH"]) == {"path": "signoff.guard:auth"}
     graphs = run(programs / "python", "-c", IMPORT_ALL, cwd=root, **env).split()
     assert not (root / ".signoff").exists()  # no sample database
@@ -174,6 +191,13 @@ def test_every_graph_imports_after_the_steps_of_the_server_s_image(source, tmp_p
     configured = json.loads((source / "langgraph.json").read_text())["graphs"]
 
     assert replay_server_image(source, tmp_path / "image") == list(configured)
+
+
+def test_the_file_for_the_platform_names_the_server_that_is_pinned():
+    for file in ("langgraph.json", "deploy/langgraph.json"):
+        config = validate_config_file(stack.ROOT / file)
+
+        assert f"langgraph-api=={config['api_version']}" in PINS.read_text().split()
 
 
 @pytest.mark.long

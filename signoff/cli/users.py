@@ -9,7 +9,7 @@ from signoff import config
 from signoff.cli import output
 from signoff.cli.command import AsJson
 from signoff.config import users
-from signoff.config.deployment import Deployment
+from signoff.config.deployment import has_own_auth
 from signoff.config.reading import text_of
 from signoff.errors import Invalid
 from signoff.settings import ServerSettings
@@ -24,11 +24,15 @@ def add(
 ) -> None:
     """Add a user, and print their token as the last line. It cannot be shown again."""
     path = ServerSettings().config
-    token = users.add(
-        path, name, [part for each in role or [] for part in re.split("[,，、]", each)]
-    )
+    roles = [part for each in role or [] for part in re.split("[,，、]", each)]
+    token = users.add(path, name, roles, with_token=not has_own_auth(path, ServerSettings()))
     if as_json:
-        return output.print_json({"name": name.strip(), "token": token})
+        return output.print_json({"name": name.strip(), "token": token or None})
+    if not token:
+        return output.say(
+            f"Added {name.strip()} to {path}, with no token: this deployment's own auth signs "
+            "people in. The name must be just the identity that it gives."
+        )
     output.say(f"Added {name.strip()} to {path}. Its server now asks everyone to sign in.")
     if not role:
         output.say("With no role, they can give agents tasks and see only their own threads.")
@@ -38,8 +42,7 @@ def add(
 def list_(as_json: AsJson = False) -> None:
     """List the users and their roles."""
     path = (settings := ServerSettings()).config
-    own_auth = Deployment.beside(path, settings).has_own_auth
-    people = config.parse(text_of(path), path, own_auth=own_auth).policy.people
+    people = config.parse(text_of(path), path, own_auth=has_own_auth(path, settings)).policy.people
     if as_json:
         return output.print_json([{"name": each.name, "roles": each.roles} for each in people])
     lines = [f"{each.name}  {', '.join(each.roles) or '(no role)'}" for each in people]

@@ -17,6 +17,11 @@ ADD_THE_GATE = (
 ADD_SIGN_IN = f'set "auth": {{"path": "signoff.guard:auth"}} in {FILE}, or give it your own auth'
 
 
+def has_own_auth(rules: Path, settings: ServerSettings) -> bool:
+    """Whether that, and not Signoff, signs in the people whom the rules are for."""
+    return Deployment.beside(rules, settings).has_own_auth and not settings.behind_gateway
+
+
 @dataclass(frozen=True)
 class Deployment:
     given: Json

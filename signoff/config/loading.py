@@ -4,7 +4,7 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-from signoff.config.deployment import Deployment
+from signoff.config.deployment import Deployment, has_own_auth
 from signoff.config.doubts import doubts
 from signoff.config.places import Places
 from signoff.config.reading import Config, parse, text_of
@@ -29,10 +29,8 @@ def accept(
 ) -> Config:
     """The same, for a text that is or would be at `path`."""
     settings = settings or ServerSettings()
-    deployment = Deployment.beside(path, settings)
-    if own_auth is None:
-        own_auth = deployment.has_own_auth and not settings.behind_gateway
-    result = _judged(text, path, deployment.graphs, own_auth)
+    own_auth = has_own_auth(path, settings) if own_auth is None else own_auth
+    result = _judged(text, path, Deployment.beside(path, settings).graphs, own_auth)
     if isinstance(result, str):
         raise Invalid(result)
     return result

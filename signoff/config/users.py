@@ -29,20 +29,20 @@ def hash_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def add(path: Path, name: str, roles: Sequence[str]) -> str:
+def add(path: Path, name: str, roles: Sequence[str], *, with_token: bool = True) -> str:
     """Returns the token, which is stored nowhere."""
     try:
         name, given = values.name(name), values.roles(list(roles))
     except Invalid as error:
         raise Invalid(f"A name or a role {error}") from None
-    token = new_token()
+    token = new_token() if with_token else ""
     with _users_in(path, checked=True) as users:
         if known := _find(users, name):
             raise Invalid(
                 f"{known} is a user already. Change their roles in {path}. For a new token, "
                 "remove them and add them again."
             )
-        users[name] = {"roles": list(given), "token_sha256": hash_of(token)}
+        users[name] = {"roles": list(given)} | ({"token_sha256": hash_of(token)} if token else {})
     return token
 
 

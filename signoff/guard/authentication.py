@@ -11,10 +11,10 @@ auth = Auth()
 
 
 @auth.authenticate
-async def _authenticate(headers: dict[bytes, bytes], scope: dict[str, Any]) -> Any:
+async def _authenticate(scope: dict[str, Any]) -> Any:
     try:
         installation.check_gate()
-        return await callers.authenticate(headers, cors=installation.section("http").get("cors"))
+        return await callers.authenticate(scope, cors=installation.section("http").get("cors"))
     except SignoffError as error:
         scope[installation.REFUSAL] = error
         status = 401 if isinstance(error, SignedOut) else 403

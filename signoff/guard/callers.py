@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from langgraph_sdk.auth.types import StudioUser
+from starlette.types import Scope
 
 from signoff.config import Config, users
 from signoff.errors import Invalid, Refused, SignedOut
@@ -28,11 +29,9 @@ _THE_SERVER = "(the server)"
 _LONGEST_TOKEN = 16_384
 
 
-async def authenticate(
-    headers: Mapping[bytes, bytes], *, local: bool = settings.local, cors: Any = None
-) -> Json:
+async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any = None) -> Json:
     """The user, as the server keeps it with each run. It never holds the token."""
-    config = await configuration.current()
+    config, headers = await configuration.of_request(scope), dict(scope["headers"])
     if not config.policy.team:
         return {"identity": admit(headers, local=local, cors=cors)}
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
@@ -52,20 +51,19 @@ async def authenticate(
     return user | {"signoff_until": oidc.good_until(token)}
 
 
-async def of_inner_call(headers: Mapping[bytes, bytes]) -> Json | None:
+async def of_inner_call(scope: Scope) -> Json | None:
     """The user of a call that a project's own route makes. Its own auth knows none for those."""
-    policy = (await configuration.current()).policy
+    policy = (await configuration.of_request(scope)).policy
     if policy.own_auth:
         return None
-    return await authenticate(headers) if policy.team else {"identity": ANYONE}
+    return await authenticate(scope) if policy.team else {"identity": ANYONE}
 
 
 def has_expired(user: Any) -> bool:
     return bool(time.time() >= (getattr(user, "signoff_until", None) or math.inf))
 
 
-async def identify(user: Any, permissions: Sequence[str]) -> Caller:
-    config = await configuration.current()
+def identify(user: Any, permissions: Sequence[str], config: Config) -> Caller:
     if (policy := config.policy).own_auth:
         you = _of_own_auth(user, permissions, config) if policy.team else Person("")
         return Caller(replace(policy, you=you), verified=policy.team)

@@ -3,6 +3,9 @@
 import asyncio
 import functools
 import logging
+from typing import cast
+
+from starlette.types import Scope
 
 from signoff.config import Config, load
 from signoff.errors import Closed, Invalid
@@ -11,6 +14,7 @@ from signoff.settings import ServerSettings
 
 settings = ServerSettings()
 log = logging.getLogger("signoff.guard")
+_IN_SCOPE = "signoff_config"
 _was_team = False
 
 
@@ -29,6 +33,13 @@ async def current() -> Config:
         )
     _was_team = config.policy.team
     return config
+
+
+async def of_request(scope: Scope) -> Config:
+    """Read once for sign-in and the gate together. A socket lasts, so for it each time."""
+    if scope["type"] != "http" or _IN_SCOPE not in scope:
+        scope[_IN_SCOPE] = await current()
+    return cast(Config, scope[_IN_SCOPE])
 
 
 def _read() -> Config | str:

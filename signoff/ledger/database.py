@@ -5,7 +5,7 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _CONNECT_SECONDS, _LOCK_SECONDS = 3, 30
+_HEAD_START_SECONDS = 0.001  # for the caller's reply, which would share the interpreter
 _MIGRATION_LOCK = int.from_bytes(b"ledger")
 _HEAD, _LOCKED_HEAD = schema.head.select(), schema.head.select().with_for_update()
 _migrating = threading.Lock()  # Alembic keeps its context in a global
@@ -56,6 +57,14 @@ class Transaction:
     def find_all(self, table: sa.Table, **values: Any) -> Sequence[Any]:
         return self.run(_filtered(sa.select, table, tuple(values)), values).all()
 
+    def find_among(self, table: sa.Table, thread_ids: Collection[str] | None) -> Sequence[Any]:
+        """The rows of those threads, or of all."""
+        if thread_ids is None:
+            return self.find_all(table)
+        if len(thread_ids) == 1:
+            return self.find_all(table, thread_id=next(iter(thread_ids)))
+        return self.run(table.select().where(table.c.thread_id.in_(thread_ids))).all()
+
     def delete(self, table: sa.TableClause, **values: Any) -> int:
         """Returns how many rows had these values."""
         return self.run(_filtered(sa.delete, table, tuple(values)), values).rowcount
@@ -85,6 +94,7 @@ class Ledger:
         self._readers = ThreadPoolExecutor(2, "signoff-ledger-reader")
         self._moved = asyncio.Event()
         self._shared: dict[Hashable, asyncio.Task[Any]] = {}
+        self._behind: set[asyncio.Task[None]] = set()
 
     async def open(self) -> Self:
         await asyncio.wrap_future(self._writer.submit(self._migrate))
@@ -92,6 +102,7 @@ class Ledger:
         return self
 
     async def close(self) -> None:
+        await self._caught_up()
         await asyncio.wrap_future(self._writer.submit(self._engine.dispose))
         for threads in (self._writer, self._readers):
             threads.shutdown(wait=False)
@@ -106,6 +117,7 @@ class Ledger:
                 head = Head(*connection.execute(_HEAD).one())
                 return work(Transaction(connection, head), *args, **kwargs), head
 
+        await self._caught_up()
         return self._seen(*await asyncio.wrap_future(self._readers.submit(reading)))
 
     async def read_shared(self, work: Callable[..., T], *args: Hashable) -> T:
@@ -119,11 +131,30 @@ class Ledger:
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """All that `work` does is kept, or none of it."""
+        await self._caught_up()
+        return await self._write(lambda tx: work(tx, *args, **kwargs))
 
+    def write_behind(self, work: Callable[[Transaction], object]) -> None:
+        """Write without waiting, for what can be made up should it fail. Whatever this process
+        reads or writes from now on comes after it."""
+
+        async def write() -> None:
+            await asyncio.sleep(_HEAD_START_SECONDS)
+            with contextlib.suppress(SignoffError):
+                await self._write(work)
+
+        self._behind.add(task := asyncio.create_task(write()))
+        task.add_done_callback(self._behind.discard)
+
+    async def _caught_up(self) -> None:
+        if self._behind:
+            await asyncio.wait(self._behind)
+
+    async def _write(self, work: Callable[[Transaction], T]) -> T:
         def writing() -> tuple[T, Head]:
             with self._begin(writing=True) as connection:
                 before = Head(*connection.execute(_LOCKED_HEAD).one())
-                result = work(tx := Transaction(connection, before), *args, **kwargs)
+                result = work(tx := Transaction(connection, before))
                 if tx.head != before:
                     tx.run(schema.head.update(), vars(tx.head))
             if self.head_file and tx.head.seq != before.seq:

@@ -40,10 +40,7 @@ def begin(tx: Transaction, delivery: Delivery) -> None:
 
 def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> dict[str, Delivery]:
     """The open ones, by their threads' ids."""
-    found = deliveries.select()
-    if thread_ids is not None:
-        found = found.where(deliveries.c.thread_id.in_(thread_ids))
-    return {row.thread_id: Delivery(*row) for row in tx.run(found)}
+    return {row.thread_id: Delivery(*row) for row in tx.find_among(deliveries, thread_ids)}
 
 
 def advance(tx: Transaction, /, delivery: Delivery, **columns: object) -> None:

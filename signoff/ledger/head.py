@@ -5,6 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+_BYTES = 128
+
 
 @dataclass(frozen=True)
 class Head:
@@ -26,9 +28,8 @@ class HeadFile:
             return None
 
     def write(self, head: Head) -> None:
-        draft = self.path.with_suffix(".new")
-        with draft.open("w") as file:
-            json.dump({"seq": head.seq, "hash": head.hash}, file)
-            file.flush()
+        """In place, and within one sector: a disk writes that whole, and sooner than a new file."""
+        self.path.touch()
+        with self.path.open("r+b", buffering=0) as file:
+            file.write(json.dumps({"seq": head.seq, "hash": head.hash}).encode().ljust(_BYTES))
             os.fsync(file.fileno())
-        draft.replace(self.path)

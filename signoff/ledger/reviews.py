@@ -1,7 +1,7 @@
 """Each review that has waited, and the queue of those that still do."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,10 @@ from signoff.ledger.terms import QUEUE
 from signoff.reviews import Review, ballots, wire
 from signoff.reviews.notes import Notes
 from signoff.rules.entries import Entry
+
+_AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since).where(
+    reviews.c.thread_id.in_(sa.bindparam("ids", expanding=True))
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,11 @@ def put(tx: Transaction, listed: Listed) -> None:
         outbox.put(tx, origin, listed.letters)
 
 
-def ensure(tx: Transaction, waiting: Sequence[Listed]) -> None:
+def ensure(tx: Transaction, waiting: Sequence[Review], listed: Callable[[Review], Listed]) -> None:
     """For reviews that are decided before the follower has come to them."""
-    for listed in waiting:
-        if not tx.find(queue, thread_id=listed.review.thread_id, id=listed.review.id):
-            put(tx, listed)
+    for review in waiting:
+        if not tx.find(queue, thread_id=review.thread_id, id=review.id):
+            put(tx, listed(review))
 
 
 def close(tx: Transaction, review: Review, outcome: str, entry: int | None = None) -> None:
@@ -108,8 +112,7 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
         every[thread_id].ballots[origin] = ballot
         if "since" in ballot:  # from format 1, until its review has a row
             every[thread_id].since[origin] = datetime.fromisoformat(ballot["since"])
-    ages = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since)
-    for thread_id, origin, since in tx.run(ages.where(reviews.c.thread_id.in_(thread_ids))):
+    for thread_id, origin, since in tx.run(_AGES, {"ids": list(thread_ids)}):
         every[thread_id].since[origin] = datetime.fromisoformat(since)
     return every
 

@@ -4,6 +4,7 @@ Each database has a full-text index, and neither splits Chinese into words or lo
 they are given our own terms: a hash of each label, and of each run of up to three characters.
 """
 
+import functools
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,8 +26,7 @@ class Index:
     def put(self, tx: Transaction, rowid: int, labels: Iterable[str], text: str = "") -> None:
         pieces = {piece for word in set(text.split()) for piece in _pieces(word)}
         terms = " ".join([*map(_label, labels), *map(_piece, pieces)])
-        value = terms if tx.is_sqlite else sa.cast(terms, TSVECTOR)
-        tx.run(self.table.insert().values(rowid=rowid, terms=value))
+        tx.run(_insert(self.table, tx.is_sqlite), {"id": rowid, "given": terms})
 
     def remove(self, tx: Transaction, rowid: int) -> None:
         tx.delete(self.table, rowid=rowid)
@@ -85,6 +85,13 @@ QUEUE, TRAIL = (
     Index(sa.table(f"signoff_{name}_terms", sa.column("rowid"), sa.column("terms")))
     for name in ("queue", "trail")
 )
+
+
+@functools.cache
+def _insert(table: sa.TableClause, is_sqlite: bool) -> sa.Executable:
+    given = sa.bindparam("given", type_=sa.Text)
+    terms = given if is_sqlite else sa.cast(given, TSVECTOR)
+    return table.insert().values(rowid=sa.bindparam("id"), terms=terms)
 
 
 def _pieces(word: str) -> Iterable[str]:

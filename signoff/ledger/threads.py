@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,10 +34,12 @@ class Known:
     delivered: int | None = None
 
 
+_KNOWN = attrgetter(*vars(Known()))
+
+
 def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Known]:
-    columns = [threads.c[name] for name in ("thread_id", *vars(Known()))]
-    found = tx.run(sa.select(*columns).where(threads.c.thread_id.in_(thread_ids)))
-    return dict.fromkeys(thread_ids, Known()) | {row[0]: Known(*row[1:]) for row in found}
+    found = {row.thread_id: Known(*_KNOWN(row)) for row in tx.find_among(threads, thread_ids)}
+    return dict.fromkeys(thread_ids, Known()) | found
 
 
 def touch(tx: Transaction, /, thread_id: str, *counters: str, **columns: Any) -> None:
@@ -123,7 +126,7 @@ def asked_by(tx: Transaction, name: str) -> list[str]:
 
 def askers_of_each(tx: Transaction, thread_ids: Collection[str]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {thread_id: set() for thread_id in thread_ids}
-    for row in tx.run(requesters.select().where(requesters.c.thread_id.in_(thread_ids))):
+    for row in tx.find_among(requesters, thread_ids):
         found[row.thread_id].add(row.name)
     return found
 

@@ -17,9 +17,8 @@ def every(
     tx: Transaction, thread_ids: Collection[str] | None = None
 ) -> list[tuple[str, str, Json]]:
     """Each with its thread's id and its review's."""
-    found = votes.select()
-    found = found if thread_ids is None else found.where(votes.c.thread_id.in_(thread_ids))
-    return [(row.thread_id, row.origin, json.loads(row.ballot)) for row in tx.run(found)]
+    found = tx.find_among(votes, thread_ids)
+    return [(row.thread_id, row.origin, json.loads(row.ballot)) for row in found]
 
 
 def keep_only(tx: Transaction, thread_id: str, origins: Collection[str]) -> None:

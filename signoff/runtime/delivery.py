@@ -37,7 +37,7 @@ async def read(
 ) -> tuple[Thread, list[runs.RunRow]]:
     # Runs first: whatever happens after this line then shows as a run that is not among them.
     rows = await runs.all_of(client, thread_id)
-    return (await read_thread(client, thread_id, seen)).noted(notes), rows
+    return (await read_thread(client, thread_id, seen, rows)).noted(notes), rows
 
 
 async def find(

@@ -181,9 +181,15 @@ class Thread:
 
 
 async def read_thread(
-    client: LangGraphClient, thread_id: str, seen: Thread | None = None
+    client: LangGraphClient,
+    thread_id: str,
+    seen: Thread | None = None,
+    runs: Sequence[Row] = (),
 ) -> Thread:
-    """`seen` is an earlier reading, which serves again if the thread has not changed since."""
+    """`seen` is an earlier reading, which serves again if the thread has not changed since.
+
+    `runs` are the thread's, where they have just been listed.
+    """
     # The row first, so that the state is never older than the version that it is given.
     row = await row_of(client, thread_id)
     if seen and (seen.id, seen.version) == (thread_id, version_of(row)) and not seen.unreadable:
@@ -197,11 +203,12 @@ async def read_thread(
         row["metadata"] or {},
     )
     select: Any = ["run_id", "thread_id", "status"]
-    latest: list[Any] = (
-        []
-        if row["status"] == "idle"
-        else newest_first(await client.runs.list(thread_id, select=select))
-    )
+    latest: list[Any] = []
+    if row["status"] != "idle":
+        current = row["status"] == "interrupted" and not active(runs)
+        latest = newest_first(
+            (current and runs) or await client.runs.list(thread_id, select=select)
+        )
     error = error_of(row) if row["status"] == "error" else None
     if frames[0].next and await _was_cancelled(client, row, latest):
         error = CANCELLED

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 
 from signoff.errors import SignoffError
-from signoff.guard import callers
+from signoff.guard import callers, configuration
 from signoff.reviews import wire
 from signoff.rules import Caller
 from signoff.service.session import Session
@@ -53,7 +53,7 @@ async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str
 
 async def _caller(request: Request) -> Caller | None:
     identity, began = request.scope[IDENTITY], request.scope.setdefault(_BEGAN, time.monotonic())
-    caller = await callers.identify(identity.user, identity.permissions)
+    caller = callers.identify(identity.user, identity.permissions, await configuration.current())
     # A deployment's own auth is asked only when a request arrives.
     due = caller.policy.own_auth and time.monotonic() - began > _OWN_AUTH_SECONDS
     return None if due or callers.has_expired(identity.user) else caller

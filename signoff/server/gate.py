@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from signoff.errors import Invalid, Refused, SignoffError
-from signoff.guard import callers
+from signoff.guard import callers, configuration
 from signoff.protocol import API
 from signoff.runtime.connection import explained
 from signoff.server import admission, api, commands, feeds, reading, resources, routes, threads
@@ -112,7 +112,8 @@ class Gate:
 
     async def _identify(self, scope: Scope) -> tuple[Identity, Session]:
         identity = await self._upstream.sign_in(scope)
-        caller = await callers.identify(identity.user, identity.permissions)
+        config = await configuration.of_request(scope)
+        caller = callers.identify(identity.user, identity.permissions, config)
         return identity, Session(self._clock, caller)
 
 

@@ -51,8 +51,7 @@ class Proxy:
         await asyncio.gather(self._client.aclose(), self._for_desks.aclose(), self._http.aclose())
 
     async def sign_in(self, scope: Scope) -> Identity:
-        given = dict(scope["headers"])
-        user = await callers.authenticate(given, local=self._local, cors=self._cors)
+        user = await callers.authenticate(scope, local=self._local, cors=self._cors)
         headers = dict(HTTPConnection(scope).headers)
         return Identity(SimpleNamespace(**user), user.get("permissions", ()), headers)
 

@@ -51,6 +51,11 @@ class Service:
     noting_policy: asyncio.Lock = field(default_factory=asyncio.Lock)
     _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
+    @property
+    def sees_every_run(self) -> bool:
+        """Whether a run that cannot be found was never made, and never will be."""
+        return self.alone and self.durable
+
     def lock(self, thread_id: str) -> asyncio.Lock:
         """It only saves work: among processes, the ledger decides who goes first."""
         return self._locks.setdefault(thread_id, asyncio.Lock())

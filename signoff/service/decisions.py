@@ -4,9 +4,10 @@ The functions that take a thread are called in the attempt's turn, in which it w
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from langgraph_sdk.errors import ConflictError, NotFoundError
 
@@ -232,21 +233,19 @@ async def _commit(
     result = Result(review, said=tuple(message.id for message in thread.said))
     if not settled:
         result = replace(result, needs=joined(each.needs for each in counted), waits_as=voted[0].id)
-    waiting, changed = (
-        _listed(attempt, thread, r) for r in (records.undecided(thread, rows), voted)
-    )
+    waiting, listed = records.undecided(thread, rows), _listing(attempt, thread)
     plan = Plan("decision", _answers(intents), eager=bool(send))
     for event in (each.event for each in settled[:1]):
         names = tuple(map(event.shown, dict.fromkeys([event.by, *event.approvers])))
         plan = replace(plan, by=names, awaited=results.awaited(thread, [i.review for i in intents]))
 
     def commit(tx: Transaction) -> Courier | None:
-        reviews.ensure(tx, waiting)
+        reviews.ensure(tx, waiting, listed)
         entry, courier = 0, None
-        for each, listed in zip(counted, changed, strict=True):
+        for each, changed in zip(counted, voted, strict=True):
             votes.put(tx, thread.id, each.ballot.original.id, each.ballot.dump())
             entry = trail.add(tx, replace(each.event, outcome="counted"))
-            reviews.put(tx, listed)
+            reviews.put(tx, listed(changed))
             threads.touch(tx, thread.id, "decided")
         if settled:
             courier = Courier.begin(tx, service, thread.id, plan, [each.event for each in settled])
@@ -263,20 +262,18 @@ async def _commit(
 async def _begin(
     attempt: Attempt, thread: Thread | None, plan: Plan, entries: Sequence[Event]
 ) -> Courier:
-    decided = [answer.review for answer in plan.answers]
-    waiting = _listed(attempt, thread, decided) if thread else []
-
     def commit(tx: Transaction) -> Courier:
-        reviews.ensure(tx, waiting)
+        if thread:
+            reviews.ensure(tx, [each.review for each in plan.answers], _listing(attempt, thread))
         return Courier.begin(tx, attempt.service, attempt.thread_id, plan, entries)
 
     return await attempt.commit(commit)
 
 
-def _listed(attempt: Attempt, thread: Thread, waiting: Sequence[Review]) -> list[reviews.Listed]:
+def _listing(attempt: Attempt, thread: Thread) -> Callable[[Review], reviews.Listed]:
     governed = attempt.caller.governed
     policy = attempt.caller.policy if governed else None
-    return [listing.listed(r, policy, governed=governed, forked=thread.forked) for r in waiting]
+    return partial(listing.listed, policy=policy, governed=governed, forked=thread.forked)
 
 
 def _answers(intents: Sequence[Intent]) -> tuple[Answer, ...]:

@@ -69,6 +69,7 @@ class Courier:
     service: Service
     delivery: Delivery
     plan: Plan
+    _has_written: bool = False
 
     @classmethod
     def begin(
@@ -92,7 +93,8 @@ class Courier:
             request = progress.request or await self._prepare(client, progress)
         if not request:
             return None
-        await self._save("sending", replace(progress, calls=(), request=request))
+        if self._has_written or not service.sees_every_run:
+            await self._save("sending", replace(progress, calls=(), request=request))
         if send:
             return await send(request)
         found = Found(self.plan.answers[0].review, thread, rows)
@@ -128,7 +130,7 @@ class Courier:
         }
 
     async def _save(self, step: Step, progress: Progress) -> None:
-        kept = self.service.durable
+        kept, self._has_written = self.service.durable, True
         stored = await asyncio.to_thread(_packed, progress) if kept else b""
         await self.service.ledger.write(
             deliveries.advance, self.delivery, step=step, progress=stored
@@ -160,8 +162,12 @@ class Courier:
             raise
         finally:
             service.stirred.set()
-        with contextlib.suppress(Unsaved):  # it has happened. The next turn will find its run.
-            await service.ledger.write(self.applied, run)
+        # It has happened. Should this write fail, the next turn finds the run.
+        if run and service.alone:
+            service.ledger.write_behind(lambda tx: self.applied(tx, run))
+        else:
+            with contextlib.suppress(Unsaved):
+                await service.ledger.write(self.applied, run)
         service.stirred.set()
         return run
 

@@ -67,11 +67,6 @@ async def _finish(courier: Courier) -> None:
             with contextlib.suppress(NotFoundError):
                 await courier.deliver(progress)
             return None
-    elif unmoved and held.step == "decided" and (plan.kind != "request" or _is_sure(service)):
+    elif unmoved and held.step == "decided" and (plan.kind != "request" or service.sees_every_run):
         return await courier.fail(SignoffError(_NOT_BEGUN))
     return await service.ledger.write(courier.in_doubt, CUT_SHORT)
-
-
-def _is_sure(service: Service) -> bool:
-    """Whether a run that cannot be found was never made, and never will be."""
-    return service.alone and service.durable

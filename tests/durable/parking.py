@@ -17,6 +17,7 @@ from signoff.ledger.database import Ledger
 from signoff.service.turns import Attempt
 
 thread, steps = ContextVar("thread", default=""), ContextVar("steps")
+behind = ContextVar("behind")
 
 
 def _look(thread_id, step):
@@ -42,12 +43,26 @@ def wrap(owner, name):
 
 @wrap(Attempt, "in_turn")
 async def _(in_turn, attempt, work):
+    async def whole():
+        try:
+            return await work()
+        finally:
+            while behind.get():
+                await attempt.service.ledger.write(behind.get().pop())
+
     token = thread.set(attempt.thread_id)
     steps.set(count(1))
+    behind.set([])
     try:
-        return await in_turn(attempt, work)
+        return await in_turn(attempt, whole)
     finally:
         thread.reset(token)
+
+
+@wrap(Ledger, "write_behind")
+def _(_, ledger, work):
+    """It is made within the turn. Stopped on its own, it would hold up every other thread."""
+    behind.get().append(work)
 
 
 @wrap(Ledger, "write")

@@ -140,7 +140,7 @@ async def test_a_decision_is_whole_or_has_not_happened(team):
                 kind,
                 step,
             )
-    assert min(Counter(kind for kind, _ in cuts).values()) >= 4
+    assert min(Counter(kind for kind, _ in cuts).values()) >= 3
     assert all(whole[kind] != untouched[kind] for kind in KINDS)
 
 

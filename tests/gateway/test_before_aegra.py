@@ -25,8 +25,12 @@ def team(pair):
 
 
 async def test_votes_that_race_across_both_run_each_call_once_whatever_is_killed(pair, long):
+    faults = [None, pair.cut_ledger, pair.kill_gateway]
+    if long:
+        pair.add_worker()
+        faults = [*faults, pair.kill_worker] * 3
     async with racing.race(pair.team, pair.urls, seed=1) as race:
-        for meanwhile in [None, pair.cut_ledger, pair.kill_gateway] * (3 if long else 1):
+        for meanwhile in faults:
             await race.round(2, meanwhile)
 
     assert race.tally["ran once"]

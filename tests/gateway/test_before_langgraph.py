@@ -1,15 +1,19 @@
 """`signoff gateway`, before a server with nothing of ours on it."""
 
 import asyncio
+import contextlib
 import json
+import re
 import socket
+import threading
 import time
 import uuid
 
 import pytest
 
-from signoff import Approve, Unreachable
+from signoff import Approve, Stale, Unreachable
 from tests.conftest import emptied
+from tests.guard.test_gate import test_commands_start_a_task_and_count_as_votes  # noqa: F401
 from tests.guard.test_ways_round import (  # noqa: F401 - they must hold here too
     test_each_role_on_each_route_of_the_server,
     test_no_way_round_a_gate_works_for_any_role_but_debugger,
@@ -48,6 +52,33 @@ async def test_two_people_decide_by_the_api_and_by_a_raw_stream(team, desks, sdk
     assert (review.requesters, last["messages"][-2]["content"]) == (("asker",), "acted")
     assert team.story(review) == [("dba", "vote", "counted"), ("dba2", "decision", "applied")]
     assert await sdks["stranger"].threads.search() == []
+
+
+async def test_regenerating_asks_again(team, desks, sdks):
+    asker, review = sdks["asker"], await ask(desks["asker"], "batched", script(1))
+    await desks["reviewer"].decide(review, Approve())
+    history = await asker.threads.get_history(thread := review.thread_id, limit=100)
+    said = {
+        state["next"][0]: (
+            await reply(asker.runs.wait(thread, "batched", checkpoint=state["checkpoint"]))
+        )[:3]
+        for state in history
+        if state["next"] in (["tools"], ["model"])
+    }
+
+    assert (said, team.steps(review)) == ({"tools": "409", "model": "ok"}, ["act"])
+    assert (await desks["asker"].thread(thread)).reviews[0].actions[0].args == {"n": 1}
+
+
+async def test_a_review_that_the_server_deletes_by_itself_is_on_the_trail(team, desks, stock):
+    """As the platform does with a thread whose `ttl` is over."""
+    review = await ask(desks["asker"], "batched", script(1))
+    assert await waiting(desks["reviewer"])
+
+    emptied(stock)
+
+    (entry,) = await asyncio.to_thread(stack.eventually, lambda: team.trail(review))
+    assert (entry.kind, entry.actions[0].args) == ("withdrawal", {"n": 1})
 
 
 async def test_tenants_are_kept_apart(team, desks, sdks):
@@ -118,6 +149,32 @@ async def test_a_server_that_fails_loses_no_vote_and_a_stream_is_live(tmp_path, 
 
     assert ("Bearer its-own" in first, token("asker") in first) == (True, False)
     assert team.steps(review) == ["act"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("held", ["POST .*/runs", "GET .*/state.*"])
+async def test_a_server_that_hangs_gives_an_error_and_loses_no_vote(tmp_path, stock, held):
+    team, freed = before(tmp_path, stock, TWO_DBAS), threading.Event()
+    with proxy.before(stock.url) as between, stack.gateway(tmp_path, between.url) as running:
+        team.url = running.url
+        async with clients(team) as (desks, sdks):
+            review = await ask(desks["asker"], "batched", script(1, 2))
+            await desks["dba"].decide(review, Approve())
+            await asyncio.sleep(2)  # until the gateway itself has nothing more to read
+            between.hold(held, freed.wait)
+            answer = {"resume": {review.interrupt_id: YES}}
+
+            said = await reply(
+                sdks["dba2"].runs.create(review.thread_id, "batched", command=answer)
+            )
+
+            freed.set()
+            assert re.match("50.*(in time|not answered)", said), said
+            with contextlib.suppress(Stale):
+                await desks["dba2"].decide(review, Approve())
+            await asyncio.to_thread(team.story, review)
+
+    assert team.effects(review) == [("act", {"n": 1})]
 
 
 @pytest.mark.slow

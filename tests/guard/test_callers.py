@@ -66,3 +66,12 @@ def test_a_page_in_a_browser_cannot_call_plain_langgraph_dev(plain):
 def test_only_a_local_server_admits_an_unverified_caller():
     with pytest.raises(Refused, match="verified"):
         admit({b"origin": STUDIO.encode()}, local=False)
+
+
+def test_a_page_that_the_deployment_names_gets_in_and_a_wildcard_names_none():
+    ours = {b"origin": b"https://chat.example.com"}
+
+    assert admit(ours, local=True, cors={"allow_origins": ["https://chat.example.com"]}) == ""
+    for cors in (None, {"allow_origins": ["*"]}, {"allow_origins": ["https://example.com"]}):
+        with pytest.raises(Refused, match="http.cors"):
+            admit(ours, local=True, cors=cors)

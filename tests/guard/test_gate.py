@@ -8,7 +8,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from signoff import Approve, Edit
-from tests.support import foreign, stack
+from tests.support import foreign, stack, web
 from tests.support.foreign import script
 from tests.support.talk import ask, user
 from tests.support.team import TWO_DBAS, Team, reply, token
@@ -217,3 +217,28 @@ def test_sign_in_or_the_gate_alone_does_not_start(tmp_path, left_out, named):
 
     with pytest.raises(AssertionError, match=named), foreign.server(tmp_path, **entries):
         pass
+
+
+@pytest.mark.slow
+@pytest.mark.long
+async def test_a_pause_that_a_webhook_has_carried_may_be_answered_without_its_name(tmp_path):
+    told, allowed = [], {"url": {"disable_loopback": False}}
+
+    def hook(request):
+        told.append(request.body)
+        request.reply({})
+
+    with (
+        web.serve(hook) as url,
+        foreign.server(tmp_path, webhooks=allowed, **foreign.GUARDED) as server,
+    ):
+        async with get_client(url=server.url, api_key=None) as sdk:
+            thread = (await sdk.threads.create())["thread_id"]
+            for count, request in enumerate(
+                [{"input": user(script(1, 2, 3))}, *[{"command": {"resume": YES}}] * 2], 1
+            ):
+                await sdk.runs.create(thread, "batched", webhook=url, **request)
+                await asyncio.to_thread(stack.eventually, lambda n=count: len(told) == n)
+
+    assert server.steps(thread) == ["act", "act"]
+    assert "action_requests" in str(told[-1])

@@ -11,7 +11,7 @@ import jwt
 import pytest
 from langgraph_sdk import get_client
 
-from signoff import Approve, BlockingDesk, Desk, Refused, Reject, Stale
+from signoff import Approve, BlockingDesk, Desk, Invalid, Refused, Reject, Stale
 from signoff.ledger.database import Ledger
 from signoff.reviews import notes
 from signoff.reviews.choices import Choice
@@ -122,10 +122,28 @@ def test_only_the_provider_s_current_tokens_for_this_audience_get_in(team, tmp_p
         assert "none of the provider's keys" in answer(team, good)
 
 
-def test_a_token_from_another_issuer_is_refused(team, tmp_path):
+def test_a_tenant_is_a_claim_of_the_token_or_an_attribute_in_the_file(team, tmp_path):
     provider = Provider(tmp_path)
-    team.configure(provider.config.replace("127.0.0.1", "localhost"))
+    entry = '[users.zhao]\nroles = ["dba"]\nattributes = { org = "acme" }\n'
+    team.configure(f'tenant = "org"\n{provider.config}{entry}{TWO_DBAS}', roles={})
+
+    def desk(name, *groups, **claims):
+        return BlockingDesk(team.url, token=provider.token(name, *groups, **claims))
+
     with provider.running():
+        with desk("wang", org="acme") as asker:
+            (review,) = asker.wait(asker.start("static", script(1))).reviews
+        for claims in ({"org": "globex"}, {}):
+            with desk("qian", "dba", **claims) as other:
+                assert list(other.waiting()) == []
+                with pytest.raises(Invalid, match="not yours to see"):
+                    other.decide(review, Approve())
+        with desk("li", "dba", org="acme") as first, desk("zhao") as second:
+            assert first.decide(review, Approve()).status == "counted"
+            second.decide(review, Approve())
+        assert team.steps(review) == ["act"]
+
+        team.configure(provider.config.replace("127.0.0.1", "localhost"))
         assert "issuer" in answer(team, provider.token("li", "dba"))
 
 

@@ -7,6 +7,7 @@ from langgraph_sdk.errors import NotFoundError
 
 from signoff import Approve, Edit, Invalid, Refused, Reject
 from signoff.server.masking import MASK
+from tests.guard import test_ways_round as ways
 from tests.product.conftest import TWO_OF_FINANCE
 from tests.product.their_auth import USERS
 from tests.support import stack
@@ -255,3 +256,18 @@ async def test_nobody_meets_another_tenant_s_review_by_any_route(team, desks, sd
     await desks["dave"].decide(review, Approve())
     assert team.steps(review) == ["act"]
     assert [event.by for event in team.trail(review, outcome="applied")] == ["dave"]
+
+
+@pytest.mark.long
+async def test_no_way_round_a_gate_works_after_its_auth_either(team, desks, sdks):
+    team.configure(ways.ONE_DBA, roles={})
+    places = {graph: await ways.target(desks, sdks, graph) for graph in ("batched", "static")}
+    before = len(team.effects_of_all())
+
+    for name in (*ways.HELD_TO_THE_RULES, "carol"):
+        for graph, _, attempt in ways.WAYS.values():
+            await reply(attempt(ways.Target(sdks[name], *places[graph])))
+
+    assert len(team.effects_of_all()) == before
+    for _, thread_id, state, _ in places.values():
+        assert await sdks["asker"].threads.get_state(thread_id) == state

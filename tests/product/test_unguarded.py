@@ -1,6 +1,7 @@
 """Rules that would not hold stop the start, and `signoff check` says what to add."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,26 @@ async def test_a_ledger_remembers_that_it_is_a_team_s(tmp_path, team):
     with pytest.raises(Invalid, match="SIGNOFF_OPEN"):
         await policies.refuse_lost_users(service)
     await service.ledger.close()
+
+
+def test_beside_its_own_auth_a_user_is_added_with_no_token(tmp_path):
+    (tmp_path / "langgraph.json").write_text(json.dumps(THEIRS))
+
+    done = stack.cli("user", "add", "frank", "--role", "finance", "--json", cwd=tmp_path)
+
+    assert json.loads(done.stdout) == {"name": "frank", "token": None}
+    assert config.load(tmp_path / "signoff.toml").entries["frank"].roles == ("finance",)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_hosted_server_whose_rules_were_left_out_of_its_build_does_not_start(tmp_path):
+    theirs = Path(__file__).with_name("their_auth.py").read_text()
+    hosted = 'import os\nos.environ["LANGSMITH_LANGGRAPH_API_VARIANT"] = "cloud"\n'
+    (tmp_path / "auth.py").write_text(hosted + theirs)
+
+    with (
+        pytest.raises(AssertionError, match="There is no signoff.toml"),
+        foreign.server(tmp_path, http=foreign.GATE, **THEIRS),
+    ):
+        pass

@@ -12,6 +12,8 @@ USERS = {
     "admin": {"org_id": "acme", "permissions": ["admin"]},
     "orphan": {"permissions": ["finance", "admin"]},
 }
+USERS |= {name: {} for name in ("asker", "stranger")}
+USERS |= {role: {"roles": [role]} for role in ("reviewer", "dba", "service", "watcher")}
 
 auth = Auth()
 

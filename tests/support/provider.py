@@ -33,11 +33,11 @@ class Provider:
             stack.eventually(answers)
             yield self
 
-    def enrol(self, name, *groups):
-        self.web.put(f"/users/{name}", json={"groups": groups}).raise_for_status()
+    def enrol(self, name, *groups, **claims):
+        self.web.put(f"/users/{name}", json={"groups": groups, **claims}).raise_for_status()
 
-    def token(self, name, *groups, audience="signoff"):
-        self.enrol(name, *groups)
+    def token(self, name, *groups, audience="signoff", **claims):
+        self.enrol(name, *groups, **claims)
         back = {"redirect_uri": "http://127.0.0.1/back"}
         asks = {"client_id": audience, "response_type": "code", "scope": "openid", **back}
         sent = self.web.post("/oauth2/authorize", params=asks, data={"sub": name})

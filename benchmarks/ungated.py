@@ -1,0 +1,21 @@
+"""The app of `signoff up` with crash safety and no gate, as a baseline."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from langgraph_sdk import get_client
+from starlette.applications import Starlette
+
+import signoff.durable.app
+from signoff.durable.wiring import app as app
+from signoff.server.lifespan import Up
+
+
+@contextlib.asynccontextmanager
+async def _no_gate(_: Starlette, up: Up) -> AsyncIterator[None]:
+    assert up.recover
+    await up.recover(get_client(), None)
+    yield
+
+
+vars(signoff.durable.app)["gated"] = _no_gate
