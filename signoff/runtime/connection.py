@@ -30,6 +30,7 @@ from signoff.wording import words
 
 T = TypeVar("T")
 
+REPLY_SECONDS = 60
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
 AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
 FROM_DESK = "signoff-desk"
@@ -218,7 +219,7 @@ def http_options(url: str) -> dict[str, Any]:
         "limits": httpx.Limits(
             max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS
         ),
-        "timeout": httpx.Timeout(60, connect=5),
+        "timeout": httpx.Timeout(REPLY_SECONDS, connect=5),
         "trust_env": not local,  # no proxy can reach our loopback
         "verify": not (local and url.startswith("http:")),  # loading the authorities takes 40 ms
     }
@@ -237,8 +238,14 @@ def explained(url: str) -> Iterator[None]:
             "it with --url or SIGNOFF_URL. If that is a sign-in page, have the proxy let API "
             "requests through."
         ) from error
+    except httpx.ReadTimeout as error:
+        raise too_slow(url) from error
     except (httpx.TransportError, json.JSONDecodeError) as error:
         raise _unreachable(url) from error
+
+
+def too_slow(url: str) -> Unreachable:
+    return Unreachable(f"The server at {url} has not answered in {REPLY_SECONDS} s. Try again.")
 
 
 def _unreachable(url: str) -> Unreachable:

@@ -14,14 +14,12 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from signoff.errors import Unreachable
 from signoff.guard import callers
 from signoff.runtime import aegra
-from signoff.runtime.connection import FROM_DESK, client_for, http_options
+from signoff.runtime.connection import FROM_DESK, REPLY_SECONDS, client_for, http_options, too_slow
 from signoff.server import routes
 from signoff.server.upstream import Identity
 
-_REPLY_SECONDS = 60
 _PASSED_ON = ("accept", "content-type", "last-event-id", "prefer")
 _CREDENTIALS = ("x-api-key", "x-auth-scheme")
 _PASSED_BACK = ("content-type", "content-location", "location", "cache-control", "retry-after")
@@ -39,12 +37,12 @@ class Proxy:
         self._for_desks = client_for(url, credentials).http.client
         # A stream may be silent for as long as a step takes.
         options: dict[str, Any] = http_options(url) | {
-            "timeout": httpx.Timeout(_REPLY_SECONDS, connect=5, read=None)
+            "timeout": httpx.Timeout(REPLY_SECONDS, connect=5, read=None)
         }
         self._http = httpx.AsyncClient(headers=credentials, **options)
 
     async def __aenter__(self) -> Self:
-        self.is_aegra = aegra.is_aegra(await self._http.get("/info", timeout=_REPLY_SECONDS))
+        self.is_aegra = aegra.is_aegra(await self._http.get("/info", timeout=REPLY_SECONDS))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -61,12 +59,10 @@ class Proxy:
     async def call(self, identity: Identity, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            async with asyncio.timeout(_REPLY_SECONDS):
+            async with asyncio.timeout(REPLY_SECONDS):
                 reply = await self._send(identity, request, await request.body())
         except TimeoutError:
-            raise Unreachable(
-                f"The server at {self._url} has not answered in {_REPLY_SECONDS} s. Try again."
-            ) from None
+            raise too_slow(self._url) from None
         async with contextlib.aclosing(reply):
             headers = {k: v for k, v in reply.headers.items() if k in _PASSED_BACK or k[:2] == "x-"}
             response = StreamingResponse(reply.aiter_bytes(), reply.status_code, headers)

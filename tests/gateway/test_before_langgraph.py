@@ -15,6 +15,7 @@ from signoff import Approve, Stale, Unreachable
 from tests.conftest import emptied
 from tests.guard.test_gate import test_commands_start_a_task_and_count_as_votes  # noqa: F401
 from tests.guard.test_ways_round import (  # noqa: F401 - they must hold here too
+    GATE,
     test_each_role_on_each_route_of_the_server,
     test_no_way_round_a_gate_works_for_any_role_but_debugger,
 )
@@ -63,10 +64,10 @@ async def test_regenerating_asks_again(team, desks, sdks):
             await reply(asker.runs.wait(thread, "batched", checkpoint=state["checkpoint"]))
         )[:3]
         for state in history
-        if state["next"] in (["tools"], ["model"])
+        if state["next"] in (["tools"], ["model"], [GATE])
     }
 
-    assert (said, team.steps(review)) == ({"tools": "409", "model": "ok"}, ["act"])
+    assert (said, team.steps(review)) == ({"tools": "ok", "model": "ok", GATE: "409"}, ["act"])
     assert (await desks["asker"].thread(thread)).reviews[0].actions[0].args == {"n": 1}
 
 
@@ -78,7 +79,7 @@ async def test_a_review_that_the_server_deletes_by_itself_is_on_the_trail(team, 
     emptied(stock)
 
     (entry,) = await asyncio.to_thread(stack.eventually, lambda: team.trail(review))
-    assert (entry.kind, entry.actions[0].args) == ("withdrawal", {"n": 1})
+    assert (entry.kind, entry.actions[0].proposed) == ("withdrawal", {"n": 1})
 
 
 async def test_tenants_are_kept_apart(team, desks, sdks):

@@ -1,9 +1,11 @@
 """What the gate must see to besides the plain routes: who a tool runs as, and other protocols."""
 
+import asyncio
 import json
 import uuid
 
 import pytest
+from langgraph_sdk import get_client
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 

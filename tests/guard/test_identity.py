@@ -127,14 +127,14 @@ def test_a_tenant_is_a_claim_of_the_token_or_an_attribute_in_the_file(team, tmp_
     entry = '[users.zhao]\nroles = ["dba"]\nattributes = { org = "acme" }\n'
     team.configure(f'tenant = "org"\n{provider.config}{entry}{TWO_DBAS}', roles={})
 
-    def desk(name, *groups, **claims):
-        return BlockingDesk(team.url, token=provider.token(name, *groups, **claims))
+    def desk(name, *groups, **more):
+        return BlockingDesk(team.url, token=provider.token(name, *groups, **more))
 
     with provider.running():
         with desk("wang", org="acme") as asker:
             (review,) = asker.wait(asker.start("static", script(1))).reviews
-        for claims in ({"org": "globex"}, {}):
-            with desk("qian", "dba", **claims) as other:
+        for tenant in ({"org": "globex"}, {}):
+            with desk("qian", "dba", **tenant) as other:
                 assert list(other.waiting()) == []
                 with pytest.raises(Invalid, match="not yours to see"):
                     other.decide(review, Approve())
