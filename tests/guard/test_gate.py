@@ -224,7 +224,7 @@ def test_sign_in_or_the_gate_alone_does_not_start(tmp_path, left_out, named):
 @pytest.mark.slow
 @pytest.mark.long
 async def test_a_pause_that_a_webhook_has_carried_may_be_answered_without_its_name(tmp_path):
-    told, allowed = [], {"url": {"disable_loopback": False}}
+    told, allowed = [], {"url": {"disable_loopback": False, "require_https": False}}
 
     def hook(request):
         told.append(request.body)
