@@ -243,4 +243,4 @@ async def test_a_pause_that_a_webhook_has_carried_may_be_answered_without_its_na
                 await asyncio.to_thread(stack.eventually, lambda n=count: len(told) == n)
 
     assert server.steps(thread) == ["act", "act"]
-    assert "action_requests" in str(told[-1])
+    assert told[-1]["values"]["messages"][-1]["tool_calls"][0]["args"] == {"n": 3}
