@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.table import HEAD
 
-NAMES = ("startup", "preview", "listing", "search", "guard", "trail", "notifications")
+NAMES = ("startup", "preview", "listing", "search", "guard", "middleware", "trail", "notifications")
 NAMES += ("console", "load", "crash", "gateway")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

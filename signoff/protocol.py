@@ -107,6 +107,20 @@ class Verification:
     """Of the event that the problem is with."""
 
 
+Gate = Literal["signoff", "middleware", "condition", "breakpoint", "none", "unknown"]
+
+
+@dataclass(frozen=True)
+class Tools:
+    """Those of one graph that can be seen from outside it."""
+
+    graph: str
+    gates: dict[str, Gate]
+    """By their names. With "condition", the stock middleware has a `when`."""
+    complete: bool
+    """False where a factory, a subagent or a node's own code may call others."""
+
+
 class Backend(Protocol):
     """The service, for one caller. `name` counts only where nobody signs in."""
 
@@ -137,6 +151,8 @@ class Backend(Protocol):
     ) -> Page[Event]: ...
 
     async def verify(self, head: str) -> Verification: ...
+
+    async def tools(self) -> list[Tools]: ...
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
         """See to what is due. Returns what stands in the way of that."""

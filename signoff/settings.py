@@ -55,6 +55,9 @@ class ServerSettings(Settings):
     """Lets a server start with no users, although it has had some."""
     behind_gateway: bool = False
     """The rules are held by `signoff gateway`, and not in this deployment."""
+    gateway_url: str = ""
+    gateway_token: SecretStr | None = None
+    """By these two, `Signoff()` in a graph reaches that gateway."""
     upstream_token: SecretStr | None = None
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
@@ -74,11 +77,8 @@ class StateSettings(ServerSettings):
 
     @property
     def postgres(self) -> str:
-        return (
-            _postgres(self.state_url.get_secret_value(), "SIGNOFF_STATE_URL")
-            if self.state_url
-            else ""
-        )
+        typed = self.state_url.get_secret_value().strip() if self.state_url else ""
+        return _postgres(typed, "SIGNOFF_STATE_URL") if typed else ""
 
 
 def _postgres(typed: str, name: str) -> str:

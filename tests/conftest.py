@@ -12,11 +12,32 @@ from tests.support.apis import Apis, addresses
 from tests.support.model import KEY, Model
 
 # A test has its server to itself, so one worker takes all the tests of each, and starts it once.
-SHARED = ("aegra", "product", "deployment", "keyless", "plain", "team_server", "stock", "up", "dev")
+SHARED = (
+    "aegra",
+    "gated",
+    "product",
+    "deployment",
+    "keyless",
+    "plain",
+    "team_server",
+    "stock",
+    "up",
+    "dev",
+)
 # A test is slow if it has one of these as a fixture or as a fixture's parameter.
 SLOW = {*SHARED, "server", "postgres", "state_url", "browser"}
 # The longest groups go first, so that no worker is left alone with one at the end.
-LONGEST = ("aegra", "stock", "deployment", "team_server", "up", "dev", "console", "durable")
+LONGEST = (
+    "aegra",
+    "stock",
+    "deployment",
+    "team_server",
+    "gated",
+    "up",
+    "dev",
+    "console",
+    "durable",
+)
 LONGEST += ("test_clock", "install", "js/", "keyless", "plain")
 
 

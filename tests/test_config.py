@@ -186,6 +186,10 @@ def test_a_file_as_editors_save_it_gives_the_same_rules(file, time):
         ('--graph x --tool send_email --args {"to":"a@example.com\\u0000.evil"}', "holds a NUL"),
         ("--graph x --node billing/pay", "governed by rule 3"),
         ("--tool execute_sql", "needs --graph"),
+        ("--graph x --tool refund", "That holds if the call pauses, or if its agent has Signoff()"),
+        ("--graph x --tool refund --explain", "rule 1 is for the graph dba, and this has 'x'."),
+        ("--graph dba --tool execute_sql --rows 9 --explain", "not hold: preview.rows is 9."),
+        ("--graph dba --node x --explain", "for the tool execute_*, and this has none."),
     ],
 )
 def test_it_says_which_rule_governs_an_example(file, example, told):
@@ -292,3 +296,44 @@ def test_a_number_in_quotes_slips_past_no_condition(when, args, result):
             conditions.holds(when, facts)
     else:
         assert conditions.holds(when, facts) is result
+
+
+CIRCUMSTANCES = """
+[users.a]
+attributes = { team = "ops" }
+[[rule]]
+when = "context.env == 'live' && metadata['shop'] == 'n' && attributes.team == 'ops' && agent == 'x'"
+deny = "Not there."
+"""
+
+
+def test_an_example_has_a_context_metadata_attributes_and_a_subagent(file):
+    file.write_text(CIRCUMSTANCES)
+    example = ["--tool", "t", "--requester", "a", "--agent", "x", "--metadata", '{"shop": "n"}']
+
+    denied, other = (
+        signoff("check", *example, "--explain", "--context", json.dumps({"env": env}))[1]
+        for env in ("live", "test")
+    )
+
+    assert "governed by rule 1: denied" in denied
+    assert "context.env is 'test', metadata.shop is 'n', attributes.team is 'ops', agent" in other
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [
+        ('[[rule]]\ndeny = "No."\napprovals = 0', "approvals would do nothing"),
+        ("[[rule]]\ndeny = true", "deny must be text"),
+        ("[[rule]]\nwhen = \"context.project_key == 'a'\"", "taken for a secret"),
+        (f"{PEOPLE}[[rule]]\nwhen = \"attributes['teem'] == 'a'\"", "no user has teem"),
+        (f'{PEOPLE}[[rule]]\nroles = ["middleware"]', "cannot vote"),
+        ('[users.a]\nroles = ["middleware", "reviewer"]', "goes with no other"),
+    ],
+)
+def test_a_rule_that_would_not_deny_or_match_as_it_seems_to_is_a_mistake(file, typed, told):
+    file.write_text(typed)
+
+    code, said = signoff("check")
+
+    assert (code, told in said) == (2, True)

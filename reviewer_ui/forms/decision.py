@@ -20,6 +20,7 @@ from reviewer_ui.views import actions, conversation, outcomes, problems, rules
 from signoff import Approve, Desk, Edit, Respond, Review
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType
+from signoff.reviews.choices import Choice
 from signoff.rules import Rights
 
 Then = Callable[[Review | None], None]
@@ -215,6 +216,12 @@ class _Form:
 
             barred = self.why_not(kind, 0) if kind else None
             draft.button(label, role, send, barred, type="primary", disabled=unready)
+            if kind == "reject" and not self.thread.ends_run(self.review):
+
+                def stop() -> None:
+                    self.send(Choice(tuple(read())).stopping().decisions)
+
+                draft.button(t("Reject and stop the task"), "stop", stop, barred, disabled=unready)
             if yes_no.is_offered(draft):
                 yes_no.buttons(draft, self.send, barred)
             if kind == "edit" and len(readers) == 1:

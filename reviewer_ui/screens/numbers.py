@@ -21,7 +21,7 @@ from signoff.text import one_line, visible
 MOST_EVENTS = 50_000
 _FRESH_SECONDS = 15
 _TOOLS = 15
-_COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#b79ad6", "#9bd0bd"]
+_COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#b79ad6", "#9bd0bd", "#7a2733"]
 
 
 class _Read:
@@ -82,7 +82,7 @@ def _headline(median: float | None, slow: float | None) -> None:
 
 def _results() -> dict[str, str]:
     words = [t("Approved"), t("Edited"), t("Rejected"), t("Answered"), t("Expired")]
-    words += [t("Withdrawn"), t("By a rule")]
+    words += [t("Withdrawn"), t("By a rule"), t("Denied")]
     return dict(zip(RESULTS, words, strict=True))
 
 

@@ -8,6 +8,7 @@ import streamlit as st
 from reviewer_ui import literal
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.strings import t, translated
+from reviewer_ui.views import diff
 from signoff import Action, Review
 from signoff.desk import Entry, Thread
 from signoff.reviews import Preview
@@ -51,9 +52,28 @@ def heading(action: Action, thread: Thread, number: str = "") -> Part:
     return [
         tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
         note and literal.value(note),
+        _about(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
         hiding(action.args),
         _rejections(action, thread),
+    ]
+
+
+def _about(action: Action) -> Part:
+    """What the tool says of itself."""
+    said = {name.replace("_", "").lower(): value for name, value in action.hints.items()}
+    hints = {
+        "readonlyhint": t("It says that it only reads."),
+        "destructivehint": t("It says that it may delete or overwrite."),
+        "idempotenthint": t("It says that repeating it changes nothing more."),
+        "openworldhint": t("It says that it reaches outside systems."),
+    }
+    first, _, rest = action.about.strip().partition("\n")
+    more = rest.strip() or len(first) > 200
+    whole = tag("details", tag("summary.quiet", one_line(first, 200)), literal.value(action.about))
+    return [
+        whole if more else first and tag("p.quiet", first),
+        (tag("p.quiet", words) for name, words in hints.items() if said.get(name) is True),
     ]
 
 
@@ -69,6 +89,8 @@ def cautions(review: Review, thread: Thread) -> Part:
         review.error and notice("bad", failed, literal.value(translated(review.error))),
         (notice("warning", translated(warning)) for warning in review.warnings),
         notice("warning", forked) if thread.forked else None,
+        review.agent
+        and literal.fields({t("Subagent"): review.agent, t("Its task"): review.agent_task}),
     ]
 
 
@@ -115,6 +137,7 @@ def _preview(preview: Preview | None) -> Part:
     partly = preview.sample and (preview.rows or 0) > len(preview.sample) and not preview.parts[1:]
     return [
         tag("div.summary", literal.value(summary)),
+        preview.diff and diff.unified(preview.diff),
         _table(preview.sample, preview.after) if preview.sample else None,
         tag(
             "p.quiet",

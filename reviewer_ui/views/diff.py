@@ -72,6 +72,18 @@ def values(old: Any, new: Any) -> Html:
     )
 
 
+def unified(text: str) -> Part:
+    """A preview's diff, with nothing folded."""
+    lines = text[: literal.LONGEST].split("\n")
+    start = next((n for n, line in enumerate(lines) if line.startswith("@@")), 0)
+
+    def drawn(line: str) -> Html:
+        kind = {"-": "div.old", "+": "div.new", " ": "div"}.get(line[:1])
+        return tag(kind, line[1:] or " ") if kind else tag("div.quiet", line)
+
+    return [tag("div.diff.lines", map(drawn, lines[start:])), literal.cut_notice(text)]
+
+
 def _stretches(was: str, now: str) -> Iterator[tuple[str, str]]:
     old, new = _WORD.findall(was), _WORD.findall(now)
     start = _shared(old, new)

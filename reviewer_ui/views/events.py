@@ -24,6 +24,8 @@ def kinds() -> dict[str, str]:
         "state edit": t("State edit"),
         "expiry": t("Expiry"),
         "standing approval": t("Standing approval"),
+        "denial": t("Denial"),
+        "unapproved": t("Not as decided"),
         "withdrawal": t("Withdrawal"),
         "cancellation": t("Cancellation"),
         "repair": t("Repair"),
@@ -42,6 +44,7 @@ def outcomes() -> dict[str, str]:
         "refused": t("Refused"),
         "failed": t("Failed"),
         "admitted": t("Let through"),
+        "noticed": t("Needs attention"),
     }
 
 
@@ -50,10 +53,13 @@ def _asked_for(action: DecidedAction) -> str:
 
 
 def _verb(decision: str, outcome: str = "") -> str:
-    if decision == "reject" and outcome in ("expiry", "withdrawal"):
-        return t("Expired") if outcome == "expiry" else t("Withdraw")
+    causes = {"expiry": t("Expired"), "withdrawal": t("Withdraw"), "denial": t("Denied")}
+    if outcome == "denial" or (decision == "reject" and outcome in causes):
+        return causes[outcome]
     words = {"approve": t("Approve"), "edit": t("Edit"), "reject": t("Reject")}
-    return {**words, "respond": t("Respond")}.get(decision, t("Rejected before:"))
+    return {**words, "respond": t("Respond"), "unapproved": t("Not approved:")}.get(
+        decision, t("Rejected before:")
+    )
 
 
 def _who(event: Event) -> str:
@@ -69,7 +75,7 @@ def _title(event: Event) -> str:
 def row(event: Event) -> Html:
     outcome = outcomes().get(event.outcome, event.outcome)
     gist = ", ".join(map(_asked_for, event.actions[:5])) or event.detail
-    amiss = event.outcome in ("lost", "refused", "failed")
+    amiss = event.outcome in ("lost", "refused", "failed", "noticed")
     byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
     doubt = [t("Outcome unknown")] * event.unknown
     texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
@@ -83,11 +89,12 @@ def draw(event: Event) -> None:
     )
     facts = {
         t("Outcome"): outcomes().get(event.outcome, event.outcome),
-        t("Details"): event.detail,
+        t("Details"): event.detail or t("The task was stopped.") * event.stopped,
         t("What was sent"): event.sent,
         t("The run ended with"): t("success") if event.result == "success" else event.result,
         t("When"): clock(event.at, exact=True),
         t("Agent"): event.graph,
+        t("Subagent"): event.agent,
         t("Requester"): " ← ".join(map(event.shown, [event.requester, *event.via])),
         t("Recorded as"): event.by if event.shown(event.by) != event.by else "",
         t("Rule"): "\n".join(event.rules),

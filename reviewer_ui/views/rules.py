@@ -19,7 +19,9 @@ def standing(rights: Rights | None) -> Part:
     if not rights:
         return None
     several, team = bool(rights.review.actions[1:]), rights.policy.team
-    needs = [_need(need, several) for need in rights.standing.needs if team or need.error]
+    needs = [
+        _need(need, several) for need in rights.standing.needs if team or need.error or need.denied
+    ]
     if is_last(rights.policy, rights.review):
         needs.append(tag("p.summary", t("Yours is the last approval. With it, this runs.")))
     if deadline := rights.standing.deadline:
@@ -35,6 +37,8 @@ def _need(need: Need, several: bool) -> Html:
         return notice(
             "bad", t("{rule} cannot be worked out.", rule=label), tag("p", translated(need.error))
         )
+    if need.denied:
+        return notice("bad", t("{rule} denies this.", rule=label), tag("p", rule.deny))
     facts = [
         t(
             "{count} of {total} approvals, from {roles}",
@@ -104,6 +108,7 @@ def why(bar: Bar | None) -> str | None:
             "own": t("You asked for this, so someone else must approve it. You may withdraw it."),
             "voted": t("You have approved this. It waits for someone else."),
             "broken": t("Its rule cannot be worked out, so it can only be rejected."),
+            "denied": t("A rule denies this, so it can only be rejected."),
             "expired": t("It has expired, so it can only be rejected."),
             "rejected": t("This action has been rejected."),
         }[bar]

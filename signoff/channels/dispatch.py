@@ -66,11 +66,10 @@ class Dispatcher:
         channel.not_before = time.monotonic() + pause - GATHER_SECONDS
 
     async def _tell(self, key: str, channel: _Channel) -> None:
-        due = await self._ledger.read(outbox.due, key)
-        if fresh := [text for mark, text in due.items() if mark not in channel.unrecorded]:
-            said = notices.message(
-                [wire.loads(Notice, text) for text in fresh], self._console_url()
-            )
+        stored = await self._ledger.read(outbox.due, key)
+        fresh = {m: wire.loads(Notice, n) for m, n in stored.items() if m not in channel.unrecorded}
+        if due := notices.to_send_next(fresh):
+            said = notices.message(list(due.values()), self._console_url())
             loop = asyncio.get_running_loop()
             await loop.run_in_executor(channel.thread, sending.send, channel.address, *said)
             log.info("Told %s: %s", addresses.label(channel.address), said[0])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -24,6 +24,8 @@ class Notice:
     entry: Entry
     with_arguments: bool = True
     reminder: bool = False
+    alarm: str = ""
+    """What has happened that nobody decided."""
 
 
 def scheduled(entry: Entry, rules: Sequence[Rule]) -> Iterator[tuple[str, datetime, Notice]]:
@@ -48,8 +50,18 @@ def inert(text: str, width: int) -> str:
     return re.sub(r"(?<=[A-Za-z]):(?=\S)|:(?=/)", "：", plain)
 
 
+def to_send_next(due: Mapping[str, Notice]) -> dict[str, Notice]:
+    """Alarms go first, in a message of their own."""
+    return {mark: notice for mark, notice in due.items() if notice.alarm} or dict(due)
+
+
 def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
     """A title and a body. Several reviews become a digest."""
+    if (first := notices[0]).alarm:
+        more = [f"And {len(notices) - 1:,} more: {console_url}/"] if notices[1:] else []
+        link = f"{console_url}/threads?thread={first.entry.thread_id}"
+        lines = [inert(first.alarm, 300), link, *more]
+        return f"A thread of {inert(first.entry.graph, 40)} needs attention", "\n".join(lines)
     # A review that is announced late needs no reminder as well.
     firsts = list({n.entry.key: n for n in sorted(notices, key=lambda n: not n.reminder)}.values())
     if len(firsts) == 1:

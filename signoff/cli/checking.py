@@ -1,9 +1,9 @@
 """`signoff check`: what is wrong with the configuration, and which rule governs an action."""
 
 import contextlib
+import itertools
 import os
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,15 +12,17 @@ from pathspec import GitIgnoreSpec
 
 from signoff import config
 from signoff.cli import output
-from signoff.cli.command import AsJson
+from signoff.cli.command import AsJson, Token
 from signoff.config.deployment import ADD_SIGN_IN, ADD_THE_GATE, Deployment
+from signoff.desk import BlockingDesk
 from signoff.errors import Invalid
-from signoff.reviews import Action, Preview, Review
+from signoff.protocol import Tools
+from signoff.reviews import Preview
 from signoff.reviews.arguments import check_schema, parse_object
-from signoff.rules import Policy
+from signoff.rules import Policy, examples
 from signoff.rules.conditions import PREVIEW
+from signoff.rules.rule import fits
 from signoff.settings import ServerSettings, read_text
-from signoff.text import folded
 
 _PREVIEW_TYPES = {
     "properties": {
@@ -28,49 +30,111 @@ _PREVIEW_TYPES = {
         "tables": {"type": "array", "items": {"type": "string"}},
     }
 }
-Example = Annotated[str, typer.Option(help="Of an example action.", show_default=False)]
+_IF_ASKED = (
+    "That holds if the call pauses, or if its agent has Signoff(). This file cannot tell: to see "
+    "which tools are gated, add --url with a running server."
+)
+_GATES = {
+    "signoff": "gated by Signoff()",
+    "middleware": "pauses",
+    "condition": "pauses when its gate says so",
+    "breakpoint": "pauses at a breakpoint",
+    "none": "has no gate",
+    "unknown": "has no gate that can be seen",
+}
+Part = Annotated[str, typer.Option(help="Of an example action.", show_default=False)]
+Values = Annotated[str, typer.Option(metavar="JSON", help="Of its run or its requester.")]
 
 
 def check(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Default: SIGNOFF_CONFIG, signoff.toml.")
     ] = None,
-    graph: Example = "",
-    tool: Example = "",
-    node: Example = "",
+    graph: Part = "",
+    tool: Part = "",
+    node: Part = "",
     args: Annotated[str, typer.Option(metavar="JSON", help="Its arguments.")] = "{}",
     rows: Annotated[int | None, typer.Option(help="The rows in its preview.")] = None,
     preview: Annotated[str, typer.Option(metavar="JSON", help="More of its preview.")] = "{}",
-    requester: Example = "",
+    requester: Part = "",
+    agent: Part = "",
+    context: Values = "{}",
+    metadata: Values = "{}",
+    attributes: Values = "{}",
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say why no earlier rule matches.")
+    ] = False,
+    url: Annotated[
+        str, typer.Option(help="Compare with this server's tools.", show_default=False)
+    ] = "",
+    token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what is wrong with signoff.toml, and which rule governs an example. Needs no server."""
+    """Say what is wrong with signoff.toml, and which rule governs an example."""
     path = file or ServerSettings().config
     loaded = config.load(path)
-    policy = loaded.policy
-    governed = []
-    if graph or tool or node or requester or args + preview != "{}{}" or rows is not None:
+    policy, ruling, served = loaded.policy, None, list[Tools]()
+    example = examples.Example(
+        *(tool, parse_object(args, "--args"), graph, node, _preview(rows, preview)),
+        *(requester, agent, parse_object(context, "--context")),
+        *(parse_object(metadata, "--metadata"), parse_object(attributes, "--attributes")),
+    )
+    if explain or example != examples.Example():
         if not (tool or node):
             raise Invalid("An example needs --tool, or --node for a breakpoint or a question.")
         if not graph and any(rule.graph for rule in policy.rules):
             raise Invalid("Some rules are for one graph, so the example needs --graph.")
-        action = Action(
-            tool, parse_object(args, "--args"), ("approve",), preview=_preview(rows, preview)
-        )
-        governed = _governed(policy, graph, action if tool else None, node, requester)
-    mode, notes = "team" if policy.team else "open", [doubt.words for doubt in loaded.notes]
-    notes += _on_deploying(path) if policy.team else []
+        ruling = examples.ruling(policy, example)
+    if url:
+        with BlockingDesk(url, token=token) as desk:
+            served = desk.tools()
+    notes = [*(doubt.words for doubt in loaded.notes), *_drift(policy, served)]
+    deploying = _on_deploying(path) if policy.team else ()
+    governed, why = (ruling.rules, ruling.passed_over * explain) if ruling else ((), ())
+    mode = "team" if policy.team else "open"
     if as_json:
-        return output.print_json({"mode": mode, "notes": notes, "governed_by": governed})
+        told: dict[str, Any] = {
+            "mode": mode,
+            "notes": [*notes, *deploying],
+            "governed_by": governed,
+        }
+        told |= {"passed_over": why} if explain else {}
+        return output.print_json(told | ({"graphs": served} if url else {}))
     counts = f"{mode} mode, users: {len(policy.people)}, rules: {len(policy.rules)}"
     output.say(
         f"{path} is sound ({counts})." if path.exists() else f"There is no {path}: {counts}."
     )
-    for note in notes:
-        output.say(note, "yellow")
+    for line in [*_listed(served), *why]:
+        output.say(line)
     for rule in governed:
         output.say(f"The example is governed by {rule}", "bold")
+    if tool and not url:
+        output.say(_IF_ASKED)
+    for note in itertools.chain(notes, deploying):
+        output.say(note, "yellow")
     return None
+
+
+def _listed(served: Sequence[Tools]) -> Iterator[str]:
+    for each in served:
+        yield f"{each.graph}:" + " some of its tools cannot be seen." * (not each.complete)
+        yield from (f"  {name} {_GATES[gate]}" for name, gate in each.gates.items())
+
+
+def _drift(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
+    """Where the rules and the graphs have parted."""
+    for rule in (each for each in policy.rules if each.tool and served):
+        graphs = [each for each in served if fits(rule.graph, each.graph)]
+        named = [(g, n) for g in graphs for n in g.gates if fits(rule.tool, n)]
+        if not named:
+            unless = "" if all(each.complete for each in graphs) else " that can be seen"
+            yield f"{rule.label} names {rule.tool}, and the server has no such tool{unless}."
+        for graph, name in named if rule.deny or rule.approvals else ():
+            if (gate := graph.gates[name]) in ("none", "unknown"):
+                yield (
+                    f"{rule.label} names {name}, which in {graph.graph} {_GATES[gate]}, and so "
+                    "may run unasked. Give the agent Signoff()."
+                )
 
 
 def _on_deploying(path: Path) -> Iterator[str]:
@@ -102,23 +166,3 @@ def _preview(rows: int | None, typed: str) -> Preview | None:
     given: dict[str, Any] = {"summary": "", **known}
     check_schema(known, _PREVIEW_TYPES, "--preview")
     return Preview(**given) if known else None
-
-
-def _governed(
-    policy: Policy, graph: str, action: Action | None, node: str, requester: str
-) -> list[str]:
-    standing = policy.standing(
-        Review(
-            "",
-            "",
-            graph,
-            datetime.now(UTC),
-            kind="breakpoint" if node else "actions",
-            actions=(action,) if action else (),
-            next=(node,) if node else (),
-            requesters=(folded(requester),),
-        )
-    )
-    if any(need.error for need in standing.needs):
-        raise Invalid(standing.words)
-    return list(standing.rules)

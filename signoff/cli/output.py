@@ -96,6 +96,8 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
         _field("Requester", ", through ".join(review.profile(n).shown for n in review.requesters))
     if thread.request:
         _field("Request", thread.request)
+    if review.agent:
+        _field(f"The subagent {one_line(review.agent, 80)} asks. Its task", review.agent_task)
     if review.kind == "question":
         _field("Question", review.value)
     if review.schema:
@@ -151,7 +153,7 @@ def _proposal(ballot: Ballot) -> None:
 def _rules(policy: Policy, review: Review) -> None:
     standing = policy.standing(review)
     for need in standing.needs:
-        if policy.team or need.error:
+        if policy.team or need.error or need.denied:
             say(need.words)
     if standing.deadline:
         say(f"It expires at {standing.deadline.astimezone():%Y-%m-%d %H:%M}.")
@@ -161,6 +163,10 @@ def _action(number: int, action: Action, thread: Thread) -> None:
     say(f"\n{number}. {action.name}  (allows {', '.join(action.allowed)})", "bold")
     if action.note:
         _field("   Note", action.note)
+    if action.about:
+        _field("   The tool says", one_line(action.about, 300))
+    if action.hints:
+        _field("   Its hints", action.hints)
     for name, value in action.args.items():
         _field(f"   {name}", value)
     if action.preview:

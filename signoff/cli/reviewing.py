@@ -59,12 +59,13 @@ def approve(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson
 def reject(
     review_id: Id,
     reason: Annotated[str, typer.Option("--message", "-m", help="The agent hears this.")] = "",
+    stop: Annotated[bool, typer.Option("--stop", help="Also end the agent's task.")] = False,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """Run none of the review's actions."""
-    rejection = [Reject(reason)]
+    rejection = [Reject(reason, stop=stop)]
     _decide(review_id, lambda review: rejection * review.count, url, token, as_json, rejection)
 
 

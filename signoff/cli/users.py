@@ -22,7 +22,7 @@ def add(
     role: Annotated[list[str] | None, typer.Option(help="Such as reviewer. Repeatable.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a user, and print their token as the last line. It cannot be shown again."""
+    """Add a user. Unless your own auth signs people in, the last line is their token."""
     path = ServerSettings().config
     roles = [part for each in role or [] for part in re.split("[,，、]", each)]
     token = users.add(path, name, roles, with_token=not has_own_auth(path, ServerSettings()))

@@ -26,7 +26,12 @@ def stricter_rule(rules: Sequence[Rule], graph: str, tool: str) -> Rule | None:
 
     def stricter(rule: Rule) -> bool:
         singles_out = bool(rule.approvals and (rule.when or rule.node))
-        return REVIEWER not in rule.roles or rule.approvals > 1 or bool(rule.expires) or singles_out
+        return (
+            REVIEWER not in rule.roles
+            or rule.approvals > 1
+            or bool(rule.expires or rule.deny)
+            or singles_out
+        )
 
     return next(filter(stricter, _matching(rules, graph, tool)), None)
 

@@ -17,6 +17,7 @@ from signoff.config.tables import File
 from signoff.errors import Invalid
 from signoff.reviews.review import digest
 from signoff.rules import Person, Policy, Rule
+from signoff.rules.policy import attribute_names
 from signoff.rules.values import FromFile
 from signoff.settings import ServerSettings, present, read_text
 from signoff.text import folded
@@ -68,15 +69,16 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
         mistakes += map(explain, error.errors())
     if mistakes:
         raise Invalid(report(mistakes, Places(path, text)))
-    people, tokens, entries = [], {}, {}
+    rules = tuple(Rule(**vars(table), number=n) for n, table in enumerate(file.rule, 1))
+    people, tokens, entries, useful = [], {}, {}, attribute_names(rules, file.tenant)
     for name, user in file.users.items():
         key, tenant = digest(user.token_sha256)[:16], user.attributes.get(file.tenant, "")
-        people.append(Person(name, user.roles, key=key, tenant=tenant))
+        attributes = {each: user.attributes[each] for each in useful & user.attributes.keys()}
+        people.append(Person(name, user.roles, key=key, tenant=tenant, attributes=attributes))
         if user.token_sha256 and not own_auth:
             tokens[user.token_sha256] = people[-1]
         else:
             entries[name] = people[-1]
-    rules = tuple(Rule(**vars(table), number=n) for n, table in enumerate(file.rule, 1))
     policy = Policy(context.team, rules, tuple(people), bool(file.oidc))
     policy = replace(policy, own_auth=own_auth, tenant=file.tenant)
     return Config(policy, tokens, file.oidc, entries)

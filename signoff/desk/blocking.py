@@ -111,6 +111,7 @@ class BlockingDesk:
     decisions = _call(Desk.decisions)
     drawing = _call(Desk.drawing)
     agents = _call(Desk.agents)
+    tools = _call(Desk.tools)
     context_schema = _call(Desk.context_schema)
     state_schema = _call(Desk.state_schema)
     start = _call(Desk.start)

@@ -13,7 +13,7 @@ from signoff.desk.outcomes import Agent, Outcome
 from signoff.desk.pulse import Listener, Pulse
 from signoff.desk.snapshots import Snapshot, Snapshots
 from signoff.errors import Invalid, RunFailed, SignoffError, Unreachable
-from signoff.protocol import Page, Query, Span, Verification, Window
+from signoff.protocol import Page, Query, Span, Tools, Verification, Window
 from signoff.reviews import Decision, Edit, Message, Review, ballots, events, gates, limits, shapes
 from signoff.reviews.choices import Choice
 from signoff.reviews.decided import acts_in, as_decided
@@ -261,6 +261,11 @@ class Desk:
             Agent(row["assistant_id"], row["graph_id"], row["name"], row["description"] or "")
             for row in rows
         ]
+
+    async def tools(self) -> list[Tools]:
+        """Each graph's tools, with what gates them. It needs the guard, in the server itself."""
+        with explained(self.url):
+            return await (await self._link.backend()).tools()
 
     async def context_schema(self, agent: Agent) -> dict[str, Any]:
         """The JSON Schema of the context that an agent takes."""

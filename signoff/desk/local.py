@@ -12,7 +12,7 @@ from langgraph_sdk.client import LangGraphClient
 from platformdirs import user_data_path
 
 from signoff.errors import Invalid
-from signoff.protocol import Change, Page, Query, Result, Span, Verification, Window
+from signoff.protocol import Change, Page, Query, Result, Span, Tools, Verification, Window
 from signoff.reviews import Review
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
@@ -96,13 +96,16 @@ class Local:
     async def verify(self, head: str) -> Verification:
         return await (await self._session()).verify(head)
 
+    async def tools(self) -> list[Tools]:
+        raise Invalid("This server has no guard, so its tools cannot be seen. Run `signoff up`.")
+
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
         following, self._policy = self._policy is not None, policy
         (await self._session()).service.console_url = console_url
         if not following:
             await self._follow()
-        if any(rule.expires or not rule.approvals for rule in policy.rules):
-            return ["This server has no guard, so nothing expires or is approved by a rule."]
+        if any(rule.expires or rule.deny or not rule.approvals for rule in policy.rules):
+            return ["This server has no guard, so nothing expires or is decided by a rule."]
         return []
 
     async def close(self) -> None:

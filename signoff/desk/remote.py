@@ -11,7 +11,7 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Unreachable
-from signoff.protocol import API, Change, Page, Query, Result, Span, Verification, Window
+from signoff.protocol import API, Change, Page, Query, Result, Span, Tools, Verification, Window
 from signoff.reviews import Review, wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
@@ -108,6 +108,9 @@ class Remote:
 
     async def verify(self, head: str) -> Verification:
         return await self._get(Verification, "/trail/verification", head=head)
+
+    async def tools(self) -> list[Tools]:
+        return await self._get(list[Tools], "/tools")
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
         """The server has a policy of its own, and only needs to be awake."""

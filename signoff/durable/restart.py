@@ -17,6 +17,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.durable.databases import Database, Outage
 from signoff.durable.registry import Registry, Row
 from signoff.reviews.frames import Frame, read_frames, stops
+from signoff.reviews.gates import OWN_NODE
 from signoff.reviews.notes import RESTORED
 from signoff.runtime import runs
 from signoff.runtime.threads import FAILED_RUN, REPAIRED
@@ -27,8 +28,8 @@ CUT_OFF = words(
     "The server stopped during this step, so whether it had any effect is unknown. "
     "Check that first."
 )
-# The node by which an agent shows that it has the middleware.
-_ONCE = "Once.before_agent"
+# The nodes by which an agent shows that it repeats no call.
+_ONCE = ("Once.before_agent", OWN_NODE)
 _CUTS, _MOST_CUTS = "signoff_cuts", 3  # it may be the run that kills the server
 _MOMENT = timedelta(milliseconds=1)
 _LATEST = sa.text("SELECT thread_id, max(checkpoint_id) FROM checkpoints GROUP BY thread_id")
@@ -91,7 +92,7 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
         drawing = await client.assistants.get_graph(str(run["assistant_id"]), xray=True)
         moved = any(_is_by(run, each) for each in _states(state))
         if not await _had_ended(client, row, run, state, drawing, moved):
-            once = any(node["id"] == _ONCE for node in drawing["nodes"])
+            once = any(node["id"] in _ONCE for node in drawing["nodes"])
             at_start = not runs.is_resume(run) and (not moved or state["next"] == ["__start__"])
             if not _goes_on(run, moved, harmless=once or at_start):
                 _fail(row, run, CUT_OFF)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import ipaddress
 import math
 import re
@@ -17,7 +18,7 @@ from starlette.types import Scope
 from signoff.config import Config, users
 from signoff.errors import Invalid, Refused, SignedOut
 from signoff.guard import claims, configuration, oidc
-from signoff.guard.configuration import settings
+from signoff.guard.configuration import log, settings
 from signoff.reviews.review import Json
 from signoff.rules import Caller, Person, values
 from signoff.rules.people import BUILT_IN, SERVICE
@@ -40,14 +41,14 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
     if not (person := config.tokens.get(users.hash_of(token))):
         if not config.oidc or token.startswith(users.TOKEN_PREFIX):
             raise SignedOut("Sign-in needed: the token is not known, or its user was removed.")
-        roles, tenant = _known_roles(config), config.policy.tenant
-        person = await asyncio.to_thread(oidc.verify, token, config.oidc, roles, tenant)
+        roles, names = _known_roles(config), config.policy.attribute_names
+        person = await asyncio.to_thread(oidc.verify, token, config.oidc, roles, names)
     signed_in = "listed" if person.listed else "with roles"
     user: Json = {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
     profile = {"id": person.id, "label": person.label, "aliases": person.aliases}
     if not person.id:
         return user
-    user |= {"signoff_profile": profile, "signoff_tenant": person.tenant}
+    user |= {"signoff_profile": profile, "signoff_attributes": person.attributes}
     return user | {"signoff_until": oidc.good_until(token)}
 
 
@@ -75,8 +76,8 @@ def identify(user: Any, permissions: Sequence[str], config: Config) -> Caller:
             raise _no_token()
         return Caller(policy, verified=False)
     if signed_in == "with roles" and policy.oidc:
-        profile, tenant = getattr(user, "signoff_profile", {}), getattr(user, "signoff_tenant", "")
-        you = Person(name, tuple(permissions), listed=False, tenant=tenant, **profile)
+        profile, held = (getattr(user, f"signoff_{key}", {}) for key in ("profile", "attributes"))
+        you = Person(name, tuple(permissions), listed=False, attributes=held, **profile)
         you = _with_entry(you, config)
     elif signed_in == "with roles":
         raise _no_token()
@@ -97,20 +98,30 @@ def _of_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Perso
         raise Refused(f"The identity that this server's auth gave {error}") from None
     named = getattr(user, "roles", None)
     groups = [*permissions, *(named if isinstance(named, list | tuple | set) else [named])]
-    tenant = claims.tenant(getattr(user, config.policy.tenant, None))
+    held = claims.attributes(lambda key: getattr(user, key, None), config.policy.attribute_names)
     roles = claims.roles(groups, _known_roles(config))
-    return _with_entry(Person(name, roles, listed=False, tenant=tenant), config)
+    return _with_entry(Person(name, roles, listed=False, attributes=held), config)
 
 
 def _with_entry(person: Person, config: Config) -> Person:
-    """With what `signoff.toml` adds. Whoever lacks the tenant's attribute has no role unless there:
-    a misspelt one would otherwise make all the tenants one."""
-    if not (entry := config.entries.get(person.name)):
-        return replace(person, roles=()) if config.policy.tenant and not person.tenant else person
-    person = replace(person, tenant=person.tenant or entry.tenant)
+    """With what `signoff.toml` adds. Whoever lacks the tenant's attribute has no role: a misspelt
+    one would otherwise make all the tenants one."""
+    entry = config.entries.get(person.name)
+    held = {**(entry.attributes if entry else {}), **person.attributes}
+    person = replace(person, attributes=held, tenant=held.get(config.policy.tenant, ""))
+    if config.policy.tenant and not person.tenant:
+        _warn_of_missing(config.policy.tenant, person.name)
+        return replace(person, roles=())
+    if not entry:
+        return person
     if person.roles:
         return replace(person, roles=tuple(dict.fromkeys([*person.roles, *entry.roles])))
     return replace(person, roles=entry.roles, listed=True, key=entry.key)
+
+
+@functools.lru_cache(maxsize=100)
+def _warn_of_missing(tenant: str, name: str) -> None:
+    log.warning("%r has no role, since they signed in with no %s. Check `tenant`.", name, tenant)
 
 
 def _no_token() -> SignedOut:

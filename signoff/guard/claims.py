@@ -1,7 +1,7 @@
 """Whom a token's claims are about, as each provider says it. The signature has been checked."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -37,8 +37,14 @@ def roles(groups: Iterable[Any], known_roles: Collection[str]) -> tuple[str, ...
     return tuple(sorted(named.intersection(known_roles)))
 
 
-def tenant(value: Any) -> str:
-    return str(value) if isinstance(value, str | UUID) or type(value) is int else ""
+def attributes(read: Callable[[str], Any], names: Iterable[str]) -> dict[str, str]:
+    """Those that a person has, as text."""
+    given = {name: read(name) for name in names}
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in given.items()
+        if isinstance(value, str | int | UUID) and value != ""
+    }
 
 
 def _check_audience(claims: Claims, oidc: Oidc) -> None:

@@ -1,13 +1,18 @@
 """Sign-in and the gate need each other, and rules need both. Less would only seem to guard."""
 
+import asyncio
 import json
 import os
 import sys
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any
 
 from signoff.config import load
 from signoff.config.deployment import ADD_SIGN_IN, ADD_THE_GATE
 from signoff.errors import Closed, Invalid
+from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.settings import ServerSettings
 
 REFUSAL = "signoff_refusal"
@@ -18,6 +23,19 @@ _NEEDS_THE_GATE = (
 )
 
 has_auth = is_mounted = has_gate = False
+
+
+@dataclass(frozen=True)
+class Host:
+    """The service of the server that this process is, for `Signoff()` to call."""
+
+    loop: asyncio.AbstractEventLoop
+    ask: Callable[[Proposed], Coroutine[Any, Any, Permit]]
+    end: Callable[[str, str, Ending], Coroutine[Any, Any, None]]
+
+
+host: Future[Host] = Future()
+"""A run that was queued before the start can get here first."""
 
 
 def section(name: str) -> dict[str, Any]:

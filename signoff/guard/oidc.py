@@ -27,12 +27,15 @@ _EARLY_SECONDS, _LATE_SECONDS = 300, 60
 KEYS_SECONDS, _REFETCH_SECONDS = 300.0, 1.0
 
 
-def verify(token: str, oidc: Oidc, known_roles: Collection[str], tenant: str = "") -> Person:
-    """The token's bearer, whose tenant is in the claim `tenant`. It blocks."""
+def verify(
+    token: str, oidc: Oidc, known_roles: Collection[str], attributes: Collection[str] = ()
+) -> Person:
+    """The token's bearer, with those of its claims as attributes. It blocks."""
     try:
         given = _decoded(token, oidc)
         return replace(
-            claims.person(given, oidc, known_roles), tenant=claims.tenant(given.get(tenant))
+            claims.person(given, oidc, known_roles),
+            attributes=claims.attributes(given.get, attributes),
         )
     except jwt.ExpiredSignatureError:
         why = "the token has expired. Sign in again."

@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +20,7 @@ from signoff.protocol import Verification
 from signoff.reviews import wire
 
 RESTORED = "ledger.restored"
+_A_REQUESTER_S = ("review", "call", "run")
 _CHAINED = ("seq", "type", "at", "thread_id", "review_id", "entry", "digest")
 
 
@@ -58,8 +60,22 @@ def after(tx: Transaction, seq: int, thread_id: str, asker: str | None, limit: i
         own = (requesters.c.thread_id == events.c.thread_id) & (events.c.seq > requesters.c.after)
         found = found.join(requesters, own & (requesters.c.name == asker))
     if asker is not None and not threads.is_tenant(asker):
-        found = found.where(events.c.type.like("review.%") | events.c.type.like("run.%"))
+        found = found.where(sa.or_(*(events.c.type.like(f"{of}.%") for of in _A_REQUESTER_S)))
     return list(tx.run(found))
+
+
+def follow_creation(
+    tx: Transaction, thread_id: str, review_id: str, types: Collection[str]
+) -> bool:
+    """Whether the thread has had an event of one of those types since the review was made."""
+    own = events.c.thread_id == thread_id
+    made = (
+        sa.select(sa.func.max(events.c.seq))
+        .where(own)
+        .filter_by(type="review.created", review_id=review_id)
+    )
+    later = events.c.seq > (tx.run(made).scalar() or 0)
+    return bool(tx.run(sa.select(events.c.seq).where(own, later, events.c.type.in_(types))).first())
 
 
 def content_of(row: Any) -> dict[str, Any]:

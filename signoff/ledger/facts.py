@@ -7,7 +7,7 @@ from signoff.ledger.database import Transaction
 from signoff.ledger.schema import facts
 from signoff.reviews import wire
 
-Name = Literal["imported", "restored", "policy"]
+Name = Literal["imported", "restored", "policy", "rules since"]
 
 
 def get(tx: Transaction, name: Name) -> Any:

@@ -13,10 +13,11 @@ from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, reviews
 from signoff.ledger.terms import QUEUE
 from signoff.reviews import Review, ballots, wire
-from signoff.reviews.notes import Notes
+from signoff.reviews.events import DecidedAction
+from signoff.reviews.notes import Notes, call_mark
 from signoff.rules.entries import Entry
 
-_AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since).where(
+_AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, reviews.c.approved).where(
     reviews.c.thread_id.in_(sa.bindparam("ids", expanding=True))
 )
 
@@ -67,12 +68,25 @@ def ensure(tx: Transaction, waiting: Sequence[Review], listed: Callable[[Review]
             put(tx, listed(review))
 
 
-def close(tx: Transaction, review: Review, outcome: str, entry: int | None = None) -> None:
+def close(
+    tx: Transaction,
+    review: Review,
+    outcome: str,
+    entry: int | None = None,
+    decided: Sequence[DecidedAction] = (),
+) -> None:
+    approved = " ".join(
+        call_mark(a.name, a.approved) for a in decided if a.outcome in ("approve", "edit")
+    )
     origin = ballots.of(review).original.id
     gone = queue.delete().filter_by(thread_id=review.thread_id, origin=origin)
     for position, review_id in tx.run(gone.returning(queue.c.position, queue.c.id)).all():
         QUEUE.remove(tx, position)
-        tx.run(reviews.update().filter_by(id=review_id).values(outcome=outcome, entry=entry))
+        tx.run(
+            reviews.update()
+            .filter_by(id=review_id)
+            .values(outcome=outcome, entry=entry, approved=approved)
+        )
     outbox.remove(tx, origin)
 
 
@@ -112,7 +126,8 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
         every[thread_id].ballots[origin] = ballot
         if "since" in ballot:  # from format 1, until its review has a row
             every[thread_id].since[origin] = datetime.fromisoformat(ballot["since"])
-    for thread_id, origin, since in tx.run(_AGES, {"ids": list(thread_ids)}):
+    for thread_id, origin, since, approved in tx.run(_AGES, {"ids": list(thread_ids)}):
+        every[thread_id].approved.extend((approved or "").split())
         every[thread_id].since[origin] = datetime.fromisoformat(since)
     return every
 

@@ -42,6 +42,7 @@ reviews = sa.Table(  # one row for each id that a review has had
     sa.Column("outcome", sa.Text),
     sa.Column("entry", _Number),
     sa.Column("results", sa.Text),
+    sa.Column("approved", sa.Text),  # a mark for each call that it has let run
 )
 queue = sa.Table(  # those that wait
     "signoff_queue",
@@ -76,6 +77,7 @@ threads = sa.Table(  # those that are not idle, or changed lately
     sa.Column("graph", sa.Text),
     sa.Column("trouble", sa.Text),
     sa.Column("doubt", sa.Text),
+    sa.Column("alarm", sa.Text),  # a trouble that stays until someone has seen to it
     sa.Column("troubled", sa.Double, index=True),
     sa.Column("change", _Number, index=True),  # these three are values of the head's `change`
     sa.Column("decided", _Number),
@@ -113,6 +115,14 @@ runs = sa.Table(  # those whose end is not yet on record
     sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("thread_id", sa.Text),
     sa.Column("awaited", sa.Text),
+)
+calls = sa.Table(  # each that `Signoff()` has asked about
+    "signoff_calls",
+    metadata,
+    sa.Column("thread_id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text),
+    sa.Column("entry", _Number),  # of the trail, where it was allowed, denied or decided
 )
 outbox = sa.Table(
     "signoff_outbox",

@@ -32,6 +32,7 @@ class Known:
     decided: int | None = None
     """It differs after any vote or delivery, and not because the thread is first listed."""
     delivered: int | None = None
+    alarm: str | None = None
 
 
 _KNOWN = attrgetter(*vars(Known()))
@@ -69,7 +70,7 @@ def count(tx: Transaction, status: str) -> int:
 
 def forget_resting(tx: Transaction) -> None:
     old = threads.c.changed_at < time.time() - _REMEMBERED_SECONDS
-    tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING)))
+    tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING), threads.c.alarm.is_(None)))
 
 
 def changed_since(tx: Transaction, number: int, asker: str | None) -> Change:

@@ -18,6 +18,8 @@ from signoff.text import folded
 
 _BY_KIND = {
     "vote": "review.voted",
+    "denial": "call.denied",
+    "unapproved": "call.unapproved",
     "attempt": "attempt.refused",
     "cancellation": "thread.cancelled",
     "repair": "thread.repaired",

@@ -1,26 +1,18 @@
-"""Running a call at most once, by a record in the store of its start and its result."""
+"""Running each of an agent's calls at most once."""
 
 import asyncio
-import contextlib
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
-from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
-from langgraph.types import Command
-from pydantic_core import to_jsonable_python
 
-from signoff.reviews.messages import CALLS, SUPERSEDED, UNKNOWN
-
-Result = ToolMessage | Command[Any]
-
-FORMAT = 1
+from signoff.middleware.records import Record, Result, failure, message_for
+from signoff.reviews.messages import SUPERSEDED
 
 
 class Once(AgentMiddleware[Any, Any, Any]):
@@ -44,7 +36,7 @@ class Once(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         if self._tools and request.tool_call["name"] not in self._tools:
             return handler(request)
-        record = _Record.of(request)
+        record = Record.of(request)
         try:
             return record.begin() or record.end(handler(request))
         except GraphBubbleUp:  # the tool has paused, and is meant to be entered again
@@ -56,7 +48,7 @@ class Once(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         if self._tools and request.tool_call["name"] not in self._tools:
             return await handler(request)
-        record, aside = _Record.of(request), asyncio.to_thread
+        record, aside = Record.of(request), asyncio.to_thread
         try:
             return await aside(record.begin) or await aside(record.end, await handler(request))
         except GraphBubbleUp:
@@ -71,48 +63,6 @@ class Once(AgentMiddleware[Any, Any, Any]):
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.before_agent, state, runtime)
-
-
-class _Record:
-    def __init__(self, store: BaseStore, turn: AIMessage, call: ToolCall) -> None:
-        thread_id = str(get_config()["configurable"]["thread_id"])
-        self._store, self._call = store, call
-        self._place = (*CALLS, thread_id.replace(".", "_")), f"{turn.id} {call['id']}"
-
-    @classmethod
-    def of(cls, request: ToolCallRequest) -> "_Record":
-        if request.runtime.store is None:
-            raise ValueError("Once needs a store. A server gives one; elsewhere, pass store=.")
-        return cls(request.runtime.store, last_turn(request), request.tool_call)
-
-    def begin(self) -> Result | None:
-        """The result to give in place of running the call, if it has been started before."""
-        item = self._store.get(*self._place)
-        if item and item.value["args"] == _text(self._call["args"]):
-            return self._revived(item.value)
-        self._put(None)
-        return None
-
-    def end(self, result: Result) -> Result:
-        fields = ("content", "artifact", "status", "update", "goto", "graph")
-        with contextlib.suppress(Exception):  # the call has run, and the agent must hear of it
-            self._put(_text({key: getattr(result, key) for key in fields if hasattr(result, key)}))
-        return result
-
-    def forget(self) -> None:
-        self._store.delete(*self._place)
-
-    def closing(self) -> Result | None:
-        return self._revived(item.value) if (item := self._store.get(*self._place)) else None
-
-    def _put(self, result: str | None) -> None:
-        record = {"format": FORMAT, "name": self._call["name"], "args": _text(self._call["args"])}
-        record |= {"finished": result is not None, "result": result}
-        self._store.put(*self._place, record, index=False, ttl=None)
-
-    def _revived(self, record: dict[str, Any]) -> Result:
-        fields = json.loads(record["result"]) if record["finished"] else _failure(UNKNOWN)
-        return Command(**fields) if "update" in fields else _message(self._call, fields)
 
 
 def last_turn(request: ToolCallRequest) -> AIMessage:
@@ -142,24 +92,7 @@ def replacing(old: list[AnyMessage], new: list[AnyMessage]) -> list[Any]:
 
 
 def _closing(turn: AIMessage, call: ToolCall, store: BaseStore | None) -> ToolMessage:
-    result = _Record(store, turn, call).closing() if store else None
+    result = Record(store, turn.id, call).closing() if store else None
     if isinstance(result, ToolMessage):
         return result
-    return _message(call, {"content": "This call ran."} if result else _failure(SUPERSEDED))
-
-
-def _failure(words: str) -> dict[str, Any]:
-    return {"content": words, "status": "error"}
-
-
-def _message(call: ToolCall, fields: dict[str, Any]) -> ToolMessage:
-    return ToolMessage(tool_call_id=call["id"], name=call["name"], **fields)
-
-
-def _text(value: Any) -> str:
-    """A database refuses some JSON, such as a NUL."""
-
-    def plain(other: Any) -> Any:
-        return to_jsonable_python(other, serialize_unknown=True, bytes_mode="base64")
-
-    return json.dumps(value, default=plain)
+    return message_for(call, {"content": "This call ran."} if result else failure(SUPERSEDED))

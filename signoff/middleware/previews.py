@@ -1,19 +1,31 @@
-"""Previews: worked out once after the model's turn, and kept in the state.
+"""Previews: worked out once with the model's turn, and kept in the state.
 
 The gate builds its description again at every resume. One that read the database each time could
 show the reviewer one thing, and hold the tool to another.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
-from langchain.agents.middleware.types import OmitFromInput
+from langchain.agents.middleware.types import (
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    OmitFromInput,
+)
 from langchain.tools import BaseTool, ToolException, ToolRuntime
 from langchain_core.messages import AIMessage, ToolCall
+from langgraph.types import Command
 
 from signoff.reviews import Preview, preview
+from signoff.reviews.review import Json
+
+PreviewFunction = Callable[[Json], Preview]
+approved: ContextVar[Preview | None] = ContextVar("signoff_preview", default=None)
+"""Under `Signoff()`: that of the call which is running."""
 
 
 class PreviewState(AgentState[Any]):
@@ -23,37 +35,64 @@ class PreviewState(AgentState[Any]):
 class Previews(AgentMiddleware[Any, Any, Any]):
     """`Previews(tool_name=function)`, where the function takes the call's arguments as a dict.
 
-    List it after the gate: hooks that follow the model run in reverse order.
+    They are worked out with the model's turn, so it may stand anywhere in the list.
     """
 
     state_schema = PreviewState
 
-    def __init__(self, **functions: Callable[[dict[str, Any]], Preview]) -> None:
+    def __init__(self, **functions: PreviewFunction) -> None:
         super().__init__()
         self.functions = functions
 
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[..., ModelResponse[Any]]
+    ) -> Any:
+        return self._with_previews(request, handler(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[..., Awaitable[ModelResponse[Any]]]
+    ) -> Any:
+        return await asyncio.to_thread(self._with_previews, request, await handler(request))
+
     def after_model(self, state: PreviewState, runtime: Any) -> dict[str, Any] | None:
-        entries = [
-            preview.entry(call["name"], call["args"], self._preview(call))
-            for call in _last_calls(state)
-            if call["name"] in self.functions
-        ]
-        return {preview.STATE_KEY: entries} if entries or state.get(preview.STATE_KEY) else None
+        """For the calls that another middleware has changed since."""
+        entries = self._entries(_last_calls(state), state)
+        return {preview.STATE_KEY: entries} if entries != state.get(preview.STATE_KEY, []) else None
 
     async def aafter_model(self, state: PreviewState, runtime: Any) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.after_model, state, runtime)
 
-    def _preview(self, call: ToolCall) -> Preview:
-        try:
-            return self.functions[call["name"]](call["args"])
-        except ToolException as error:
-            return Preview.unavailable(str(error))
-        except Exception as error:  # its words might hold a secret
-            return Preview.unavailable(f"working it out failed with {type(error).__name__}.")
+    def _with_previews(self, request: ModelRequest[Any], response: ModelResponse[Any]) -> Any:
+        entries = self._entries(_last_calls({"messages": response.result}), {})
+        if not (entries or request.state.get(preview.STATE_KEY)):
+            return response
+        return ExtendedModelResponse(response, Command(update={preview.STATE_KEY: entries}))
+
+    def _entries(self, calls: list[ToolCall], known: Mapping[str, Any]) -> list[Json]:
+        return [
+            preview.entry(
+                call["name"],
+                call["args"],
+                _stored(known, call) or worked_out(function, call["args"]),
+            )
+            for call in calls
+            if (function := self.functions.get(call["name"]))
+        ]
+
+
+def worked_out(function: PreviewFunction, args: Json) -> Preview:
+    try:
+        return function(args)
+    except ToolException as error:
+        return Preview.unavailable(str(error))
+    except Exception as error:  # its words might hold a secret
+        return Preview.unavailable(f"working it out failed with {type(error).__name__}.")
 
 
 def shown(runtime: ToolRuntime[Any, Any]) -> Preview | None:
     """Inside a tool: the preview that the reviewer saw for this call, as the model proposed it."""
+    if seen := approved.get():
+        return seen
     calls = (call for call in _last_calls(runtime.state) if call["id"] == runtime.tool_call_id)
     return next((_stored(runtime.state, call) for call in calls), None)
 

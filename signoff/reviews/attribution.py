@@ -14,6 +14,7 @@ from signoff.text import as_text
 
 _LONGEST, _MOST_VALUES = 1000, 20
 _ENDINGS: dict[Cause, Deed] = {"rejection": "reject", "withdrawal": "withdraw", "expiry": "expire"}
+_ENDINGS["denial"] = "reject"
 
 _Step = tuple[str, Decision]
 """A person, and the decision that they put forward."""
@@ -41,7 +42,7 @@ def acts_of(
         steps = [(who, c.decisions[position]) for who, c in proposals if not c.state_alone]
         rejecter = ballot.rejected.get(position) if isinstance(decision, Reject) else None
         people = [review.profile(rejecter[0]).shown] if rejecter else by
-        ids = _calls_for(action, calls) if action and gates.is_graphs_own(review) else ()
+        ids = calls_for(action, calls) if action and gates.is_graphs_own(review) else ()
         done = _acts_on(action, steps, decision, people)
         acts += [replace(act, action=_label(actions, position), calls=ids) for act in done]
     return tuple(acts)
@@ -54,7 +55,7 @@ def as_reviewed(
     shown: dict[str, Json] = {}
     for review in reviews:
         for was, now in zip(ballots.of(review).original.actions, review.actions, strict=False):
-            ids = [each for each in _calls_for(was, calls) if each not in shown]
+            ids = [each for each in calls_for(was, calls) if each not in shown]
             if was.name == now.name:  # a state edit may have put another call in its place
                 shown |= dict.fromkeys(ids[:1], now.args)
     edits = {c.id: shown[c.id] for c in calls if not identical(shown.get(c.id, c.args), c.args)}
@@ -121,7 +122,7 @@ def _state_acts(steps: Sequence[_Step]) -> Iterator[Act]:
             yield Act("edit state", (who,), content=_brief(values) or None)
 
 
-def _calls_for(action: Action, calls: Sequence[Call]) -> tuple[str, ...]:
+def calls_for(action: Action, calls: Sequence[Call]) -> tuple[str, ...]:
     """A graph may show other arguments than the call's, and then only a lone call is certain."""
     named = {call.id: call for call in calls if call.name == action.name}
     same = tuple(key for key, call in named.items() if identical(call.args, action.args))

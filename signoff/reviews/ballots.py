@@ -19,6 +19,7 @@ from signoff.reviews.review import Json, Review, need_one_each, review_id
 from signoff.wording import words
 
 REQUESTERS, TENANT = "signoff_requesters", "signoff_tenant"
+ATTRIBUTES = "signoff_attributes"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Ballot:
     """For each action."""
     state_by: str = ""
     """Who made the state edit that is part of the proposal."""
+    denied: tuple[int, ...] = ()
+    """Those of `rejected` that a rule has."""
 
     @property
     def choice(self) -> Choice:
@@ -102,7 +105,9 @@ class Ballot:
 
     def with_rejections(self, choice: Choice) -> Choice:
         decisions = [
-            Reject(self.rejected[n][1]) if n in self.rejected else decision
+            Reject(self.rejected[n][1], cause="denial" if n in self.denied else "rejection")
+            if n in self.rejected
+            else decision
             for n, decision in enumerate(choice.decisions)
         ]
         return replace(choice, decisions=tuple(decisions))
@@ -196,6 +201,8 @@ def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
         review.ballot, original=attach(of(review).original, metadata)
     )
     review = replace(review, requesters=requesters(metadata), tenant=tenant(metadata))
+    if isinstance(attributes := metadata.get(ATTRIBUTES), dict):
+        review = replace(review, attributes={key: str(each) for key, each in attributes.items()})
     return replace(review, ballot=ballot, profiles=review.profiles or profiles.load(metadata))
 
 

@@ -1,6 +1,6 @@
 """All that one person decides about a review, and its form as JSON."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, assert_never
 
 from signoff.errors import Invalid
@@ -8,6 +8,8 @@ from signoff.reviews import langchain_format
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.review import Json, digest
 from signoff.wording import words
+
+_ONLY_REJECTIONS = words("To stop the task, reject each of the review's actions.")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,19 @@ class Choice:
             raise Invalid(
                 "Give each decision on its own, as Approve(), Edit(…), Reject(…) or Respond(…)."
             )
+        if self.stops and not self.rejects:
+            raise Invalid(_ONLY_REJECTIONS)
+
+    @property
+    def stops(self) -> bool:
+        return any(isinstance(each, Reject) and each.stop for each in self.decisions)
+
+    def stopping(self) -> Self:
+        """Its rejections, made to end the task as well."""
+        if not self.rejects:
+            raise Invalid(_ONLY_REJECTIONS)
+        rejections = (each for each in self.decisions if isinstance(each, Reject))
+        return replace(self, decisions=tuple(replace(each, stop=True) for each in rejections))
 
     @property
     def state_alone(self) -> bool:
@@ -64,7 +79,7 @@ class Choice:
 
 
 def _dump(decision: Decision) -> Json:
-    """LangChain's format, and two more forms of an edit."""
+    """LangChain's format, with two more forms of an edit, and `stop`."""
     match decision:
         case Approve():
             return {"type": "approve"}
@@ -76,7 +91,8 @@ def _dump(decision: Decision) -> Json:
         case Edit():
             return {"type": "edit", "edited_action": {"name": decision.tool, "args": decision.args}}
         case Reject():
-            return {"type": "reject", "message": decision.reason or ""}
+            stop = {"stop": True} if decision.stop else {}
+            return {"type": "reject", "message": decision.reason or "", **stop}
         case Respond():
             return {"type": "respond", "message": decision.value}
         case _:
@@ -91,4 +107,6 @@ def _load(wire: Any, number: int) -> Decision:
             return Edit.state(values)
         case {"type": "edit", "result": str(text), **rest} if rest.keys() <= {"call"}:
             return Edit.result(text, wire.get("call"))
+        case {"type": "reject", "stop": bool(stop), **rest} if rest.keys() <= {"message"}:
+            return Reject(str(rest.get("message", "")), stop=stop)
     return langchain_format.read_one(wire, number)

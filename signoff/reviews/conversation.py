@@ -74,6 +74,7 @@ def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = F
         "rejection": f"User rejected the tool call for `{call.name}`",
         "withdrawal": f"User withdrew the tool call for `{call.name}`",
         "expiry": f"The tool call for `{call.name}` expired",
+        "denial": f"The tool call for `{call.name}` was denied by a rule",
     }[decision.cause]
     result["content"] = lead + reason + DO_NOT_REPEAT
     return marked(result, decision="reject", cause=decision.cause)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from signoff.reviews.review import DecisionType, Json
 
-Cause = Literal["rejection", "withdrawal", "expiry"]
+Cause = Literal["rejection", "withdrawal", "expiry", "denial"]
 
 
 @dataclass(frozen=True)
@@ -68,20 +68,18 @@ class Reject:
 
     type: ClassVar[DecisionType] = "reject"
     reason: str = ""
+    stop: bool = field(default=False, kw_only=True)
+    """Also end the task, whatever decisions the agent allows. Nothing more of it runs."""
     cause: Cause = field(default="rejection", kw_only=True, repr=False, compare=False)
     """The rules set this. What a caller gives is ignored."""
 
 
 @dataclass(frozen=True)
-class Close(Reject):
-    """The guard's own rejection. It ends the run, whatever decisions the agent allows."""
-
-
-@dataclass(frozen=True)
-class Withdraw(Close):
+class Withdraw(Reject):
     """What a new message does to all that waits on its thread."""
 
     reason: str = "The user sent a new message instead."
+    stop: bool = field(default=True, kw_only=True)
     cause: Cause = field(default="withdrawal", kw_only=True, repr=False, compare=False)
 
 

@@ -23,6 +23,8 @@ EventKind = Literal[
     "state edit",
     "expiry",
     "standing approval",
+    "denial",
+    "unapproved",
     "withdrawal",
     "cancellation",
     "repair",
@@ -31,7 +33,7 @@ EventKind = Literal[
     "configuration",
     "restore",
 ]
-EventOutcome = Literal["applied", "counted", "lost", "refused", "failed", "admitted"]
+EventOutcome = Literal["applied", "counted", "lost", "refused", "failed", "admitted", "noticed"]
 DELETED = "The thread was deleted."
 _FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool")
 
@@ -50,9 +52,11 @@ class DecidedAction:
     by: tuple[str, ...] = ()
     """Whose votes count for it so far. An approval may count for one action and not another."""
     outcome: str = field(default="", compare=False)
-    """What all the decisions come to: a decision's type, "withdrawal" or "expiry"."""
+    """What all the decisions come to: a decision's type, "withdrawal", "expiry" or "denial"."""
     history: tuple[Move, ...] = field(default=(), compare=False)
     """Every change and vote so far, oldest first."""
+    call_id: str = field(default="", compare=False)
+    """Only where no review was made of the call."""
 
     @property
     def seen(self) -> Any:
@@ -91,6 +95,10 @@ class Event:
     """How the run ended."""
     unknown: bool = False
     """Whether what it set going may or may not have had its effect."""
+    agent: str = ""
+    """The subagent that proposed it, where `Signoff()` knows."""
+    stopped: bool = False
+    """Whether its person also ended the task."""
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     labels: Mapping[str, str] = field(default_factory=dict)
     """A readable name for each of its people whose name is a provider's id, in lower case."""
@@ -129,8 +137,10 @@ class Event:
                 kind="state edit" if edits else self.kind,
                 review_id=review.id,
                 since=review.since,
+                agent=review.agent,
                 actions=tuple(actions),
                 state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
+                stopped=choice.stops and self.kind == "decision",
                 state_by=(ballot.state_by if keeps_state else self.by) if changes else "",
             )
             .on(review.graph, review.requesters)

@@ -20,6 +20,8 @@ OUT_OF_REACH = words(
     "meanwhile, it would run as the agent proposed it. Approve it, or reject it and say what to do "
     "instead: that ends the run."
 )
+# The node by which an agent shows that it has `Signoff()`.
+OWN_NODE = "Signoff.before_agent"
 _REQUESTS = ("action_requests", "actionRequests")
 
 
@@ -30,7 +32,7 @@ def is_per_call(interrupt: Mapping[str, Any]) -> bool:
 def is_middleware(interrupt: Mapping[str, Any], shape: str) -> bool:
     """Whether the middleware raised it, and not a node that uses the same shape."""
     by_a_node = interrupt.get("own") and not _is_hook(interrupt)
-    return shape == "per_call" or (shape in ("batched", "camel") and not by_a_node)
+    return shape in ("per_call", "own") or (shape in ("batched", "camel") and not by_a_node)
 
 
 def is_graphs_own(review: Review) -> bool:
@@ -102,10 +104,16 @@ def asking_about(interrupt: Json, before: Sequence[Call], after: Mapping[str, Ca
         )
 
     value = interrupt["value"]
-    if is_per_call(interrupt):
+    if not _requests(interrupt):
         return interrupt | {"value": restated(value, before[0])}
     key = next(key for key in _REQUESTS if key in value)
     return interrupt | {"value": value | {key: list(map(restated, value[key], before))}}
+
+
+def call_asked(interrupt: Mapping[str, Any]) -> list[Any]:
+    """What a per-call gate asks about, without all that it says of that."""
+    request = (*_requests(interrupt), interrupt["value"])[0]
+    return [interrupt["value"]["tool_call_id"], request.get("name"), request.get("args")]
 
 
 def _is_hook(interrupt: Mapping[str, Any]) -> bool:
@@ -122,5 +130,5 @@ def _requests(interrupt: Mapping[str, Any]) -> list[Json]:
 
 def _call_for(interrupt: Mapping[str, Any], pending: Sequence[Call]) -> Call | None:
     asked = interrupt["value"] if is_per_call(interrupt) else {}
-    wanted = asked.get("tool_call_id"), asked.get("name")
+    wanted = asked.get("tool_call_id"), (*_requests(interrupt), asked)[0].get("name")
     return next((call for call in pending if (call.id, call.name) == wanted), None)

@@ -20,6 +20,8 @@ DO_NOT_REPEAT = "\n\nThe call did not run. Do not repeat it unless the reason ab
 # The `Once` middleware's: its result for a call that was cut off, and where it keeps its records.
 UNKNOWN = "This call was started and never finished, so its outcome is unknown. Do not repeat it."
 CALLS = ("signoff", "calls")
+# In a run's metadata: it is only to take one step, up to that step's interrupts.
+HELD = "signoff_held"
 SUPERSEDED = "Superseded: the user sent a new message instead of deciding. This call did not run."
 
 _STOPPED: dict[str, Status] = {

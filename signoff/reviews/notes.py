@@ -6,7 +6,7 @@ from datetime import datetime
 
 from signoff.reviews import ballots
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Json, Review, digest
 from signoff.wording import words
 
 RESTORED = words(
@@ -18,6 +18,10 @@ CUT_SHORT = words(
 )
 CAME_BACK = words(
     "This was decided before and waits again, so it may have happened already. Check that first."
+)
+APPROVED_BEFORE = words(
+    "This very call was approved earlier in this thread, and may have run, even if the "
+    "conversation no longer shows that."
 )
 
 
@@ -31,11 +35,23 @@ class Notes:
     doubt: str = ""
     """Why the thread's reviews may have been carried out already."""
     restored: datetime | None = None
+    approved: list[str] = field(default_factory=list)
+    """The `call_mark` of each call that has been approved on the thread."""
+    context: Json | None = None
+    metadata: Json | None = None
+    """These two are the task's, where a rule asks about either."""
 
     def on(self, review: Review, frames: Sequence[Frame]) -> Review:
         """The review as it is shown: with its true age, its votes and any doubt."""
         review = ballots.of(review).original
         review = replace(review, since=self.since.get(review.id, review.since))
+        if self.metadata is not None:
+            review = replace(review, context=review.context or self.context, metadata=self.metadata)
+        again = self.approved and any(
+            call_mark(a.name, a.args) in self.approved for a in review.actions
+        )
+        if again and APPROVED_BEFORE not in review.warnings:
+            review = replace(review, warnings=(*review.warnings, APPROVED_BEFORE))
         doubt, stored = self.doubt, self.ballots.get(review.id, {})
         if self.restored and review.since < self.restored:
             # A new id, so that a decision which is sent again does not count without the warning.
@@ -44,6 +60,10 @@ class Notes:
         if doubt and doubt not in review.warnings:
             review = replace(review, warnings=(doubt, *review.warnings))
         return ballots.shown(ballots.load(review, stored), frames) if stored else review
+
+
+def call_mark(name: str, args: object) -> str:
+    return digest([name, args])[:16]
 
 
 def in_doubt(review: Review) -> bool:

@@ -33,7 +33,12 @@ class Preview:
     incomplete: tuple[str, ...] = ()
     """Which of "kind" and "tables" may leave something out. Rules take those as not known."""
     fingerprints: tuple[str, ...] = ()
-    """For each of `parts`, a text by which the tool can know the same things again."""
+    """For each of `parts`, a text by which the tool can know the same things again.
+
+    Under `Signoff()`, a call does not run if they have changed since it was approved.
+    """
+    diff: str = ""
+    """A unified diff of what it would change."""
 
     @classmethod
     def unavailable(cls, why: str, **known: Any) -> Self:
@@ -46,7 +51,7 @@ class Preview:
         for number, row in enumerate(self.sample):
             change = f" -> {as_text(self.after[number])}" if number < len(self.after) else ""
             lines.append(f"- {one_line(as_text(row), 200)}{change and ' ' + one_line(change, 200)}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *filter(None, [self.diff])])
 
 
 def entry(name: str, args: dict[str, Any], preview: Preview) -> dict[str, Any]:
@@ -86,7 +91,7 @@ def _read(stored: dict[str, Any]) -> Preview | None:
             marks = stored.get("fingerprints")
             if isinstance(marks, list):
                 preview = replace(preview, fingerprints=tuple(map(str, marks)))
-            return _with_reach(preview, stored)
+            return _with_reach(replace(preview, diff=str(stored.get("diff", ""))), stored)
     return None
 
 

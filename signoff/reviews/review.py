@@ -37,6 +37,10 @@ class Action:
     preview: Preview | None = None
     schema: Json | None = field(default=None, repr=False)
     """The JSON Schema of `args`, where the pause gives one."""
+    about: str = ""
+    """What the tool says of itself, where the pause gives that."""
+    hints: Json = field(default_factory=dict)
+    """An MCP tool's annotations, such as `destructive_hint`. Its server may claim anything."""
 
     @property
     def note(self) -> str:
@@ -90,6 +94,17 @@ class Review:
     """Within which it was asked."""
     profiles: tuple[Profile, ...] = field(default=(), repr=False, compare=False)
     """Of the thread's requesters and voters who came through an identity provider."""
+    agent: str = ""
+    """The subagent that asks, where `Signoff()` knows."""
+    agent_task: str = ""
+    """What that subagent was told to do."""
+    call_key: str = field(default="", repr=False)
+    """By which `Signoff()` will look for the decision, if it raised the pause."""
+    attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    """The requester's."""
+    context: Json | None = field(default=None, repr=False, compare=False)
+    metadata: Json | None = field(default=None, repr=False, compare=False)
+    """These two are the task's, with secrets hidden. None where they have not been read."""
 
     def profile(self, name: str) -> Profile:
         return find(self.profiles, name)
@@ -136,7 +151,9 @@ def parse_uuid(typed: str, what: str) -> str:
             "review": words("review"),
         }
         facts = {"typed": one_line(typed, 80), "what": known.get(what, what)}
-        raise Invalid(words("{typed!r} is not the id of a {what}.", **facts)) from None
+        raise Invalid(
+            words("{typed!r} is not the id of a {what}, which is a UUID.", **facts)
+        ) from None
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:

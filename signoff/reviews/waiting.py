@@ -21,9 +21,11 @@ def at_interrupts(
         sure = frame.exactness and not frame.on_server  # the saver has this very interrupt
         altered = True if ids & frame.altered else False if sure else None
         review = shapes.read_interrupt(place, interrupt, previews, metadata, altered=altered)
-        if _may_cross(frame, interrupt):
-            review = replace(review, warnings=(*review.warnings, warnings.CROSSED_ANSWERS))
-        return review
+        if review.call_key:  # `Signoff()` tells its answers apart, and repeats no call
+            return review
+        told = [warnings.CROSSED_ANSWERS] * _may_cross(frame, interrupt)
+        told += [warnings.STARTS_AGAIN] * bool(interrupt.get("own") and not interrupt.get("first"))
+        return replace(review, warnings=tuple(dict.fromkeys([*review.warnings, *told])))
 
     return [read(frame, interrupt) for frame in frames for interrupt in frame.interrupts]
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import PlainValidator, TypeAdapter
 
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Close, Reject
+from signoff.reviews.decisions import Reject
 from signoff.reviews.review import Json, Review
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ def _whole(value: Any) -> Any:
             return sorted(value)
         case Choice():
             rejections = (each for each in value.decisions if isinstance(each, Reject))
-            return value.dump() | {"causes": [[r.cause, isinstance(r, Close)] for r in rejections]}
+            return value.dump() | {"causes": [each.cause for each in rejections]}
     return {name: getattr(value, name) for name in _field_names(value.__class__)}
 
 
@@ -62,8 +62,7 @@ def _choice(stored: Json) -> Choice:
     choice, causes = Choice.load(stored), iter(stored.get("causes", ()))
 
     def with_cause(rejection: Reject) -> Reject:
-        cause, ends_run = next(causes, (rejection.cause, False))
-        return (Close if ends_run else Reject)(rejection.reason, cause=cause)
+        return dataclasses.replace(rejection, cause=next(causes, rejection.cause))
 
     decisions = (with_cause(d) if isinstance(d, Reject) else d for d in choice.decisions)
     return Choice(tuple(decisions), choice.state)

@@ -10,11 +10,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from signoff.errors import Invalid
+from signoff.reviews import masking
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
 from signoff.text import folded, one_line, texts_in
 from signoff.wording import words
 
 PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
+_VARIABLES = "args, preview, requester, attributes, context, metadata and agent"
 # SQL ignores letter case, so a model's `Customers` must not slip past a rule on `customers`.
 _CASES: dict[str, tuple[str, Callable[[str], str]]] = {
     "requester": ("lower", folded),
@@ -31,6 +33,7 @@ def _environment(*, typed: bool = False) -> Any:
 
     fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     variables = {"args": fields, "preview": fields, "requester": cel.Type.STRING}
+    variables |= {"context": fields, "metadata": fields, "agent": cel.Type.STRING}
     variables["attributes"] = cel.Type.Map(cel.Type.STRING, cel.Type.STRING)
     if typed:
         text, texts = cel.Type.STRING, cel.Type.List(cel.Type.STRING)
@@ -45,7 +48,7 @@ def compiled(condition: str) -> Any:
         expression = _environment().compile(condition)
     except RuntimeError as error:
         said = _said(error)
-        hint = "It can use args, preview, requester and attributes" if "undeclared" in said else ""
+        hint = f"It can use {_VARIABLES}" if "undeclared" in said else ""
         if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(condition)):
             hint = "Write &&, ||, !, ==, true, false and null"
         elif not _code(condition).isascii():
@@ -57,6 +60,9 @@ def compiled(condition: str) -> Any:
         if name not in PREVIEW:
             near = difflib.get_close_matches(name, PREVIEW, n=1) or PREVIEW
             raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
+    for holder in ("context", "metadata", "attributes"):
+        for name in filter(masking.is_secret, keys_in(condition, holder)):
+            raise Invalid(f"{holder}.{name} is taken for a secret, which no rule sees. Rename it.")
     _check_types(condition)
     for name, (case, cased) in _CASES.items():
         for typed in _compared_with(name, condition):
@@ -65,8 +71,13 @@ def compiled(condition: str) -> Any:
     return expression
 
 
-def attributes_in(condition: str) -> set[str]:
-    return set(re.findall(r"(?<![\w.])attributes\.(\w+)", _code(condition)))
+@functools.lru_cache(maxsize=4096)
+def keys_in(condition: str, holder: str) -> frozenset[str]:
+    """As in `attributes.team`, `attributes['team']` and `'team' in attributes`."""
+    it, quoted = rf"(?<![\w.]){holder}\b", r"""["']([^"']+)["']"""
+    named = re.findall(rf"{it}\.(\w+)\b(?!\()", _code(condition))
+    named += re.findall(rf"{it}\s*\[\s*{quoted}", condition)
+    return frozenset([*named, *re.findall(rf"{quoted}\s+in\s+{it}(?![.\[])", condition)])
 
 
 def _check_types(condition: str) -> None:
@@ -93,8 +104,9 @@ def _compared_with(name: str, condition: str) -> list[str]:
     return [typed for form in forms for typed in re.findall(form, condition)]
 
 
-def uses_preview(condition: str) -> bool:
-    return bool(re.search(r"(?<![\w.])preview\b", condition))
+@functools.lru_cache(maxsize=4096)
+def uses(condition: str, variable: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){variable}\b", condition))
 
 
 def facts_of(preview: Preview | None) -> dict[str, Any]:
@@ -130,7 +142,7 @@ def verdict(
     def given(condition: str = condition, **instead: Any) -> bool:
         return holds(condition, {**facts, "preview": known | instead})
 
-    if not preview or not uses_preview(condition):
+    if not preview or not uses(condition, "preview"):
         return given()
     try:
         whole = given()

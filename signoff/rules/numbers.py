@@ -10,7 +10,16 @@ from datetime import date, tzinfo
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.review import Json
 
-RESULTS = ("approve", "edit", "reject", "respond", "expiry", "withdrawal", "standing approval")
+RESULTS = (
+    "approve",
+    "edit",
+    "reject",
+    "respond",
+    "expiry",
+    "withdrawal",
+    "standing approval",
+    "denial",
+)
 # Fewer approvals than this say little about a tool.
 ENOUGH = 5
 
@@ -69,7 +78,7 @@ class Numbers:
 
 def _result(event: Event, action: DecidedAction) -> str:
     """An action that someone rejected stays so, whatever then became of its review."""
-    by_rule = event.kind == "standing approval" and action.outcome != "reject"
+    by_rule = event.kind == "standing approval" and action.outcome not in ("reject", "denial")
     return event.kind if by_rule else action.outcome
 
 

@@ -1,13 +1,13 @@
 """People and their roles."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from signoff.reviews.profiles import Profile
 from signoff.text import folded
 
 REVIEWER, ADMIN, DEBUGGER, SERVICE = "reviewer", "admin", "debugger", "service"
-WATCHER = "watcher"
+WATCHER, MIDDLEWARE = "watcher", "middleware"
 BUILT_IN = (REVIEWER, ADMIN, DEBUGGER, SERVICE, WATCHER, "auditor")
 
 
@@ -19,6 +19,8 @@ class Person(Profile):
     key: str = ""
     """It differs for each token, so that the votes of one that was stolen go with it."""
     tenant: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Only those that a rule names."""
 
     def has(self, *roles: str) -> bool:
         """Any one of the roles."""

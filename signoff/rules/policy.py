@@ -10,6 +10,7 @@ from signoff.reviews.ballots import Vote
 from signoff.reviews.decisions import identical
 from signoff.reviews.profiles import Profile
 from signoff.reviews.review import Json
+from signoff.rules.conditions import keys_in, uses
 from signoff.rules.people import DEBUGGER, Person
 from signoff.rules.rule import UNKNOWN_NODE, Match, Rule, Subject, matches, strictest
 from signoff.rules.standing import Need, Standing, answers_own_question
@@ -35,6 +36,11 @@ class Policy:
         """Whether you may use a developer's tools, which can get round any gate."""
         return not self.team or self.you.has(DEBUGGER)
 
+    @property
+    def stands_aside(self) -> bool:
+        """A deployment with its own auth, and no rules yet, is as if there were no gate."""
+        return self.own_auth and not self.team
+
     def may_go_on(self, requesters: Sequence[str]) -> bool:
         """Whether you may give a thread a task. One from before there were users is nobody's."""
         anyone = self.own_auth or bool(self.you.roles)
@@ -47,6 +53,17 @@ class Policy:
     @property
     def has_unlisted_people(self) -> bool:
         return self.oidc or self.own_auth
+
+    @property
+    def attribute_names(self) -> set[str]:
+        """Those that are of use. No other is kept of anyone."""
+        return attribute_names(self.rules, self.tenant)
+
+    @property
+    def reads_runs(self) -> bool:
+        """Whether a rule asks about the run that paused."""
+        conditions = {rule.when for rule in self.rules}
+        return any(uses(each, name) for each in conditions for name in ("context", "metadata"))
 
     def person(self, name: str) -> Person:
         """Someone who is not listed has no role."""
@@ -65,6 +82,10 @@ class Policy:
             answered = any(answers_own_question(v, review, choice, position) for v in voters)
             for match in strictest(self._governing(review, position)):
                 rule = match.rule
+                if rule.deny:
+                    what = _name(ballot.original, position)
+                    needs.append(Need(position, what, rule, (), 1, (), match.error))
+                    continue
                 approved = [v for v in voters if answered or self.may(v, rule, review)]
                 by_hand = choice.proposes or not _can_stand(ballot.original, position)
                 least = 1 if answered else max(rule.approvals, by_hand)
@@ -107,6 +128,13 @@ class Policy:
             roles = vote.roles if self.has_unlisted_people else ()
         return Person(vote.by, roles, id=profile.id, label=profile.label, aliases=profile.aliases)
 
+    def subject(self, review: Review) -> Subject:
+        """With no action and no node yet."""
+        attributes = review.attributes | ({self.tenant: review.tenant} if self.tenant else {})
+        facts: Json = {"context": review.context or {}, "metadata": review.metadata or {}}
+        facts |= {"attributes": attributes, "agent": review.agent}
+        return Subject(review.graph, None, "", "".join(review.requesters[:1]), facts)
+
     def _governing(self, review: Review, position: int) -> Iterator[Match]:
         ballot = ballots.of(review)
         original, choice = ballot.original, ballot.choice
@@ -116,8 +144,7 @@ class Policy:
             edited = [a for a in review.actions if position == 0 and _is_new(a, original)]
         elif isinstance(choice.decisions[position], Edit):
             edited = [review.actions[position]]
-        attributes = {self.tenant: review.tenant} if self.tenant else {}
-        asked = Subject(review.graph, None, "", "".join(review.requesters[:1]), attributes)
+        asked = self.subject(review)
         nodes = [*original.next, *filter(None, [original.node])] or [UNKNOWN_NODE]
         for node in [""] if review.kind == "actions" else nodes:
             for action in raised or [None]:
@@ -129,7 +156,8 @@ class Policy:
 
     def dump(self) -> Json:
         """Without the addresses for notifications, which are secrets."""
-        people = tuple(p for p in self.people if p.roles and self.within(p.tenant))
+        known = (each for each in self.people if each.roles and self.within(each.tenant))
+        people = tuple(replace(each, attributes={}) for each in known)
         return {"format": FORMAT, **_WIRE.dump_python(replace(self, people=people))}
 
     @staticmethod
@@ -139,6 +167,10 @@ class Policy:
 
 
 _WIRE = TypeAdapter(Policy)
+
+
+def attribute_names(rules: Sequence[Rule], tenant: str) -> set[str]:
+    return {name for rule in rules for name in keys_in(rule.when, "attributes")} | {tenant} - {""}
 
 
 def _name(review: Review, position: int) -> str:

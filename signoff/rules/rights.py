@@ -10,7 +10,7 @@ from signoff.rules.policy import Policy
 from signoff.rules.standing import Need, answers_own_question, is_own_question
 from signoff.wording import joined, words
 
-Bar = Literal["role", "own", "broken", "expired", "rejected", "voted"]
+Bar = Literal["role", "own", "broken", "denied", "expired", "rejected", "voted"]
 
 
 class Rights:
@@ -44,7 +44,7 @@ class Rights:
 
     def respond(self, position: int) -> Bar | None:
         bar, own = self.edit(position), is_own_question(self.you, self.review, position)
-        return None if own and bar not in ("expired", "rejected") else bar
+        return None if own and bar not in ("denied", "expired", "rejected") else bar
 
     def approve(self) -> Bar | None:
         needs = self.standing.needs
@@ -72,6 +72,8 @@ class Rights:
             bars = [self.reject()]
         elif self.standing.expired(self.now):
             bars = ["expired"]
+        elif self.standing.denials:
+            bars = ["denied"]
         elif was == new:  # a repeat is harmless, and may be a retry
             own = (answers_own_question(self.you, self.review, choice, n) for n in range(len(new)))
             bars = [None if (bar := self.approve()) == "voted" or any(own) else bar]
@@ -93,6 +95,8 @@ class Rights:
             return "rejected"
         if any(need.error for need in needs):
             return "broken"
+        if any(need.denied for need in needs):
+            return "denied"
         if self.standing.expired(self.now):
             return "expired"
         if any(self.policy.may(self.you, need.rule, self.review) for need in needs):
@@ -108,6 +112,7 @@ class Rights:
             "own": words("{who} asked for this, so may withdraw it but not approve it.", who=who),
             "voted": words("{who} has approved this already.", who=who),
             "broken": words("A rule cannot be worked out."),
+            "denied": words("Nobody can approve this."),
             "rejected": words("That action has been rejected."),
         }
         return joined([lead[bar], self.standing.words])

@@ -1,6 +1,6 @@
 """One rule, and finding those that govern an action."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -28,6 +28,7 @@ class RuleTable:
     tool: values.Pattern = ""
     node: values.Pattern = ""
     when: values.Condition = ""
+    deny: values.Text = ""
     roles: Annotated[values.SomeRoles, needs_people(unless=((REVIEWER,),))] = (REVIEWER,)
     approvals: Annotated[values.Approvals, needs_people(unless=(0, 1))] = 1
     self_approval: Annotated[StrictBool, needs_people(unless=(True,))] = False
@@ -55,7 +56,10 @@ class Rule(RuleTable):
         parts = ("graph", "tool", "node", "when")
         where = [f"{part} {getattr(self, part)}" for part in parts if getattr(self, part)]
         people = words("{count} × {roles}", count=self.approvals, roles=self.any_role)
-        needs = joined([people if self.approvals else words("no approval"), *where], ", ")
+        people = (
+            words("denied") if self.deny else people if self.approvals else words("no approval")
+        )
+        needs = joined([people, *where], ", ")
         return words("{rule}: {needs}", rule=self.label, needs=needs)
 
     @property
@@ -71,8 +75,8 @@ class Subject:
     action: Action | None
     node: str = ""
     requester: str = ""
-    attributes: Mapping[str, str] = field(default_factory=dict)
-    """The requester's."""
+    facts: Json = field(default_factory=dict)
+    """The rest of what a condition can use."""
     edited: bool = False
     """An edited action has no preview, though it may touch as much as one that has."""
 
@@ -107,7 +111,7 @@ def strictest(found: Iterable[Match]) -> list[Match]:
 
     def outdone(rule: Rule, other: Rule) -> bool:
         more = other.approvals > rule.approvals and other.self_approval <= rule.self_approval
-        return rule.roles == (REVIEWER,) and rule.expires is None and more
+        return rule.roles == (REVIEWER,) and not (rule.expires or rule.deny) and more
 
     every = list(dict.fromkeys(found))
     return [m for m in every if m.error or not any(outdone(m.rule, o.rule) for o in every)]
@@ -117,23 +121,31 @@ def fits(pattern: str, *names: str) -> bool:
     return not pattern or any(name and fnmatchcase(folded(name), folded(pattern)) for name in names)
 
 
+def misfit(rule: Rule, subject: Subject) -> str:
+    """The first of the rule's patterns that the subject does not fit, if any."""
+    action, node = subject.action, subject.node
+    if not fits(rule.graph, subject.graph):
+        return "graph"
+    if not fits(rule.tool, action.name if action else ""):
+        return "tool"
+    return "" if node == UNKNOWN_NODE or fits(rule.node, node, *node.split("/")) else "node"
+
+
 def _applies(rule: Rule, subject: Subject) -> bool | None:
     """None where it may or may not."""
-    action, node = subject.action, subject.node
-    if not (fits(rule.graph, subject.graph) and fits(rule.tool, action.name if action else "")):
-        return False
-    unsure = bool(rule.node) and node == UNKNOWN_NODE
-    if not (unsure or fits(rule.node, node, *node.split("/"))):
+    if misfit(rule, subject):
         return False
     verdict = _condition_holds(rule, subject) if rule.when else True
-    return None if unsure and verdict else verdict
+    return None if rule.node and subject.node == UNKNOWN_NODE and verdict else verdict
 
 
 def _condition_holds(rule: Rule, subject: Subject) -> bool | None:
     """None where it may or may not."""
     action = subject.action
     facts: Json = {"args": action.args if action else {}, "requester": subject.requester}
-    facts["attributes"] = dict(subject.attributes)
+    facts |= {
+        name: each for name, each in subject.facts.items() if conditions.uses(rule.when, name)
+    }
     if not subject.edited:
         preview, approves = action.preview if action else None, not rule.approvals
         verdict = conditions.verdict(rule.when, facts, preview, approves=approves)
@@ -141,6 +153,6 @@ def _condition_holds(rule: Rule, subject: Subject) -> bool | None:
     try:
         return conditions.holds(rule.when, facts)
     except Invalid:
-        if conditions.uses_preview(rule.when):
+        if conditions.uses(rule.when, "preview"):
             return None
         raise

@@ -29,6 +29,10 @@ class Need:
     error: str = ""
 
     @property
+    def denied(self) -> bool:
+        return bool(self.rule.deny) and not self.error
+
+    @property
     def approved(self) -> tuple[str, ...]:
         return tuple(voter.name for voter in self.voters)
 
@@ -50,6 +54,8 @@ class Need:
                 error=self.error,
                 **facts,
             )
+        if self.denied:
+            return words("{what} is denied by {rule}: {why}", why=self.rule.deny, **facts)
         so_far = words("Approved by {names}.", names=self.approved_by) if self.approved else ""
         if not self.missing:
             return joined([words("{what} needs no more approvals ({rule}).", **facts), so_far])
@@ -72,6 +78,11 @@ class Standing:
     @property
     def met(self) -> bool:
         return not any(need.missing or need.error for need in self.needs)
+
+    @property
+    def denials(self) -> dict[int, Rule]:
+        """For each action's position, the first rule that denies it."""
+        return {need.position: need.rule for need in self.needs[::-1] if need.denied}
 
     @property
     def words(self) -> str:

@@ -11,11 +11,12 @@ from signoff.errors import Invalid, Refused, SignoffError
 from signoff.reviews import Approve, Reject, Review, ballots, notes, plan, shapes
 from signoff.reviews.ballots import Ballot, Vote
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Close, Withdraw
+from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event, EventKind
 from signoff.reviews.frames import Frame
 from signoff.rules.callers import Caller
 from signoff.rules.people import Person
+from signoff.rules.policy import Policy
 from signoff.rules.rights import Rights
 from signoff.rules.standing import Standing
 from signoff.text import span
@@ -99,13 +100,15 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
 
 def decide_by_rule(
     review: Review, frames: Sequence[Frame], caller: Caller, now: datetime, *, debugged: bool
-) -> Settled:
-    """Expire the review, or approve it in a rule's name. Raises `Refused` if neither is due.
+) -> Counted | Settled:
+    """Deny, expire or approve the review in a rule's name. Raises `Refused` if none is due.
 
     The caller only points to it. `debugged` is for a fork, or a run's own breakpoint.
     """
     standing = caller.policy.standing(review)
     kind: EventKind
+    if standing.denials:
+        return _denial(standing, frames, caller.policy, now)
     if standing.expired(now):
         kind, (labels, choice) = "expiry", _expiry(standing)
     elif not standing.met:
@@ -118,7 +121,7 @@ def decide_by_rule(
         kind, labels = "standing approval", [need.rule.label for need in standing.needs]
         choice = Choice((Approve(),) * review.count)
     intent = Intent(review, ballots.resolve(review, choice))
-    rule = Caller(replace(caller.policy, you=Person(", ".join(dict.fromkeys(labels)))), True)
+    rule = _as_rule(caller.policy, labels)
     event = replace(
         _event(kind, intent, frames, rule, now),
         rules=standing.rules,
@@ -189,8 +192,8 @@ def _count(
     passed_over = bool(ballot.proposal) and not (seen or choice.proposes)
     voted_on = _without_proposal(ballot, frames) if passed_over else shown
     after = Rights(rights.policy, voted_on, rights.now)
-    if choice.proposes and (bar := after.approve()) in ("broken", "expired"):
-        raise Refused(_TOO_LATE_FOR_EDIT if bar == "expired" else after.why("broken"))
+    if choice.proposes and (bar := after.approve()) in ("broken", "denied", "expired"):
+        raise Refused(_TOO_LATE_FOR_EDIT if bar == "expired" else after.why(bar))
     standing = after.standing
     proposer = review.profile(ballot.proposer).shown
     note = f"{proposer} has proposed an edit. This counted for the original. " * passed_over
@@ -235,7 +238,41 @@ def _expiry(standing: Standing) -> tuple[list[str], Choice]:
     rule = min(timed, key=lambda rule: rule.expires or 0)
     review = ballots.of(standing.review).original
     reason = f"Nobody approved this within {span(rule.expires or 0)}, so it expired."
-    rejectable = all("reject" in action.allowed for action in review.actions)
-    return [rule.label], Choice(
-        ((Reject if rejectable else Close)(reason, cause="expiry"),) * review.count
+    rejection = Reject(reason, stop=not _can_be_rejected(review), cause="expiry")
+    return [rule.label], Choice((rejection,) * review.count)
+
+
+def _can_be_rejected(review: Review) -> bool:
+    """Where it cannot, a rule ends the run instead."""
+    return all("reject" in action.allowed for action in ballots.of(review).original.actions)
+
+
+def _denial(
+    standing: Standing, frames: Sequence[Frame], policy: Policy, now: datetime
+) -> Counted | Settled:
+    """The denied actions are rejected. Any others go on waiting, where they can."""
+    review, denials = standing.review, standing.denials
+    ballot, first = ballots.of(review), next(iter(denials.values()))
+    rule = _as_rule(policy, [each.label for each in denials.values()])
+    alone = _can_be_rejected(review) and not (ballot.choice.state_alone or review.error)
+    alone = alone and not (review.kind == "actions" and shapes.ends_run(review, frames))
+    if not alone or len({*denials, *ballot.rejected}) == ballot.original.count:
+        reasons = (denials.get(n, first).deny for n in range(ballot.original.count))
+        stop = not _can_be_rejected(review)
+        choice = Choice(tuple(Reject(each, stop=stop, cause="denial") for each in reasons))
+        intent = Intent(review, ballot.with_rejections(choice))
+        event = _event("denial", intent, frames, rule, now)
+        return Settled(intent, replace(event, rules=standing.rules))
+    rejected = {n: (each.label, each.deny) for n, each in denials.items()}
+    ballot = replace(
+        ballot, rejected={**ballot.rejected, **rejected}, denied=(*ballot.denied, *denials)
     )
+    intent = Intent(review, ballot.choice)
+    event = _event("denial", intent, frames, rule, now)
+    actions = tuple(each for n, each in enumerate(event.actions) if n in denials)
+    event = replace(event, actions=actions, rules=tuple(each.summary for each in denials.values()))
+    return Counted(intent, event, ballot, standing.words)
+
+
+def _as_rule(policy: Policy, labels: Sequence[str]) -> Caller:
+    return Caller(replace(policy, you=Person(", ".join(dict.fromkeys(labels)))), True)

@@ -31,6 +31,8 @@ from signoff.wording import words
 T = TypeVar("T")
 
 REPLY_SECONDS = 60
+UPSTREAM = "the gateway's upstream"
+"""What a gateway's callers are told in place of an address that is not for them."""
 LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
 AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
 FROM_DESK = "signoff-desk"
@@ -249,6 +251,11 @@ def too_slow(url: str) -> Unreachable:
 
 
 def _unreachable(url: str) -> Unreachable:
+    if url == UPSTREAM:
+        return Unreachable(
+            "The gateway is up, and the LangGraph server behind it does not answer. Earlier votes "
+            "are kept. Try again, and you will be told if a decision did arrive."
+        )
     return Unreachable(
         f"No LangGraph server answers at {url}. Start one with `signoff up` (or scripts/run), "
         "or name another with --url or SIGNOFF_URL."

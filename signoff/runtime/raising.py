@@ -68,7 +68,6 @@ def _new_ids(shown: Sequence[Json], raised: Sequence[Json]) -> dict[str, str]:
 
 
 def _asks(interrupt: Json) -> Any:
-    value = interrupt["value"]
-    if gates.is_per_call(interrupt):  # an edit gives it another description
-        value = value | {"description": ""}
+    # An edit gives a call another description and another preview.
+    value = gates.call_asked(interrupt) if gates.is_per_call(interrupt) else interrupt["value"]
     return [interrupt["node"], value, interrupt.get("response_schema")]

@@ -15,7 +15,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.reviews import Message, Review
 from signoff.reviews.frames import Frame
 from signoff.reviews.ids import new_id
-from signoff.reviews.messages import read_messages
+from signoff.reviews.messages import HELD, read_messages
 from signoff.runtime.connection import send_once
 from signoff.runtime.rows import DECIDED, newest_first
 from signoff.runtime.rows import is_resume as is_resume
@@ -23,7 +23,7 @@ from signoff.runtime.threads import ORIGIN, Run, Thread, active
 
 RunRow = Mapping[str, Any]
 
-MARK, _HELD = "signoff_request", "signoff_held"
+MARK = "signoff_request"
 _PAGE = 100
 _LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
 CONFIG_KEYS = ("recursion_limit", "tags", "max_concurrency", "run_name")
@@ -75,7 +75,7 @@ def one_step(
     """The request that runs a step up to its interrupts, and no further should they not come."""
     request: dict[str, Any] = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
     request["command"] = {"update": update} if update else None
-    return request | {"metadata": {**request.get("metadata", {}), _HELD: True}}
+    return request | {"metadata": {**request.get("metadata", {}), HELD: True}}
 
 
 def deciding(
@@ -133,7 +133,7 @@ def settings_of_task(rows: Sequence[RunRow]) -> Mapping[str, Any]:
 
 def is_held(row: RunRow) -> bool:
     """Whether the run is held to one step."""
-    return bool(row["metadata"].get(_HELD))
+    return bool(row["metadata"].get(HELD))
 
 
 def steps_over(row: RunRow) -> bool:
@@ -180,11 +180,16 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
 
     Values given as `configurable` are in the context too, and go back the same way.
     """
+    return {"assistant_id": thread.assistant} | asked_with(rows, thread.metadata)
+
+
+def asked_with(rows: Sequence[RunRow], metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the thread's present task. `metadata` is the thread's."""
     # A fork has no runs of its own, so it is given its origin when it is made.
-    request = {"assistant_id": thread.assistant, **(thread.metadata.get(ORIGIN) or {})}
+    request = dict(metadata.get(ORIGIN) or {})
     for number, row in enumerate(rows):
         asked = row["kwargs"]
-        if not is_resume(row) or (number == 0 and ORIGIN not in thread.metadata):
+        if not is_resume(row) or (number == 0 and ORIGIN not in metadata):
             config = {k: v for k, v in (asked.get("config") or {}).items() if k in CONFIG_KEYS}
             context = asked.get("context") or {}
             request = {

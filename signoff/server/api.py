@@ -16,10 +16,12 @@ from starlette.responses import Response
 from signoff import problems
 from signoff.config import addresses
 from signoff.errors import Invalid, NotFound, Refused, SignoffError
-from signoff.protocol import API, Page, Query, Span
+from signoff.guard import installation
+from signoff.protocol import API, Page, Query, Span, Tools
 from signoff.reviews import Review, wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.review import Json, Kind, parse_uuid
+from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER
 from signoff.runtime.connection import explained
 from signoff.server import feeds, schemas
@@ -118,9 +120,8 @@ async def decide(
     whole: Whole = False,
 ) -> Response:
     """Approve, edit, reject or answer. It returns once the server has taken the decision."""
-    if sent.stop:
-        raise Invalid("stop is not supported yet. Leave it out.")
     choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
+    choice = choice.stopping() if sent.stop else choice
     result = await you.named(sent.by).decide(review_id, choice, stay=sent.stay, key=idempotency_key)
     if whole:
         return _whole(result)
@@ -140,6 +141,18 @@ async def decide(
 async def enforce(you: You, review_id: str) -> None:
     """Expire the review, or approve it by a rule, now. Any other is refused."""
     await you.enforce(review_id)
+
+
+@app.post("/calls", response_model=Permit)
+async def ask_about_call(you: You, proposed: Proposed) -> Response:
+    """For `Signoff()` behind a gateway: whether a call may run. It needs the role middleware."""
+    return _whole(await you.ask_about(proposed))
+
+
+@app.post("/calls/{key}/ending")
+async def end_call(you: You, key: str, thread_id: str, ending: Ending) -> None:
+    """What came of a call that was let run."""
+    await you.end_call(parse_uuid(thread_id, "thread"), key, ending)
 
 
 @app.get("/attention", response_model=schemas.Page[schemas.Trouble])
@@ -203,6 +216,18 @@ async def trail(
 async def verify(you: You, head: str = "") -> Response:
     """Check the chain of events. `head` is a hash that you noted earlier."""
     return _whole(await you.verify(head))
+
+
+@app.get("/tools", response_model=list[Tools])
+async def tools(you: You) -> Response:
+    """Each graph's tools, as far as they can be seen, with what gates them. It needs a role."""
+    if not you.caller.reads_all:
+        raise Refused(f"Listing the tools needs a role, and {you.caller.name} has none.")
+    if not installation.has_gate:
+        raise Invalid("A gateway cannot see its server's tools. Check them under `signoff up`.")
+    from signoff.server import inventory  # which needs the server that it runs in
+
+    return _whole(inventory.tools())
 
 
 @app.post("/clock")

@@ -14,6 +14,7 @@ from starlette.websockets import WebSocket
 from signoff.errors import Invalid, Refused, SignoffError
 from signoff.guard import callers, configuration
 from signoff.protocol import API
+from signoff.rules.people import MIDDLEWARE
 from signoff.runtime.connection import explained
 from signoff.server import admission, api, commands, feeds, reading, resources, routes, threads
 from signoff.server.asgi import ProblemResponse, checked_body, parsed, replaying
@@ -49,11 +50,11 @@ class Gate:
                     return await self._upstream.call(Identity(), scope, receive, send)
             identity, session = await self._identify(scope)
             body = await checked_body(Request(scope, receive))
-            if not _stands_aside(session):
+            if not session.caller.policy.stands_aside:
                 scope, thread_id = _with_usual_id(scope, parts)
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)
-        if _stands_aside(session):
+        if session.caller.policy.stands_aside:
             return await self._upstream.call(identity, scope, replaying(body, receive), send)
         match, child = self._api.matches(scope)
         if match == Match.FULL:
@@ -100,7 +101,7 @@ class Gate:
                 except (Invalid, RecursionError):
                     return message
                 now = (await self._identify(scope))[1]
-                if _stands_aside(now) or not commands.starts_a_run(command):
+                if now.caller.policy.stands_aside or not commands.starts_a_run(command):
                     return message
                 asked = Exchange(
                     self._upstream, identity, now, Request(as_http), b"", "", thread_id
@@ -114,12 +115,9 @@ class Gate:
         identity = await self._upstream.sign_in(scope)
         config = await configuration.of_request(scope)
         caller = callers.identify(identity.user, identity.permissions, config)
+        if MIDDLEWARE in caller.policy.you.roles and not scope["path"].startswith(f"{API}/calls"):
+            raise Refused(f"A token with the role {MIDDLEWARE} is only for `Signoff()` in a graph.")
         return identity, Session(self._clock, caller)
-
-
-def _stands_aside(session: Session) -> bool:
-    """A deployment with its own auth, and no rules yet, is as if there were no gate."""
-    return session.caller.policy.own_auth and not session.caller.policy.team
 
 
 def _with_usual_id(scope: Scope, parts: dict[str, Any]) -> tuple[Scope, str]:

@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
+import httpx
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unreachable
 from signoff.guard.callers import STUDIO
-from signoff.runtime.connection import FROM_DESK, credentials, explained
+from signoff.runtime.connection import FROM_DESK, UPSTREAM, credentials, explained
 from signoff.server.asgi import ProblemResponse
 from signoff.server.gate import Gate
 from signoff.server.lifespan import serving
@@ -33,21 +34,25 @@ async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]
     settings = ServerSettings()
     token = settings.upstream_token and settings.upstream_token.get_secret_value()
     async with contextlib.AsyncExitStack() as running:
-        with explained(url):
-            proxy = Proxy(url, credentials(token or None), local=local, cors=cors)
+        proxy = Proxy(url, credentials(token or None), local=local, cors=cors)
+        try:
             await running.enter_async_context(proxy)
+        except httpx.TransportError:
+            raise Unreachable(
+                f"No server answers at {url}. Start it first, or check --upstream."
+            ) from None
         where = settings.ledger or private_home() / GATEWAY_FILE
-        service = serving(where, proxy.client(Identity()), url, durable=True)
+        service = serving(where, proxy.client(Identity()), UPSTREAM, durable=True)
         gate = Gate(proxy, await running.enter_async_context(service))
-        yield CORSMiddleware(_with_public_routes(gate, proxy, url), **cors or _STUDIO_ONLY)
+        yield CORSMiddleware(_with_public_routes(gate, proxy), **cors or _STUDIO_ONLY)
 
 
-def _with_public_routes(gate: Gate, proxy: Proxy, url: str) -> ASGIApp:
+def _with_public_routes(gate: Gate, proxy: Proxy) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if (scope.get("method"), scope["path"]) not in (("GET", "/ok"), ("GET", "/info")):
             return await gate(scope, receive, send)
         try:
-            with explained(url):
+            with explained(UPSTREAM):
                 info = await proxy.client(Identity()).http.get("/info")
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)

@@ -1,21 +1,23 @@
 """Running the service for as long as a server or a gateway does."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Closed
-from signoff.guard import configuration
+from signoff.guard import configuration, installation
 from signoff.ledger.database import Ledger
 from signoff.ledger.head import HeadFile
 from signoff.rules import Policy
 from signoff.runtime.connection import explained
-from signoff.service import policies, restoring, upgrade
+from signoff.service import calls, policies, restoring, upgrade
 from signoff.service.clock import Clock
 from signoff.service.context import Service
 from signoff.settings import ClientSettings
@@ -47,6 +49,8 @@ async def serving(
             with contextlib.suppress(Closed):  # it refuses everyone until that is mended
                 await policies.refuse_lost_users(service)
         restored = await restoring.check(service, declared=bool(up and up.restored))
+        ask, end = partial(calls.ask, service, in_process=True), partial(calls.end, service)
+        installation.host.set_result(installation.Host(asyncio.get_running_loop(), ask, end))
         if up and up.recover:
             await up.recover(client, restored)
         with explained(address):

@@ -6,7 +6,7 @@ from typing import Any
 from signoff import protocol
 from signoff.errors import Invalid, Refused
 from signoff.reviews import ballots, profiles
-from signoff.reviews.ballots import REQUESTERS, TENANT
+from signoff.reviews.ballots import ATTRIBUTES, REQUESTERS, TENANT
 from signoff.reviews.profiles import PROFILES
 from signoff.rules import Caller, values
 from signoff.rules.people import SERVICE
@@ -15,7 +15,7 @@ from signoff.server.request import Request
 from signoff.service.upgrade import BALLOTS
 from signoff.text import folded, one_line
 
-PEOPLE = (REQUESTERS, PROFILES, TENANT)
+PEOPLE = (REQUESTERS, PROFILES, TENANT, ATTRIBUTES)
 _ANYONES = (protocol.FOR, protocol.BY, runs.MARK)
 
 
@@ -47,9 +47,10 @@ def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, 
     """
     earlier = ballots.requesters(stored)
     caller, person = caller.declared(given.pop(protocol.BY, None)), given.pop(protocol.FOR, None)
+    policy = caller.policy
     names = [*earlier, caller.name] if caller.verified and earlier else [caller.name, *earlier]
     if person is not None:
-        if caller.policy.team and not caller.policy.you.has(SERVICE):
+        if policy.team and not policy.you.has(SERVICE):
             raise Refused(f"To act for someone else, {caller.name} needs the role service.")
         try:
             names.insert(0, values.name(person))
@@ -57,7 +58,14 @@ def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, 
             raise Invalid(f"{protocol.FOR} {error}") from None
     if known := list(dict.fromkeys(folded(name) for name in names if name)):
         given[REQUESTERS] = known
-    if people := profiles.including(profiles.load(stored), caller.policy.you):
+    if people := profiles.including(profiles.load(stored), policy.you):
         given[PROFILES] = profiles.dump(people)
-    if caller.policy.tenant:
-        given[TENANT] = caller.policy.you.tenant
+    if policy.tenant:
+        given[TENANT] = policy.you.tenant
+    if policy.attribute_names - {policy.tenant}:
+        if policy.you.among(known[:1]):
+            given[ATTRIBUTES] = dict(policy.you.attributes)
+        elif person is not None:
+            given[ATTRIBUTES] = dict(policy.person(names[0]).attributes)
+        else:
+            given[ATTRIBUTES] = stored.get(ATTRIBUTES) or {}

@@ -16,7 +16,14 @@ from starlette.types import Receive, Scope, Send
 
 from signoff.guard import callers
 from signoff.runtime import aegra
-from signoff.runtime.connection import FROM_DESK, REPLY_SECONDS, client_for, http_options, too_slow
+from signoff.runtime.connection import (
+    FROM_DESK,
+    REPLY_SECONDS,
+    UPSTREAM,
+    client_for,
+    http_options,
+    too_slow,
+)
 from signoff.server import routes
 from signoff.server.upstream import Identity
 
@@ -32,7 +39,7 @@ class Proxy:
     is_aegra = False
 
     def __init__(self, url: str, credentials: Mapping[str, str], *, local: bool, cors: Any) -> None:
-        self._url, self._local, self._cors = url, local, cors
+        self._local, self._cors = local, cors
         self._client = client_for(url, credentials)
         self._for_desks = client_for(url, credentials).http.client
         # A stream may be silent for as long as a step takes.
@@ -62,7 +69,7 @@ class Proxy:
             async with asyncio.timeout(REPLY_SECONDS):
                 reply = await self._send(identity, request, await request.body())
         except TimeoutError:
-            raise too_slow(self._url) from None
+            raise too_slow(UPSTREAM) from None
         async with contextlib.aclosing(reply):
             headers = {k: v for k, v in reply.headers.items() if k in _PASSED_BACK or k[:2] == "x-"}
             response = StreamingResponse(reply.aiter_bytes(), reply.status_code, headers)

@@ -7,10 +7,9 @@ from typing import Any
 from starlette.responses import JSONResponse, Response
 
 from signoff.errors import Refused
-from signoff.reviews import ballots
+from signoff.reviews import ballots, masking
 from signoff.reviews.review import Json, parse_uuid
 from signoff.runtime.rows import EXTRACT
-from signoff.server import masking
 from signoff.server.exchange import Exchange
 from signoff.server.upstream import Identity
 from signoff.service import visibility

@@ -10,9 +10,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
 
 from signoff.errors import SignoffError
+from signoff.reviews import masking
 from signoff.runtime.connection import explained
 from signoff.runtime.rows import version_of
-from signoff.server import masking, routes
+from signoff.server import routes
 from signoff.server.exchange import Exchange
 from signoff.service import requests, visibility
 

@@ -125,7 +125,8 @@ def _can_go_as_it_is(intents: list[Intent], thread: Thread) -> bool:
     frames = thread.frames
     plans = [shapes.answer(i.review, frames, i.choice.decisions) for i in intents]
     kept = any(shapes.frame_of(intent.review, frames).on_server for intent in intents)
-    return not kept and all(plan.then in ("resume", "continue") for plan in plans)
+    rests = any(shapes.rests_on_middleware(i.review, frames, i.choice) for i in intents)
+    return not (kept or rests) and all(plan.then in ("resume", "continue") for plan in plans)
 
 
 async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> None:

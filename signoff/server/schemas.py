@@ -49,6 +49,8 @@ class Action(BaseModel):
     allowed: list[DecisionType]
     description: str
     preview: Json | None
+    about: str = Field(description="What the tool says of itself.")
+    hints: Json = Field(description="An MCP tool's annotations.")
 
 
 class Need(BaseModel):
@@ -74,6 +76,8 @@ class Review(BaseModel):
     next: list[str]
     requesters: list[str]
     warnings: list[str]
+    agent: str = Field(description="The subagent that asks.")
+    agent_task: str
     proposal: Json | None = None
     needs: list[Need]
 
@@ -101,7 +105,7 @@ class Decision(BaseModel, extra="forbid"):
     )
     state: Json = Field({}, description="New values for state keys, which are saved first.")
     stay: bool = Field(False, description="Only save a state edit, and leave the thread waiting.")
-    stop: bool = Field(False, description="Must be false.")
+    stop: bool = Field(False, description="With rejections: also end the task.")
     by: str | None = Field(None, description="Your name, where nobody signs in.")
 
 

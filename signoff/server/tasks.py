@@ -1,6 +1,8 @@
 """A run that gives an agent something new to do, or has it do a task again."""
 
-from signoff.errors import Refused, Stale
+from langgraph_sdk.errors import NotFoundError
+
+from signoff.errors import NotFound, Refused, Stale
 from signoff.guard.callers import STUDIO
 from signoff.reviews import ballots
 from signoff.reviews.decisions import Withdraw
@@ -15,6 +17,7 @@ from signoff.server.exchange import Exchange
 from signoff.server.request import Request, Start
 from signoff.service import decisions, requests
 from signoff.service.turns import Attempt, Busy, not_found
+from signoff.text import one_line
 
 _BUSY = (
     "The agent is at work on this thread, so this task would close a pause that nobody has seen. "
@@ -39,7 +42,11 @@ def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
 
 async def admit(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
     caller, row = attempt.caller, await requests.row_of(attempt)
-    await attempt.service.client.assistants.get(request.assistant)
+    try:
+        await attempt.service.client.assistants.get(request.assistant)
+    except NotFoundError:
+        named = one_line(str(request.body.get("assistant_id")), 80)
+        raise NotFound(f"The server has no graph or assistant {named!r}.") from None
     if row:
         await _check_thread(exchange, attempt, request, row)
     request, checkpoint_id = await _start_of(attempt, request, row)

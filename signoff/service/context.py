@@ -13,6 +13,8 @@ from cachetools import TTLCache
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.ledger.database import Ledger
+from signoff.reviews.notes import Notes
+from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.runtime.claims import claim
 from signoff.runtime.runs import RunRow
@@ -47,6 +49,12 @@ class Service:
         default_factory=lambda: TTLCache(50_000, 300)
     )
     """It only saves writing them again."""
+    runs_asking: TTLCache[Any, tuple[Json, Notes]] = field(
+        default_factory=lambda: TTLCache(1000, 60)
+    )
+    """For each run in which `Signoff()` has asked, who gave the task and with what."""
+    graphs_asking: set[str] = field(default_factory=set)
+    """Those in which it has asked from within this process."""
     noted_policy: Policy | None = None
     noting_policy: asyncio.Lock = field(default_factory=asyncio.Lock)
     _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)

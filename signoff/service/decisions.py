@@ -26,8 +26,9 @@ from signoff.runtime import delivery, records, recovery, runs
 from signoff.runtime.delivery import Found
 from signoff.runtime.runs import RunRow
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import listing, results
+from signoff.service import alarms, listing, results, safeguards
 from signoff.service.delivering import Answer, Courier, Plan, Progress, Send
+from signoff.service.tasks import with_task
 from signoff.service.turns import Attempt, Busy, not_found
 from signoff.text import folded
 from signoff.wording import joined
@@ -92,6 +93,8 @@ async def read(
         raise not_found(attempt.thread_id) from None
     if attempt.caller.policy.own_auth and not thread.requesters:
         thread = _with_requester(thread, rows)
+    if attempt.caller.policy.reads_runs:
+        thread = thread.noted(with_task(attempt.notes, rows, thread.metadata))
     if not checked:
         attempt.check_visible(thread.metadata)
     if thread.error:  # the next run would wipe out why this one failed
@@ -138,7 +141,7 @@ async def decide(
 
 
 async def enforce(attempt: Attempt, review_id: str) -> None:
-    """Expire a review, or approve it in a rule's name, if that is due."""
+    """Deny, expire or approve a review in a rule's name, if that is due."""
     thread, rows = await read(attempt)
     found = await delivery.find(attempt.service.client, review_id, thread, rows)
     if run := active(rows):
@@ -147,11 +150,14 @@ async def enforce(attempt: Attempt, review_id: str) -> None:
     debugged = (
         not rows or thread.forked or bool(found.review.kind == "breakpoint" and own_breakpoints)
     )
-    settled = rules.decide_by_rule(
+    verdict = rules.decide_by_rule(
         found.review, thread.frames, attempt.caller, _now(), debugged=debugged
     )
-    delivery.check_resolved(found, settled.intent.choice)
-    await _commit(attempt, thread, rows, [], [settled])
+    if isinstance(verdict, Counted):
+        await _commit(attempt, thread, rows, [verdict], [])
+    else:
+        delivery.check_resolved(found, verdict.intent.choice)
+        await _commit(attempt, thread, rows, [], [verdict])
 
 
 async def let_through(
@@ -196,14 +202,20 @@ def withdrawals(
 
 
 async def repair(attempt: Attempt) -> None:
-    """Bring back the review of a thread that needs attention, unless it waits already."""
+    """Bring back the review of a thread that needs attention, unless it waits already.
+
+    Of an alarm, it only records that someone has seen to it.
+    """
     thread, rows = await read(attempt)
+    entry = attempt.event("repair").on(thread.graph, thread.requesters)
+    alarmed = await attempt.service.ledger.write(alarms.acknowledge, entry, attempt.caller)
+    if alarmed and not thread.error:
+        return
 
     async def mend(_: Json) -> None:
         await recovery.mend(attempt.service.client, thread, rows)
 
     if recovery.needs_repair(thread, rows):
-        entry = attempt.event("repair").on(thread.graph, thread.requesters)
         await let_through(attempt, None, [], [entry], {}, mend)
 
 
@@ -227,6 +239,7 @@ async def _commit(
     key: _Key | None = None,
 ) -> Result:
     """The votes, their events, their notifications and any delivery are one transaction."""
+    settled = [await safeguards.made_to_hold(attempt.service, thread, each) for each in settled]
     service, intents = attempt.service, [each.intent for each in settled]
     voted = [ballots.shown(each.ballot, thread.frames) for each in counted]
     review = (settled or counted)[0].intent.review

@@ -12,7 +12,7 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import RunFailed, SignoffError, Stale, Unreachable, Unsaved
-from signoff.ledger import deliveries, reviews, threads, trail
+from signoff.ledger import calls, deliveries, reviews, threads, trail
 from signoff.ledger.database import Transaction
 from signoff.ledger.deliveries import Delivery, Step, TakenOver
 from signoff.reviews import Review, ids, wire
@@ -76,6 +76,9 @@ class Courier:
         cls, tx: Transaction, service: Service, thread_id: str, plan: Plan, entries: Sequence[Event]
     ) -> "Courier":
         plan = replace(plan, entries=tuple(trail.add(tx, entry) for entry in entries))
+        for answer, entry in zip(plan.answers, plan.entries, strict=False):
+            if answer.review.call_key and not answer.only_saves:
+                calls.put(tx, thread_id, answer.review.call_key, calls.Known("decided", entry))
         opened = Delivery(thread_id, uuid.uuid4().hex, service.id, plan=wire.dumps(plan))
         deliveries.begin(tx, opened)
         return cls(service, opened, plan)
@@ -103,8 +106,8 @@ class Courier:
     async def _prepare(self, client: LangGraphClient, progress: Progress) -> Json | None:
         plan, thread, rows = self.plan, progress.thread, progress.rows
 
-        async def save(calls: Sequence[Call]) -> None:
-            await self._save("writing", replace(progress, calls=tuple(calls)))
+        async def save(made: Sequence[Call]) -> None:
+            await self._save("writing", replace(progress, calls=tuple(made)))
 
         if self.service.durable:
             gone = self.service.alone
@@ -175,9 +178,12 @@ class Courier:
         deliveries.end(tx, self.delivery)
         answers, known = self.plan.answers, {"outcome": "applied", "run_id": run.id if run else ""}
         for answer, number in zip(answers, self.plan.entries, strict=False):
-            outcome = "changed" if answer.only_saves else trail.get(tx, number).review_outcome
+            entry = trail.get(tx, number)
+            outcome = "changed" if answer.only_saves else entry.review_outcome
             trail.amend(tx, number, f"review.{outcome}", **known)
-            reviews.close(tx, answer.review, outcome, number)
+            reviews.close(
+                tx, answer.review, outcome, number, () if answer.only_saves else entry.actions
+            )
         for number in self.plan.entries[len(answers) :]:
             trail.amend(tx, number, "delivery.made", **known)
         if not all(answer.only_saves for answer in answers):

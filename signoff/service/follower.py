@@ -147,14 +147,15 @@ class Follower:
             rows = await listing.search(self._client, "interrupts", **request)
             gone = set(some).difference(row["thread_id"] for row in rows)
             self._note_busy(rows, gone)
-            await self._indexer.take(rows, gone, known)
+            await self._indexer.take(rows, gone, known, live=True)
 
     async def _take(self, rows: Sequence[Row]) -> None:
         """For rows that were listed before the ledger was read, and so may be the older."""
         known = await self._ledger.read(threads.known, [row["thread_id"] for row in rows])
         self._note_busy(rows, ())
         differ = [r for r in rows if known[r["thread_id"]].version != version_of(r)]
-        await self._indexer.take([r for r in differ if not known[r["thread_id"]].change], (), known)
+        new = [r for r in differ if not known[r["thread_id"]].change]
+        await self._indexer.take(new, (), known, live=False)
         await self._read([r["thread_id"] for r in differ if known[r["thread_id"]].change])
 
     def _note_busy(self, rows: Sequence[Row], gone: Collection[str]) -> None:

@@ -1,10 +1,12 @@
 """Bringing the ledger's queue into line with some threads, or with a policy."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from langgraph_sdk.errors import APIStatusError
 
@@ -16,17 +18,19 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.notes import CAME_BACK, CUT_SHORT, Notes
 from signoff.reviews.review import Json
 from signoff.rules import Policy
-from signoff.runtime import delivery, listing, records
+from signoff.runtime import delivery, listing, records, runs
 from signoff.runtime.listing import Queue
 from signoff.runtime.rows import Row, changed_at, place_of, version_of
 from signoff.runtime.threads import ORIGIN, REHEARSAL
-from signoff.service import others, policies
+from signoff.service import alarms, backstop, others, policies
 from signoff.service.context import Service, log
 from signoff.service.listing import listed, version
+from signoff.service.tasks import with_task
 
 # An edit is rehearsed on a copy, which looks like its original until it has been marked.
 _UNMARKED_SECONDS = 2.0
 _AT_ONCE = 200
+_ACTS = ("review.decided", "call.denied", "thread.debugged", "thread.repaired", "thread.cancelled")
 
 
 @dataclass(frozen=True)
@@ -80,12 +84,17 @@ class Indexer:
     def _judge_again(self, tx: Transaction, policy: Policy) -> None:
         for review, forked in reviews.judged_otherwise(tx, version(policy), _AT_ONCE):
             reviews.put(tx, listed(review, policy, governed=self._service.governed, forked=forked))
+            if policy.reads_runs and review.metadata is None:
+                threads.touch(tx, review.thread_id, version="")
         threads.announce(tx)
 
     async def take(
-        self, rows: Sequence[Row], gone: Collection[str], known: Mapping[str, Known]
+        self, rows: Sequence[Row], gone: Collection[str], known: Mapping[str, Known], *, live: bool
     ) -> None:
-        """`known` was read before the rows were. A thread that has moved on since is read again."""
+        """`known` was read before the rows were. A thread that has moved on since is read again.
+
+        `live` says that these have changed while the ledger was there to know of any decision.
+        """
         ledger = self._service.ledger
         for thread_id in gone:
             self.put_off.pop(thread_id, None)
@@ -101,7 +110,12 @@ class Indexer:
         for thread_id in gone:
             closed = [others.deleted(review) for review in before[thread_id].waiting]
             readings.append(_Reading(thread_id, GONE, GONE, closed=closed))
-        await ledger.write(_store, readings, known)
+        policy = self._policy if self._service.governed else None
+        await ledger.write(_store, readings, known, policy)
+        for row in rows if live else ():
+            if policy and row["status"] != "busy" and not row["metadata"].get(REHEARSAL):
+                with contextlib.suppress(APIStatusError):  # it has been deleted, or cannot be read
+                    await backstop.check(self._service, policy, row)
 
     def _is_put_off(self, row: Row) -> bool:
         thread_id, made = (
@@ -143,6 +157,9 @@ class Indexer:
             notes = replace(notes, doubt=notes.doubt or CAME_BACK, ballots={})
             raised = []  # so the votes by which it ran are gone
         forked, policy = ORIGIN in row["metadata"], self._policy
+        if waiting and policy and policy.reads_runs:
+            rows = await runs.all_of(service.client, row["thread_id"])
+            notes = with_task(notes, rows, row["metadata"])
         shown = [notes.on(review, frames) for review in waiting]
         still = {review.id for review in waiting}
         left = [each for each in before.waiting if ballots.of(each).original.id not in still]
@@ -189,7 +206,10 @@ def _before(tx: Transaction, met: Collection[str], every: Collection[str]) -> di
     }
 
 
-def _store(tx: Transaction, readings: Sequence[_Reading], known: Mapping[str, Known]) -> None:
+def _store(
+    tx: Transaction, readings: Sequence[_Reading], known: Mapping[str, Known], policy: Policy | None
+) -> None:
+    """`policy` is for a server with a gate."""
     ids = [reading.thread_id for reading in readings]
     now, held = threads.known(tx, ids), deliveries.on(tx, ids)
     for reading in readings:
@@ -203,15 +223,35 @@ def _store(tx: Transaction, readings: Sequence[_Reading], known: Mapping[str, Kn
         if metadata is not None and (ORIGIN in metadata or not threads.askers(tx, thread_id)):
             threads.name_requesters(tx, thread_id, metadata)
         for closed in reading.closed:
+            if policy and not policy.stands_aside and _was_passed(tx, closed, reading):
+                alarms.passed(tx, policy, closed.review)
             _close(tx, closed)
         for each in reading.waiting:
             reviews.put(tx, each)
-        troubled, trouble = reading.trouble or (None, None)
-        columns = {"version": reading.version, "status": reading.status, "graph": reading.graph}
+        columns: dict[str, Any] = {
+            "version": reading.version,
+            "status": reading.status,
+            "graph": reading.graph,
+        }
         if reading.raised is not None:
             votes.keep_only(tx, thread_id, reading.raised)
             columns["doubt"] = reading.doubt
-        threads.touch(tx, thread_id, **columns, troubled=troubled, trouble=trouble)
+        if reading.status == GONE:  # the trail has it still
+            columns |= {"alarm": None, "troubled": None, "trouble": None}
+        elif not (threads.known(tx, [thread_id]) if reading.closed else now)[thread_id].alarm:
+            columns["troubled"], columns["trouble"] = reading.trouble or (None, None)
+        threads.touch(tx, thread_id, **columns)
+
+
+def _was_passed(tx: Transaction, closed: others.Closed, reading: _Reading) -> bool:
+    """Whether it went with nothing done to its thread through the gate, as by a server's retry."""
+    review = ballots.of(closed.review).original
+    renamed = any(each.review.asks == review.asks for each in reading.waiting) and bool(
+        review.actions
+    )
+    if closed.entry or review.error or renamed:
+        return False
+    return not events.follow_creation(tx, review.thread_id, review.id, _ACTS)
 
 
 def _close(tx: Transaction, closed: others.Closed) -> None:

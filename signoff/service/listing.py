@@ -27,6 +27,7 @@ def listed(
     if standing and governed:
         labels += audience.labels(standing)
         automatic = standing.met and not (by_hand or forked or notes.in_doubt(review))
+        automatic |= bool(standing.denials) and not by_hand
         due = review.since if automatic else due
     letters = list(_letters(entry, standing)) if standing and not automatic else []
     text, at = searched_text(review), due.timestamp() if due else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from datetime import UTC, datetime
 
 from signoff.errors import Invalid
 from signoff.ledger import events, facts, threads, trail, votes
@@ -41,6 +42,10 @@ def _note(tx: Transaction, policy: Policy) -> None:
     if before == now:
         return
     facts.put(tx, "policy", now)
+    if before is None or any(
+        k.startswith("rule ") and before.get(k) != now.get(k) for k in before | now
+    ):
+        facts.put(tx, "rules since", datetime.now(UTC).isoformat())
     if before is None:
         events.append(tx, "policy.loaded", now)
     else:
@@ -71,7 +76,7 @@ def _described(policy: Policy) -> Json:
 
 def _keys_of_user(person: Person) -> Json:
     keys: Json = {"roles": list(person.roles), "token": person.key}
-    return keys | ({"tenant": person.tenant} if person.tenant else {})
+    return keys | ({"attributes": dict(person.attributes)} if person.attributes else {})
 
 
 def _keys_of(rule: Rule) -> Json:

@@ -7,12 +7,16 @@ from typing import Any
 
 from langgraph_sdk.errors import NotFoundError
 
-from signoff.ledger import deliveries, reviews, trail
+from signoff.ledger import calls, deliveries, reviews, trail
 from signoff.ledger.database import Transaction
-from signoff.reviews import Message, Review, gates, shapes, wire
+from signoff.reviews import Message, Review, attribution, ballots, comparison, gates, shapes, wire
+from signoff.reviews.comparison import Finding
 from signoff.reviews.conversation import last_turn
+from signoff.reviews.events import DecidedAction, Event
+from signoff.rules import Policy
 from signoff.runtime import runs
 from signoff.runtime.threads import Thread, active, read_thread
+from signoff.service import alarms
 from signoff.service.context import Service
 from signoff.text import one_line
 
@@ -23,6 +27,8 @@ class Awaited:
     """The id of the message that was the last at the decision."""
     calls: tuple[tuple[str, ...], ...] = ()
     """For each review, the ids of its own calls."""
+    by_graph: bool = False
+    """Whether the graph's own code reads the decision."""
     entries: tuple[int, ...] = ()
 
 
@@ -34,10 +40,14 @@ class _Ending:
     result: str
     unknown: bool = False
     said: Sequence[Message] = ()
+    open_calls: Collection[str] = ()
+
+    def results_of(self, call_ids: Collection[str]) -> list[Message]:
+        return [message for message in self.said if message.call and message.call.id in call_ids]
 
 
 def awaited(thread: Thread, decided: Sequence[Review]) -> Awaited:
-    def calls(review: Review) -> tuple[str, ...]:
+    def ids_of(review: Review) -> tuple[str, ...]:
         frame = shapes.frame_of(review, thread.frames)
         raised = [each for each in frame.interrupts if each["id"] == review.interrupt_id]
         own = (
@@ -45,9 +55,16 @@ def awaited(thread: Thread, decided: Sequence[Review]) -> Awaited:
             if raised
             else last_turn(frame.values.get("messages"))[0]
         )
+        if not own and (review.call_key or gates.is_graphs_own(review)):
+            ids = (
+                attribution.calls_for(each, thread.open_calls)
+                for each in ballots.of(review).original.actions
+            )
+            return tuple(each[0] for each in ids if len(each) == 1)
         return tuple(call.id for call in own)
 
-    return Awaited(thread.messages[-1].id if thread.messages else "", tuple(map(calls, decided)))
+    last = thread.messages[-1].id if thread.messages else ""
+    return Awaited(last, tuple(map(ids_of, decided)), any(map(gates.is_graphs_own, decided)))
 
 
 async def collect(service: Service, thread_ids: Collection[str] | None = None) -> None:
@@ -56,7 +73,9 @@ async def collect(service: Service, thread_ids: Collection[str] | None = None) -
         if thread_ids is None or thread_id in thread_ids:
             expected = wire.loads(Awaited, stored)
             if ending := await _ending(service, run_id, thread_id, expected):
-                await service.ledger.write(_record, run_id, thread_id, expected, ending)
+                await service.ledger.write(
+                    _record, run_id, thread_id, expected, ending, service.noted_policy
+                )
 
 
 async def _ending(
@@ -80,33 +99,77 @@ async def _ending(
         return _Ending(
             f"error: {one_line(why or 'the server has since forgotten why', 500)}", said=said
         )
-    return _Ending(row["status"], unknown=row["status"] == "interrupted", said=said)
+    open_calls = {call.id for call in thread.open_calls}
+    return _Ending(row["status"], row["status"] == "interrupted", said, open_calls)
 
 
 def _record(
-    tx: Transaction, run_id: str, thread_id: str, expected: Awaited, ending: _Ending
+    tx: Transaction,
+    run_id: str,
+    thread_id: str,
+    expected: Awaited,
+    ending: _Ending,
+    policy: Policy | None,
 ) -> None:
     if not deliveries.run_ended(tx, run_id):
         return
     answer = next((m.text for m in reversed(ending.said) if m.role == "agent" and m.text), None)
     for position, number in enumerate(expected.entries):
-        calls = expected.calls[position] if position < len(expected.calls) else ()
-        own = [message for message in ending.said if message.call and message.call.id in calls]
-        known = _judged(ending, own)
-        trail.amend(
-            tx, number, "run.finished" if known["result"] == "success" else "run.failed", **known
-        )
+        ids = expected.calls[position] if position < len(expected.calls) else ()
+        own = ending.results_of(ids)
+        entry = trail.get(tx, number)
+        row = reviews.get(tx, entry.review_id) if position < len(expected.calls) else None
+        findings = []
+        if row:
+            review = ballots.of(wire.loads(Review, row.review)).original
+            findings = _findings(tx, review, entry, ids, ending, by_graph=expected.by_graph)
+            for ran in (each.ran for each in findings if each.ran):
+                alarms.not_as_decided(tx, policy, review, ran)
+        kind, known = _judged(ending, findings)
+        trail.amend(tx, number, kind, **known)
         told = [{"name": m.call.name, "status": m.status, "text": m.text} for m in own if m.call]
         reviews.note_results(tx, number, thread_id, {"tool_results": told, "answer": answer})
 
 
-def _judged(ending: _Ending, own: Sequence[Message]) -> dict[str, Any]:
-    """A run succeeds even if its tool fails, since the agent is told and goes on."""
-    for message in sorted(own, key=lambda message: not message.unknown):
-        assert message.call
-        if message.unknown:
-            name = message.call.name
-            return {"result": f"the outcome of the call to {name} is unknown", "unknown": True}
-        if message.status == "failed" and ending.result == "success":
-            return {"result": f"error: {message.call.name} failed: {one_line(message.text, 500)}"}
-    return {"result": ending.result, "unknown": ending.unknown}
+def _findings(
+    tx: Transaction,
+    review: Review,
+    entry: Event,
+    ids: Sequence[str],
+    ending: _Ending,
+    *,
+    by_graph: bool,
+) -> list[Finding]:
+    def of(decided: DecidedAction, call_id: str) -> Finding:
+        results = ending.results_of([call_id])
+        if review.call_key and not results:
+            return _reported(decided, calls.get(tx, review.thread_id, review.call_key))
+        is_open = call_id in ending.open_calls
+        return comparison.of_results(decided, results, still_open=is_open, by_graph=by_graph)
+
+    if review.actions and (review.kind == "actions" or not entry.state):
+        aligned = ids if len(ids) == len(entry.actions) else [""] * len(entry.actions)
+        return list(map(of, entry.actions, aligned))
+    # A state edit at a breakpoint, or a step that is tried again, gives nothing to compare with.
+    ran = (each.call for each in ending.results_of(ids) if each.call)
+    return [of(DecidedAction(c.name, "", c.args, c.args, outcome="approve"), c.id) for c in ran]
+
+
+def _reported(decided: DecidedAction, known: calls.Known | None) -> Finding:
+    """`Signoff()` says how a call ends, even in a subagent, whose conversation cannot be read."""
+    state, name = known and known.state, decided.name
+    if state == "ran" or (state == "skipped" and decided.outcome not in ("approve", "edit")):
+        return Finding("as decided")
+    if state == "failed":
+        return Finding("failed", f"error: {name} failed")
+    return comparison.pending(name) if state == "paused" else comparison.unseen(name)
+
+
+def _judged(ending: _Ending, findings: Sequence[Finding]) -> tuple[str, dict[str, Any]]:
+    """The event's type and content. A run succeeds even if its tool fails: the agent goes on."""
+    worst, succeeded = comparison.worst(findings), ending.result == "success"
+    known = {"result": ending.result, "unknown": ending.unknown}
+    if worst.kind in ("differs", "cut off") or (succeeded and worst.words):
+        known = {"result": worst.words, "unknown": worst.kind in ("cut off", "unseen")}
+    failed = worst.kind in ("differs", "cut off", "failed") or not succeeded
+    return "run.failed" if failed else "run.finished", known

@@ -19,11 +19,13 @@ from signoff.reviews import Review, wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event, filters
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import Json, parse_id
+from signoff.reviews.review import Json, parse_id, parse_uuid
 from signoff.rules import Caller, Policy, audience
+from signoff.rules.calls import Ending, Permit, Proposed
+from signoff.rules.people import MIDDLEWARE
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import decisions, policies, results, upgrade, visibility
+from signoff.service import calls, decisions, policies, results, tasks, upgrade, visibility
 from signoff.service.clock import Clock
 from signoff.service.context import Service
 from signoff.service.turns import Attempt, not_found
@@ -112,13 +114,32 @@ class Session:
 
         return await attempt.in_turn(work)
 
+    async def ask_about(self, proposed: Proposed) -> Permit:
+        self._check_middleware()
+        usual = replace(proposed, thread_id=parse_uuid(proposed.thread_id, "thread"))
+        return await calls.ask(self.service, usual)
+
+    async def end_call(self, thread_id: str, key: str, ending: Ending) -> None:
+        self._check_middleware()
+        await calls.end(self.service, thread_id, key, ending)
+
+    def _check_middleware(self) -> None:
+        if self.caller.policy.team and MIDDLEWARE not in self.caller.policy.you.roles:
+            raise Refused(
+                f"{self.caller.name} lacks the role {MIDDLEWARE}. Make a token for the graph with: "
+                f"signoff user add agents --role {MIDDLEWARE}"
+            )
+
     async def notes(self, thread_id: str) -> Notes:
         if not await visibility.visible(self.service, self.caller, [thread_id]):
             if not self.caller.policy.own_auth:
                 raise not_found(thread_id)
             return Notes()  # its handlers may have let them read the thread
         await policies.follow(self.service)
-        return await self._ledger.read(reviews.notes, thread_id)
+        notes = await self._ledger.read(reviews.notes, thread_id)
+        if not self.caller.policy.reads_runs:
+            return notes
+        return await tasks.reading_task(self.service.client, thread_id, notes)
 
     async def reviews(self, query: Query, cursor: str | None, limit: int) -> Page[Review]:
         """Oldest first."""

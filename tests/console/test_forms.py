@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from signoff import BlockingDesk, Edit, Respond
+from signoff import Action, BlockingDesk, Edit, Respond, Review
+from signoff.reviews import Preview
+from signoff.reviews.shapes import own
 from tests.console.app import App
 from tests.support.foreign import script
 from tests.support.stack import eventually
@@ -307,3 +309,28 @@ def test_a_review_s_warnings_stand_above_it(stock):
     app = App(paused(stock, "nasty", {"note": "nan"}), locale="zh-CN")
 
     assert ("因此只能拒绝。 act" in app.text, app.buttons) == (True, ["确认拒绝"])
+
+
+def test_a_rejection_can_stop_the_task(stock):
+    review = paused(stock, "batched", script(1, None))
+
+    App(review).click("Reject").click("Reject and stop the task")
+
+    with BlockingDesk(stock.url) as desk:
+        eventually(lambda: desk.thread(review.thread_id).status == "idle")
+        assert desk.thread(review.thread_id).messages[-1].status == "rejected"
+    assert stock.effects(review) == []
+
+
+def test_a_card_shows_the_subagent_what_the_tool_says_and_a_diff(stock):
+    preview = Preview("Lines added: 1, removed: 1", diff="--- a\n+++ a\n@@ -1 +1 @@\n-<b>old\n+new")
+    action = Action(
+        "edit", {"n": 1}, ("approve",), "", preview, None, "Edits.", {"destructiveHint": True}
+    )
+    asked = Review("", "", "", None, "actions", (action,), agent="coder", agent_task="Fix it")
+
+    app = App(paused(stock, "question", {"ask": own.write(asked, "1")}))
+
+    assert "Subagent coder Its task Fix it" in app.text
+    assert "Edits. It says that it may delete or overwrite." in app.text
+    assert "@@ -1 +1 @@ <b>old new" in app.text

@@ -194,3 +194,20 @@ def test_it_does_not_start_open_to_the_network(tmp_path):
     wide = stack.cli(*nowhere, stack.free_port(), "--host", "0.0.0.0", cwd=tmp_path)
 
     assert (wide.returncode, "signoff user add" in wide.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_with_its_server_down_it_says_so_and_keeps_that_address_to_itself(tmp_path, stock):
+    with contextlib.ExitStack() as server:
+        between = server.enter_context(proxy.before(stock.url))
+        with stack.gateway(tmp_path, between.url) as running, stack.http(running.url) as client:
+            server.close()
+            replies = [client.get("/ok"), client.post("/threads/search", json={})]
+    again = stack.cli(
+        "gateway", "--upstream", between.url, "--port", stack.free_port(), cwd=tmp_path
+    )
+
+    for each in replies:
+        assert (each.status_code, "The gateway is up" in each.text) == (502, True)
+        assert between.url not in each.text
+    assert "Start it first, or check --upstream" in " ".join(again.stderr.split())

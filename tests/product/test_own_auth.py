@@ -6,7 +6,7 @@ import pytest
 from langgraph_sdk.errors import NotFoundError
 
 from signoff import Approve, Edit, Invalid, Refused, Reject
-from signoff.server.masking import MASK
+from signoff.reviews.masking import MASK
 from tests.guard import test_ways_round as ways
 from tests.product.conftest import TWO_OF_FINANCE
 from tests.product.their_auth import USERS
@@ -52,6 +52,13 @@ async def test_the_file_adds_roles_to_an_identity_and_an_edit_needs_no_handler(t
     await desks["frank"].decide(review, Edit(n=2))
 
     assert team.effects(review) == [("act", {"n": 2})]
+
+
+async def test_a_misspelt_tenant_gives_nobody_a_role(team, desks):
+    team.configure('tenant = "orgid"\n[users.frank]\nroles = ["finance"]\n', roles={})
+
+    assert [(await desks[name].policy()).you.roles for name in ("frank", "admin")] == [(), ()]
+    assert "signed in with no orgid" in (team.folder / ".signoff/logs/server.log").read_text()
 
 
 async def test_its_handlers_stay_in_force(team, desks, sdks):

@@ -50,7 +50,7 @@ TENANTS = {
     f'tenant = "org"\n{OF_ACME}': "no user has org",
     f'{OF_ACME}tenant = "org_id"': "belongs at the top",
     f'tenant = "org_id"\n{OF_ACME}[[rule]]\nnotify = "json://localhost"': "every tenant's",
-    f'tenant = "org_id"\n{OF_ACME}[[rule]]\nwhen = "attributes.org == \'a\'"': "and not org",
+    f'tenant = "org_id"\n{OF_ACME}[[rule]]\nwhen = "attributes.org == \'a\'"': "no user has org.",
 }
 
 

@@ -38,7 +38,9 @@ class Failure:
 
 
 class Model:
-    def __init__(self):
+    def __init__(self, *, stores=False):
+        """With `stores`, it still has the reasoning of its earlier replies."""
+        self.stores = stores
         self.script()
 
     def script(self, *turns):
@@ -68,7 +70,7 @@ class Model:
         if given not in (KEY, f"Bearer {KEY}"):
             return Failure(401, f"Incorrect API key provided: {given}")
         rules = _responses_quirk if request.path.endswith("/responses") else _chat_quirk
-        if quirk := rules(request.body):
+        if (quirk := rules(request.body)) and not (self.stores and "not stored" in quirk):
             return Failure(400, quirk)
         unanswered = set()
         for message in [*_messages(request.body), {"role": "end"}]:

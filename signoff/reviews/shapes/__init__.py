@@ -8,6 +8,7 @@ from signoff.reviews.shapes.answering import (
     frame_of,
     interrupt_of,
     refusal,
+    rests_on_middleware,
     state_changes,
 )
 from signoff.reviews.shapes.reading import (
@@ -38,6 +39,7 @@ __all__ = [
     "read_failure",
     "read_interrupt",
     "refusal",
+    "rests_on_middleware",
     "state_changes",
     "unreadable",
 ]

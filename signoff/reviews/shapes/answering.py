@@ -7,7 +7,7 @@ from typing import Any
 from signoff.errors import Invalid
 from signoff.reviews import gates, state_edits
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Approve, Close, Decision, Edit, Reject, Respond, identical
+from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import WHOLE, Frame
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import (
@@ -35,7 +35,7 @@ def interrupt_of(review: Review, frames: Sequence[Frame]) -> Json:
 
 def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
     frame = frame_of(review, frames)
-    if any(isinstance(decision, Close) for decision in decisions):
+    if any(isinstance(decision, Reject) and decision.stop for decision in decisions):
         return Plan("end")
     if review.only_rejection and {decision.type for decision in decisions} != {"reject"}:
         raise Invalid(review.warnings[0] if review.warnings else str(review.error))
@@ -79,7 +79,7 @@ def ends_run(review: Review, frames: Sequence[Frame]) -> bool:
     interrupt, frame = interrupt_of(review, frames), frame_of(review, frames)
     # To hear the rejection, a step that has failed or was forked would have to begin again.
     begins_again = frame.on_server and (review.error or not frame.on_server.interrupts)
-    unsafe = review.only_rejection or begins_again or gates.is_middleware(interrupt, review.shape)
+    unsafe = review.only_rejection or begins_again or _may_not_hear(review, interrupt)
     return bool(unsafe) and not gates.calls_of(interrupt, frame)
 
 
@@ -93,11 +93,19 @@ def refusal(
         return None
     interrupt = interrupt_of(review, frames)
     in_reach = gates.calls_of(interrupt, frame_of(review, frames))
-    return (
-        gates.OUT_OF_REACH
-        if gates.is_middleware(interrupt, review.shape) and not in_reach
-        else None
-    )
+    return gates.OUT_OF_REACH if _may_not_hear(review, interrupt) and not in_reach else None
+
+
+def _may_not_hear(review: Review, interrupt: Json) -> bool:
+    """The stock gate may run a call without reading its answer. `Signoff()` always looks first."""
+    return gates.is_middleware(interrupt, review.shape) and not review.call_key
+
+
+def rests_on_middleware(review: Review, frames: Sequence[Frame], choice: Choice) -> bool:
+    """Whether only `Signoff()` would keep the call from running as it was proposed."""
+    if not review.call_key or all(isinstance(each, Approve) for each in choice.decisions):
+        return False
+    return answer(review, frames, choice.decisions).then == "resume"
 
 
 def state_changes(review: Review, frames: Sequence[Frame], choice: Choice) -> Json:

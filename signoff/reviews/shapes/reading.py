@@ -15,7 +15,7 @@ from signoff.reviews.review import (
     digest,
     review_id,
 )
-from signoff.reviews.shapes import breakpoint, inbox, per_call, question
+from signoff.reviews.shapes import breakpoint, inbox, own, per_call, question
 from signoff.reviews.shapes.batched import Batched
 
 # In a thread's metadata. The first changes with an edit or a repair that leaves an interrupt as it
@@ -36,6 +36,7 @@ class Shape(Protocol):
 
 # A question fits every interrupt, so it comes last.
 SHAPES: dict[str, Shape] = {
+    "own": own,
     "batched": Batched(camel=False),
     "camel": Batched(camel=True),
     "per_call": per_call,
@@ -81,7 +82,9 @@ def read_interrupt(
         id=id_of(place.thread_id, interrupt, metadata),
         **vars(place),
         kind="actions" if actions else "question",
-        actions=tuple(replace(a, preview=preview.find(previews, a.name, a.args)) for a in actions),
+        actions=tuple(
+            replace(a, preview=a.preview or preview.find(previews, a.name, a.args)) for a in actions
+        ),
         value=None if actions else interrupt["value"],
         schema=None if actions or not isinstance(schema, dict) else schema,
         error=interrupt.get("error"),
@@ -89,6 +92,7 @@ def read_interrupt(
         interrupt_id=interrupt["id"],
         node=interrupt.get("node", ""),
         warnings=tuple(interrupt.get("warnings", ())),
+        **own.circumstances(interrupt) if name == "own" else {},
     )
     return _unless_altered(review, altered)
 

@@ -21,7 +21,11 @@ _TABLES = {
         "type at thread_id review_id entry:number content salt digest hash",
         "entry",
     ),
-    "reviews": ("id", "origin thread_id since review outcome entry:number results", "thread_id"),
+    "reviews": (
+        "id",
+        "origin thread_id since review outcome entry:number results approved",
+        "thread_id",
+    ),
     "queue": (
         "position:number",
         "id origin key thread_id graph tools entry text labels deadline:time due:time policy",
@@ -30,7 +34,7 @@ _TABLES = {
     "votes": ("origin", "thread_id ballot", "thread_id"),
     "threads": (
         "thread_id",
-        "version status graph trouble doubt troubled:time change:number decided:number "
+        "version status graph trouble doubt alarm troubled:time change:number decided:number "
         "delivered:number changed_at:time",
         "version status troubled change",
     ),
@@ -38,6 +42,7 @@ _TABLES = {
     "shown": ("thread_id name mark", "", ""),
     "deliveries": ("thread_id", "id holder until:time plan step progress:bytes", ""),
     "runs": ("run_id", "thread_id awaited", ""),
+    "calls": ("thread_id key", "state entry:number", ""),
     "outbox": ("address mark", "origin due:time notice", "origin due"),
     "replies": ("key", "request entry:number result at:time", ""),
     "leases": ("name", "holder until:time", ""),

@@ -1,0 +1,25 @@
+"""How far each call under `Signoff()` has got. What was decided of it is on the trail."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from signoff.ledger.database import Transaction
+from signoff.ledger.schema import calls
+
+State = Literal["waiting", "decided", "skipped", "started", "paused", "ran", "failed"]
+"""A call that has started is "paused" while its tool asks something, and is entered again."""
+
+
+@dataclass(frozen=True)
+class Known:
+    state: State
+    entry: int | None = None
+
+
+def get(tx: Transaction, thread_id: str, key: str) -> Known | None:
+    row = tx.find(calls, thread_id=thread_id, key=key)
+    return Known(row.state, row.entry) if row else None
+
+
+def put(tx: Transaction, thread_id: str, key: str, known: Known) -> None:
+    tx.put(calls, thread_id=thread_id, key=key, **vars(known))

@@ -1,0 +1,120 @@
+"""`@once`, for a function that a node calls itself. LangGraph runs a node again at each resume."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import json
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
+
+from cachetools import LRUCache
+from langchain.tools import ToolException, ToolRuntime
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt
+from langgraph.runtime import ExecutionInfo, get_runtime
+from pydantic import TypeAdapter
+
+from signoff.middleware.records import FORMAT, namespace, to_json
+from signoff.reviews.messages import HELD, UNKNOWN
+from signoff.reviews.review import digest
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_SUPPLIED = ("config", "callbacks", "run_manager")  # by LangChain, and anew for each run
+_counting = threading.Lock()
+_counts: LRUCache[int, tuple[ExecutionInfo, Counter[str]]] = LRUCache(10_000)
+
+
+def once(function: Callable[P, T]) -> Callable[P, T]:
+    """When its step is run again, a call gives its recorded result. Put it under `@tool`.
+
+    A later step may make the same call anew. One that never finished raises `ToolException`.
+    """
+
+    @functools.wraps(function)
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        call = _Call(function, args, kwargs)
+        if call.has_begun():
+            return cast(T, call.result())
+        try:
+            return call.ended(function(*args, **kwargs))
+        except GraphInterrupt:  # it has paused, and is meant to be entered again
+            call.forget()
+            raise
+
+    @functools.wraps(function)
+    async def waiting(*args: P.args, **kwargs: P.kwargs) -> Any:
+        call = _Call(function, args, kwargs)
+        if await asyncio.to_thread(call.has_begun):
+            return call.result()
+        try:
+            result = await function(*args, **kwargs)  # type: ignore[misc]
+        except GraphInterrupt:
+            await asyncio.to_thread(call.forget)
+            raise
+        return await asyncio.to_thread(call.ended, result)
+
+    return cast(Callable[P, T], waiting) if inspect.iscoroutinefunction(function) else blocking
+
+
+class _Call:
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        runtime = get_runtime()
+        if runtime.store is None or runtime.execution_info is None:
+            raise ValueError("@once needs a store. A server gives one; elsewhere, pass store=.")
+        self._function, self._store, step = function, runtime.store, runtime.execution_info
+        given = inspect.signature(function).bind(*args, **kwargs).arguments.items()
+        own = {k: v for k, v in given if k not in _SUPPLIED and not isinstance(v, ToolRuntime)}
+        node = re.sub(r":[^|]*", "", step.checkpoint_ns)
+        name = digest([node, function.__qualname__, json.loads(to_json(own))])
+        name += f" {_number_in(step, name)}"
+        self._keys = f"{step.task_id} {name}", f"latest {name}"
+        self._held = bool(get_config().get("metadata", {}).get(HELD))
+        self._record: dict[str, Any] = {"format": FORMAT, "finished": False, "result": None}
+
+    def has_begun(self) -> bool:
+        """If it has not, it is on record as begun now.
+
+        After a repair or a saved edit, Signoff begins the same step again under another id.
+        """
+        found = (self._store.get(namespace(), key) for key in self._keys[: 1 + self._held])
+        earlier = next(filter(None, found), None)
+        self._record = earlier.value if earlier else self._record
+        if not earlier or self._held:
+            self._save()
+        return bool(earlier)
+
+    def result(self) -> Any:
+        if not self._record["finished"]:
+            raise ToolException(f"{self._function.__name__}: {UNKNOWN}")
+        plain = json.loads(self._record["result"])
+        with contextlib.suppress(Exception):  # no type is given, or it is not JSON's to hold
+            return TypeAdapter(get_type_hints(self._function)["return"]).validate_python(plain)
+        return plain
+
+    def ended(self, result: T) -> T:
+        with contextlib.suppress(Exception):  # it has run, and its caller must hear of that
+            self._record = self._record | {"finished": True, "result": to_json(result)}
+            self._save()
+        return result
+
+    def forget(self) -> None:
+        for key in self._keys:
+            self._store.delete(namespace(), key)
+
+    def _save(self) -> None:
+        for key in self._keys:
+            self._store.put(namespace(), key, self._record, index=False, ttl=None)
+
+
+def _number_in(step: ExecutionInfo, name: str) -> int:
+    """Which of the very same calls this is, in this entry of the step."""
+    with _counting:
+        counts = _counts.setdefault(id(step), (step, Counter()))[1]
+        counts[name] += 1
+        return counts[name]

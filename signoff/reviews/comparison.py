@@ -1,0 +1,88 @@
+"""Comparing what ran with what was decided."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from signoff.reviews.decisions import identical
+from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.messages import Call, Message
+from signoff.text import as_text, one_line
+
+Kind = Literal["differs", "cut off", "failed", "unseen", "pending", "as decided"]
+"""The worst first."""
+
+_RUNS = ("approve", "edit")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of one action."""
+
+    kind: Kind
+    words: str = ""
+    ran: Call | None = None
+    """With "differs": what should not have."""
+
+
+def worst(findings: Sequence[Finding]) -> Finding:
+    return min([*findings, Finding("as decided")], key=lambda each: get_args(Kind).index(each.kind))
+
+
+def of_results(
+    decided: DecidedAction, results: Sequence[Message], *, still_open: bool, by_graph: bool
+) -> Finding:
+    """`results` are the messages that answer its call. `by_graph` says that the graph's own code
+    read the decision, and writes an ordinary result whatever that was."""
+    name, to_run = decided.name, decided.outcome in _RUNS
+    if any(each.unknown for each in results):
+        return Finding("cut off", f"the outcome of the call to {name} is unknown")
+    if not results:
+        return pending(name) if still_open else unseen(name)
+    for result in (each for each in results if each.status in ("ok", "failed")):
+        assert result.call
+        same = to_run and identical([result.call.name, result.call.args], [name, decided.approved])
+        if by_graph and not same:
+            return unseen(name)
+        if not same:
+            agreed = "other arguments were approved" if to_run else "it was not approved"
+            words = f"{result.call.name} ran with {_brief(result.call)}, although {agreed}"
+            return Finding("differs", words, result.call)
+        if result.status == "failed":
+            return Finding("failed", f"error: {name} failed: {one_line(result.text, 500)}")
+    return Finding("as decided")
+
+
+def pending(name: str) -> Finding:
+    return Finding("pending", f"the run has paused again, before the end of {name}")
+
+
+def unseen(name: str) -> Finding:
+    return Finding("unseen", f"unknown: what came of {name} cannot be seen")
+
+
+def ran_in_last_task(messages: Sequence[Message]) -> list[Call]:
+    start = max((n for n, each in enumerate(messages) if each.role == "user"), default=0)
+    return [each.call for each in messages[start:] if each.call and each.status == "ok"]
+
+
+def undecided(ran: Sequence[Call], entries: Sequence[Event]) -> Iterator[Call]:
+    """Those of the calls that no entry accounts for. An action accounts for one at most."""
+    actions = [action for entry in entries for action in entry.actions]
+    known = {action.call_id for action in actions}
+    left = [action for action in actions if not action.call_id]
+
+    def take(call: Call, *, exactly: bool) -> bool:
+        for n, action in enumerate(left):
+            same = any(identical(call.args, each) for each in (action.proposed, action.approved))
+            if action.name == call.name and (same or not exactly):
+                return bool(left.pop(n))
+        return False
+
+    # A graph may show a reviewer other arguments than the call's.
+    inexact = [call for call in ran if call.id not in known and not take(call, exactly=True)]
+    return (call for call in inexact if not take(call, exactly=False))
+
+
+def _brief(call: Call) -> str:
+    return one_line(as_text(call.args), 200)

@@ -1,0 +1,65 @@
+"""What `Signoff()` asks about a tool call, and what it is told."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from signoff.reviews import Action, Call, Preview, Reject, Respond, Review, conversation
+from signoff.reviews.decisions import Cause, identical
+from signoff.reviews.events import DecidedAction
+from signoff.reviews.review import Json
+
+Ending = Literal["paused", "ran", "failed"]
+_CAUSES: dict[str, Cause] = {"withdrawal": "withdrawal", "expiry": "expiry", "denial": "denial"}
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """A call that is about to run."""
+
+    thread_id: str
+    run_id: str
+    key: str
+    """The same each time that this call is entered, and for no other in its thread."""
+    call: Call
+    preview: Preview | None = None
+    agent: str = ""
+    context: Json = field(default_factory=dict)
+    held: bool = False
+    """Whether its run is only to raise the pauses again."""
+
+    def as_review(self, graph: str) -> Review:
+        """For the rules to be asked about."""
+        action = Action(self.call.name, self.call.args, ("approve",), preview=self.preview)
+        place = "", self.thread_id, graph, datetime.now(UTC)
+        return Review(*place, "actions", (action,), agent=self.agent, context=self.context)
+
+
+@dataclass(frozen=True)
+class Permit:
+    verdict: Literal["run", "pause", "skip", "replay", "unguarded"]
+    """"replay" is for a call that has begun before. "unguarded" leaves it to the middleware."""
+    has_paused: bool = False
+    args: Json = field(default_factory=dict)
+    """With "run": the only ones with which it may."""
+    proposed: Json = field(default_factory=dict)
+    preview: Preview | None = None
+    """The last two are as a person saw them."""
+    result: Json = field(default_factory=dict)
+    """With "skip": the message in its place."""
+
+
+def permit_for(call: Call, decided: DecidedAction, preview: Preview | None) -> Permit:
+    """By what was decided of a call that paused."""
+    if decided.outcome == "respond":
+        return skipping(call, Respond(decided.approved), has_paused=True)
+    if decided.outcome not in ("approve", "edit"):
+        rejection = Reject(decided.reason, cause=_CAUSES.get(decided.outcome, "rejection"))
+        return skipping(call, rejection, has_paused=True)
+    if not any(identical(call.args, each) for each in (decided.proposed, decided.approved)):
+        return Permit("pause")
+    return Permit("run", True, decided.approved, decided.proposed, preview)
+
+
+def skipping(call: Call, why: Reject | Respond, *, has_paused: bool = False) -> Permit:
+    return Permit("skip", has_paused, result=conversation.result_for(call, why))

@@ -1,0 +1,110 @@
+"""What the rules make of an example, and why: for `signoff check`, and for a project's tests."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from signoff.errors import Invalid
+from signoff.reviews import Action, Preview, Review
+from signoff.reviews.masking import masked
+from signoff.rules import conditions
+from signoff.rules.policy import Policy
+from signoff.rules.rule import Rule, misfit
+from signoff.rules.standing import Standing
+from signoff.text import folded
+
+
+@dataclass(frozen=True)
+class Example:
+    tool: str = ""
+    args: Mapping[str, Any] = field(default_factory=dict)
+    graph: str = ""
+    node: str = ""
+    """For a breakpoint or a question."""
+    preview: Preview | None = None
+    requester: str = ""
+    agent: str = ""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Besides those that the file gives the requester."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    approvals: int
+    """How many people must approve. 0 where nobody is asked."""
+    roles: tuple[str, ...]
+    denied: str
+    """The reason, if a rule denies it."""
+    rules: tuple[str, ...]
+    passed_over: tuple[str, ...]
+    """For each earlier rule, why it does not match."""
+
+    @property
+    def allowed(self) -> bool:
+        """Whether it runs with nobody asked."""
+        return not (self.approvals or self.denied)
+
+
+def ruling(policy: Policy, example: Example) -> Ruling:
+    """Raises `Invalid` if a condition cannot be worked out."""
+    standing = policy.standing(_review(policy, example))
+    if any(need.error for need in standing.needs):
+        raise Invalid(standing.words)
+    denial = standing.denials.get(0)
+    asking = [] if denial else [need.rule for need in standing.needs if need.rule.approvals]
+    return Ruling(
+        approvals=max((rule.approvals for rule in asking), default=0),
+        roles=tuple(dict.fromkeys(role for rule in asking for role in rule.roles)),
+        denied=denial.deny if denial else "",
+        rules=standing.rules,
+        passed_over=tuple(_passed_over(policy, standing, example)),
+    )
+
+
+def _review(policy: Policy, example: Example) -> Review:
+    if not example.graph and any(rule.graph for rule in policy.rules):
+        raise Invalid("Some rules are for one graph, so the example needs its graph.")
+    action = Action(example.tool, dict(example.args), ("approve",), preview=example.preview)
+    attributes = {**policy.person(example.requester).attributes, **example.attributes}
+    return Review(
+        *("", "", example.graph, datetime.now(UTC)),
+        kind="breakpoint" if example.node else "actions",
+        actions=(action,) if example.tool else (),
+        next=(example.node,) if example.node else (),
+        requesters=(folded(example.requester),),
+        agent=example.agent,
+        attributes={name: str(value) for name, value in attributes.items()},
+        tenant=str(attributes.get(policy.tenant, "")),
+        context=masked(dict(example.context), in_settings=True),
+        metadata=masked(dict(example.metadata), in_settings=True),
+    )
+
+
+def _passed_over(policy: Policy, standing: Standing, example: Example) -> Iterator[str]:
+    review, governing = standing.review, [need.rule for need in standing.needs]
+    subject = policy.subject(review)
+    subject = replace(subject, action=next(iter(review.actions), None), node=example.node)
+    last = max(rule.number or len(policy.rules) for rule in governing)
+    for rule in (each for each in policy.rules[:last] if each not in governing):
+        if key := misfit(rule, subject):
+            given = repr(getattr(example, key)) if getattr(example, key) else "none"
+            yield f"{rule.label} is for the {key} {getattr(rule, key)}, and this has {given}."
+        else:
+            facts = {"args": example.args, "requester": subject.requester, **subject.facts}
+            facts["preview"] = conditions.facts_of(example.preview)
+            yield f"{rule.label} needs {rule.when}, which does not hold{_values(rule, facts)}."
+
+
+def _values(rule: Rule, facts: Mapping[str, Any]) -> str:
+    """Those that its condition names."""
+    told = []
+    for name, given in facts.items():
+        if isinstance(given, Mapping):
+            for key in sorted(conditions.keys_in(rule.when, name)):
+                told.append(f"{name}.{key} is {repr(given[key]) if key in given else 'missing'}")
+        elif conditions.uses(rule.when, name):
+            told.append(f"{name} is {given!r}")
+    return f": {', '.join(told)}" if told else ""

@@ -1,0 +1,114 @@
+"""Answering `Signoff()` about a tool call. Whatever may run is on the trail first."""
+
+from dataclasses import replace
+
+from signoff.errors import Invalid
+from signoff.ledger import calls, reviews, trail
+from signoff.ledger.calls import Known
+from signoff.ledger.database import Transaction
+from signoff.reviews import Preview, Reject, Review, ballots, wire
+from signoff.reviews.decisions import identical
+from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.notes import Notes
+from signoff.reviews.review import Json
+from signoff.rules import Policy, Standing
+from signoff.rules.calls import Ending, Permit, Proposed, permit_for, skipping
+from signoff.runtime import runs
+from signoff.runtime.rows import row_of
+from signoff.service import policies
+from signoff.service.context import Service
+from signoff.service.tasks import with_task
+
+_STATES: dict[str, calls.State] = {"run": "started", "skip": "skipped"}
+
+
+async def ask(service: Service, proposed: Proposed, *, in_process: bool = False) -> Permit:
+    policy = await policies.follow(service)
+    if not policy or policy.stands_aside:
+        return Permit("unguarded")
+    metadata, task = await _asked_by(service, proposed, policy)
+    review = task.on(proposed.as_review(str(metadata.get("graph_id", ""))), ())
+    if in_process and service.alone:
+        service.graphs_asking.add(review.graph)
+    standing = replace(policy, people=()).standing(ballots.attach(review, metadata))
+    return await service.ledger.write(_enter, proposed, standing)
+
+
+async def end(service: Service, thread_id: str, key: str, ending: Ending) -> None:
+    def note(tx: Transaction) -> None:
+        known = calls.get(tx, thread_id, key)
+        if not known or known.state != "started":
+            raise Invalid("That call has not been started, or has ended already.")
+        calls.put(tx, thread_id, key, replace(known, state=ending))
+
+    await service.ledger.write(note)
+
+
+async def _asked_by(service: Service, proposed: Proposed, policy: Policy) -> tuple[Json, Notes]:
+    """From the server: what a graph finds in its configuration, its caller may have put there."""
+    run = proposed.thread_id, proposed.run_id, policy.reads_runs
+    if not (known := service.runs_asking.get(run)):
+        metadata, task = (await row_of(service.client, proposed.thread_id))["metadata"], Notes()
+        if policy.reads_runs:
+            task = with_task(task, await runs.all_of(service.client, proposed.thread_id), metadata)
+        known = service.runs_asking[run] = metadata, task
+    return known
+
+
+def _enter(tx: Transaction, proposed: Proposed, standing: Standing) -> Permit:
+    """A decision on the call comes first, whatever the rules say by now."""
+    where = proposed.thread_id, proposed.key
+    known = calls.get(tx, *where)
+    permit = known and _by_record(tx, proposed, known)
+    if not (known and permit):
+        permit, known = _by_rule(tx, proposed, standing)
+    calls.put(tx, *where, replace(known, state=_STATES.get(permit.verdict, known.state)))
+    return permit
+
+
+def _by_record(tx: Transaction, proposed: Proposed, known: Known) -> Permit | None:
+    """None for a call that has never paused, and that comes with other arguments now."""
+    entry = trail.get(tx, known.entry) if known.entry else None
+    if not entry or (known.state == "decided" and not _stands(entry)):
+        return Permit("pause")
+    decided, has_paused = entry.actions[0], bool(entry.review_id)
+    if not (has_paused or identical(decided.proposed, proposed.call.args)):
+        return None
+    if has_paused and proposed.held and known.state == "decided":
+        return Permit("pause")  # the run that answers it comes next
+    permit = permit_for(proposed.call, decided, _preview_of(tx, entry))
+    if permit.verdict == "run" and known.state not in ("decided", "paused"):
+        permit = Permit("replay")
+    return replace(permit, has_paused=has_paused)
+
+
+def _stands(entry: Event) -> bool:
+    """A decision whose delivery failed leaves its review waiting."""
+    going = entry.outcome == "admitted" and not entry.unknown
+    return bool(entry.actions) and (going or entry.outcome == "applied")
+
+
+def _preview_of(tx: Transaction, entry: Event) -> Preview | None:
+    row = reviews.get(tx, entry.review_id) if entry.review_id else None
+    return ballots.of(wire.loads(Review, row.review)).original.actions[0].preview if row else None
+
+
+def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[Permit, Known]:
+    call, review, denial = proposed.call, standing.review, standing.denials.get(0)
+    if not (denial or standing.met):
+        return Permit("pause"), Known("waiting")
+    action = DecidedAction(call.name, "approve", call.args, call.args, outcome="approve")
+    rules = [denial] if denial else [need.rule for need in standing.needs]
+    entry = Event("standing approval", "applied", rules[0].label, False, proposed.thread_id)
+    permit = Permit("run", args=call.args, proposed=call.args, preview=proposed.preview)
+    if denial:
+        action = DecidedAction(call.name, "reject", call.args, None, denial.deny, outcome="denial")
+        entry = replace(entry, kind="denial")
+        permit = skipping(call, Reject(denial.deny, cause="denial"))
+    entry = replace(
+        entry.on(review.graph, review.requesters).labelled(review.profiles),
+        actions=(replace(action, call_id=call.id),),
+        rules=tuple(rule.summary for rule in rules),
+        agent=proposed.agent,
+    )
+    return permit, Known("decided", trail.add(tx, entry, "" if denial else "call.allowed"))
