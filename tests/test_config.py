@@ -74,7 +74,7 @@ MISTAKES = {
     '[[rule]]\ngraph = "ofice"': "no graph 'ofice'. Did you mean office?",
     "[[rule]]\nexpires = 4": "with its unit",
     '[[rule]]\nexpires = "4 months"': "with its unit",
-    '[[rule]]\nwhen = "arg.n > 1"': "It can use args, preview, requester and attributes",
+    '[[rule]]\nwhen = "arg.n > 1"': "It can use args, preview, requester, attributes",
     '[[rule]]\nwhen = "args.n > 1 and args.m"': "Write &&",
     '[[rule]]\nwhen = "args.n ＞ 1"': "half-width",
     '[[rule]]\nwhen = "preview.row > 1"': "Did you mean rows?",
@@ -302,7 +302,7 @@ CIRCUMSTANCES = """
 [users.a]
 attributes = { team = "ops" }
 [[rule]]
-when = "context.env == 'live' && metadata['shop'] == 'n' && attributes.team == 'ops' && agent == 'x'"
+when = "context.env == 'live' && metadata['shop'] == 'n' && attributes.team == 'ops' && agent=='x'"
 deny = "Not there."
 """
 

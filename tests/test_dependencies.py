@@ -60,7 +60,8 @@ def test_every_package_that_the_product_imports_is_declared():
     imported = imported_by(PRODUCT)
 
     assert {"pillow", "langgraph-checkpoint"} <= imported
-    assert imported - names(NEEDED) == {"pydantic-core"}  # pydantic pins its own
+    # pydantic pins its own. The others are imported only for a project that uses them.
+    assert imported - names(NEEDED) == {"pydantic-core", "deepagents", "pytest"}
 
 
 def test_every_range_begins_at_its_pin():
