@@ -16,6 +16,18 @@ from tests.test_docs import examples
 
 sys.modules.setdefault("theirs", tests.foreign.graphs)  # its name in a project
 GRAPHS = ("gated", "gated_by_hand", "deep", "booking")
+RULES = """
+[[rule]]
+tool = "act"
+when = "args.n == 666"
+deny = "Never that."
+[[rule]]
+tool = "free"
+approvals = 0
+[[rule]]
+tool = "task"
+approvals = 0
+"""
 
 
 def example(folder):

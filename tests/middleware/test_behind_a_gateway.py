@@ -7,7 +7,8 @@ import pytest
 from langgraph_sdk import get_client
 
 from signoff import Approve, Edit, Invalid, Reject
-from tests.middleware.test_in_a_server import RULES, YES, acts, until
+from tests.middleware.conftest import RULES
+from tests.middleware.test_in_a_server import YES, acts, until
 from tests.support import foreign, stack
 from tests.support.foreign import script
 from tests.support.talk import ask, waiting

@@ -29,22 +29,11 @@ from signoff.middleware import Preview, Previews, Signoff, describe, file_previe
 from signoff.reviews import shapes
 from tests.foreign.graphs import Scripted, act, effect
 from tests.middleware import graphs
+from tests.middleware.conftest import RULES
 from tests.support.foreign import Foreign, script
 from tests.support.talk import user
 
 YES, NO = {"type": "approve"}, {"type": "reject", "message": "no"}
-RULES = """
-[[rule]]
-tool = "act"
-when = "args.n == 666"
-deny = "Never that."
-[[rule]]
-tool = "free"
-approvals = 0
-[[rule]]
-tool = "task"
-approvals = 0
-"""
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from signoff import Approve, Edit, Invalid, Refused, Reject, Respond
-from tests.middleware.conftest import example
+from tests.middleware.conftest import RULES, example
 from tests.support import stack, web
 from tests.support.foreign import script
 from tests.support.model import KEY, Model, call
@@ -18,18 +18,6 @@ from tests.support.team import TWO_DBAS, reply
 from tests.test_docs import examples
 
 YES = {"decisions": [{"type": "approve"}]}
-RULES = """
-[[rule]]
-tool = "act"
-when = "args.n == 666"
-deny = "Never that."
-[[rule]]
-tool = "free"
-approvals = 0
-[[rule]]
-tool = "task"
-approvals = 0
-"""
 
 
 def acts(team, of):
