@@ -40,7 +40,7 @@ _GATES = {
     "condition": "pauses when its gate says so",
     "breakpoint": "pauses at a breakpoint",
     "none": "has no gate",
-    "unknown": "has no gate that can be seen",
+    "unknown": "is in a node built by hand, whose gate cannot be seen",
 }
 Part = Annotated[str, typer.Option(help="Of an example action.", show_default=False)]
 Values = Annotated[str, typer.Option(metavar="JSON", help="Of its run or its requester.")]
@@ -130,11 +130,9 @@ def _drift(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
             unless = "" if all(each.complete for each in graphs) else " that can be seen"
             yield f"{rule.label} names {rule.tool}, and the server has no such tool{unless}."
         for graph, name in named if rule.deny or rule.approvals else ():
-            if (gate := graph.gates[name]) in ("none", "unknown"):
-                yield (
-                    f"{rule.label} names {name}, which in {graph.graph} {_GATES[gate]}, and so "
-                    "may run unasked. Give the agent Signoff()."
-                )
+            if graph.gates[name] == "none":
+                lead = f"{rule.label} names {name}, which in {graph.graph}"
+                yield f"{lead} has no gate, and so may run unasked. Give the agent Signoff()."
 
 
 def _on_deploying(path: Path) -> Iterator[str]:

@@ -7,7 +7,7 @@ from signoff.ledger.database import Transaction
 from signoff.ledger.schema import calls
 
 State = Literal["waiting", "decided", "skipped", "started", "paused", "ran", "failed"]
-"""A call that has started is "paused" while its tool asks something, and is entered again."""
+"""A call that has started is "paused" while it may be entered again, as when its tool asks."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -55,8 +56,8 @@ class Signoff(Once):
         try:
             with passage.running() as checked:
                 result = handler(checked)
-        except GraphInterrupt:  # the tool has paused, and is meant to be entered again
-            passage.suspend()
+        except Exception as error:
+            passage.raised(error)
             raise
         return passage.end(result)
 
@@ -70,10 +71,10 @@ class Signoff(Once):
             try:
                 with passage.running() as checked:
                     result = await handler(checked)
-            except GraphInterrupt:
-                await _aside(passage.suspend)
+            except Exception as error:
+                await _aside(partial(passage.raised, error))
                 raise
-            return await _aside(lambda: passage.end(result))
+            return await _aside(partial(passage.end, result))
 
     def _passage(self, request: ToolCallRequest) -> Passage:
         store = request.runtime.store or self._spare_store

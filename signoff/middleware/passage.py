@@ -8,14 +8,23 @@ from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.store.base import BaseStore
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from pydantic_core import to_jsonable_python
 
 from signoff.middleware import permits, previews, subagents, tools
-from signoff.middleware.records import Record, Result, failure, message_for, turn_id
+from signoff.middleware.records import (
+    Record,
+    Result,
+    failure,
+    message_for,
+    namespace,
+    to_json,
+    turn_of,
+)
 from signoff.reviews import Call, Preview, Review
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import EDITED_CALLS
@@ -29,6 +38,7 @@ _CHANGED = (
     "This call did not run: what it acts on has changed since it was approved. Look at that again, "
     "and propose the call anew if it is still right."
 )
+_SAME_ID = "This call did not run: another of its turn has the same id. Make one at a time."
 _EDITED = "A reviewer edited this call. It ran with these arguments, and not with yours: {}\n\n"
 
 
@@ -51,6 +61,10 @@ class Passage:
         call = self._request.tool_call
         if why := subagents.refusal(self._name, call["args"], self._gated_subagents):
             return message_for(call, failure(why))
+        self._turn, calls = turn_of(self._request)
+        if [each["id"] for each in calls].count(call["id"]) > 1:
+            return message_for(call, failure(_SAME_ID))
+        self._keep_turn()
         self._proposed = self._proposal()
         self._permit, self._report = permits.obtain(
             self._proposed, self._pause, self._store, self.task_id
@@ -59,7 +73,7 @@ class Passage:
             return ToolMessage(**self._permit.result)
         self._call = call.copy()
         self._call["args"] = self._permit.args
-        self._record = Record(self._store, turn_id(self._request), self._call)
+        self._record = Record(self._store, self._turn, self._call)
         if self._permit.verdict == "replay":
             return self._record.closing() or message_for(call, failure(UNKNOWN))
         if earlier := self._record.begin():
@@ -86,13 +100,21 @@ class Passage:
             subagents.current.reset(asker)
             previews.approved.reset(seen)
 
-    def suspend(self) -> None:
-        self._record.forget()
-        self._report("paused")
+    def raised(self, error: Exception) -> None:
+        """A tool that pauses is entered again. One that fails may be, if a rule allowed it."""
+        if isinstance(error, ParentCommand):  # it has handed over to another agent
+            self._keep(message_for(self._call, {"content": "This call ran."}))
+        elif isinstance(error, GraphBubbleUp) or not self._permit.has_paused:
+            self._record.forget()
+            self._report("paused")
+        else:  # its words might hold a secret
+            self._keep(
+                message_for(self._call, failure(f"It raised {type(error).__name__}. {UNKNOWN}"))
+            )
 
     def end(self, result: Result) -> Result:
-        if self._was_edited and isinstance(result, ToolMessage):
-            result = _with_notice(result, self._permit.args)
+        if self._was_edited:
+            result = _with_notice(result, self._call)
         return self._keep(result)
 
     def _keep(self, result: Result) -> Result:
@@ -105,6 +127,17 @@ class Passage:
     def _was_edited(self) -> bool:
         return not identical(self._permit.args, self._permit.proposed)
 
+    def _keep_turn(self) -> None:
+        """A node that builds the message itself gives it a new id each time that it is entered."""
+        path = get_config().get("metadata", {}).get("langgraph_path", ())
+        if path and "push" in str(path[0]):  # it was sent, as `create_agent` sends each call
+            return
+        place = namespace(), f"turn {self.task_id} {digest(to_json(self._request.tool_call))}"
+        if first := self._store.get(*place):
+            self._turn = first.value["id"]
+        else:
+            self._store.put(*place, {"id": self._turn}, index=False, ttl=None)
+
     def _proposal(self) -> Proposed:
         request, config = self._request, get_config()
         given, settings = request.tool_call, config["configurable"]
@@ -114,7 +147,7 @@ class Passage:
         return Proposed(
             thread_id=str(settings.get("thread_id") or ""),
             run_id=str(settings.get("run_id") or ""),
-            key=digest([settings.get("graph_id"), turn_id(request), call.id, call.name])[:32],
+            key=digest([settings.get("graph_id"), self._turn, call.id, call.name])[:32],
             call=call,
             preview=self._preview(call.args),
             agent=subagents.current.get()[0],
@@ -154,12 +187,20 @@ def _as_it_will_run(request: ToolCallRequest) -> ToolCallRequest:
     return request.override(tool_call=call, tool=tool) if tool else request.override(tool_call=call)
 
 
-def _with_notice(result: ToolMessage, args: Json) -> ToolMessage:
-    notice, content = _EDITED.format(json.dumps(args, ensure_ascii=False)), result.content
-    told = (
+def _with_notice(result: Any, call: ToolCall) -> Any:
+    """On the call's own message, which a command has among its updates."""
+    if isinstance(result, Command) and isinstance(result.update, dict):
+        if not isinstance(messages := result.update.get("messages"), list):
+            return result
+        told = [_with_notice(each, call) for each in messages]
+        return replace(result, update={**result.update, "messages": told})
+    if not (isinstance(result, ToolMessage) and result.tool_call_id == call["id"]):
+        return result
+    notice, content = _EDITED.format(json.dumps(call["args"], ensure_ascii=False)), result.content
+    whole = (
         notice + content
         if isinstance(content, str)
         else [{"type": "text", "text": notice}, *content]
     )
-    marks = {**result.additional_kwargs, "lc_data": {"args": args}}
-    return result.model_copy(update={"content": told, "additional_kwargs": marks})
+    marks = {**result.additional_kwargs, "lc_data": {"args": call["args"]}}
+    return result.model_copy(update={"content": whole, "additional_kwargs": marks})

@@ -27,7 +27,7 @@ class Record:
     def of(cls, request: ToolCallRequest) -> "Record":
         if request.runtime.store is None:
             raise ValueError("Once needs a store. A server gives one; elsewhere, pass store=.")
-        return cls(request.runtime.store, turn_id(request), request.tool_call)
+        return cls(request.runtime.store, turn_of(request)[0], request.tool_call)
 
     def begin(self) -> Result | None:
         """The result to give in place of running the call, if it has been started before."""
@@ -66,16 +66,16 @@ def namespace() -> tuple[str, ...]:
     return (*CALLS, str(get_config()["configurable"].get("thread_id")).replace(".", "_"))
 
 
-def turn_id(request: ToolCallRequest) -> str:
-    """Of the model's message that made the call. Some models give a call's id in every turn."""
+def turn_of(request: ToolCallRequest) -> tuple[str, list[ToolCall]]:
+    """The id and the calls of the model's last message. Some models use a call's id again."""
     state = request.state
     values = {"": state} if isinstance(state, list) else state
     values = values if isinstance(values, dict) else vars(values)
     lists = (each for each in [values.get("messages"), *values.values()] if isinstance(each, list))
     for messages in lists:
         for message in (each for each in reversed(messages) if isinstance(each, AIMessage)):
-            return message.id or str(len(messages))
-    return ""
+            return message.id or str(len(messages)), message.tool_calls
+    return "", []
 
 
 def failure(words: str) -> dict[str, Any]:

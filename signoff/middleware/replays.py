@@ -16,7 +16,9 @@ from langchain.tools import ToolException, ToolRuntime
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import ExecutionInfo, get_runtime
+from langgraph.store.base import Item
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from signoff.middleware.records import FORMAT, namespace, to_json
 from signoff.reviews.messages import HELD, UNKNOWN
@@ -71,9 +73,11 @@ class _Call:
         given = inspect.signature(function).bind(*args, **kwargs).arguments.items()
         own = {k: v for k, v in given if k not in _SUPPLIED and not isinstance(v, ToolRuntime)}
         node = re.sub(r":[^|]*", "", step.checkpoint_ns)
-        name = digest([node, function.__qualname__, json.loads(to_json(own))])
-        name += f" {_number_in(step, name)}"
-        self._keys = f"{step.task_id} {name}", f"latest {name}"
+        # An object, such as a connection, is made anew at each entry. Only its type tells.
+        plain = to_jsonable_python(own, bytes_mode="base64", fallback=lambda v: type(v).__name__)
+        names = digest([node, function.__qualname__, plain]), digest([node, function.__qualname__])
+        call, place = (f"{name} {_number_in(step, name)}" for name in names)
+        self._keys, self._places = ((f"{step.task_id} {n}", f"latest {n}") for n in (call, place))
         self._held = bool(get_config().get("metadata", {}).get(HELD))
         self._record: dict[str, Any] = {"format": FORMAT, "finished": False, "result": None}
 
@@ -82,12 +86,22 @@ class _Call:
 
         After a repair or a saved edit, Signoff begins the same step again under another id.
         """
-        found = (self._store.get(namespace(), key) for key in self._keys[: 1 + self._held])
-        earlier = next(filter(None, found), None)
+        earlier = self._find(self._keys)
+        if not earlier and self._find(self._places):
+            raise ToolException(
+                f"{self._function.__name__} ran when this step was first entered, and is given "
+                "other arguments now. It did not run again. Make them in an earlier step."
+            )
         self._record = earlier.value if earlier else self._record
         if not earlier or self._held:
             self._save()
+            for key in self._places:
+                self._store.put(namespace(), key, {"format": FORMAT}, index=False, ttl=None)
         return bool(earlier)
+
+    def _find(self, keys: tuple[str, str]) -> Item | None:
+        found = (self._store.get(namespace(), key) for key in keys[: 1 + self._held])
+        return next(filter(None, found), None)
 
     def result(self) -> Any:
         if not self._record["finished"]:
@@ -104,7 +118,7 @@ class _Call:
         return result
 
     def forget(self) -> None:
-        for key in self._keys:
+        for key in (*self._keys, *self._places):
             self._store.delete(namespace(), key)
 
     def _save(self) -> None:
@@ -113,7 +127,7 @@ class _Call:
 
 
 def _number_in(step: ExecutionInfo, name: str) -> int:
-    """Which of the very same calls this is, in this entry of the step."""
+    """Which call of that name this is, in this entry of the step."""
     with _counting:
         counts = _counts.setdefault(id(step), (step, Counter()))[1]
         counts[name] += 1

@@ -6,14 +6,17 @@ from signoff.reviews import conversation, gates
 from signoff.reviews.decisions import Reject
 from signoff.reviews.frames import Frame
 from signoff.reviews.review import Json
+from signoff.reviews.shapes import own
 
 
 def results_for(frame: Frame, rejections: Sequence[Reject]) -> list[Json]:
     """One for each open call. The last reason serves for the rest."""
     calls, _ = conversation.last_turn(frame.values.get("messages"))
     reasons, unbegun = [*rejections, *[rejections[-1]] * len(calls)], _has_not_begun(frame)
+    doubted = frame.begun or frame.may_have_run
+    asked = {i["value"]["tool_call_id"] for i in frame.interrupts if own.read(i) and not doubted}
     return [
-        conversation.result_for(call, reason, may_have_run=not unbegun)
+        conversation.result_for(call, reason, may_have_run=not (unbegun or call.id in asked))
         for call, reason in zip(calls, reasons, strict=False)
     ]
 

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.messages import Call, Message
+from signoff.reviews.review import digest
 from signoff.text import as_text, one_line
 
 Kind = Literal["differs", "cut off", "failed", "unseen", "pending", "as decided"]
@@ -27,6 +28,17 @@ class Finding:
 
 def worst(findings: Sequence[Finding]) -> Finding:
     return min([*findings, Finding("as decided")], key=lambda each: get_args(Kind).index(each.kind))
+
+
+def results_of(call_id: str, later: Sequence[Message]) -> list[Message]:
+    """Among the messages since the decision. A later turn may give another call the same id."""
+    results: list[Message] = []
+    for message in later:
+        if results and any(call.id == call_id for call in message.calls):
+            break
+        if message.call and message.call.id == call_id:
+            results.append(message)
+    return results
 
 
 def of_results(
@@ -53,6 +65,11 @@ def of_results(
     return Finding("as decided")
 
 
+def reported(name: str, *, failed: bool) -> Finding:
+    """By `Signoff()`, of an approved call that has ended."""
+    return Finding("failed", f"error: {name} failed") if failed else Finding("as decided")
+
+
 def pending(name: str) -> Finding:
     return Finding("pending", f"the run has paused again, before the end of {name}")
 
@@ -69,7 +86,7 @@ def ran_in_last_task(messages: Sequence[Message]) -> list[Call]:
 def undecided(ran: Sequence[Call], entries: Sequence[Event]) -> Iterator[Call]:
     """Those of the calls that no entry accounts for. An action accounts for one at most."""
     actions = [action for entry in entries for action in entry.actions]
-    known = {action.call_id for action in actions}
+    known = {(each.call_id, each.name, digest(each.proposed)) for each in actions if each.call_id}
     left = [action for action in actions if not action.call_id]
 
     def take(call: Call, *, exactly: bool) -> bool:
@@ -80,7 +97,8 @@ def undecided(ran: Sequence[Call], entries: Sequence[Event]) -> Iterator[Call]:
         return False
 
     # A graph may show a reviewer other arguments than the call's.
-    inexact = [call for call in ran if call.id not in known and not take(call, exactly=True)]
+    unknown = (call for call in ran if (call.id, call.name, digest(call.args)) not in known)
+    inexact = [call for call in unknown if not take(call, exactly=True)]
     return (call for call in inexact if not take(call, exactly=False))
 
 

@@ -10,6 +10,7 @@ from signoff.reviews.events import DecidedAction
 from signoff.reviews.review import Json
 
 Ending = Literal["paused", "ran", "failed"]
+""""paused" lets the call be entered again."""
 _CAUSES: dict[str, Cause] = {"withdrawal": "withdrawal", "expiry": "expiry", "denial": "denial"}
 
 

@@ -11,9 +11,9 @@ from signoff.reviews.events import Event
 from signoff.reviews.notes import Notes
 from signoff.rules import Policy, Rule, conditions
 from signoff.rules.rule import fits
-from signoff.runtime import runs
-from signoff.runtime.rows import Row, place_of
-from signoff.runtime.threads import read_thread
+from signoff.runtime import delivery, runs
+from signoff.runtime.rows import Row, place_of, version_of
+from signoff.runtime.threads import active
 from signoff.service import alarms
 from signoff.service.context import Service
 from signoff.service.tasks import with_task
@@ -27,11 +27,11 @@ async def check(service: Service, policy: Policy, row: Row) -> None:
     rules = [each for each in policy.rules if fits(each.graph, graph) and not each.node]
     if policy.stands_aside or not any(map(_holds_a_tool_back, rules)):
         return
-    ran = comparison.ran_in_last_task((await read_thread(service.client, thread_id)).said)
-    if not (ran := [call for call in ran if _can_be_judged(call, rules)]):
+    thread, rows = await delivery.read(service.client, thread_id, Notes())
+    if active(rows) or thread.version != version_of(row):  # its last run may be of another task
         return
-    rows = await runs.all_of(service.client, thread_id)
-    if task := runs.task_of(rows):
+    ran = [call for call in comparison.ran_in_last_task(thread.said) if _can_be_judged(call, rules)]
+    if ran and (task := runs.task_of(rows)):
         blank = Review("", thread_id, graph, datetime.now(UTC), "actions", ())
         blank = with_task(Notes(), rows, row["metadata"]).on(blank, ())
         begun = datetime.fromisoformat(task["created_at"])

@@ -6,7 +6,7 @@ from signoff.errors import Invalid
 from signoff.ledger import calls, reviews, trail
 from signoff.ledger.calls import Known
 from signoff.ledger.database import Transaction
-from signoff.reviews import Preview, Reject, Review, ballots, wire
+from signoff.reviews import Preview, Reject, Review, ballots, comparison, wire
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.notes import Notes
@@ -40,6 +40,11 @@ async def end(service: Service, thread_id: str, key: str, ending: Ending) -> Non
         if not known or known.state != "started":
             raise Invalid("That call has not been started, or has ended already.")
         calls.put(tx, thread_id, key, replace(known, state=ending))
+        entry = trail.get(tx, known.entry) if known.entry and ending != "paused" else None
+        if known.entry and entry and entry.result:  # its decision's run had paused before this end
+            found = comparison.reported(entry.actions[0].name, failed=ending == "failed")
+            kind = "run.failed" if found.words else "run.finished"
+            trail.amend(tx, known.entry, kind, result=found.words or "success", unknown=False)
 
     await service.ledger.write(note)
 

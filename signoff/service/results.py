@@ -13,6 +13,7 @@ from signoff.reviews import Message, Review, attribution, ballots, comparison, g
 from signoff.reviews.comparison import Finding
 from signoff.reviews.conversation import last_turn
 from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.messages import read_messages
 from signoff.rules import Policy
 from signoff.runtime import runs
 from signoff.runtime.threads import Thread, active, read_thread
@@ -29,6 +30,8 @@ class Awaited:
     """For each review, the ids of its own calls."""
     by_graph: bool = False
     """Whether the graph's own code reads the decision."""
+    after_within: str = ""
+    """The same as `after`, in the subgraph that paused."""
     entries: tuple[int, ...] = ()
 
 
@@ -43,7 +46,9 @@ class _Ending:
     open_calls: Collection[str] = ()
 
     def results_of(self, call_ids: Collection[str]) -> list[Message]:
-        return [message for message in self.said if message.call and message.call.id in call_ids]
+        return [
+            m for each in dict.fromkeys(call_ids) for m in comparison.results_of(each, self.said)
+        ]
 
 
 def awaited(thread: Thread, decided: Sequence[Review]) -> Awaited:
@@ -64,7 +69,10 @@ def awaited(thread: Thread, decided: Sequence[Review]) -> Awaited:
         return tuple(call.id for call in own)
 
     last = thread.messages[-1].id if thread.messages else ""
-    return Awaited(last, tuple(map(ids_of, decided)), any(map(gates.is_graphs_own, decided)))
+    frames = (shapes.frame_of(review, thread.frames) for review in decided[:1])
+    within = [m.id for frame in frames for m in read_messages(frame.values.get("messages"))[-1:]]
+    by_graph = any(map(gates.is_graphs_own, decided))
+    return Awaited(last, tuple(map(ids_of, decided)), by_graph, "".join(within))
 
 
 async def collect(service: Service, thread_ids: Collection[str] | None = None) -> None:
@@ -92,7 +100,8 @@ async def _ending(
     if not row:
         return _Ending("unknown: the server no longer has the run", unknown=True)
     ids = [message.id for message in thread.said]
-    later = thread.said[ids.index(expected.after) + 1 if expected.after in ids else 0 :]
+    marks = (each for each in (expected.after_within, expected.after) if each and each in ids)
+    later = thread.said[next((ids.index(each) + 1 for each in marks), 0) :]
     said = list(takewhile(lambda message: message.role != "user", later))
     if row["status"] == "error":
         why = thread.error if row is rows[-1] else None
@@ -142,8 +151,9 @@ def _findings(
 ) -> list[Finding]:
     def of(decided: DecidedAction, call_id: str) -> Finding:
         results = ending.results_of([call_id])
-        if review.call_key and not results:
-            return _reported(decided, calls.get(tx, review.thread_id, review.call_key))
+        known = calls.get(tx, review.thread_id, review.call_key)
+        if known and (known.state in ("ran", "skipped") or not results):
+            return _reported(decided, known.state)
         is_open = call_id in ending.open_calls
         return comparison.of_results(decided, results, still_open=is_open, by_graph=by_graph)
 
@@ -155,13 +165,13 @@ def _findings(
     return [of(DecidedAction(c.name, "", c.args, c.args, outcome="approve"), c.id) for c in ran]
 
 
-def _reported(decided: DecidedAction, known: calls.Known | None) -> Finding:
+def _reported(decided: DecidedAction, state: calls.State) -> Finding:
     """`Signoff()` says how a call ends, even in a subagent, whose conversation cannot be read."""
-    state, name = known and known.state, decided.name
-    if state == "ran" or (state == "skipped" and decided.outcome not in ("approve", "edit")):
+    name = decided.name
+    if state in ("ran", "failed"):
+        return comparison.reported(name, failed=state == "failed")
+    if state == "skipped" and decided.outcome not in ("approve", "edit"):
         return Finding("as decided")
-    if state == "failed":
-        return Finding("failed", f"error: {name} failed")
     return comparison.pending(name) if state == "paused" else comparison.unseen(name)
 
 

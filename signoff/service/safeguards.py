@@ -7,6 +7,7 @@ from signoff.reviews import ballots, gates, shapes
 from signoff.rules import Settled
 from signoff.runtime.threads import Thread
 from signoff.service.context import Service
+from signoff.wording import words
 
 
 async def made_to_hold(service: Service, thread: Thread, settled: Settled) -> Settled:
@@ -20,6 +21,12 @@ async def made_to_hold(service: Service, thread: Thread, settled: Settled) -> Se
     if any(str(node["id"]).endswith(gates.OWN_NODE) for node in drawing["nodes"]):
         return settled
     if not intent.choice.rejects:
-        raise Invalid(gates.OUT_OF_REACH)
+        raise Invalid(
+            words(
+                "Since a restart or behind a gateway, it cannot be seen that this graph still has "
+                "Signoff(), without which the call would run as it was proposed. Approve it, or "
+                "reject it and say what to do instead: that ends the run."
+            )
+        )
     stopping = replace(intent, choice=intent.choice.stopping())
     return Settled(stopping, replace(settled.event, stopped=True))

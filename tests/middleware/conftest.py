@@ -15,7 +15,7 @@ from tests.support.team import Team, token
 from tests.test_docs import examples
 
 sys.modules.setdefault("theirs", tests.foreign.graphs)  # its name in a project
-GRAPHS = ("gated", "gated_by_hand", "deep", "booking")
+GRAPHS = ("gated", "gated_by_hand", "deep", "booking", "with_own_message", "with_one_id")
 RULES = """
 [[rule]]
 tool = "act"

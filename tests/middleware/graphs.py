@@ -2,11 +2,13 @@
 
 import json
 from typing import Literal
+from uuid import uuid4
 
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call
 from langchain.tools import tool
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
@@ -35,10 +37,35 @@ def looping(tools):
     return graph.add_edge("tools", "model")
 
 
-def by_hand():
+def gated_tools():
     signoff = Signoff()
     hooks = {"wrap_tool_call": signoff.wrap_tool_call, "awrap_tool_call": signoff.awrap_tool_call}
-    return looping(ToolNode(TOOLS, **hooks))
+    return ToolNode(TOOLS, **hooks)
+
+
+def by_hand():
+    return looping(gated_tools())
+
+
+def own_message(state):
+    """It gets another id at each entry, and its call the same id in each turn."""
+    calls = [call | {"id": "1"} for call in state["messages"][-1].tool_calls]
+    said = gated_tools().invoke({"messages": [AIMessage("", tool_calls=calls, id=str(uuid4()))]})
+    return {
+        "messages": [
+            ToolMessage(
+                said["messages"][0].text, tool_call_id=state["messages"][-1].tool_calls[0]["id"]
+            )
+        ]
+    }
+
+
+@wrap_model_call
+async def same_id(request, handler):
+    response = await handler(request)
+    for call in response.result[0].tool_calls:
+        call["id"] = "call_0"
+    return response
 
 
 def with_subagents(**more):
@@ -68,5 +95,7 @@ def asks_about_each(state):
 
 gated = create_agent(Scripted(), TOOLS, middleware=[Signoff()])
 gated_by_hand = by_hand().compile()
+with_own_message = looping(own_message).compile()
+with_one_id = create_agent(Scripted(), TOOLS, middleware=[same_id, Signoff()])
 deep = with_subagents()
 booking = looping(asks_about_each).compile()

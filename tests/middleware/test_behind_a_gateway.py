@@ -68,7 +68,7 @@ async def test_a_call_pauses_when_the_gateway_does_not_answer_for_it(team, desks
 async def test_where_the_middleware_may_be_gone_a_rejection_ends_the_run(team, desks):
     review = await ask(desks["asker"], "gated_by_hand", script([1, 2]))
 
-    with pytest.raises(Invalid, match="cannot change it"):
+    with pytest.raises(Invalid, match="still has Signoff"):
         await desks["reviewer"].decide(review, Edit(n=3))
     outcome = await desks["reviewer"].decide(review, Reject())
 

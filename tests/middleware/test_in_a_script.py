@@ -1,7 +1,9 @@
 """With no service, `Signoff()` reads `signoff.toml`, and the resume is the approval."""
 
 import asyncio
+import contextlib
 import json
+import uuid
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +19,7 @@ from langchain.agents.middleware import (
 )
 from langchain.mcp import MCPAdapter
 from langchain.tools import ToolException, tool
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState
@@ -334,3 +337,41 @@ def test_a_replay_gets_the_result_in_its_type_or_hears_that_it_is_unknown(fails)
 
     assert talk.effects == [("pay", 5)]
     assert ("outcome is unknown" if fails else "receipt 7") in talk.state["messages"][-1].text
+
+
+class Client:
+    @once
+    def charge(self, reference):
+        effect("charge")
+
+
+@pytest.mark.parametrize("reference", [lambda: "the same", uuid.uuid4])
+def test_a_call_whose_arguments_are_made_anew_is_not_repeated(reference):
+    def node(state):
+        Client().charge(reference())
+        interrupt("Go on?")
+
+    talk = with_store(StateGraph(MessagesState).add_node(node).add_edge(START, "node"))
+    talk.send(user(""))
+
+    changed = pytest.raises(ToolException, match="other arguments now")
+    with changed if reference is uuid.uuid4 else contextlib.nullcontext():
+        talk.send(Command(resume=True))
+    assert talk.effects == [("charge", None)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_allowed_call_that_raises_can_be_tried_again(order):
+    Path("signoff.toml").write_text("[[rule]]\napprovals = 0\n")
+    both = [Signoff(), ToolRetryMiddleware(initial_delay=0)]
+
+    assert Talk(agent(*both[::order])).send(user(script("flaky"))).results == ["acted"]
+
+
+def test_calls_that_share_an_id_are_refused():
+    calls = [{"name": "act", "args": {"n": n}, "id": "1"} for n in (1, 2)]
+    talk = Talk(graphs.looping(graphs.gated_tools()).compile())
+    config = {"configurable": {"thread_id": "1"}}
+    talk.graph.update_state(config, {"messages": ["[]", AIMessage("", tool_calls=calls)]}, "model")
+
+    assert ["the same id" in each for each in talk.send(None).results] == [True, True]

@@ -82,6 +82,29 @@ async def test_each_decision_reaches_just_its_call(team, desks, graph, task):
     assert team.trail(thread.id, kind="unapproved") == []
 
 
+@pytest.mark.parametrize("graph", ["with_own_message", "with_one_id"])
+async def test_a_call_is_known_again_and_told_from_a_later_one_with_its_id(team, desks, graph):
+    team.configure(f'{RULES}[[rule]]\ntool = "act"\n')
+    first = await ask(desks["asker"], graph, script(1, None, 1))
+
+    (second,) = (await desks["reviewer"].decide(first, Approve())).waiting
+    await desks["reviewer"].decide(second, Reject())
+
+    await asyncio.to_thread(team.story, first)
+    assert (team.steps(first), team.trail(first, kind="unapproved")) == (["act", "free"], [])
+
+
+async def test_a_new_message_closes_a_call_as_not_run_and_raises_no_alarm(team, desks):
+    team.configure('[[rule]]\ntool = "act"\n')
+    first = await ask(desks["asker"], "gated_by_hand", script([1, 2]))
+    await desks["reviewer"].decide(first, Approve())
+
+    thread = await run(desks["asker"], "gated_by_hand", "[]", thread_id=first.thread_id)
+
+    assert sorted(each.status for each in thread.messages if each.call) == ["failed", "withdrawn"]
+    assert [each async for each in desks["reviewer"].attention()] == []
+
+
 async def test_two_people_approve_a_subagent_s_call_by_its_name(team, desks, sdks):
     team.configure(f"{RULES}{TWO_DBAS}when = \"agent == 'helper'\"\n")
     review = await ask(desks["asker"], "deep", delegating(script(1)))
@@ -143,6 +166,7 @@ async def test_an_approved_tool_may_ask_a_question_and_one_that_failed_is_not_re
     (question,) = (await desks["reviewer"].decide(review, Approve())).waiting
     await desks["reviewer"].decide(question, Respond("sure"))
     assert team.effects(review) == [("confirm", [1, "sure"])]
+    assert team.trail(review)[0].result == "success"
 
     flaky = await ask(desks["asker"], "gated", script("flaky"))
     outcome = await desks["reviewer"].decide(flaky, Approve(), wait=False)
