@@ -26,8 +26,9 @@ async def race(pair: Gateways, votes: int, kills: int) -> None:
         while calm.tally["votes"] < votes:
             await calm.round(AT_ONCE)
             print(f"{calm.tally['votes']:,} votes", end="\r", file=sys.stderr)
-    assert not calm.tally["in doubt"]
-    report("Raced votes, raw and through the API", calm)
+    assert not (calm.tally["in doubt"] or calm.tally["alarms"])
+    if votes:
+        report("Raced votes, raw and through the API", calm)
     victims = itertools.cycle([pair.kill_gateway, pair.cut_ledger, pair.kill_worker])
     async with racing.race(pair.team, pair.urls, seed=2) as rough:
         for count, kill in enumerate(itertools.islice(victims, kills), 1):

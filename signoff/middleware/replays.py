@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
-from cachetools import LRUCache
 from langchain.tools import ToolException, ToolRuntime
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
@@ -29,7 +28,6 @@ T = TypeVar("T")
 
 _SUPPLIED = ("config", "callbacks", "run_manager")  # by LangChain, and anew for each run
 _counting = threading.Lock()
-_counts: LRUCache[int, tuple[ExecutionInfo, Counter[str]]] = LRUCache(10_000)
 
 
 def once(function: Callable[P, T]) -> Callable[P, T]:
@@ -129,6 +127,12 @@ class _Call:
 def _number_in(step: ExecutionInfo, name: str) -> int:
     """Which call of that name this is, in this entry of the step."""
     with _counting:
-        counts = _counts.setdefault(id(step), (step, Counter()))[1]
+        counts = _counts(step, id(step))
         counts[name] += 1
         return counts[name]
+
+
+@functools.lru_cache(10_000)
+def _counts(step: ExecutionInfo, identity: int) -> Counter[str]:
+    """LangGraph makes a new one for each entry, which may equal the last."""
+    return Counter()

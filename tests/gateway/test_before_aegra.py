@@ -33,7 +33,7 @@ async def test_votes_that_race_across_both_run_each_call_once_whatever_is_killed
         for meanwhile in faults:
             await race.round(2, meanwhile)
 
-    assert race.tally["ran once"]
+    assert (bool(race.tally["ran once"]), race.tally["alarms"]) == (True, 0)
 
 
 async def test_a_raw_client_owns_its_threads_and_cannot_approve_its_own(team, desks, sdks):

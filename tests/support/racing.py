@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import random
 from collections import Counter, defaultdict
+from functools import partial
 
 import httpx
 
-from signoff import Approve, SignoffError
+from signoff import Approve, SignoffError, Unreachable
 from tests.support.foreign import script
 from tests.support.talk import ask
 from tests.support.team import Team, clients
@@ -26,7 +27,11 @@ class Race:
     async def ask(self):
         graph = self.chance.choice(["batched", "per_call", "static"])
         # A second call, which nobody approves, would show a vote that arrives late.
-        review = await ask(self.chance.choice(self.people)[0]["asker"], graph, script(1, 2))
+        asking = partial(ask, self.chance.choice(self.people)[0]["asker"], graph, script(1, 2))
+        try:
+            review = await asking()
+        except Unreachable:  # its connection was to a process that has since been killed
+            review = await asking()
         self.voters[review.thread_id] = (review, VOTERS[: self.chance.choice([3, 6, 6, 6])])
         return review
 
@@ -74,6 +79,8 @@ class Race:
                 if not (going or (thread := await desk.thread(review.thread_id)).run):
                     break
                 await asyncio.sleep(0.5)
+        alarms = [e async for e in desk.trail(thread_id=review.thread_id, kind="unapproved")]
+        self.tally["alarms"] += len(alarms)
         applied = [entry for entry in entries if entry.outcome == "applied"]
         assert len(applied) <= enough, (review.id, applied)
         if thread.error or any(entry.unknown for entry in entries):
