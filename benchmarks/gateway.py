@@ -26,7 +26,7 @@ async def race(pair: Gateways, votes: int, kills: int) -> None:
         while calm.tally["votes"] < votes:
             await calm.round(AT_ONCE)
             print(f"{calm.tally['votes']:,} votes", end="\r", file=sys.stderr)
-    assert not (calm.tally["in doubt"] or calm.tally["alarms"])
+    assert calm.tally["in doubt"] == calm.tally["alarms"] == 0
     if votes:
         report("Raced votes, raw and through the API", calm)
     victims = itertools.cycle([pair.kill_gateway, pair.cut_ledger, pair.kill_worker])

@@ -1,4 +1,6 @@
 import os
+import zlib
+from collections import defaultdict
 
 import pytest
 from langgraph_sdk import get_client
@@ -43,6 +45,7 @@ LONGEST += ("test_clock", "install", "js/", "keyless", "plain")
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="At full size, and on every server.")
+    parser.addoption("--sample", action="store_true", help="One case of each test with a server.")
     parser.addoption("--quick", action="store_true", help="Only what needs no server or browser.")
 
 
@@ -68,6 +71,16 @@ def group(item):
     return file if file.startswith(("console/", "guard/test_clock")) else server
 
 
+def sampled(items):
+    """Each slow test keeps one of its cases. Its name says which, so that tests differ in that."""
+    cases = defaultdict(list)
+    for item in items:
+        whole = item.get_closest_marker("every_case") or not item.get_closest_marker("slow")
+        cases[item.nodeid if whole else item.nodeid.partition("[")[0]].append(item)
+    kept = {each[zlib.crc32(name.encode()) % len(each)] for name, each in cases.items()}
+    return [item for item in items if item in kept]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     def left_out(item):
@@ -80,6 +93,8 @@ def pytest_collection_modifyitems(config, items):
         if needs(item) & SLOW:
             item.add_marker(pytest.mark.slow)
     items[:] = [item for item in items if not left_out(item)]
+    if config.getoption("--sample"):
+        items[:] = sampled(items)
     items.sort(key=lambda item: [name not in group(item) for name in LONGEST])
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))

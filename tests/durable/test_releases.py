@@ -53,6 +53,7 @@ def happened(folder):
 
 
 @each_sample(*samples.MODES)
+@pytest.mark.every_case
 def test_the_same_reviews_votes_and_trail_are_found_and_can_be_decided(sample, tmp_path, request):
     mode, stored = sample.name, json.loads((sample / "contents.json").read_text("utf-8"))
     ids, url = stored.pop("ids"), ""

@@ -53,6 +53,7 @@ async def side_by_side(chosen, work):
 @pytest.mark.parametrize(
     "server", ["up", pytest.param("dev", marks=pytest.mark.long)], indirect=True
 )
+@pytest.mark.every_case
 async def test_only_what_was_decided_runs_and_the_thread_goes_on(desk, server, deed, long):
     async def work(cell):
         await cell.pause(desk, server)
