@@ -4,8 +4,20 @@ import streamlit as st
 
 from reviewer_ui import browser, pace, session
 from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.live import Live
 from reviewer_ui.readings import Readings
-from reviewer_ui.screens import numbers, reviews, settings, sign_in, task, threads, trail, tray
+from reviewer_ui.screens import (
+    grants,
+    numbers,
+    requests,
+    reviews,
+    settings,
+    sign_in,
+    task,
+    threads,
+    trail,
+    tray,
+)
 from reviewer_ui.screens.place import Place
 from reviewer_ui.strings import t
 from reviewer_ui.views import problems
@@ -20,7 +32,11 @@ pages = [
     st.Page(task.draw, title=t("New task"), url_path="task"),
 ]
 policy = session.policy()
-if not (policy and policy.team) or policy.you.roles:
+if policy and policy.team:
+    pages.insert(1, st.Page(requests.draw, title=t("My requests"), url_path="requests"))
+if policy and policy.allows_grants:
+    pages.append(st.Page(grants.draw, title=t("Grants"), url_path="grants"))
+if session.reads_trail():
     pages.append(st.Page(trail.draw, title=t("Trail"), url_path="trail"))
     pages.append(st.Page(numbers.draw, title=t("Numbers"), url_path="numbers"))
 page = st.navigation(pages, position="top")
@@ -29,6 +45,7 @@ if sign_in.holds_back():
     settings.language_alone()
 else:
     session.own(Drafts).on_screen = session.own(Readings).on_screen = None
+    session.own(Live).beat = None
     main, corner = st.container(), st.container()
 
     def news() -> None:

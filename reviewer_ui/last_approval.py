@@ -13,7 +13,7 @@ class CountChanged(SignoffError):
 
 def is_last(policy: Policy | None, review: Review) -> bool:
     """Whether others have approved, and only this person's approval is missing."""
-    if not policy or not review.ballot:
+    if not policy or not (review.ballot or review.grants):
         return False
     needs, you = policy.standing(review).needs, policy.you
     lacking = [need for need in needs if need.missing]
@@ -21,7 +21,10 @@ def is_last(policy: Policy | None, review: Review) -> bool:
         any(need.approved for need in needs)
         and bool(lacking)
         and all(
-            need.missing == 1 and policy.may(you, need.rule, review) and not need.counts(you)
+            need.missing == 1
+            and need.waits
+            and policy.may(you, need, review)
+            and not need.counts(you)
             for need in lacking
         )
     )
@@ -35,7 +38,9 @@ async def check_count(
     if not policy or kinds - {"reject"} != {"approve"} or is_last(policy, shown):
         return
     needs = policy.standing(shown).needs
-    if all(need.missing <= 1 and policy.may(policy.you, need.rule, shown) for need in needs):
+    if all(
+        need.missing <= 1 and need.since and policy.may(policy.you, need, shown) for need in needs
+    ):
         return  # it was never going to wait for anyone else
     now = (await desk.thread(shown.thread_id)).review(shown.id)
     if now and is_last(policy, now):

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, Literal
 
 from reviewer_ui import last_approval, session
@@ -24,6 +25,7 @@ _AT_ONCE = asyncio.Semaphore(4)
 class Sent:
     review: Review
     decisions: Sequence[Decision]
+    grant: timedelta | None = None
     stage: Literal["sending", "refused", "taken", "done"] = "sending"
     """Only "taken" and "done" say that the server has confirmed it."""
     error: SignoffError | None = None
@@ -60,11 +62,12 @@ class Outbox:
         thread: Thread,
         decisions: Sequence[Decision],
         state: Mapping[str, Any] | None = None,
+        grant: timedelta | None = None,
     ) -> Sent:
         if earlier := self.gone(review.id):
             return earlier
         self.sent.pop(review.id, None)
-        sent = self.sent[review.id] = Sent(review, decisions)
+        sent = self.sent[review.id] = Sent(review, decisions, grant)
         in_background(_deliver(session.desk().desk, session.policy(), sent, thread, state))
         for old in list(self.sent.values())[:-_REMEMBERED]:
             if old.ended and (old.dismissed or not old.failed):
@@ -101,7 +104,7 @@ async def _deliver(
             if not state:  # an edit starts the count again
                 await last_approval.check_count(desk, policy, sent.review, sent.decisions)
             outcome = await desk.decide(
-                sent.review, *sent.decisions, state=state, wait=False, seen=thread
+                sent.review, *sent.decisions, state=state, grant=sent.grant, wait=False, seen=thread
             )
         if outcome.status == "counted":
             sent.counted = _successor(sent.review, await desk.thread(thread.id))

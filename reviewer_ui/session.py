@@ -46,6 +46,11 @@ def policy() -> Policy | None:
     return desk().pulse().policy
 
 
+def reads_trail() -> bool:
+    known = policy()
+    return not (known and known.team) or bool(known.you.roles)
+
+
 def rights(review: Review) -> Rights | None:
     return Rights(known, review, datetime.now(UTC)) if (known := policy()) else None
 

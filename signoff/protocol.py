@@ -7,8 +7,11 @@ from typing import Generic, Literal, Protocol, TypeVar
 
 from signoff.reviews import Review
 from signoff.reviews.choices import Choice
+from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
+from signoff.reviews.grants import Grant
 from signoff.reviews.notes import Notes
+from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.rules.entries import Entry
 from signoff.runtime.listing import Trouble
@@ -55,6 +58,16 @@ class Span:
 
 
 @dataclass(frozen=True)
+class WebhookStatus:
+    number: int
+    """Its place in the configuration."""
+    host: str
+    unsent: int
+    failing_since: datetime | None
+    error: str
+
+
+@dataclass(frozen=True)
 class Window:
     """A part of the queue in brief, with its counts."""
 
@@ -70,6 +83,8 @@ class Window:
     tools: tuple[str, ...] = ()
     complete: bool = False
     """False while a long queue is still being read from the server."""
+    failing: tuple[WebhookStatus, ...] = ()
+    """For an admin."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,16 @@ class Change:
     number: int
     threads: tuple[str, ...] | None
     """None where any may have."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What goes with a choice."""
+
+    stay: bool = False
+    """Only save its state edit."""
+    grant: float = 0
+    """For how many seconds its approval is also given ahead."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +119,49 @@ class Result:
     """Then also the review's id, which a proposal changes."""
     said: tuple[str, ...] = field(default=(), repr=False)
     """The ids of the thread's messages just before."""
+    grants: tuple[Grant, ...] = ()
+
+
+@dataclass(frozen=True)
+class Record:
+    """A review, waiting or not."""
+
+    review: Review
+    outcome: str | None = None
+    """None while it waits."""
+    decision: Event | None = None
+    results: Json | None = None
+    """Once its run has ended: the `tool_results`, and the agent's `answer`."""
+
+    def shown(self, policy: Policy) -> Json:
+        """As the API and the commands give it."""
+        shown = policy.shown(self.review)
+        if not self.outcome:
+            return shown | {"status": "waiting"}
+        settled: Json = {"status": "settled", "outcome": self.outcome, "needs": []}
+        settled |= {"decision": self.decision and self.decision.dump()}
+        return shown | settled | (self.results or {"tool_results": None, "answer": None})
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What to forget. Exactly one of the first three is given."""
+
+    thread_id: str = ""
+    person: str = ""
+    before: datetime | None = None
+    dry_run: bool = False
+    """Only count."""
+
+
+@dataclass(frozen=True)
+class Erased:
+    threads: int = 0
+    events: int = 0
+    records: int = 0
+    """Of `Once`'s."""
+    waiting: tuple[str, ...] = ()
+    """The threads that were left as they are, because something waits or runs there."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +194,7 @@ class Backend(Protocol):
 
     async def notes(self, thread_id: str) -> Notes: ...
 
-    def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]: ...
+    def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]: ...
 
     def attention(self, graph: str | None) -> AsyncIterator[Trouble]: ...
 
@@ -136,8 +204,22 @@ class Backend(Protocol):
         """The first is for any thread. It ends when the policy may have changed."""
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, *, stay: bool, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
     ) -> Result: ...
+
+    async def comment(self, name: str, review_id: str, text: str) -> Comment: ...
+
+    async def record(self, review_id: str) -> Record: ...
+
+    async def requests(self, cursor: str | None, limit: int) -> Page[Record]: ...
+
+    async def grants(self) -> list[Grant]: ...
+
+    async def revoke(self, name: str, grant_id: str) -> None: ...
+
+    async def forget(self, name: str, erasure: Erasure) -> Erased: ...
+
+    async def webhooks(self) -> list[WebhookStatus]: ...
 
     async def enforce(self, review_id: str) -> None: ...
 

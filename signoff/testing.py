@@ -110,8 +110,11 @@ def _for_tests(path: Path) -> str:
 
     config.load(path)  # which names any mistake by the real file's line
     document: Any = tomlkit.parse(read_text(path))
+    document.pop("webhook", None)
     for rule in document.get("rule", ()):
-        rule.pop("notify", None)
+        for table in (rule, *rule.get("stage", ())):
+            table.pop("notify", None)
+            table.get("escalate", {}).pop("notify", None)
     return tomlkit.dumps(document)
 
 
@@ -127,6 +130,7 @@ def _sign_in(rules: Path, name: str, roles: Sequence[str] | None) -> str:
         raise Invalid(f"signoff.toml has no user {name!r}. For another person, give roles=[…].")
     token, user = _tokens.setdefault(name, users.new_token()), listed.setdefault(name, {})
     user["token_sha256"] = users.hash_of(token)
+    user.pop("expires", None)
     user.update({} if roles is None else {"roles": list(roles)})
     (draft := rules.with_suffix(".new")).write_text(tomlkit.dumps(document), "utf-8")
     draft.replace(rules)

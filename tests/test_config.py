@@ -93,7 +93,7 @@ MISTAKES = {
     '[oidc]\nname_claim = "preferred_username"': "line 6, oidc: name_claim names a claim that can",
     '[oidc]\nissuer = "https://accounts.google.com"\naudience = "a"': 'Add domain = "example.com"',
     '[oidc]\nissuer = "http://example.com"\naudience = "a"': "the provider's address",
-    "[[rule]]\nnumber = 2": "'number' is not known. Known here: name, graph, tool,",
+    "[[rule]]\nnumber = 2": "'number' is not known. Known here: name, when, roles,",
     '[oidc]\nisuer = "a"': "line 6, oidc: 'isuer' is not known. Did you mean issuer?",
     "[[oidc]]": "line 5: oidc must be a table",
     "[[rule]]\n[[rule]]\n[[rule.stages]]": "line 7, rule 2: 'stages' is not known",

@@ -1,57 +1,19 @@
 """What `rules.decide` makes of each choice. Nothing here has a server or a clock."""
 
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signoff import Approve, Edit, Refused, Reject, Respond, config, rules
-from signoff.reviews import ballots, shapes, waiting
+from signoff import Approve, Edit, Refused, Reject, Respond, rules
+from signoff.reviews import ballots
 from signoff.reviews.choices import Choice
-from signoff.reviews.frames import read_frames
 from signoff.rules import Caller, Counted, Intent, Person, Refusal, Settled
+from tests.support.pause import ROLES, SINCE, Pause
 
-SINCE = datetime(2027, 1, 1, tzinfo=UTC)
-THREAD = "00000000-0000-0000-0000-000000000001"
-ROLES = {"asker": ("dba",), "ann": ("dba",), "bo": ("dba",), "cy": ("dba",), "rex": ("reviewer",)}
-ROLES |= {"nobody": ()}
-USERS = "".join(f"[users.{name}]\nroles = {list(roles)}\n" for name, roles in ROLES.items())
 TWO = '[[rule]]\nroles = ["dba"]\napprovals = 2\nexpires = "1h"\n'
 BIG = '[[rule]]\nwhen = "args.n > 100"\nroles = ["dba"]\napprovals = 2\n'
-
-
-class Pause:
-    """A review of one call for each amount, which takes votes as the service would save them."""
-
-    def __init__(self, text, *amounts):
-        self.policy = config.parse(USERS + text, Path("signoff.toml")).policy
-        calls = [{"name": "pay", "args": {"n": n}, "id": f"c{i}"} for i, n in enumerate(amounts)]
-        allowed = {"action_name": "pay", "allowed_decisions": ["approve", "edit", "reject"]}
-        allowed["allowed_decisions"].append("respond")
-        value = {"action_requests": calls, "review_configs": [allowed] * len(calls)}
-        task = {"id": "t", "name": "gate", "interrupts": [{"id": "i" * 32, "value": value}]}
-        state = {"values": {"note": ""}, "next": ["gate"], "tasks": [task], "checkpoint": {}}
-        self.frames = list(read_frames(state | {"created_at": SINCE.isoformat()}))
-        (review,) = waiting.at_interrupts(shapes.Place(THREAD, "g", SINCE), self.frames, {})
-        self.review = replace(review, requesters=("asker",))
-
-    def caller(self, name):
-        return Caller(replace(self.policy, you=self.policy.person(name)), verified=True)
-
-    def decide(self, name, *decisions, minutes=0, named=True, state=None):
-        choice = ballots.resolve(self.review, Choice(decisions, state or {}), named=named)
-        intent, now = Intent(self.review, choice, named), SINCE + timedelta(minutes=minutes)
-        verdict = rules.decide(intent, self.frames, self.caller(name), now)
-        if isinstance(verdict, Counted):
-            self.review = ballots.shown(verdict.ballot, self.frames)
-        return verdict
-
-    def by_rule(self, minutes, debugged=False):
-        now, caller = SINCE + timedelta(minutes=minutes), self.caller("nobody")
-        return rules.decide_by_rule(self.review, self.frames, caller, now, debugged=debugged)
 
 
 YES, NO = Approve(), Reject("no")

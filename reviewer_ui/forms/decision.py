@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 import streamlit as st
 
 from reviewer_ui import literal, session
-from reviewer_ui.forms import inputs, state, yes_no
+from reviewer_ui.forms import grant, inputs, state, yes_no
 from reviewer_ui.forms.drafts import Draft, Drafts
 from reviewer_ui.forms.inputs import Reader
 from reviewer_ui.last_approval import is_last
@@ -77,6 +78,10 @@ class _Form:
     def allowed(self) -> list[tuple[DecisionType, ...]]:
         return [action.allowed for action in self.review.actions] or [self.review.allowed]
 
+    @property
+    def _withdraws(self) -> bool:
+        return bool(self.rights and self.rights.withdraws)
+
     def draw(self) -> None:
         review, draft = self.review, self.draft
         for position, allowed in enumerate(self.allowed):
@@ -91,8 +96,16 @@ class _Form:
         readers = readers or self._pause()
         if draft.reject_all:
             readers = [inputs.reason(draft, self.thread, "all")] * len(readers)
+        lasts = grant.choose(draft, self.rights) if draft.granting and self.rights else None
         with self.bar():
-            if draft.checked is not None:
+            if lasts:
+                approvals, label = [Approve()] * review.count, t("Approve and grant")
+                label, role = self._approving(label, "send-grant")
+                draft.button(
+                    label, role, lambda: self.send(approvals, grant=lasts()), type="primary"
+                )
+                draft.back_button()
+            elif draft.checked is not None:
                 label = t("Send edited version") if len(readers) == 1 else t("Send decisions")
                 checked = draft.checked
                 draft.button(label, "send-checked", lambda: self.send(checked), type="primary")
@@ -121,7 +134,7 @@ class _Form:
             if self.review.ballot and position in self.review.ballot.rejected:
                 literal.draw(literal.notice("warning", t("This action has been rejected.")))
                 return Approve  # which leaves it so
-            if count > 1 and not draft.reject_all:
+            if count > 1 and not (draft.reject_all or draft.granting):
                 with st.container(horizontal=True, gap="xsmall"):
                     self._action_buttons(position, chosen)
         return reader
@@ -171,6 +184,8 @@ class _Form:
         label, role = self._approving(t("Approve") if count == 1 else t("Approve all"), "approve")
         approve = functools.partial(self.send, [Approve()] * count)
         draft.button(label, role, approve, self.why_not("approve"), type="primary")
+        if not self.why_not("approve"):
+            grant.offer(draft, self.rights)
         self._other_choices()
 
     def _approving(self, label: str, role: str) -> tuple[str, str]:
@@ -200,7 +215,7 @@ class _Form:
         else:
             label = {
                 "edit": t("Replace and continue"),
-                "reject": t("Send rejection"),
+                "reject": t("Withdraw the request") if self._withdraws else t("Send rejection"),
                 "respond": t("Send answer"),
             }.get(kind or "", t("Send decisions"))
             role = f"send-{kind}"
@@ -244,7 +259,8 @@ class _Form:
             def reject_all() -> None:
                 draft.chosen, draft.reject_all = {}, True
 
-            draft.button(t("Reject all"), "reject", reject_all, self.why_not("reject"))
+            label = t("Withdraw") if self._withdraws else t("Reject all")
+            draft.button(label, "reject", reject_all, self.why_not("reject"))
         # A state edit goes with an approval of every action, or makes a new review of them.
         marked = self.allowed[1:] and any(
             kind != _first_choice(self.allowed[position]) for position, kind in draft.chosen.items()
@@ -263,7 +279,7 @@ class _Form:
         label = {
             "approve": t("Approve"),
             "edit": t("Edit") if self.review.actions else t("Replace result"),
-            "reject": t("Reject"),
+            "reject": t("Withdraw") if self._withdraws else t("Reject"),
             "respond": t("Respond"),
         }[kind]
         # Among several actions, an approval that does not count leaves that one to others.
@@ -274,10 +290,15 @@ class _Form:
             label, role, lambda: self.draft.chosen.update({position: kind}), barred, **options
         )
 
-    def send(self, decisions: Sequence[Decision], edits: Mapping[str, Any] | None = None) -> None:
+    def send(
+        self,
+        decisions: Sequence[Decision],
+        edits: Mapping[str, Any] | None = None,
+        grant: timedelta | None = None,
+    ) -> None:
         if self._is_on_screen():
             Desk.check(self.review, self.thread, *decisions)
-            session.own(Outbox).send(self.review, self.thread, decisions, edits)
+            session.own(Outbox).send(self.review, self.thread, decisions, edits, grant)
             self._leave(None)
 
     def save(self, edit: Decision) -> None:

@@ -22,6 +22,8 @@ class Draft:
     """By the action's position."""
     reject_all: bool = False
     editing_state: bool = False
+    granting: bool = False
+    """Whether the person is choosing for how long to approve ahead."""
     checked: list[Decision] | None = None
     """Edits whose diff is on the screen. These are sent, not what is in the fields."""
     either: tuple[bool, str] | None = None
@@ -44,7 +46,7 @@ class Draft:
 
     @property
     def untouched(self) -> bool:
-        return not (self.chosen or self.reject_all or self.editing_state)
+        return not (self.chosen or self.reject_all or self.editing_state or self.granting)
 
     def fields(self, name: str) -> Fields:
         return self._fields.setdefault(name, Fields(self.key(f"field-{name}")))
@@ -57,8 +59,8 @@ class Draft:
         self.chosen.pop(position, None)
 
     def back(self) -> None:
-        if self.checked is not None or self.either:
-            self.checked = self.either = None
+        if self.checked is not None or self.either or self.granting:
+            self.checked, self.either, self.granting = None, None, False
         else:
             self.chosen, self.reject_all, self.editing_state = {}, False, False
 

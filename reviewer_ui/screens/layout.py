@@ -19,10 +19,10 @@ def panes() -> tuple[Any, Any]:
 def heading(thread: Thread, byline: Part, fallback: str = "") -> Part:
     """The request, and under it the agent and the links."""
     studio = studio_url(session.desk().desk.url, thread.id)
-    links = [
+    trail = tag("a", t("Trail"), href=f"trail?thread={thread.id}", target="_blank")
+    links: list[Part] = [
         tag("a", t("Thread"), href=f"threads?thread={thread.id}", target="_blank"),
-        " · ",
-        tag("a", t("Trail"), href=f"trail?thread={thread.id}", target="_blank"),
+        [" · ", trail] if session.reads_trail() else None,
         " · ",
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),
     ]

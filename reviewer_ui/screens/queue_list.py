@@ -153,6 +153,11 @@ def _row(entry: Entry) -> literal.Html:
     warnings += [t("Fork: it may already have run")] if entry.forked else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
     warnings += [left(entry.deadline)] if entry.deadline else []
+    warnings += [t("Escalated")] * entry.escalated + [t("Nobody can approve it")] * entry.stuck
+    if entry.step[1] > 1:
+        rows.append(t("Stage {number} of {count}", number=entry.step[0], count=entry.step[1]))
+    rows += [t("With {who}", who=" / ".join(entry.turn))] if entry.turn else []
+    rows += [t("Comments: {count}", count=entry.comments)] if entry.comments else []
     count, total = entry.approvals
     if total > 1:
         rows.append(t("{count} of {total} approvals", count=count, total=total))
@@ -168,6 +173,12 @@ def _row(entry: Entry) -> literal.Html:
 
 
 def _troubles(queue: Window) -> None:
+    for hook in queue.failing:
+        headline = t("The webhook to {host} is failing", host=hook.host)
+        unsent = t("Events that it has yet to take: {count:,}", count=hook.unsent)
+        literal.draw(
+            notice("warning", headline, tag("p", translated(hook.error)), tag("p", unsent))
+        )
     count = len(queue.troubles)
     for trouble in queue.troubles:
         headline = t("Needs attention: {graph}", graph=trouble.graph)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from reviewer_ui import literal, session
-from reviewer_ui.forms import decision
+from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.literal import tag
 from reviewer_ui.outbox import Outbox
@@ -47,6 +47,9 @@ def draw(asked: str) -> None:
         with st.container(key="decision"):
             if review and not sent:
                 decision.draw(review, reading.thread, _then, locked=bool(stale))
+        with st.container(key="comments", gap="xsmall"):
+            if review:
+                comments.draw(review)
         if reading.thread.messages or reading.thread.run:
             literal.draw(tag("h3.section", t("Conversation")))
         conversation.draw(reading)

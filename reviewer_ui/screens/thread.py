@@ -3,7 +3,7 @@
 import streamlit as st
 
 from reviewer_ui import literal, session
-from reviewer_ui.forms import decision
+from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.literal import tag
 from reviewer_ui.outbox import Outbox
@@ -63,11 +63,17 @@ def _review(reading: Reading) -> None:
         except Stale as error:
             stale = error
     more = t("1 of {count}", count=len(waiting)) if waiting[1:] else ""
-    heading = tag("h3.section", t("Waiting for your decision"), " ", tag("span.quiet", more))
+    rights = session.rights(review)
+    title = (
+        t("Waiting for others") if rights and not rights.awaited else t("Waiting for your decision")
+    )
+    heading = tag("h3.section", title, " ", tag("span.quiet", more))
     literal.draw(problems.problem(stale) if stale else heading)
     decision.draw(review, thread, lambda _: st.session_state.pop(key), locked=bool(stale))
     if stale:
         st.button(t("Dismiss"), on_click=st.session_state.pop, args=[key])
+    else:
+        comments.draw(review)
 
 
 def _go_on(reading: Reading) -> None:
@@ -80,6 +86,8 @@ def _go_on(reading: Reading) -> None:
     policy = session.policy()
     if barred := bool(policy and not policy.may_go_on(thread.requesters)):
         words = t("Only whoever asked can go on with this thread.")
+    elif barred := any(policy.standing(r).refuses_messages for r in reading.waiting if policy):
+        words = t("No message can be sent until the review is decided or withdrawn.")
     if message := st.chat_input(words, key=key, disabled=barred or bool(thread.run)):
         try:
             session.desk().start(thread.assistant, message, thread_id=thread.id)

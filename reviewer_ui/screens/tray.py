@@ -5,6 +5,7 @@ import time
 import streamlit as st
 
 from reviewer_ui import literal, pace, session
+from reviewer_ui.live import Live
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import sign_in
@@ -26,7 +27,8 @@ def draw(reviews: st.Page, policy: Policy | None) -> None:
         (each.review.id, each.stage) for each in sent if each.review.thread_id == readings.on_screen
     ]
     pulse = session.desk().pulse()
-    if sign_in.needed() or pulse.policy != policy or readings.redraw(pulse, stages):
+    outdated = pulse.policy != policy or session.own(Live).is_outdated(pulse)
+    if sign_in.needed() or outdated or readings.redraw(pulse, stages):
         st.rerun()
     failures = [each for each in sent if each.failed and not each.dismissed]
     elsewhere = (batch.sent or []) if batch.kind else []

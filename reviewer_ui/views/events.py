@@ -4,7 +4,7 @@ import streamlit as st
 
 from reviewer_ui import browser, literal
 from reviewer_ui.literal import Html, Part, tag
-from reviewer_ui.strings import clock, t
+from reviewer_ui.strings import clock, t, translated
 from reviewer_ui.views import diff
 from signoff.desk import Event
 from signoff.reviews.ballots import Move
@@ -33,6 +33,13 @@ def kinds() -> dict[str, str]:
         "debugging": t("Debugging"),
         "configuration": t("Change of users or rules"),
         "restore": t("Restore from a backup"),
+        "comment": t("Comment"),
+        "escalation": t("Escalation"),
+        "grant": t("Grant"),
+        "revocation": t("End of a grant"),
+        "webhook": t("Webhook"),
+        "erasure": t("Erasure"),
+        "erased": t("Erased"),
     }
 
 
@@ -49,7 +56,13 @@ def outcomes() -> dict[str, str]:
 
 
 def _asked_for(action: DecidedAction) -> str:
+    if action.decision in kinds():  # a grant or an escalation, which decides nothing of it
+        return action.name
     return f"{_verb(action.decision, action.outcome)} {action.name}"
+
+
+def _detail(event: Event) -> str:
+    return event.detail if event.kind == "comment" else translated(event.detail)
 
 
 def _verb(decision: str, outcome: str = "") -> str:
@@ -69,12 +82,13 @@ def _who(event: Event) -> str:
 
 
 def _title(event: Event) -> str:
-    return f"{kinds().get(event.kind, event.kind)} · {_who(event)}"
+    kind = kinds().get(event.kind, event.kind)
+    return kind if event.kind == "erased" else f"{kind} · {_who(event)}"
 
 
 def row(event: Event) -> Html:
     outcome = outcomes().get(event.outcome, event.outcome)
-    gist = ", ".join(map(_asked_for, event.actions[:5])) or event.detail
+    gist = ", ".join(map(_asked_for, event.actions[:5])) or _detail(event)
     amiss = event.outcome in ("lost", "refused", "failed", "noticed")
     byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
     doubt = [t("Outcome unknown")] * event.unknown
@@ -89,7 +103,7 @@ def draw(event: Event) -> None:
     )
     facts = {
         t("Outcome"): outcomes().get(event.outcome, event.outcome),
-        t("Details"): event.detail or t("The task was stopped.") * event.stopped,
+        t("Details"): _detail(event) or t("The task was stopped.") * event.stopped,
         t("What was sent"): event.sent,
         t("The run ended with"): t("success") if event.result == "success" else event.result,
         t("When"): clock(event.at, exact=True),
@@ -98,10 +112,12 @@ def draw(event: Event) -> None:
         t("Requester"): " ← ".join(map(event.shown, [event.requester, *event.via])),
         t("Recorded as"): event.by if event.shown(event.by) != event.by else "",
         t("Rule"): "\n".join(event.rules),
+        t("Stage"): ", ".join(map(str, event.stages)),
+        t("Grant"): ", ".join(event.grants),
         t("Thread"): thread and tag("p", thread),
     }
     literal.draw(tag("h2", _title(event)), literal.fields({k: v for k, v in facts.items() if v}))
-    for action in event.actions:
+    for action in (each for each in event.actions if each.decision not in kinds()):
         with st.container(border=True):
             literal.draw(tag("h3", _asked_for(action)), _decided(action, event))
     if event.state:

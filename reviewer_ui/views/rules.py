@@ -1,6 +1,7 @@
 """A review's rules and votes, and why a control cannot be used."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from reviewer_ui import literal, session
 from reviewer_ui.last_approval import is_last
@@ -12,47 +13,76 @@ from signoff.desk import Thread
 from signoff.reviews import shapes
 from signoff.reviews.decisions import identical
 from signoff.rules import Bar, Need, Rights
-from signoff.rules.standing import names
+from signoff.rules.stages import names
 
 
 def standing(rights: Rights | None) -> Part:
     if not rights:
         return None
     several, team = bool(rights.review.actions[1:]), rights.policy.team
-    needs = [
-        _need(need, several) for need in rights.standing.needs if team or need.error or need.denied
-    ]
+    told = [need for need in rights.standing.needs if team or need.error or need.denied]
+    by_rule = groupby(told, key=lambda need: (need.position, need.rule))
+    parts = [_rule(list(needs), several) for _, needs in by_rule]
     if is_last(rights.policy, rights.review):
-        needs.append(tag("p.summary", t("Yours is the last approval. With it, this runs.")))
+        parts.append(tag("p.summary", t("Yours is the last approval. With it, this runs.")))
     if deadline := rights.standing.deadline:
-        needs.append(tag("p", t("Deadline: {time}", time=clock(deadline)), " · ", left(deadline)))
-    return tag("div.rules", needs) if needs else None
+        parts.append(tag("p", t("Deadline: {time}", time=clock(deadline)), " · ", left(deadline)))
+    return tag("div.rules", parts) if parts else None
 
 
-def _need(need: Need, several: bool) -> Html:
-    rule = need.rule
+def _rule(needs: Sequence[Need], several: bool) -> Part:
+    """`needs` are its stages, for one action."""
+    first, rule = needs[0], needs[0].rule
     label = t("Rule {number}", number=rule.number) if rule.number else t("Default rule")
     label += rule.name and f" ({rule.name})"
-    if need.error:
+    if first.error:
         return notice(
-            "bad", t("{rule} cannot be worked out.", rule=label), tag("p", translated(need.error))
+            "bad", t("{rule} cannot be worked out.", rule=label), tag("p", translated(first.error))
         )
-    if need.denied:
+    if first.denied:
         return notice("bad", t("{rule} denies this.", rule=label), tag("p", rule.deny))
+    heading = [f"{first.position + 1}. {first.what} · " if several else "", tag("strong", label)]
+    if not needs[1:]:
+        return [tag("p", heading, " · ", _facts(first)), _stuck(first)]
+    return [tag("p", heading), tag("ol.steps", map(_step, needs))]
+
+
+def _step(need: Need) -> Html:
+    state, status = ("now", t("Its turn now")) if need.waits else ("later", t("Later"))
+    state, status = (state, status) if need.missing else ("done", t("Done"))
+    name = need.stage.name or t("Stage {number}", number=need.step[0])
+    told = [tag("strong", name), " ", tag("span.status", status), tag("p", _facts(need))]
+    return tag(f"li.{state}", told, _stuck(need), aria_current="step" if need.waits else "false")
+
+
+def _facts(need: Need) -> str:
+    deciders, later = need.deciders, need.stage.escalation
+    count, due = len(need.approved), need.escalates_at
+    granted = names(tuple(grant.giver.shown for grant in need.grants))
     facts = [
         t(
             "{count} of {total} approvals, from {roles}",
-            count=len(need.approved),
-            total=len(need.approved) + need.missing,
-            roles=" / ".join(rule.roles),
+            count=count,
+            total=count + need.missing,
+            roles=" / ".join(deciders.people + deciders.roles) or t("nobody"),
         )
-        if need.missing or need.approved
+        if need.missing or count
         else t("No approval is needed"),
-        need.approved and t("Approved by {names}", names=need.approved_by),
-        need.missing and need.can and t("Still can: {names}", names=names(need.can)),
+        need.approved_by and t("Approved by {names}", names=need.approved_by),
+        granted and t("By a grant: {names}", names=granted),
     ]
-    which = f"{need.position + 1}. {need.what} · " if several else ""
-    return tag("p", which, tag("strong", label), [f" · {fact}" for fact in facts if fact])
+    if need.waits and need.can and need.can != deciders.people:
+        facts.append(t("Still can: {names}", names=names(need.can)))
+    if need.escalated:
+        facts.append(t("Escalated: {time}", time=clock(need.escalated)))
+    if due and later:
+        added = " / ".join(later.people + later.roles) or t("nobody")
+        facts.append(t("From {time}, also {who}", time=clock(due), who=added))
+    return " · ".join(filter(None, facts))
+
+
+def _stuck(need: Need) -> Part:
+    return notice("warning", translated(need.why_stuck)) if need.stuck else None
 
 
 def proposal(review: Review, thread: Thread) -> Iterator[Html]:
@@ -106,6 +136,7 @@ def why(bar: Bar | None) -> str | None:
         and {
             "role": t("Your roles do not let you decide this."),
             "own": t("You asked for this, so someone else must approve it. You may withdraw it."),
+            "turn": t("It is not your turn yet. An earlier stage must approve first."),
             "voted": t("You have approved this. It waits for someone else."),
             "broken": t("Its rule cannot be worked out, so it can only be rejected."),
             "denied": t("A rule denies this, so it can only be rejected."),

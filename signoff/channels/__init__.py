@@ -1,1 +1,1 @@
-"""Telling people that a review waits, from the ledger's outbox."""
+"""Telling people that a review waits and other systems what has happened, from the ledger."""

@@ -28,12 +28,17 @@ class Notice:
     """What has happened that nobody decided."""
 
 
-def scheduled(entry: Entry, rules: Sequence[Rule]) -> Iterator[tuple[str, datetime, Notice]]:
-    """All that there is to say of a review, each with a mark that names it and with its time."""
+def scheduled(
+    entry: Entry, rules: Sequence[Rule], turn: str
+) -> Iterator[tuple[str, datetime, Notice]]:
+    """All that there is to say of a review, each with a mark that names it and with its time.
+
+    `turn` differs for each later stage and each escalation.
+    """
     name = entry.key if entry.kind != "breakpoint" else f"{entry.key} {entry.since.timestamp()}"
     name += entry.id if entry.proposer else ""
     notice = Notice(entry, all(rule.notify_args for rule in rules))
-    yield digest(name)[:16], datetime.now(UTC), notice
+    yield digest(name + turn)[:16], datetime.now(UTC), notice
     if entry.deadline:
         at = entry.since + (entry.deadline - entry.since) * REMIND_AT
         yield digest(f"{name} reminder")[:16], at, replace(notice, reminder=True)
@@ -66,18 +71,22 @@ def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
     firsts = list({n.entry.key: n for n in sorted(notices, key=lambda n: not n.reminder)}.values())
     if len(firsts) == 1:
         entry = firsts[0].entry
-        lead = "Reminder: " if firsts[0].reminder else ""
+        lead = "Reminder: " if firsts[0].reminder else "Escalated: " * entry.escalated
         lines = [f"{_asks(entry, 80)}."]
         if entry.gist and firsts[0].with_arguments:
             lines.append(inert(entry.gist, 120))
         lines += [f"Rows it would touch: {entry.rows:,}"] if entry.rows is not None else []
         lines += [f"{inert(entry.proposer, 40)} has proposed an edit."] if entry.proposer else []
+        lines += [f"It is{_turn(entry, 120)}."] if entry.turn else []
+        lines += ["Its rule names too few people who could approve it."] * entry.stuck
         lines += [f"It expires in {_left(entry)}."] if entry.deadline else []
         title = f"{lead}{_what(entry, 80)} waits for a decision"
         return title, "\n".join([*lines, _link(entry, console_url)])
     lines = []
     for notice in sorted(firsts, key=lambda notice: (notice.reminder, notice.entry.since))[::-1]:
         soon = f", expires in {_left(notice.entry)}" if notice.reminder else ""
+        soon += ", escalated" * notice.entry.escalated
+        soon += f",{_turn(notice.entry, 40)}" if notice.entry.turn else ""
         line = f"{_asks(notice.entry, 40)}{soon}: {_link(notice.entry, console_url)}"
         if lines and len("\n".join([*lines, line, console_url]).encode()) > _MOST_BYTES:
             lines.append(f"And {len(firsts) - len(lines):,} more: {console_url}/")
@@ -100,6 +109,12 @@ def _what(entry: Entry, width: int) -> str:
 def _asks(entry: Entry, width: int) -> str:
     who = inert(entry.requester, 40) or "Someone"
     return f"{who} asks for {_what(entry, width)} ({inert(entry.graph, 40)})"
+
+
+def _turn(entry: Entry, width: int) -> str:
+    number, count = entry.step
+    stage = f" (stage {number} of {count})" if count > 1 else ""
+    return f" with {inert(', '.join(entry.turn), width)}{stage}"
 
 
 def _left(entry: Entry) -> str:

@@ -21,7 +21,7 @@ from signoff.reviews import Preview
 from signoff.reviews.arguments import check_schema, parse_object
 from signoff.rules import Policy, examples
 from signoff.rules.conditions import PREVIEW
-from signoff.rules.rule import fits
+from signoff.rules.matching import fits
 from signoff.settings import ServerSettings, read_text
 
 _PREVIEW_TYPES = {
@@ -91,6 +91,7 @@ def check(
     notes = [*(doubt.words for doubt in loaded.notes), *_drift(policy, served)]
     deploying = _on_deploying(path) if policy.team else ()
     governed, why = (ruling.rules, ruling.passed_over * explain) if ruling else ((), ())
+    stages = ruling.stages if ruling else ()
     mode = "team" if policy.team else "open"
     if as_json:
         told: dict[str, Any] = {
@@ -98,6 +99,7 @@ def check(
             "notes": [*notes, *deploying],
             "governed_by": governed,
         }
+        told |= {"stages": stages} if stages else {}
         told |= {"passed_over": why} if explain else {}
         return output.print_json(told | ({"graphs": served} if url else {}))
     counts = f"{mode} mode, users: {len(policy.people)}, rules: {len(policy.rules)}"
@@ -108,6 +110,8 @@ def check(
         output.say(line)
     for rule in governed:
         output.say(f"The example is governed by {rule}", "bold")
+    for line in stages:
+        output.say(f"  {line}")
     if tool and not url:
         output.say(_IF_ASKED)
     for note in itertools.chain(notes, deploying):

@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,12 +20,25 @@ from signoff.cli.environment import Files
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews.arguments import parse_object
+from signoff.rules import values
+from signoff.text import folded
 
 Url = Annotated[
     str | None, typer.Option(help="The server. Default: SIGNOFF_URL, or the local one.")
 ]
 Token = Annotated[str | None, typer.Option(help="A bearer token. Default: SIGNOFF_TOKEN.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+def moment(typed: str | None, option: str) -> datetime | None:
+    """A date, or a time before now."""
+    if not typed:
+        return None
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(folded(typed).strip().upper().replace("/", "-")).astimezone()
+    with contextlib.suppress(Invalid):
+        return datetime.now(UTC) - timedelta(seconds=values.duration(typed))
+    raise Invalid(f"{option} takes a date such as 2027-01-31, or a time such as 7d or 4h.")
 
 
 def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str, Any] | None:

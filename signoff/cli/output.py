@@ -4,19 +4,20 @@ import json
 import re
 import sys
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from signoff.desk import Outcome, Thread, Trouble
+from signoff.desk import Grant, Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
 from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, wire
 from signoff.reviews.ballots import Ballot
 from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
-from signoff.rules import Policy
-from signoff.text import as_text, one_line, visible
+from signoff.rules import Policy, Rights, granting
+from signoff.text import as_text, one_line, span, visible
 
 _RESULTS = {
     "ok": "ran",
@@ -61,18 +62,20 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
     print_json({"error": problem.code, "message": str(problem), **details})
 
 
+def in_brief(review: Review) -> None:
+    _heading(review)
+    lines = [f"{action.name} {as_text(action.args)}" for action in review.actions or review.retried]
+    for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
+        say(f"  {one_line(line, 110)}")
+    if review.error:
+        say(f"  (to try again: {one_line(review.error, 90)})", "red")
+
+
 def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
     for review in reviews:
-        _heading(review)
-        lines = [
-            f"{action.name} {as_text(action.args)}" for action in review.actions or review.retried
-        ]
-        for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
-            say(f"  {one_line(line, 110)}")
-        if review.error:
-            say(f"  (to try again: {one_line(review.error, 90)})", "red")
+        in_brief(review)
         if (ballot := review.ballot) and ballot.votes:
-            voters = ", ".join(review.profile(vote.by).shown for vote in ballot.votes)
+            voters = ", ".join({review.profile(vote.by).shown: None for vote in ballot.votes})
             edit = f", and an edit by {review.profile(ballot.proposer).shown}"
             say(f"  (votes from {voters}{edit if ballot.proposal else ''})")
     say(
@@ -87,7 +90,7 @@ def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
 
 
 def _heading(review: Review) -> None:
-    say(f"{review.id}  {review.graph}  since {review.since.astimezone():%Y-%m-%d %H:%M}", "bold")
+    say(f"{review.id}  {review.graph}  since {_time(review.since)}", "bold")
 
 
 def details(review: Review, thread: Thread, policy: Policy | None) -> None:
@@ -124,7 +127,8 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
     if review.ballot:
         _proposal(review.ballot)
     if policy:
-        _rules(policy, review)
+        needs(policy, review)
+    comments(review)
 
 
 def _proposal(ballot: Ballot) -> None:
@@ -150,13 +154,34 @@ def _proposal(ballot: Ballot) -> None:
                 _field(f"{who} rejected {what}", decision.reason, "yellow")
 
 
-def _rules(policy: Policy, review: Review) -> None:
+def needs(policy: Policy, review: Review, indent: str = "") -> None:
     standing = policy.standing(review)
     for need in standing.needs:
         if policy.team or need.error or need.denied:
-            say(need.words)
+            say(indent + one_line(need.words, 2000), "yellow" * need.stuck)
+        for each in need.grants:
+            say(f"{indent}  {each.giver.shown} counts by the grant {each.id}.")
+        if need.escalates_at and need.stage.escalation:
+            also = one_line(need.stage.escalation.words, 500)
+            say(f"{indent}  From {_time(need.escalates_at)}, also {also}.")
     if standing.deadline:
-        say(f"It expires at {standing.deadline.astimezone():%Y-%m-%d %H:%M}.")
+        say(f"{indent}It expires at {_time(standing.deadline)}.")
+    if seconds := granting.longest(Rights(policy, review, datetime.now(UTC))):
+        say(f"{indent}You may approve it with a --grant of up to {span(seconds)}.")
+
+
+def comments(review: Review, indent: str = "") -> None:
+    for each in review.comments:
+        _field(f"{indent}Comment by {each.label or each.by}, {_time(each.at)}", each.text)
+
+
+def grant(given: Grant) -> None:
+    what = f"{one_line(given.tool, 80)} in thread {given.thread_id}"
+    say(f"Grant {given.id}: {given.giver.shown} approves {what} until {_time(given.until)}.")
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _action(number: int, action: Action, thread: Thread) -> None:
@@ -183,6 +208,8 @@ def _field(label: str, value: Any, style: str = "") -> None:
 
 
 def outcome(result: Outcome) -> None:
+    for each in result.grants:
+        grant(each)
     if result.status == "counted":
         say(f"Counted. Nothing has run yet: {result.needs}", "yellow")
         return

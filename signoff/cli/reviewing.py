@@ -10,7 +10,7 @@ from signoff.cli import output
 from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, Stale
-from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format, wire
+from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
 from signoff.reviews.arguments import parse_json, parse_object, typed, typed_answer
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
@@ -18,13 +18,14 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `sign
 
 def list_(
     graph: Annotated[str | None, typer.Option(help="Only this graph's reviews.")] = None,
+    for_me: Annotated[bool, typer.Option("--for-me", help="Only what you can decide now.")] = False,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """List every review that waits, oldest first, and the threads that need attention."""
     with BlockingDesk(url, token=token) as desk:
-        reviews = list(desk.waiting(graph=graph))
+        reviews = list(desk.waiting(graph=graph, for_me=for_me))
         troubles = list(desk.attention(graph=graph))
         if graph and not reviews and not as_json:
             graphs = sorted({agent.graph for agent in desk.agents()})
@@ -45,15 +46,24 @@ def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = 
         review = desk.review(review_id)
         policy = desk.policy()
         if as_json:
-            needs = {"needs": policy.standing(review).needs} if policy else {}
-            output.print_json(wire.public(review) | needs)
+            output.print_json(policy.shown(review) if policy else review)
         else:
             output.details(review, desk.thread(review.thread_id), policy)
 
 
-def approve(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+def approve(
+    review_id: Id,
+    grant: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Also approve its tools in this thread, as for 1h."),
+    ] = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
     """Run all the review's actions as proposed."""
-    _decide(review_id, lambda review: [Approve()] * review.count, url, token, as_json, [Approve()])
+    approval = [Approve()]
+    _decide(review_id, lambda review: approval * review.count, url, token, as_json, approval, grant)
 
 
 def reject(
@@ -143,6 +153,19 @@ def decide(
     _decide(review_id, lambda _: given, url, token, as_json, given)
 
 
+def comment(
+    review_id: Id,
+    text: Annotated[str, typer.Option("--message", "-m", help="The agent never sees this.")],
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write to a review's requester and reviewers. It decides nothing."""
+    with BlockingDesk(url, token=token) as desk:
+        written = desk.comment(review_id, text)
+    return output.print_json(written) if as_json else output.say("Commented.", "green")
+
+
 def _decide(
     review_id: str,
     choose: Callable[[Review], Sequence[Decision]],
@@ -150,6 +173,7 @@ def _decide(
     token: str | None,
     as_json: bool,
     if_late: Sequence[Decision] = (),
+    grant: str | None = None,
 ) -> None:
     with BlockingDesk(url, token=token) as desk:
         try:
@@ -157,7 +181,7 @@ def _decide(
         except Stale:  # it raises the same again, once the trail has the attempt
             outcome = desk.decide(review_id, *if_late)
         else:
-            outcome = desk.decide(review, *choose(review))
+            outcome = desk.decide(review, *choose(review), grant=grant)
     (output.print_json if as_json else output.outcome)(outcome)
 
 

@@ -6,25 +6,25 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, Annotated, Any
 
 import typer
 
 from signoff.cli import output
-from signoff.cli.command import AsJson, Token, Url
+from signoff.cli.command import AsJson, Token, Url, moment
 from signoff.desk import BlockingDesk, Event
 from signoff.errors import Invalid
 from signoff.protocol import Verification
 from signoff.reviews.ballots import Move
 from signoff.reviews.events import DecidedAction
-from signoff.rules import values
 from signoff.text import as_text, bare, folded, one_line, visible
 
 _SHOWN = 50
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of its own.
 _LONGEST_CELL = 16_000
+# They come last, so that the others keep their places.
+_NEWER_COLUMNS = ("labels", "state_by", "unknown", "agent", "stopped", "stages", "grants")
 
 Only = Annotated[str | None, typer.Option(help="Only the entries with this.", show_default=False)]
 
@@ -60,7 +60,7 @@ def trail(
     wanted = {"by": by, "graph": graph, "tool": tool, "kind": kind, "outcome": outcome}
     limit = limit or (_SHOWN if form == "table" and not as_json else None)
     with BlockingDesk(url, token=token) as desk:
-        events = desk.trail(since=_moment(since), limit=limit, thread_id=thread, **wanted)
+        events = desk.trail(since=moment(since, "--since"), limit=limit, thread_id=thread, **wanted)
         if as_json:
             output.print_json([event.dump() for event in events])
         elif form == "table":
@@ -81,16 +81,6 @@ def _verified(found: Verification, as_json: bool) -> None:
         output.say(f"All {found.events:,} events are sound. Keep this for --head:\n{found.head}")
     if found.problem:
         raise typer.Exit(1)
-
-
-def _moment(typed: str | None) -> datetime | None:
-    if not typed:
-        return None
-    with contextlib.suppress(ValueError):
-        return datetime.fromisoformat(folded(typed).strip().upper().replace("/", "-")).astimezone()
-    with contextlib.suppress(Invalid):
-        return datetime.now(UTC) - timedelta(seconds=values.duration(typed))
-    raise Invalid("--since takes a date such as 2027-01-31, or a time such as 7d or 4h.")
 
 
 @contextlib.contextmanager
@@ -134,9 +124,7 @@ def _row(event: Event) -> dict[str, str]:
     for part in parts:
         row["action" if part == "name" else part] = [each[part] for each in whole["actions"]]
     row["counted_from"] = [", ".join(each["by"]) for each in whole.pop("actions")]
-    later = {
-        key: whole.pop(key) for key in ("state_by", "unknown")
-    }  # old columns keep their places
+    later = {key: whole.pop(key) for key in _NEWER_COLUMNS}
     later["history"] = [_history(action, event) for action in event.actions]
     return {key: _cell(value) for key, value in (row | whole | later).items()}
 
@@ -174,6 +162,7 @@ def _table(events: list[Event], limit: int | None) -> None:
                 why = f"[counted from: {counted or 'nobody'}] {why}"
             lines.append(f"{action.decision or 'rejected before:'} {why}{action.name} {shown}")
             lines += [f"  {_history(action, event)}"] * (len(action.history) > 1)
+        lines += [f"stage {', '.join(map(str, event.stages))}"] * bool(event.stages)
         lines += [f"state {key} = {as_text(edit['after'])}" for key, edit in event.state.items()]
         for line in filter(None, [*lines, event.sent, event.detail]):
             output.say(f"  {one_line(line, 160)}")

@@ -28,7 +28,7 @@ def watch(
 ) -> None:
     """Notify for a server with no guard, or keep awake one that would scale to zero."""
     policy = config.load().policy
-    for address in (address for rule in policy.rules for address in rule.notify):
+    for address in (address for rule in policy.rules for address in rule.addresses):
         addresses.sender(address)
     links, stop = links_to(console_url or ClientSettings().console_url), threading.Event()
     processes.on_stop(stop.set)

@@ -1,4 +1,4 @@
-"""A rule's `notify`: Apprise addresses. They are secrets, so no message ever quotes one."""
+"""Apprise addresses, and the variables in any address. No message quotes one: they are secrets."""
 
 import logging
 import os
@@ -28,13 +28,18 @@ def unset(address: str) -> list[str]:
     return [name for name in _VARIABLE.findall(address) if not os.environ.get(name, "").strip()]
 
 
+def expanded(address: str) -> str:
+    """With each `${NAME}` from the environment."""
+    if missing := unset(address):
+        raise Invalid(f"{missing[0]} is not set. Put it in .env or the environment, and restart.")
+    return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), address)
+
+
 def sender(address: str) -> "Apprise":
     import apprise  # slow, and most configurations have no address
 
     logging.getLogger("apprise").disabled = True  # it logs the addresses that it cannot use
-    if missing := unset(address):
-        raise Invalid(f"{missing[0]} is not set. Put it in .env or the environment, and restart.")
-    url = _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), address)
+    url = expanded(address)
     # A redirect would turn the POST into a GET, and a sign-in page would then count as delivery.
     asset = apprise.AppriseAsset(http_redirects=False)
     service = None if "${" in url else apprise.Apprise.instantiate(url, asset)

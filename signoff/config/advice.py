@@ -13,8 +13,8 @@ from signoff.config.reading import parse
 from signoff.errors import Invalid
 from signoff.reviews.review import Json
 from signoff.rules import Rule, conditions
+from signoff.rules.matching import fits
 from signoff.rules.people import REVIEWER
-from signoff.rules.rule import fits
 from signoff.text import hidden
 
 MOST_CALLS = 10
@@ -28,6 +28,7 @@ def stricter_rule(rules: Sequence[Rule], graph: str, tool: str) -> Rule | None:
         singles_out = bool(rule.approvals and (rule.when or rule.node))
         return (
             REVIEWER not in rule.roles
+            or bool(rule.stage or rule.escalate)
             or rule.approvals > 1
             or bool(rule.expires or rule.deny)
             or singles_out

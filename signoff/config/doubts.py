@@ -1,15 +1,24 @@
 """What is wrong with a configuration whose every value is sound on its own."""
 
+import contextlib
 import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from signoff.config import addresses
-from signoff.config.places import Places
+from signoff.config import addresses, webhooks
+from signoff.config.places import Places, Where
 from signoff.errors import Invalid
 from signoff.rules import Policy, Rule, conditions
+from signoff.rules.matching import fits
 from signoff.rules.people import ADMIN, BUILT_IN, MIDDLEWARE, REVIEWER
-from signoff.rules.rule import fits
+from signoff.rules.stages import EscalationTable, StageTable
+from signoff.text import folded
+
+_IDLE_WHERE_DENIED = (
+    *("roles", "people", "approvals", "stage", "escalate"),
+    *("self_approval", "expires", "grant", "on_message"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,61 +34,125 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
     if policy.own_auth and policy.oidc:
         said = "the deployment's own auth signs people in, so this would do nothing. Delete it."
         yield Doubt(f"{places.of(('oidc',))}: {said}")
-    held = {role for person in policy.people for role in person.roles}
-    named = {role for rule in policy.rules for role in rule.roles}
-    needed = {*named, *BUILT_IN, MIDDLEWARE}
     for rule in policy.rules:
-        where = ("rule", rule.number)
-        if graphs and not fits(rule.graph, *graphs):
-            near = difflib.get_close_matches(rule.graph, graphs, n=1)
-            hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(graphs)}."
-            said = f"langgraph.json has no graph {rule.graph!r}. {hint}"
-            yield Doubt(f"{places.of(where, 'graph')}: {said}")
-        for first in [r for r in policy.rules[: rule.number - 1] if _covers(r, rule)][:1]:
-            said = f"{first.label} matches all that this does, and comes first. Move this above it."
-            yield Doubt(f"{places.of(where)}: {said}")
-        for key in ("roles", "approvals", "self_approval", "expires") if rule.deny else ():
-            if getattr(rule, key) != getattr(Rule(), key):
-                said = (
-                    f"nobody is asked where a rule denies, so {key} would do nothing. Delete one."
-                )
-                yield Doubt(f"{places.of(where, key)}: {said}")
-        if MIDDLEWARE in rule.roles:
-            said = (
-                f"the role {MIDDLEWARE} is for an agent's token, which cannot vote. Name another."
-            )
-            yield Doubt(f"{places.of(where, 'roles')}: {said}")
-        for address in rule.notify:
-            try:
-                addresses.sender(address)
-            except Invalid as error:  # only the watcher's machine needs the variables
-                yield Doubt(f"{places.of(where, 'notify')}: {error}", not addresses.unset(address))
-        able = (
-            rule.approvals
-            if rule.deny
-            else sum(person.has(*rule.roles) for person in policy.people)
-        )
-        if policy.team and not policy.has_unlisted_people and able < rule.approvals:
-            said = f"it needs {rule.approvals} with the role {' or '.join(rule.roles)}, and {able} "
-            said += f"can approve. Add more: signoff user add NAME --role {rule.roles[0]}"
-            yield Doubt(f"{places.of(where, 'roles')}: {said}", mistake=False)
-        for role in () if policy.has_unlisted_people else set(rule.roles) - held - set(BUILT_IN):
-            for meant in difflib.get_close_matches(role, held | set(BUILT_IN), n=1, cutoff=0.8):
-                said = f"nobody has the role {role!r}. Did you mean {meant}?"
-                # Where rules name both, they may be two roles, of which one has nobody at present.
-                yield Doubt(f"{places.of(where, 'roles')}: {said}", mistake=meant not in named)
+        where: Where = ("rule", rule.number)
+        for key, doubt in _of_rule(rule, policy, graphs):
+            yield Doubt(f"{places.of(where, key)}: {doubt.words}", doubt.mistake)
+        for within, table in rule.tables.items():
+            for key, doubt in (*_of_deciders(table, policy), *_of_stage(table, rule, policy)):
+                yield Doubt(f"{places.of(where + within, key)}: {doubt.words}", doubt.mistake)
+    yield from _of_users(policy, places)
+    yield from _of_webhooks(policy, places)
+
+
+def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tuple[str, Doubt]]:
+    """Each with the key that it is about."""
+    if graphs and not fits(rule.graph, *graphs):
+        near = difflib.get_close_matches(rule.graph, graphs, n=1)
+        hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(graphs)}."
+        yield "graph", Doubt(f"langgraph.json has no graph {rule.graph!r}. {hint}")
+    for first in [r for r in policy.rules[: rule.number - 1] if _covers(r, rule)][:1]:
+        said = f"{first.label} matches all that this does, and comes first. Move this above it."
+        yield "", Doubt(said)
+    for key in _IDLE_WHERE_DENIED if rule.deny else ():
+        if getattr(rule, key) != getattr(Rule(), key) and (rule.roles or key != "roles"):
+            said = f"nobody is asked where a rule denies, so {key} would do nothing. Delete one."
+            yield key, Doubt(said)
+    if rule.grant and not rule.approvals:
+        yield "grant", Doubt("the rule approves by itself, so no grant is needed. Delete one.")
+    if rule.stage and all(stage.when for stage in rule.stage):
+        said = "each stage has a when. Where none holds, any one reviewer decides."
+        yield "", Doubt(said, mistake=False)
+
+
+def _of_stage(
+    table: StageTable | EscalationTable, rule: Rule, policy: Policy
+) -> Iterator[tuple[str, Doubt]]:
+    if isinstance(table, EscalationTable):
+        if not (table.roles or table.people):
+            yield "", Doubt('it adds nobody. Give it roles or people, as in roles = ["director"].')
+        if rule.expires and table.after >= rule.expires:
+            yield "after", Doubt("the review expires first. Shorten after, or lengthen expires.")
+        return
+    if not table.approvals and table is not rule:
+        said = "a stage needs at least 1 approval. To skip it for some calls, give it a when."
+        yield "approvals", Doubt(said)
+    named = _plain_names(table.people)
+    unknown = (table.roles and policy.has_unlisted_people) or (table.people and not named)
+    if policy.team and not (unknown or rule.deny or (table is rule and rule.stage)):
+        able = len({*named, *(folded(p.name) for p in policy.people if p.has(*table.roles))})
+        if able < table.approvals and table.roles:
+            said = f"it needs {table.approvals} with the role {' or '.join(table.roles)}, and "
+            said += f"{able} can approve. Add more: signoff user add NAME --role {table.roles[0]}"
+            yield "roles", Doubt(said, mistake=False)
+        elif able < table.approvals:
+            yield "people", Doubt(f"it needs {table.approvals} people, and names {able}. Add more.")
+
+
+def _of_deciders(
+    table: StageTable | EscalationTable, policy: Policy
+) -> Iterator[tuple[str, Doubt]]:
+    if MIDDLEWARE in table.roles:
+        said = f"the role {MIDDLEWARE} is for an agent's token, which cannot vote. Name another."
+        yield "roles", Doubt(said)
+    for address in table.notify:
+        try:
+            addresses.sender(address)
+        except Invalid as error:  # only the watcher's machine needs the variables
+            yield "notify", Doubt(str(error), not addresses.unset(address))
+    if policy.has_unlisted_people:
+        return
+    held = {*BUILT_IN, *(role for person in policy.people for role in person.roles)}
+    for role in set(table.roles) - held:
+        for meant in difflib.get_close_matches(role, held, n=1, cutoff=0.8):
+            # Where rules name both, they may be two roles, of which one has nobody at present.
+            both = any(meant in rule.named_roles for rule in policy.rules)
+            yield "roles", Doubt(f"nobody has the role {role!r}. Did you mean {meant}?", not both)
+    for name in (name for name in _plain_names(table.people) if not policy.person(name).key):
+        said = f"there is no user {name!r}. Correct the name, or run: signoff user add NAME"
+        yield "people", Doubt(said, mistake=False)
+
+
+def _plain_names(people: str) -> tuple[str, ...]:
+    """Those that it gives whatever is asked. None where that depends on the call."""
+    with contextlib.suppress(Invalid):
+        return conditions.names(people, {}) if people else ()
+    return ()
+
+
+def _of_users(policy: Policy, places: Places) -> Iterator[Doubt]:
+    held = {role for person in policy.people for role in person.roles}
     governs_all = any(_covers(rule, Rule()) for rule in policy.rules)
     if policy.team and not (policy.has_unlisted_people or governs_all or held & {REVIEWER, ADMIN}):
         said = "nobody has the role reviewer, so nobody can approve what no rule matches."
         yield Doubt(f"{places.of(())}: {said}", mistake=False)
+    needed = {*BUILT_IN, MIDDLEWARE}.union(*(rule.named_roles for rule in policy.rules))
     for person in policy.people:
+        where = ("users", person.name)
         if MIDDLEWARE in person.roles and person.roles[1:]:
             said = f"the role {MIDDLEWARE} is for an agent's token, and goes with no other."
-            yield Doubt(f"{places.of(('users', person.name), 'roles')}: {said}")
+            yield Doubt(f"{places.of(where, 'roles')}: {said}")
         for role in set(person.roles) - needed:
             for meant in difflib.get_close_matches(role, needed, n=1, cutoff=0.8):
                 said = f"no rule names the role {role!r}. Did you mean {meant}?"
-                yield Doubt(f"{places.of(('users', person.name), 'roles')}: {said}")
+                yield Doubt(f"{places.of(where, 'roles')}: {said}")
+        if person.expires and person.expires <= datetime.now(UTC):
+            said = "this token has expired. Give a later date, or remove the user."
+            yield Doubt(f"{places.of(where, 'expires')}: {said}", mistake=False)
+
+
+def _of_webhooks(policy: Policy, places: Places) -> Iterator[Doubt]:
+    for number, hook in enumerate(policy.webhooks, 1):
+        where = ("webhook", number)
+        if hook.url in (each.url for each in policy.webhooks[: number - 1]):
+            said = "an earlier webhook has this url. Give one of them all the events."
+            yield Doubt(f"{places.of(where, 'url')}: {said}")
+        for key, read in (("url", webhooks.url_of), ("secret", webhooks.keys_of)):
+            try:
+                read(hook)
+            except Invalid as error:  # only the sender's machine needs the variables
+                unset = addresses.unset("".join(getattr(hook, key)))
+                yield Doubt(f"{places.of(where, key)}: {error}", not unset)
 
 
 def _of_attributes(policy: Policy, places: Places) -> Iterator[Doubt]:
@@ -88,14 +161,18 @@ def _of_attributes(policy: Policy, places: Places) -> Iterator[Doubt]:
         said = f'no user has {key}. Give each one attributes = {{ {key} = "…" }}.'
         yield Doubt(f"{places.of((), 'tenant')}: {said}")
     for rule in policy.rules:
-        where, named = ("rule", rule.number), conditions.keys_in(rule.when, "attributes")
-        for name in () if policy.has_unlisted_people else named - held - {key}:
-            said = f'no user has {name}. Give it to them as attributes = {{ {name} = "…" }}.'
-            yield Doubt(f"{places.of(where, 'when')}: {said}")
-        if key and rule.notify and key not in named:
-            said = "this would be told of every tenant's reviews. Give the rule one tenant, as in "
-            said += f"when = \"attributes.{key} == 'acme'\"."
-            yield Doubt(f"{places.of(where, 'notify')}: {said}")
+        for within, table in rule.tables.items():
+            where = ("rule", rule.number, *within)
+            for part in () if policy.has_unlisted_people else ("when", "people"):
+                named = conditions.keys_in(getattr(table, part, ""), "attributes")
+                for name in named - held - {key}:
+                    said = f"no user has {name}. "
+                    said += f'Give it to them as attributes = {{ {name} = "…" }}.'
+                    yield Doubt(f"{places.of(where, part)}: {said}")
+            if key and table.notify and key not in conditions.keys_in(rule.when, "attributes"):
+                said = "this would be told of every tenant's reviews. Give the rule one tenant, "
+                said += f"as in when = \"attributes.{key} == 'acme'\"."
+                yield Doubt(f"{places.of(where, 'notify')}: {said}")
 
 
 def _covers(first: Rule, later: Rule) -> bool:

@@ -44,6 +44,8 @@ def explain(error: ErrorDetails) -> Mistake:
         return Mistake(where, "", "write each user as [users.NAME], with roles and token_sha256.")
     if kind == "dataclass_type" and isinstance(key, int):
         table, key, kind = table[:-1], table[-1], "tuple_type"
+    if kind == "dataclass_type" and key == "escalate":
+        return Mistake(table, key, 'write escalate = { after = "2h", roles = ["director"] }.')
     header = ".".join(part for part in (*table, key) if isinstance(part, str))
     said = _WORDS.get(kind, "{key}: {msg}.").format(
         key="the name" if key == "[key]" else key,
@@ -55,13 +57,17 @@ def explain(error: ErrorDetails) -> Mistake:
 
 
 def _unknown(key: str, table: Where) -> str:
-    known = _keys(table)
+    known, of_a_rule = _keys(table), key in _keys(("rule", 1)) and "escalate" not in table
     hint = f"Known here: {', '.join(known)}."
     if near := difflib.get_close_matches(folded(key), known, n=1, cutoff=0.7):
         hint = f"Did you mean {near[0]}?"
-    elif table and key == "tenant":
+    if table and key in ("tenant", "retention"):
         hint = "It belongs at the top of the file, before any line in brackets."
-    elif key in _keys(("rule", 1)):
+    elif key == "stage":
+        hint = "Begin each stage with [[rule.stage]], under its rule."
+    elif of_a_rule and "stage" in table:
+        hint = "It belongs to the rule. Move it above the rule's first [[rule.stage]] line."
+    elif of_a_rule and not near:
         hint = "It belongs under a [[rule]] line."
     return f"{one_line(key, 60)!r} is not known. {hint}"
 

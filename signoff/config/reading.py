@@ -62,7 +62,7 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
     # By what was typed, so that one mistake among the users is not reported for every rule.
     governs = own_auth and bool(given.get("rule") or given.get("tenant"))
     context = FromFile(team=governs or bool(given.get("users")) or "oidc" in given)
-    mistakes = list(_repeated_users(given.get("users")))
+    mistakes = [*_of_users(given.get("users")), *_beside_stages(given.get("rule"))]
     try:
         file = _FILE.validate_python(given, extra="forbid", context=context)
     except ValidationError as error:
@@ -74,13 +74,22 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
     for name, user in file.users.items():
         key, tenant = digest(user.token_sha256)[:16], user.attributes.get(file.tenant, "")
         attributes = {each: user.attributes[each] for each in useful & user.attributes.keys()}
-        people.append(Person(name, user.roles, key=key, tenant=tenant, attributes=attributes))
+        person = Person(name, user.roles, key=key, tenant=tenant, attributes=attributes)
+        people.append(replace(person, expires=user.expires))
         if user.token_sha256 and not own_auth:
             tokens[user.token_sha256] = people[-1]
         else:
             entries[name] = people[-1]
-    policy = Policy(context.team, rules, tuple(people), bool(file.oidc))
-    policy = replace(policy, own_auth=own_auth, tenant=file.tenant)
+    policy = Policy(
+        team=context.team,
+        people=tuple(people),
+        oidc=bool(file.oidc),
+        own_auth=own_auth,
+        tenant=file.tenant,
+        rules=rules,
+        retention=file.retention,
+        webhooks=file.webhook,
+    )
     return Config(policy, tokens, file.oidc, entries)
 
 
@@ -104,12 +113,23 @@ def document(text: str, path: Path) -> dict[str, Any]:
         raise Invalid(f"{path}, line {max(number, 1)}: {said}. {hint}") from None
 
 
-def _repeated_users(users: Any) -> Iterator[Mistake]:
+def _beside_stages(rules: Any) -> Iterator[Mistake]:
+    """From what was typed, since a key that has its usual value would not be noticed later."""
+    for number, rule in enumerate(rules, 1) if isinstance(rules, list) else ():
+        if isinstance(rule, dict) and "stage" in rule:
+            for key in rule.keys() & {"roles", "people", "approvals", "escalate"}:
+                said = f"this rule has stages, so {key} belongs under a [[rule.stage]] line."
+                yield Mistake(("rule", number), key, said)
+
+
+def _of_users(users: Any) -> Iterator[Mistake]:
     """From what was typed, since pydantic compares no users while one of them has a mistake."""
     names, tokens = dict[str, str](), dict[str, str]()
     for name, user in users.items() if isinstance(users, dict) else ():
         if (first := names.setdefault(folded(name.strip()), name)) != name:
             yield Mistake(("users", name), "", f"this is the same person as {first}. Remove one.")
+        if isinstance(user, dict) and "expires" in user and "token_sha256" not in user:
+            yield Mistake(("users", name), "expires", "only a token expires, and there is none.")
         token = isinstance(user, dict) and str(user.get("token_sha256", "")).strip().lower()
         if token and (first := tokens.setdefault(token, name)) != name:
             yield Mistake(("users", name), "token_sha256", f"{first} has this token. Add anew.")

@@ -1,7 +1,9 @@
 """The tables and keys of the file. pydantic reads them as they are declared here."""
 
+import contextlib
 import re
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -9,10 +11,11 @@ from pydantic import Field
 from signoff.config.oidc import Oidc
 from signoff.errors import Invalid
 from signoff.rules.rule import RuleTable
-from signoff.rules.values import Name, Roles, needs_people, text, typed
+from signoff.rules.values import Name, Roles, Seconds, needs_people, text, typed
+from signoff.rules.webhooks import Webhook
 
 FORMAT = 1
-MOST_RULES = 500
+MOST_RULES, MOST_WEBHOOKS = 500, 50
 
 
 def _format(value: Any) -> int:
@@ -37,17 +40,28 @@ def _attribute(value: Any) -> str:
     return str(value) if type(value) is int else text(value)
 
 
+def _moment(value: Any) -> datetime:
+    """A date means its start. With no zone, it is the server's."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if isinstance(value, date | str):
+            return datetime.fromisoformat(str(value).strip()).astimezone()
+    raise Invalid("must be a date such as 2027-03-31, or a time such as 2027-03-31T18:00:00Z.")
+
+
 @dataclass(frozen=True)
 class User:
     roles: Roles = ()
     attributes: dict[str, Annotated[str, typed(_attribute)]] = field(default_factory=dict)
     token_sha256: Annotated[str | None, typed(_token_hash)] = None
+    expires: Annotated[datetime | None, typed(_moment)] = None
 
 
 @dataclass(frozen=True)
 class File:
     format: Annotated[int, typed(_format)] = FORMAT
     tenant: Annotated[str, typed(_attribute_name), needs_people()] = ""
+    retention: Seconds | None = None
     users: dict[Name, User] = field(default_factory=dict)
     oidc: Oidc | None = None
     rule: Annotated[tuple[RuleTable, ...], Field(max_length=MOST_RULES)] = ()
+    webhook: Annotated[tuple[Webhook, ...], Field(max_length=MOST_WEBHOOKS)] = ()

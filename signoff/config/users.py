@@ -5,6 +5,7 @@ import hashlib
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,14 @@ def hash_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def add(path: Path, name: str, roles: Sequence[str], *, with_token: bool = True) -> str:
+def add(
+    path: Path,
+    name: str,
+    roles: Sequence[str],
+    *,
+    with_token: bool = True,
+    expires: datetime | None = None,
+) -> str:
     """Returns the token, which is stored nowhere."""
     try:
         name, given = values.name(name), values.roles(list(roles))
@@ -42,7 +50,8 @@ def add(path: Path, name: str, roles: Sequence[str], *, with_token: bool = True)
                 f"{known} is a user already. Change their roles in {path}. For a new token, "
                 "remove them and add them again."
             )
-        users[name] = {"roles": list(given)} | ({"token_sha256": hash_of(token)} if token else {})
+        more = {"token_sha256": token and hash_of(token), "expires": expires}
+        users[name] = {"roles": list(given)} | {key: each for key, each in more.items() if each}
     return token
 
 

@@ -5,8 +5,10 @@ from signoff.desk.client import Desk
 from signoff.desk.outcomes import Agent, Outcome
 from signoff.desk.pulse import Pulse
 from signoff.desk.snapshots import Snapshot
-from signoff.protocol import Query, Span, Window
+from signoff.protocol import Query, Record, Span, Window
+from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
+from signoff.reviews.grants import Grant
 from signoff.rules.entries import Entry, key_of
 from signoff.runtime.connection import studio_url
 from signoff.runtime.listing import Trouble
@@ -17,13 +19,16 @@ from signoff.runtime.threads import Run, Thread
 __all__ = [
     "Agent",
     "BlockingDesk",
+    "Comment",
     "Decided",
     "Desk",
     "Entry",
     "Event",
+    "Grant",
     "Outcome",
     "Pulse",
     "Query",
+    "Record",
     "Run",
     "Snapshot",
     "Span",

@@ -90,6 +90,13 @@ class BlockingDesk:
 
     close = _call(Desk.close)
     waiting = _iterate(Desk.waiting)
+    requests = _iterate(Desk.requests)
+    record = _call(Desk.record)
+    comment = _call(Desk.comment)
+    grants = _call(Desk.grants)
+    revoke = _call(Desk.revoke)
+    forget = _call(Desk.forget)
+    webhooks = _call(Desk.webhooks)
     snapshot = _call(Desk.snapshot)
     pulse = _call(Desk.pulse)
     window = _call(Desk.window)

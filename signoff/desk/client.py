@@ -4,7 +4,7 @@ import getpass
 import math
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from signoff import protocol
@@ -13,15 +13,29 @@ from signoff.desk.outcomes import Agent, Outcome
 from signoff.desk.pulse import Listener, Pulse
 from signoff.desk.snapshots import Snapshot, Snapshots
 from signoff.errors import Invalid, RunFailed, SignoffError, Unreachable
-from signoff.protocol import Page, Query, Span, Tools, Verification, Window
+from signoff.protocol import (
+    Erased,
+    Erasure,
+    Page,
+    Query,
+    Record,
+    Span,
+    Terms,
+    Tools,
+    Verification,
+    WebhookStatus,
+    Window,
+)
 from signoff.reviews import Decision, Edit, Message, Review, ballots, events, gates, limits, shapes
 from signoff.reviews.choices import Choice
+from signoff.reviews.comments import Comment
 from signoff.reviews.decided import acts_in, as_decided
 from signoff.reviews.events import Event
+from signoff.reviews.grants import Grant
 from signoff.reviews.history import Checkpoint
 from signoff.reviews.notes import Notes
 from signoff.reviews.review import parse_id, parse_uuid
-from signoff.rules import Policy, Standing
+from signoff.rules import Policy, Standing, values
 from signoff.runtime import delivery, edit_checks, finding, records, recovery, runs
 from signoff.runtime.connection import connect, explained, server_url
 from signoff.runtime.listing import Trouble
@@ -62,12 +76,65 @@ class Desk:
         await self._client.aclose()
 
     async def waiting(
-        self, *, graph: str | None = None, limit: int | None = None
+        self, *, graph: str | None = None, limit: int | None = None, for_me: bool = False
     ) -> AsyncIterator[Review]:
-        """Every review that waits, oldest first. It is safe to decide them along the way."""
+        """Every review that waits, oldest first. It is safe to decide them along the way.
+
+        With `for_me`, only those that you can decide now.
+        """
+        query = Query(graph=graph or "", for_me=for_me)
         with explained(self.url):
-            async for review in (await self._link.backend()).waiting(graph, limit):
+            async for review in (await self._link.backend()).waiting(query, limit):
                 yield review
+
+    async def requests(self, *, limit: int | None = None) -> AsyncIterator[Record]:
+        """The reviews of what you asked for: those that wait, and then the others, newest first."""
+        page, left = Page[Record]((), ""), limit or math.inf
+        with explained(self.url):
+            while page.next is not None and left:
+                size = int(min(left, _FIRST_EVENTS))
+                page = await (await self._link.backend()).requests(page.next, size)
+                left -= len(page.items)
+                for record in page.items:
+                    yield record
+
+    async def record(self, review: Review | str) -> Record:
+        """A review with its comments, also once it is settled, and then with its outcome."""
+        with explained(self.url):
+            return await (await self._link.backend()).record(parse_id(_id(review))[0])
+
+    async def comment(self, review: Review | str, text: str) -> Comment:
+        """Write to its requester and reviewers. It decides nothing, and the agent never sees it."""
+        with explained(self.url):
+            backend = await self._link.backend(deciding=True)
+            return await backend.comment(self.name, parse_id(_id(review))[0], text)
+
+    async def grants(self) -> list[Grant]:
+        """Those in force, on the threads that you may see."""
+        with explained(self.url):
+            return await (await self._link.backend()).grants()
+
+    async def revoke(self, grant: Grant | str) -> None:
+        with explained(self.url):
+            await (await self._link.backend()).revoke(self.name, _id(grant))
+
+    async def forget(
+        self,
+        *,
+        thread_id: str = "",
+        person: str = "",
+        before: datetime | None = None,
+        dry_run: bool = False,
+    ) -> Erased:
+        """Erase the content of one thread, of one person's requests, or of all before a time."""
+        erasure = Erasure(thread_id, person, before and before.astimezone(), dry_run)
+        with explained(self.url):
+            return await (await self._link.backend(deciding=True)).forget(self.name, erasure)
+
+    async def webhooks(self) -> list[WebhookStatus]:
+        """How many events each has yet to take, and whether it fails."""
+        with explained(self.url):
+            return await (await self._link.backend()).webhooks()
 
     async def attention(self, *, graph: str | None = None) -> AsyncIterator[Trouble]:
         """The threads that are jammed, or whose run failed or was cancelled. See `repair`."""
@@ -115,6 +182,7 @@ class Desk:
         review: Review | str,
         *decisions: Decision,
         state: Mapping[str, Any] | None = None,
+        grant: str | timedelta | None = None,
         wait: bool = True,
         seen: Thread | None = None,
     ) -> Outcome:
@@ -123,21 +191,24 @@ class Desk:
         `state` is saved first, as by `save`. Returns when the agent has paused again or ended; with
         `wait=False`, as soon as the server has taken the decision. `seen` is the review's thread
         as you read it, which is then not downloaded again unless it has changed.
+        `grant`, such as "1h", also approves these tools in this thread for that long.
         """
+        typed = f"{grant.total_seconds():f}s" if isinstance(grant, timedelta) else grant
+        terms = Terms(grant=0 if typed is None else values.seconds(typed, "The grant"))
         choice = Choice(decisions, dict(state or {}))
-        return await self._deliver(review, choice, stay=False, wait=wait, seen=seen)
+        return await self._deliver(review, choice, terms, wait=wait, seen=seen)
 
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
         edit = state if isinstance(state, Edit) else Edit.state(state)
-        return await self._deliver(review, Choice((edit,)).to_save(), stay=True, wait=True)
+        return await self._deliver(review, Choice((edit,)).to_save(), Terms(stay=True), wait=True)
 
     async def _deliver(
         self,
         review: Review | str,
         choice: Choice,
+        terms: Terms,
         *,
-        stay: bool,
         wait: bool,
         seen: Thread | None = None,
     ) -> Outcome:
@@ -145,10 +216,14 @@ class Desk:
         limits.check(list(choice.dump().values()), words("The decision"))
         with explained(self.url):
             backend = await self._link.backend(deciding=True)
-            done = await backend.decide(self.name, review_id, choice, stay=stay, seen=seen)
+            done = await backend.decide(self.name, review_id, choice, terms, seen)
         run = done.run
         outcome = Outcome(
-            "counted" if done.needs else "applied", done.review, run, needs=done.needs
+            "counted" if done.needs else "applied",
+            done.review,
+            run,
+            needs=done.needs,
+            grants=done.grants,
         )
         if not wait:
             return outcome
@@ -359,8 +434,8 @@ class Desk:
         return await (await self._link.backend()).notes(thread_id)
 
 
-def _id(review: Review | str) -> str:
-    return review if isinstance(review, str) else review.id
+def _id(given: Review | Grant | str) -> str:
+    return given if isinstance(given, str) else given.id
 
 
 def _login_name() -> str:

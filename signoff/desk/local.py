@@ -12,10 +12,26 @@ from langgraph_sdk.client import LangGraphClient
 from platformdirs import user_data_path
 
 from signoff.errors import Invalid
-from signoff.protocol import Change, Page, Query, Result, Span, Tools, Verification, Window
+from signoff.protocol import (
+    Change,
+    Erased,
+    Erasure,
+    Page,
+    Query,
+    Record,
+    Result,
+    Span,
+    Terms,
+    Tools,
+    Verification,
+    WebhookStatus,
+    Window,
+)
 from signoff.reviews import Review
 from signoff.reviews.choices import Choice
+from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
+from signoff.reviews.grants import Grant
 from signoff.reviews.notes import Notes
 from signoff.reviews.review import digest
 from signoff.rules import Caller, Policy
@@ -42,9 +58,9 @@ class Local:
             return Notes()
         return await (await self._session()).notes(thread_id)
 
-    def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
+    def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]:
         """From the server: one listing is cheaper than bringing a ledger up to date."""
-        return self._queue.waiting(graph, limit)
+        return self._queue.waiting(query.graph or None, limit)
 
     def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
         return self._queue.attention(graph)
@@ -66,13 +82,30 @@ class Local:
                 await self._following.aclose()
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, *, stay: bool, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
     ) -> Result:
-        return (
-            await (await self._session())
-            .named(name)
-            .decide(review_id, choice, stay=stay, seen=seen)
-        )
+        return await (await self._session()).named(name).decide(review_id, choice, terms, seen=seen)
+
+    async def comment(self, name: str, review_id: str, text: str) -> Comment:
+        return await (await self._session()).named(name).comment(review_id, text)
+
+    async def record(self, review_id: str) -> Record:
+        return await (await self._session()).record(review_id)
+
+    async def requests(self, cursor: str | None, limit: int) -> Page[Record]:
+        raise Invalid("This server has no guard, so it is not known who asked. Use: signoff list")
+
+    async def grants(self) -> list[Grant]:
+        return []
+
+    async def revoke(self, name: str, grant_id: str) -> None:
+        raise Invalid("This server has no guard, so there are no grants.")
+
+    async def forget(self, name: str, erasure: Erasure) -> Erased:
+        return await (await self._session()).named(name).forget(erasure)
+
+    async def webhooks(self) -> list[WebhookStatus]:
+        raise Invalid("This server has no guard. `signoff watch` says when a webhook fails.")
 
     async def enforce(self, review_id: str) -> None:
         raise Invalid("This server has no guard, so no rule can be applied.")
@@ -104,7 +137,8 @@ class Local:
         (await self._session()).service.console_url = console_url
         if not following:
             await self._follow()
-        if any(rule.expires or rule.deny or not rule.approvals for rule in policy.rules):
+        timed = any(rule.expires or rule.deny or not rule.approvals for rule in policy.rules)
+        if timed or policy.refuses_messages:
             return ["This server has no guard, so nothing expires or is decided by a rule."]
         return []
 

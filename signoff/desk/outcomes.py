@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from signoff.reviews import Message, Review
+from signoff.reviews.grants import Grant
 from signoff.runtime.threads import Run
 
 
@@ -32,3 +33,5 @@ class Outcome:
     """What waits on the thread next. Empty with `wait=False`."""
     needs: str = ""
     """With "counted": what is still needed, in words."""
+    grants: tuple[Grant, ...] = ()
+    """Those that were given with it."""

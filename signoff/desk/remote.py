@@ -1,20 +1,39 @@
 """The service over its API, through `langgraph-sdk`'s own connection."""
 
 import asyncio
+import json
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Unreachable
-from signoff.protocol import API, Change, Page, Query, Result, Span, Tools, Verification, Window
+from signoff.protocol import (
+    API,
+    Change,
+    Erased,
+    Erasure,
+    Page,
+    Query,
+    Record,
+    Result,
+    Span,
+    Terms,
+    Tools,
+    Verification,
+    WebhookStatus,
+    Window,
+)
 from signoff.reviews import Review, wire
 from signoff.reviews.choices import Choice
+from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
+from signoff.reviews.grants import Grant
 from signoff.reviews.notes import Notes
 from signoff.rules import Policy
 from signoff.runtime import runs
@@ -35,12 +54,12 @@ class Remote:
     async def notes(self, thread_id: str) -> Notes:
         return await self._get(Notes, f"/threads/{thread_id}/notes")
 
-    async def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
+    async def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]:
         cursor, count = "", 0
         while cursor is not None and count != limit:
             size = min(_PAGE, limit - count) if limit else _PAGE
             page = await self._get(
-                Page[Review], "/reviews", graph=graph, limit=size, cursor=cursor, whole=True
+                Page[Review], "/reviews", **asdict(query), limit=size, cursor=cursor, whole=True
             )
             cursor, count = page.next, count + len(page.items)  # type: ignore[assignment]
             for review in page.items:
@@ -65,10 +84,11 @@ class Remote:
                 yield wire.load(Change, part.data)
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, *, stay: bool, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
     ) -> Result:
         """With a key, so that it can be sent again if its reply is lost."""
-        body, key = choice.dump() | {"stay": stay, "by": name}, {IDEMPOTENCY_KEY: uuid.uuid4().hex}
+        body, key = choice.dump() | {"by": name}, {IDEMPOTENCY_KEY: uuid.uuid4().hex}
+        body |= {"stay": terms.stay, "grant": f"{terms.grant:f}s" if terms.grant else None}
         path = f"{API}/reviews/{review_id}/decisions"
         for pause in LOOKS:
             try:
@@ -87,6 +107,30 @@ class Remote:
                 "again: if the first did arrive, you will be told so."
             )
         )
+
+    async def comment(self, name: str, review_id: str, text: str) -> Comment:
+        body = {"text": text, "by": name}
+        return wire.load(Comment, await self._post(f"/reviews/{review_id}/comments", body))
+
+    async def record(self, review_id: str) -> Record:
+        return await self._get(Record, f"/reviews/{review_id}", whole=True)
+
+    async def requests(self, cursor: str | None, limit: int) -> Page[Record]:
+        return await self._get(Page[Record], "/requests", cursor=cursor, limit=limit, whole=True)
+
+    async def grants(self) -> list[Grant]:
+        return list((await self._get(Page[Grant], "/grants", whole=True)).items)
+
+    async def revoke(self, name: str, grant_id: str) -> None:
+        path = f"{API}/grants/{quote(grant_id, safe='') or '-'}"
+        await self.client.http.delete(path, params={"by": name})
+
+    async def forget(self, name: str, erasure: Erasure) -> Erased:
+        body = json.loads(wire.dumps(erasure)) | {"by": name}
+        return wire.load(Erased, await self._post("/erasures", body))
+
+    async def webhooks(self) -> list[WebhookStatus]:
+        return await self._get(list[WebhookStatus], "/webhooks")
 
     async def enforce(self, review_id: str) -> None:
         await self._post(f"/reviews/{review_id}/enforcement")
@@ -123,5 +167,5 @@ class Remote:
         given = {key: value for key, value in params.items() if value not in (None, "")}
         return wire.load(kind, await self.client.http.get(API + path, params=given))
 
-    async def _post(self, path: str, **params: Any) -> Any:
-        return await self.client.http.post(API + path, json=None, params=params)
+    async def _post(self, path: str, body: Any = None, /, **params: Any) -> Any:
+        return await self.client.http.post(API + path, json=body, params=params)

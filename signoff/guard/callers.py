@@ -43,11 +43,16 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
             raise SignedOut("Sign-in needed: the token is not known, or its user was removed.")
         roles, names = _known_roles(config), config.policy.attribute_names
         person = await asyncio.to_thread(oidc.verify, token, config.oidc, roles, names)
+    if person.expires and person.expires.timestamp() <= time.time():
+        raise SignedOut(
+            f"Sign-in needed: the token expired on {person.expires:%Y-%m-%d at %H:%M %Z}. Ask an "
+            "admin for a new one."
+        )
     signed_in = "listed" if person.listed else "with roles"
     user: Json = {"identity": person.name, "permissions": list(person.roles), "signoff": signed_in}
     profile = {"id": person.id, "label": person.label, "aliases": person.aliases}
     if not person.id:
-        return user
+        return user | ({"signoff_until": person.expires.timestamp()} if person.expires else {})
     user |= {"signoff_profile": profile, "signoff_attributes": person.attributes}
     return user | {"signoff_until": oidc.good_until(token)}
 
@@ -132,8 +137,8 @@ def _no_token() -> SignedOut:
 
 
 def _known_roles(config: Config) -> set[str]:
-    named = [rule.roles for rule in config.policy.rules] + [p.roles for p in config.policy.people]
-    return set(BUILT_IN).union(*named)
+    named = (rule.named_roles for rule in config.policy.rules)
+    return set(BUILT_IN).union(*named, *(person.roles for person in config.policy.people))
 
 
 def admit(headers: Mapping[bytes, bytes], *, local: bool, cors: Any = None) -> str:

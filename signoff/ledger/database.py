@@ -164,6 +164,16 @@ class Ledger:
 
         return self._seen(*await asyncio.shield(asyncio.wrap_future(self._writer.submit(writing))))
 
+    async def drop_old_pages(self) -> None:
+        """After an erasure. SQLite's log keeps the earlier versions of a page until this."""
+
+        def checkpoint() -> None:
+            with self._explained(), self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if isinstance(self._where, Path):
+            await asyncio.wrap_future(self._writer.submit(checkpoint))
+
     async def look(self) -> None:
         """Learn of what other processes have written."""
         await self.read(lambda _: None)
@@ -227,7 +237,12 @@ class Ledger:
 def _engine(where: Path | str) -> sa.Engine:
     if isinstance(where, Path):
         options = {"timeout": _LOCK_SECONDS, "isolation_level": None}
-        return sa.create_engine(sa.URL.create("sqlite", database=str(where)), connect_args=options)
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(where)), connect_args=options
+        )
+        # Or what has been erased would stay in the file's free pages.
+        sa.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA secure_delete=ON"))
+        return engine
 
     def connect() -> Any:
         import psycopg

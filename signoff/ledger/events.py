@@ -1,5 +1,6 @@
 """Events: appended, never changed, and each chained to the one before by a hash."""
 
+import contextlib
 import hashlib
 import json
 import secrets
@@ -16,11 +17,12 @@ from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.ledger.schema import events, requesters
+from signoff.ledger.threads import Viewer
 from signoff.protocol import Verification
 from signoff.reviews import wire
 
-RESTORED = "ledger.restored"
-_A_REQUESTER_S = ("review", "call", "run")
+RESTORED, ERASED = "ledger.restored", "ledger.erased"
+_A_REQUESTER_S = ("review", "call", "run", "grant")
 _CHAINED = ("seq", "type", "at", "thread_id", "review_id", "entry", "digest")
 
 
@@ -51,15 +53,15 @@ def skip_lost_numbers(tx: Transaction) -> None:
     tx.head = replace(tx.head, seq=max(tx.head.seq, round(time.time() * 1000)))
 
 
-def after(tx: Transaction, seq: int, thread_id: str, asker: str | None, limit: int) -> list[Any]:
-    """Oldest first. With an `asker`, only a tenant's, or what became of a person's requests."""
+def after(tx: Transaction, seq: int, thread_id: str, viewer: Viewer, limit: int) -> list[Any]:
+    """Oldest first. A viewer gets only a tenant's, or what became of the requests that they see."""
     found = events.select().where(events.c.seq > seq).order_by(events.c.seq).limit(limit)
     if thread_id:
         found = found.where(events.c.thread_id == thread_id)
-    if asker is not None:
+    if viewer is not None:
         own = (requesters.c.thread_id == events.c.thread_id) & (events.c.seq > requesters.c.after)
-        found = found.join(requesters, own & (requesters.c.name == asker))
-    if asker is not None and not threads.is_tenant(asker):
+        found = found.where(sa.exists().where(own, requesters.c.name.in_(viewer)))
+    if viewer is not None and not any(map(threads.is_tenant, viewer)):
         found = found.where(sa.or_(*(events.c.type.like(f"{of}.%") for of in _A_REQUESTER_S)))
     return list(tx.run(found))
 
@@ -79,6 +81,9 @@ def follow_creation(
 
 
 def content_of(row: Any) -> dict[str, Any]:
+    """Empty once it has been erased."""
+    if row.content is None:
+        return {}
     try:
         return dict(json.loads(row.content))
     except (ValueError, TypeError):
@@ -98,8 +103,9 @@ def verify(tx: Transaction, known_hash: str) -> Verification:
     sound, last, met = Verification(0, ""), 0, not known_hash
     why = "Events were removed from the end, or the chain was written anew."
     every = events.select().order_by(events.c.seq).execution_options(yield_per=500)
+    erased = _erased(tx)
     for row in tx.run(every):
-        if flaw := _flaw(row, Head(last, sound.head), tx.head):
+        if flaw := _flaw(row, Head(last, sound.head), tx.head, erased):
             return replace(sound, problem=flaw, seq=min(row.seq, last + 1))
         sound, last = Verification(sound.events + 1, row.hash), row.seq
         met = met or row.hash == known_hash
@@ -113,14 +119,24 @@ def verify(tx: Transaction, known_hash: str) -> Verification:
     return sound
 
 
-def _flaw(row: Any, sound: Head, head: Head) -> str:
+def _erased(tx: Transaction) -> set[int]:
+    """The events that an erasure names. Whether that is itself sound is checked in its turn."""
+    numbers: set[int] = set()
+    for row in tx.run(events.select().filter_by(type=ERASED)):
+        with contextlib.suppress(SignoffError, TypeError):
+            numbers.update(content_of(row).get("events", ()))
+    return numbers
+
+
+def _flaw(row: Any, sound: Head, head: Head, erased: Collection[int]) -> str:
     which = f"Event {row.seq} ({row.type}, {row.at})"
     if row.seq > head.seq or row.seq <= sound.seq:
         return f"{which} was inserted."
     chained = _hash(sound.hash, row._asdict()) == row.hash
     if row.seq > sound.seq + 1 and not (row.type == RESTORED and chained):
         return f"Event {sound.seq + 1} was removed."
-    if _sha256(f"{row.salt}{row.content}") != row.digest:
+    emptied = row.content is None and row.seq in erased and row.type != ERASED
+    if not emptied and _sha256(f"{row.salt}{row.content}") != row.digest:
         return f"{which} was changed."
     if not chained:
         return f"{which} was changed or inserted, or the one before it was written anew."

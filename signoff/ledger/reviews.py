@@ -8,13 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from signoff.ledger import events, facts, outbox, threads, votes
+from signoff.ledger import comments, events, facts, grants, outbox, threads, votes
 from signoff.ledger.database import Transaction
-from signoff.ledger.schema import queue, reviews
+from signoff.ledger.schema import queue, requesters, reviews
 from signoff.ledger.terms import QUEUE
 from signoff.reviews import Review, ballots, wire
 from signoff.reviews.events import DecidedAction
 from signoff.reviews.notes import Notes, call_mark
+from signoff.reviews.review import parse_id
 from signoff.rules.entries import Entry
 
 _AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, reviews.c.approved).where(
@@ -33,6 +34,8 @@ class Listed:
     due: float | None
     policy: str
     letters: Sequence[outbox.Letter]
+    named: Sequence[str] = ()
+    """Those whom its rules name, as `threads.as_named` gives them."""
 
 
 def put(tx: Transaction, listed: Listed) -> None:
@@ -41,6 +44,7 @@ def put(tx: Transaction, listed: Listed) -> None:
     row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
     waiting = {"since": review.since.isoformat(), "review": wire.dumps(review), "outcome": None}
     tx.put(reviews, **row, **waiting, entry=None, results=None)
+    threads.let_see(tx, review.thread_id, listed.named)
     if not old:
         about = {"graph": entry.graph, "kind": entry.kind, "tools": entry.tools}
         about |= {"by": entry.requester}
@@ -96,8 +100,18 @@ def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> N
 
 
 def get(tx: Transaction, review_id: str) -> Any:
-    """Its row, if it has one."""
-    return tx.find(reviews, id=review_id)
+    """Its row, unless it has none or that has been erased."""
+    row = tx.find(reviews, id=review_id)
+    return row if row and row.review else None
+
+
+def asked_by(tx: Transaction, name: str, offset: int, limit: int) -> Sequence[Any]:
+    """Their rows: those that wait, and then the others. The newest of each come first."""
+    own = sa.select(requesters.c.thread_id).filter_by(name=name)
+    found = reviews.select().where(reviews.c.thread_id.in_(own), reviews.c.review.is_not(None))
+    found = found.where(reviews.c.outcome.is_distinct_from("changed"))
+    found = found.order_by(reviews.c.outcome.is_not(None), reviews.c.since.desc(), reviews.c.id)
+    return tx.run(found.offset(offset).limit(limit)).all()
 
 
 def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
@@ -126,6 +140,10 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
         every[thread_id].ballots[origin] = ballot
         if "since" in ballot:  # from format 1, until its review has a row
             every[thread_id].since[origin] = datetime.fromisoformat(ballot["since"])
+    for grant in grants.on(tx, thread_ids):
+        every[grant.thread_id].grants.append(grant)
+    for origin, written in comments.on(tx, thread_ids).items():
+        every[parse_id(origin)[1]].comments[origin] = written
     for thread_id, origin, since, approved in tx.run(_AGES, {"ids": list(thread_ids)}):
         every[thread_id].approved.extend((approved or "").split())
         every[thread_id].since[origin] = datetime.fromisoformat(since)

@@ -9,6 +9,8 @@ metadata = sa.MetaData()
 # In SQLite, only a plain integer is the row's own id.
 _Number = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
+_KEPT = sa.text("salt IS NOT NULL")  # an event that has been erased has none
+
 head = sa.Table(  # one row, which every writer locks
     "signoff_head",
     metadata,
@@ -30,6 +32,7 @@ events = sa.Table(
     sa.Column("digest", sa.Text),
     sa.Column("hash", sa.Text),
     sa.Index("ix_signoff_events_thread", "thread_id", "seq"),
+    sa.Index("ix_signoff_events_kept", "at", sqlite_where=_KEPT, postgresql_where=_KEPT),
 )
 reviews = sa.Table(  # one row for each id that a review has had
     "signoff_reviews",
@@ -84,7 +87,7 @@ threads = sa.Table(  # those that are not idle, or changed lately
     sa.Column("delivered", _Number),
     sa.Column("changed_at", sa.Double),
 )
-requesters = sa.Table(
+requesters = sa.Table(  # and the others who may see a thread: its tenant, and those a rule names
     "signoff_requesters",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
@@ -123,6 +126,32 @@ calls = sa.Table(  # each that `Signoff()` has asked about
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("state", sa.Text),
     sa.Column("entry", _Number),  # of the trail, where it was allowed, denied or decided
+)
+grants = sa.Table(
+    "signoff_grants",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("until", sa.Double, index=True),
+    sa.Column("giver", sa.Text, index=True),  # in lower case
+    sa.Column("content", sa.Text),
+)
+comments = sa.Table(
+    "signoff_comments",
+    metadata,
+    sa.Column("entry", _Number, primary_key=True, autoincrement=False),  # of the trail
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("origin", sa.Text),
+    sa.Column("author", sa.Text, index=True),  # in lower case
+    sa.Column("content", sa.Text),
+)
+webhooks = sa.Table(  # the events are their outbox, and this is how far each has got in it
+    "signoff_webhooks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # a hash of its address
+    sa.Column("after", _Number),
+    sa.Column("failing_since", sa.Double),
+    sa.Column("error", sa.Text),
 )
 outbox = sa.Table(
     "signoff_outbox",

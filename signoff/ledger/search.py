@@ -27,13 +27,14 @@ _MOST_AT_ONCE = 20_000
 @dataclass(frozen=True)
 class Search:
     query: Query
-    asker: str | None = None
-    """Whose requests alone may be seen."""
+    viewer: threads.Viewer = None
     audience: Sequence[tuple[str, Sequence[str]]] = ()
     """As `rules.audience.wanted_by` gives it."""
 
 
-def labels_of(entry: Entry, review: Review) -> Iterator[str]:
+def labels_of(entry: Entry, review: Review, named: Sequence[str]) -> Iterator[str]:
+    """`named` are those who see it besides, as `threads.as_named` gives them."""
+    yield from (f"asker {name}" for name in named)
     yield from (f"graph {entry.graph}", f"kind {entry.kind}")
     yield from (f"tool {tool}" for tool in entry.tools)
     yield from (f"asker {folded(name)}" for name in review.requesters)
@@ -68,7 +69,7 @@ def window(tx: Transaction, search: Search, span: Span) -> Window:
         order.insert(0, sa.func.coalesce(queue.c.deadline, _NEVER))
     rows = tx.run(found.order_by(*order).offset(span.offset).limit(span.limit)).scalars()
     entries = tuple(map(_entry, rows))
-    count, everything = _matches(tx, search), Search(Query(), search.asker)
+    count, everything = _matches(tx, search), Search(Query(), search.viewer)
     total = count if search == everything else _matches(tx, everything)
     result = Window(entries, span.offset, count, total)
     if span.find and (
@@ -99,8 +100,8 @@ def _filters(
     found = found.where(*(queue.c.text.contains(word, autoescape=True) for word in words))
     named = {"graph": query.graph, "tool": query.tool, "kind": query.kind}
     labels = [f"{name} {value}" for name, value in named.items() if value]
-    labels += [f"asker {search.asker}"] * (search.asker is not None)
-    return found, QUEUE.match(tx, labels, words, search.audience)
+    visible = [(f"asker {name}", ()) for name in search.viewer or ()]
+    return found, QUEUE.match(tx, labels, words, visible, search.audience)
 
 
 def _joined(

@@ -36,16 +36,16 @@ class Index:
         tx: Transaction,
         labels: Iterable[str],
         words: Iterable[str] = (),
-        any_of: Sequence[tuple[str, Sequence[str]]] = (),
+        *any_of: Sequence[tuple[str, Sequence[str]]],
     ) -> sa.ColumnElement[bool] | None:
         """The rows that have all the labels, and may have all the words. None is every row.
 
-        With `any_of`, they also have one of those labels, and none of the others beside it.
+        For each `any_of`, they also have one of those labels, and none of the others beside it.
         """
         both, either, unless = (" AND ", " OR ", " NOT ") if tx.is_sqlite else ("&", "|", "&!")
         terms = [*map(_label, labels), *(_piece(p) for word in words for p in _sought(word))]
-        if any_of:
-            ways = (unless.join(map(_label, [label, *others])) for label, others in any_of)
+        for choices in filter(None, any_of):
+            ways = (unless.join(map(_label, [label, *others])) for label, others in choices)
             terms.append("(" + either.join(f"({way})" for way in ways) + ")")
         if not terms:
             return None

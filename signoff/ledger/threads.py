@@ -15,12 +15,17 @@ from signoff.protocol import Change
 from signoff.reviews import ballots
 from signoff.reviews.review import digest
 from signoff.runtime.listing import Trouble
+from signoff.text import folded
 
 GONE = "gone"
-_TENANT = "tenant\t"
+_TENANT, _NAMED = "tenant\t", "named\t"
 _RESTING = ("idle", GONE)
 _REMEMBERED_SECONDS = 3600
 _MOST_NAMED = 200
+
+
+Viewer = tuple[str, ...] | None
+"""The names under which a caller stands among the requesters of what they may see. None for all."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,10 @@ def active(tx: Transaction) -> set[str]:
     return set(tx.run(found).scalars())
 
 
+def troubled(tx: Transaction) -> set[str]:
+    return set(tx.run(sa.select(threads.c.thread_id).where(threads.c.troubled >= 0)).scalars())
+
+
 def count(tx: Transaction, status: str) -> int:
     return int(tx.run(sa.select(sa.func.count()).where(threads.c.status == status)).scalar_one())
 
@@ -73,17 +82,20 @@ def forget_resting(tx: Transaction) -> None:
     tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING), threads.c.alarm.is_(None)))
 
 
-def changed_since(tx: Transaction, number: int, asker: str | None) -> Change:
+def changed_since(tx: Transaction, number: int, viewer: Viewer) -> Change:
     found = sa.select(threads.c.thread_id).where(threads.c.change > number)
-    ids = tuple(tx.run(_of(found, asker).limit(_MOST_NAMED + 1)).scalars())
+    found = only_visible(found, threads.c.thread_id, viewer)
+    ids = tuple(tx.run(found.limit(_MOST_NAMED + 1)).scalars())
     return Change(tx.head.change, ids if len(ids) <= _MOST_NAMED else None)
 
 
 def troubles(
-    tx: Transaction, asker: str | None, graph: str, offset: int, limit: int
+    tx: Transaction, viewer: Viewer, graph: str, offset: int, limit: int
 ) -> tuple[tuple[Trouble, ...], int]:
     """Oldest first, and how many there are."""
-    found = _of(threads.select().where(threads.c.troubled >= 0), asker)
+    found = only_visible(
+        threads.select().where(threads.c.troubled >= 0), threads.c.thread_id, viewer
+    )
     found = found.where(threads.c.graph == graph) if graph else found
     total = tx.run(sa.select(sa.func.count()).select_from(found.subquery())).scalar_one()
     rows = tx.run(found.order_by("troubled", "thread_id").offset(offset).limit(limit))
@@ -97,6 +109,16 @@ def troubles(
 def as_asker(tenant: str) -> str:
     """A tenant stands among each of its threads' requesters, under a name that nobody can have."""
     return _TENANT + digest(tenant)[:24]
+
+
+def as_named(name: str, tenant: str) -> str:
+    """So does a person whom a rule names, and only within the thread's tenant."""
+    return _NAMED + digest([folded(name), tenant])[:24]
+
+
+def let_see(tx: Transaction, thread_id: str, names: Collection[str]) -> None:
+    for name in set(names) - askers(tx, thread_id) if names else ():
+        tx.put(requesters, name=name, thread_id=thread_id, after=tx.head.seq)
 
 
 def is_tenant(asker: str) -> bool:
@@ -113,16 +135,16 @@ def name_requesters(
     before = askers(tx, thread_id)
     for name in filter(is_tenant, before - names):
         tx.delete(requesters, thread_id=thread_id, name=name)
-    for name in names - before:
-        tx.put(requesters, name=name, thread_id=thread_id, after=tx.head.seq)
+    let_see(tx, thread_id, names - before)
 
 
 def askers(tx: Transaction, thread_id: str) -> set[str]:
     return {row.name for row in tx.find_all(requesters, thread_id=thread_id)}
 
 
-def asked_by(tx: Transaction, name: str) -> list[str]:
-    return list(tx.run(sa.select(requesters.c.thread_id).filter_by(name=name)).scalars())
+def seen_by(tx: Transaction, names: Collection[str]) -> list[str]:
+    found = sa.select(requesters.c.thread_id).where(requesters.c.name.in_(names)).distinct()
+    return list(tx.run(found).scalars())
 
 
 def askers_of_each(tx: Transaction, thread_ids: Collection[str]) -> dict[str, set[str]]:
@@ -141,6 +163,8 @@ def have_stopped(tx: Transaction, thread_ids: Collection[str]) -> bool:
     )
 
 
-def _of(found: sa.Select[Any], asker: str | None) -> sa.Select[Any]:
-    own = sa.select(requesters.c.thread_id).filter_by(name=asker)
-    return found if asker is None else found.where(threads.c.thread_id.in_(own))
+def only_visible(
+    found: sa.Select[Any], thread_id: sa.ColumnElement[str], viewer: Viewer
+) -> sa.Select[Any]:
+    theirs = sa.select(requesters.c.thread_id).where(requesters.c.name.in_(viewer or ()))
+    return found if viewer is None else found.where(thread_id.in_(theirs))

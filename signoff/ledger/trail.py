@@ -14,6 +14,7 @@ from signoff.ledger.terms import TRAIL
 from signoff.protocol import Page
 from signoff.reviews import wire
 from signoff.reviews.events import Event
+from signoff.reviews.review import Json
 from signoff.text import folded
 
 _BY_KIND = {
@@ -26,15 +27,20 @@ _BY_KIND = {
     "debugging": "thread.debugged",
     "configuration": "policy.changed",
     "restore": events.RESTORED,
+    "comment": "review.commented",
+    "escalation": "review.escalated",
+    "grant": "grant.given",
+    "revocation": "grant.ended",
+    "erasure": events.ERASED,
 }
 
 
-def add(tx: Transaction, entry: Event, event_type: str = "") -> int:
-    """Returns the entry's number."""
+def add(tx: Transaction, entry: Event, event_type: str = "", **more: Any) -> int:
+    """Returns the entry's number. `more` goes into its event, and not onto the trail."""
     usual = "attempt.lost" if entry.outcome == "lost" else _BY_KIND.get(entry.kind)
     kind = event_type or usual or "review.decided"
-    number = tx.head.seq + 1
-    events.append(tx, kind, entry, entry.thread_id, entry.review_id, entry=number, at=entry.at)
+    number, content = tx.head.seq + 1, entry.dump() | more if more else entry
+    events.append(tx, kind, content, entry.thread_id, entry.review_id, entry=number, at=entry.at)
     _index(tx, number, entry)
     return number
 
@@ -44,9 +50,18 @@ def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Eve
     before = get(tx, number)
     events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
     if _labels(after := replace(before, **known)) != _labels(before):
-        TRAIL.remove(tx, number)
-        _index(tx, number, after)
+        index_anew(tx, number, after)
     return after
+
+
+def index_anew(tx: Transaction, number: int, entry: Event) -> None:
+    TRAIL.remove(tx, number)
+    _index(tx, number, entry)
+
+
+def entry_at(tx: Transaction, row: Any) -> Json:
+    """What an event's row says: for most types, its entry as that then stood."""
+    return get(tx, row.entry, row.seq).dump() if row.entry else events.content_of(row)
 
 
 def get(tx: Transaction, number: int, until: int | None = None) -> Event:
@@ -74,12 +89,20 @@ def page(
 
 
 def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None) -> list[Event]:
-    found = sa.select(table.c.seq, table.c.entry, table.c.content).order_by("seq")
+    found = table.select().order_by("seq")
     found = found.where(table.c.entry.in_(numbers), table.c.seq <= (until or tx.head.seq))
     whole: dict[int, Any] = {}
     for row in tx.run(found):
-        whole[row.entry] = whole.get(row.entry, {}) | events.content_of(row)
+        begun = _erased(row) if row.content is None else {}
+        whole[row.entry] = whole.get(row.entry, begun) | events.content_of(row)
     return [wire.load(Event, whole[number]) for number in numbers if number in whole]
+
+
+def _erased(row: Any) -> Json:
+    """What is left of an entry: when, where, and the type of its first event."""
+    left = {"at": row.at, "thread_id": row.thread_id, "review_id": row.review_id}
+    left |= {"detail": row.type, "id": row.hash[:32]}
+    return left | {"kind": "erased", "outcome": "applied", "by": "", "self_declared": False}
 
 
 def _index(tx: Transaction, number: int, entry: Event) -> None:

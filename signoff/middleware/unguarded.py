@@ -24,7 +24,6 @@ from signoff.reviews.masking import masked
 from signoff.reviews.review import Json
 from signoff.rules import Standing
 from signoff.rules.calls import Permit, Proposed, skipping
-from signoff.rules.people import REVIEWER
 
 Pause = Callable[[], tuple[Review, Any]]
 """Raises the pause, or gives its review and the answer to it."""
@@ -84,7 +83,7 @@ def _refusal(standing: Standing) -> Reject | None:
             return Reject(rule.deny, cause="denial")
         if need.error:
             return Reject(need.words, cause="denial")
-        if rule.approvals > 1 or (rule.approvals and rule.roles != (REVIEWER,)):
+        if rule.approvals > 1 or (rule.approvals and not rule.needs_any_reviewer):
             why = f"{need.words} Nobody can sign in here: serve the agent with `signoff up`."
             return Reject(why, cause="denial")
     return None

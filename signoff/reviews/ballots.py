@@ -30,6 +30,7 @@ class Vote:
     key: str = ""
     """Which of a user's tokens it was cast with."""
     marks: tuple[str, ...] = ()
+    at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Ballot:
     """Who made the state edit that is part of the proposal."""
     denied: tuple[int, ...] = ()
     """Those of `rejected` that a rule has."""
+    escalated: Mapping[str, datetime] = field(default_factory=dict)
+    """When each stage that has gained deciders did, by its `Need.key`."""
 
     @property
     def choice(self) -> Choice:
@@ -85,9 +88,16 @@ class Ballot:
             after = after.proposing(choice, by)
         elif differs and named:
             after = after.proposing(None, "")
-        profile = self.original.profile
-        others = (vote for vote in after.votes if not profile(vote.by).may_be(profile(by)))
-        return replace(after, votes=(*others, replace(voter, marks=marks)))
+
+        def kept(vote: Vote) -> Vote:
+            """Stages go by the order of votes, so what its voter says again keeps its place."""
+            if not self.original.profile(vote.by).may_be(self.original.profile(by)):
+                return vote
+            same = (new if new == old else "" for new, old in zip(marks, vote.marks, strict=False))
+            return replace(voter, marks=tuple(same), at=vote.at)
+
+        earlier = (vote for vote in map(kept, after.votes) if any(vote.marks))
+        return replace(after, votes=(*earlier, replace(voter, marks=marks)))
 
     def proposing(self, proposal: Choice | None, by: str) -> "Ballot":
         revision = self.revision + bool(self.proposal)

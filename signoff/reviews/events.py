@@ -32,8 +32,29 @@ EventKind = Literal[
     "debugging",
     "configuration",
     "restore",
+    "comment",
+    "escalation",
+    "grant",
+    "revocation",
+    "webhook",
+    "erasure",
+    "erased",
 ]
 EventOutcome = Literal["applied", "counted", "lost", "refused", "failed", "admitted", "noticed"]
+_TYPES = {
+    "review": "created voted commented escalated decided approved rejected answered expired "
+    "withdrawn changed closed",
+    "call": "allowed denied unapproved",
+    "run": "finished failed",
+    "grant": "given ended",
+    "delivery": "made failed",
+    "attempt": "refused lost",
+    "thread": "cancelled repaired debugged",
+    "policy": "loaded changed",
+    "ledger": "restored erased",
+}
+EVENT_TYPES = [f"{subject}.{verb}" for subject, verbs in _TYPES.items() for verb in verbs.split()]
+"""Those that a webhook can be sent. It is not told of webhooks."""
 DELETED = "The thread was deleted."
 _FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool")
 
@@ -102,6 +123,10 @@ class Event:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     labels: Mapping[str, str] = field(default_factory=dict)
     """A readable name for each of its people whose name is a provider's id, in lower case."""
+    stages: tuple[int, ...] = ()
+    """Those in which its person's approval counts, where a rule has stages."""
+    grants: tuple[str, ...] = ()
+    """The ids of those that counted for it, or that it is about."""
 
     def shown(self, name: str) -> str:
         return self.labels.get(folded(name), name)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from signoff.reviews import ballots
+from signoff.reviews.comments import Comment
 from signoff.reviews.frames import Frame
+from signoff.reviews.grants import Grant
 from signoff.reviews.review import Json, Review, digest
 from signoff.wording import words
 
@@ -40,6 +42,8 @@ class Notes:
     context: Json | None = None
     metadata: Json | None = None
     """These two are the task's, where a rule asks about either."""
+    grants: list[Grant] = field(default_factory=list)
+    comments: dict[str, list[Comment]] = field(default_factory=dict)
 
     def on(self, review: Review, frames: Sequence[Frame]) -> Review:
         """The review as it is shown: with its true age, its votes and any doubt."""
@@ -59,6 +63,8 @@ class Notes:
             doubt, stored = RESTORED, stored | {"revision": revision}
         if doubt and doubt not in review.warnings:
             review = replace(review, warnings=(doubt, *review.warnings))
+        grants = () if doubt else tuple(self.grants)
+        review = replace(review, grants=grants, comments=tuple(self.comments.get(review.id, ())))
         return ballots.shown(ballots.load(review, stored), frames) if stored else review
 
 

@@ -10,6 +10,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from signoff.errors import Invalid
+from signoff.reviews.comments import Comment
+from signoff.reviews.grants import Grant
 from signoff.reviews.messages import Message
 from signoff.reviews.preview import Preview
 from signoff.reviews.profiles import Profile, find
@@ -105,6 +107,9 @@ class Review:
     context: Json | None = field(default=None, repr=False, compare=False)
     metadata: Json | None = field(default=None, repr=False, compare=False)
     """These two are the task's, with secrets hidden. None where they have not been read."""
+    grants: tuple[Grant, ...] = field(default=(), repr=False)
+    """Those of its thread that may count for it."""
+    comments: tuple[Comment, ...] = ()
 
     def profile(self, name: str) -> Profile:
         return find(self.profiles, name)

@@ -13,24 +13,35 @@ from signoff.text import folded
 
 
 def labels(standing: Standing) -> Iterator[str]:
-    review = standing.review
-    lacking = [need for need in standing.needs if need.missing]
+    review, waiting = standing.review, standing.waiting
     broken = any(need.error for need in standing.needs)  # so it waits for whoever can reject it
     actions = ballots.of(review).original.actions
-    if broken or any(a.name == ASK_USER for n in lacking for a in actions[n.position :][:1]):
+    if broken or any(a.name == ASK_USER for n in waiting for a in actions[n.position :][:1]):
         yield from (f"for {folded(name)}" for name in review.requesters)
 
     def barred(need: Need) -> set[Profile]:
-        asked = [] if need.rule.self_approval else map(review.profile, review.requesters)
-        voted = [review.profile(name) for name in need.approved] if need.missing else []
-        return {*asked, *voted}
+        voted = (*need.earlier, *need.voters) if need.missing else ()
+        return set() if broken else {*need.bars(review), *(review.profile(v.name) for v in voted)}
 
-    needs = standing.needs if broken or not lacking else lacking
-    for role in {ADMIN, *(role for need in needs for role in need.rule.roles)}:
-        if open_to := [need for need in needs if Person("", (role,)).has(*need.rule.roles)]:
+    needs = standing.needs if broken or not waiting else waiting
+    for need in needs:
+        named = (
+            name for name in need.deciders.people if not any(b.goes_by(name) for b in barred(need))
+        )
+        yield from (f"for {name}" for name in named)
+    for role in {ADMIN, *(role for need in needs for role in need.deciders.roles)}:
+        if role == ADMIN and (broken or standing.lacks_named_people):
+            yield f"role {role}"
+        elif open_to := [need for need in needs if need.deciders.include(Person("", (role,)))]:
             yield f"role {role}"
             sets = ({n for each in barred(need) for n in _known_as(each)} for need in open_to)
-            yield from (f"not {role} {name}" for name in set.intersection(*sets) if not broken)
+            yield from (f"not {role} {name}" for name in set.intersection(*sets))
+
+
+def named_in(standing: Standing) -> set[str]:
+    """Those who have a say by name, and so may read the thread though they have no role."""
+    people = {name for need in standing.needs for name in need.deciders.people}
+    return people - set(standing.review.requesters)
 
 
 def wanted_by(you: Person) -> list[tuple[str, list[str]]]:

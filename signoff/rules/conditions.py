@@ -1,4 +1,4 @@
-"""A rule's `when`, in the Common Expression Language."""
+"""A rule's `when` and `people`, in the Common Expression Language."""
 
 import contextlib
 import difflib
@@ -42,27 +42,58 @@ def _environment(*, typed: bool = False) -> Any:
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
-@functools.lru_cache(maxsize=1024)
-def compiled(condition: str) -> Any:
+def _compile(text: str, example: str, variables: str) -> Any:
     try:
-        expression = _environment().compile(condition)
+        expression = _environment().compile(text)
     except RuntimeError as error:
         said = _said(error)
-        hint = f"It can use {_VARIABLES}" if "undeclared" in said else ""
-        if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(condition)):
+        hint = f"It can use {variables}" if "undeclared" in said else ""
+        if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(text)):
             hint = "Write &&, ||, !, ==, true, false and null"
-        elif not _code(condition).isascii():
+        elif not _code(text).isascii():
             hint = "Use half-width punctuation and plain quotes"
-        raise Invalid(f"{said}. {hint or 'Write it as in: args.amount > 1000'}.") from None
+        raise Invalid(f"{said}. {hint or f'Write it as in: {example}'}.") from None
+    for holder in ("context", "metadata", "attributes"):
+        for name in filter(masking.is_secret, keys_in(text, holder)):
+            raise Invalid(f"{holder}.{name} is taken for a secret, which no rule sees. Rename it.")
+    return expression
+
+
+@functools.lru_cache(maxsize=1024)
+def compiled_names(people: str) -> Any:
+    example = "[attributes.manager], or ['alice', 'bob']"
+    variables = f"{_VARIABLES.replace('preview, ', '')}. Put a name in quotes, as in ['alice']"
+    expression = _compile(people, example, variables)
+    if not re.fullmatch("(LIST<)?(STRING|DYN)>?", expression.return_type().name()):
+        raise Invalid(f"it gives no names. Write it as in: {example}.")
+    if re.search(r"(?<![\w.])preview\b", _code(people)):
+        raise Invalid("an edit has no preview. Test that in a stage's `when` instead.")
+    return expression
+
+
+def names(people: str, facts: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names that it gives, in lower case. Raises `Invalid` if it cannot be worked out."""
+    value = _value(compiled_names(people), facts)
+    given = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str) for each in given):
+        raise Invalid(words("it gives something that is not a name"))
+    return tuple(dict.fromkeys(filter(None, (folded(each).strip() for each in given))))
+
+
+def lists_requester(people: str) -> bool:
+    """As `[requester]` does, and `[bosses[requester]]` does not."""
+    return bool(re.search(r"(^|(?<![\w\])}])\[|,)\s*requester\s*($|[\],])", _code(people)))
+
+
+@functools.lru_cache(maxsize=1024)
+def compiled(condition: str) -> Any:
+    expression = _compile(condition, "args.amount > 1000", _VARIABLES)
     if expression.return_type().name() not in ("BOOL", "DYN"):
         raise Invalid("it is not true or false. Write it as in: args.amount > 1000.")
     for name in re.findall(r"(?<![\w.])preview\.(\w+)\b(?!\()", _code(condition)):
         if name not in PREVIEW:
             near = difflib.get_close_matches(name, PREVIEW, n=1) or PREVIEW
             raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
-    for holder in ("context", "metadata", "attributes"):
-        for name in filter(masking.is_secret, keys_in(condition, holder)):
-            raise Invalid(f"{holder}.{name} is taken for a secret, which no rule sees. Rename it.")
     _check_types(condition)
     for name, (case, cased) in _CASES.items():
         for typed in _compared_with(name, condition):
@@ -166,9 +197,6 @@ def verdict(
 
 def holds(condition: str, facts: Mapping[str, Any]) -> bool:
     """Raises `Invalid` if the condition cannot be worked out."""
-    # The library reads a string only as far as a NUL, and a tool reads all of it.
-    if any("\0" in text for text in texts_in(dict(facts))):
-        raise Invalid(words("the action holds a NUL character"))
     result, args = _evaluated(condition, facts), facts.get("args")
     # To the condition "5" is simply not 5, but the tool reads it as 5.
     read = _as_a_tool_reads(args, _expected(condition), "args")
@@ -202,15 +230,22 @@ def _as_a_tool_reads(value: Any, expected: Mapping[str, TypeAdapter[Any]], path:
 
 
 def _evaluated(condition: str, facts: Mapping[str, Any]) -> bool:
+    if not isinstance(result := _value(compiled(condition), facts), bool):
+        raise Invalid(words("it is not true or false"))
+    return result
+
+
+def _value(expression: Any, facts: Mapping[str, Any]) -> Any:
+    # The library reads a string only as far as a NUL, and a tool reads all of it.
+    if any("\0" in text for text in texts_in(dict(facts))):
+        raise Invalid(words("the action holds a NUL character"))
     try:
-        value = compiled(condition).eval(data=facts)
+        value = expression.eval(data=facts)
     except (RuntimeError, ValueError, TypeError) as error:
         raise Invalid(_said(error)) from None
-    if not isinstance(result := value.value(), bool):
-        raise Invalid(
-            _said(result) if value.type().name() == "ERROR" else words("it is not true or false")
-        )
-    return result
+    if value.type().name() == "ERROR":
+        raise Invalid(_said(value.value()))
+    return value.plain_value()
 
 
 def _code(condition: str) -> str:

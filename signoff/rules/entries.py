@@ -37,6 +37,14 @@ class Entry:
     approvals: tuple[int, int] = (0, 1)
     """How many it has, and how many it needs, where they are counted."""
     deadline: datetime | None = None
+    step: tuple[int, int] = (1, 1)
+    """Which stage's turn it is, and how many there are."""
+    turn: tuple[str, ...] = ()
+    """The people and the roles whose turn it is, where a rule has stages or names people."""
+    escalated: bool = False
+    stuck: bool = False
+    """Whether its rule names too few people who could approve it."""
+    comments: int = 0
 
 
 def key_of(review: Review) -> str:
@@ -63,12 +71,23 @@ def entry_of(review: Review, standing: Standing | None = None) -> Entry:
         hides=any(map(hidden, texts)),
         requester="".join(review.requesters[:1]),
         proposer=ballots.of(review).proposer,
+        comments=len(review.comments),
     )
     if not standing:
         return entry
-    counts = [(len(n.approved), len(n.approved) + n.missing) for n in standing.needs]
+    waiting = standing.waiting
+    counts = [(len(n.approved), len(n.approved) + n.missing) for n in waiting or standing.needs]
     furthest = max(counts, key=lambda count: (count[1] - count[0], count[1]), default=(0, 1))
-    return replace(entry, approvals=furthest, deadline=standing.deadline)
+    singled_out = [n.deciders for n in waiting if n.rule.stage or n.rule.people or n.escalated]
+    return replace(
+        entry,
+        approvals=furthest,
+        deadline=standing.deadline,
+        step=min((need.step for need in waiting if need.rule.stage), default=(1, 1)),
+        turn=tuple({name: None for each in singled_out for name in each.people + each.roles}),
+        escalated=any(need.escalated for need in waiting),
+        stuck=standing.lacks_named_people,
+    )
 
 
 def searched_text(review: Review) -> str:

@@ -9,10 +9,12 @@ from signoff.errors import Invalid
 from signoff.reviews import Action, Preview, Review
 from signoff.reviews.masking import masked
 from signoff.rules import conditions
+from signoff.rules.matching import misfit
 from signoff.rules.policy import Policy
-from signoff.rules.rule import Rule, misfit
-from signoff.rules.standing import Standing
-from signoff.text import folded
+from signoff.rules.rule import Rule
+from signoff.rules.stages import names
+from signoff.rules.standing import Need, Standing
+from signoff.text import folded, span
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Ruling:
     rules: tuple[str, ...]
     passed_over: tuple[str, ...]
     """For each earlier rule, why it does not match."""
+    people: tuple[str, ...] = ()
+    """Those whom it names."""
+    stages: tuple[str, ...] = ()
+    """In words: whose turn it is in each, or why it is skipped."""
 
     @property
     def allowed(self) -> bool:
@@ -54,10 +60,13 @@ def ruling(policy: Policy, example: Example) -> Ruling:
     if any(need.error for need in standing.needs):
         raise Invalid(standing.words)
     denial = standing.denials.get(0)
-    asking = [] if denial else [need.rule for need in standing.needs if need.rule.approvals]
+    asking = [] if denial else [need for need in standing.needs if need.missing]
+    rules = {need.rule: [each for each in asking if each.rule == need.rule] for need in asking}
     return Ruling(
-        approvals=max((rule.approvals for rule in asking), default=0),
-        roles=tuple(dict.fromkeys(role for rule in asking for role in rule.roles)),
+        approvals=max((sum(need.missing for need in own) for own in rules.values()), default=0),
+        roles=tuple(dict.fromkeys(role for need in asking for role in need.stage.roles)),
+        people=tuple(dict.fromkeys(name for need in asking for name in need.stage.people)),
+        stages=tuple(line for each in rules.items() for line in _walk(*each, standing, example)),
         denied=denial.deny if denial else "",
         rules=standing.rules,
         passed_over=tuple(_passed_over(policy, standing, example)),
@@ -93,18 +102,41 @@ def _passed_over(policy: Policy, standing: Standing, example: Example) -> Iterat
             given = repr(getattr(example, key)) if getattr(example, key) else "none"
             yield f"{rule.label} is for the {key} {getattr(rule, key)}, and this has {given}."
         else:
-            facts = {"args": example.args, "requester": subject.requester, **subject.facts}
-            facts["preview"] = conditions.facts_of(example.preview)
-            yield f"{rule.label} needs {rule.when}, which does not hold{_values(rule, facts)}."
+            yield f"{rule.label} {_unmet(rule.when, review, example)}"
 
 
-def _values(rule: Rule, facts: Mapping[str, Any]) -> str:
-    """Those that its condition names."""
+def _walk(rule: Rule, needs: list[Need], standing: Standing, example: Example) -> Iterator[str]:
+    by_number = {need.stage.number: need for need in needs}
+    for number, table in enumerate(rule.stage, 1):
+        lead = f"Stage {number}{table.name and f' ({table.name})'}"
+        if number in by_number:
+            yield f"{lead}: {_turn(by_number[number])}"
+        else:
+            yield f"{lead} is skipped. It {_unmet(table.when, standing.review, example)}"
+    if 0 in by_number and (rule.stage or rule.people or rule.escalate or by_number[0].stuck):
+        yield f"It needs {_turn(by_number[0])}"
+
+
+def _turn(need: Need) -> str:
+    stage = need.stage
+    said = [f"{need.missing} from {stage.words}."]
+    said += [f"Who can: {names(need.can)}."] * bool(need.can and stage.roles)
+    if stage.escalation:
+        said.append(f"After {span(stage.escalates_after)}, also {stage.escalation.words}.")
+    return " ".join(filter(None, [*said, need.why_stuck]))
+
+
+def _unmet(condition: str, review: Review, example: Example) -> str:
+    """With the values that the condition names."""
+    facts: dict[str, Any] = {"args": example.args, "requester": review.requesters[0]}
+    facts |= {"context": review.context, "metadata": review.metadata}
+    facts |= {"attributes": review.attributes, "agent": review.agent}
+    facts["preview"] = conditions.facts_of(example.preview)
     told = []
     for name, given in facts.items():
         if isinstance(given, Mapping):
-            for key in sorted(conditions.keys_in(rule.when, name)):
+            for key in sorted(conditions.keys_in(condition, name)):
                 told.append(f"{name}.{key} is {repr(given[key]) if key in given else 'missing'}")
-        elif conditions.uses(rule.when, name):
+        elif conditions.uses(condition, name):
             told.append(f"{name} is {given!r}")
-    return f": {', '.join(told)}" if told else ""
+    return f"needs {condition}, which does not hold{': ' * bool(told)}{', '.join(told)}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from signoff.reviews.profiles import Profile
 from signoff.text import folded
@@ -21,6 +22,8 @@ class Person(Profile):
     tenant: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Only those that a rule names."""
+    expires: datetime | None = None
+    """When their token does."""
 
     def has(self, *roles: str) -> bool:
         """Any one of the roles."""

@@ -5,54 +5,26 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from signoff.reviews import Action, Edit, Review, ballots
-from signoff.reviews.ballots import Vote
+from signoff.reviews import Action, Edit, Review, ballots, wire
 from signoff.reviews.decisions import identical
-from signoff.reviews.profiles import Profile
 from signoff.reviews.review import Json
 from signoff.rules.conditions import keys_in, uses
-from signoff.rules.people import DEBUGGER, Person
-from signoff.rules.rule import UNKNOWN_NODE, Match, Rule, Subject, matches, strictest
-from signoff.rules.standing import Need, Standing, answers_own_question
+from signoff.rules.counting import needs_of
+from signoff.rules.matching import UNKNOWN_NODE, Match, Subject, matches, strictest
+from signoff.rules.roster import Roster, hidden_name
+from signoff.rules.rule import Rule
+from signoff.rules.standing import Need, Standing
+from signoff.rules.webhooks import Webhook
 
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Policy:
-    team: bool = False
-    """In open mode there are no people, and whoever gets in may decide."""
+@dataclass(frozen=True, kw_only=True)
+class Policy(Roster):
     rules: tuple[Rule, ...] = ()
-    people: tuple[Person, ...] = ()
-    oidc: bool = False
-    you: Person = field(default_factory=lambda: Person(""))
-    own_auth: bool = False
-    """Whether the deployment's own `auth` signs people in. Its handlers then say who owns what."""
-    tenant: str = ""
-    """The attribute by which people are kept apart, if they are."""
-
-    @property
-    def free(self) -> bool:
-        """Whether you may use a developer's tools, which can get round any gate."""
-        return not self.team or self.you.has(DEBUGGER)
-
-    @property
-    def stands_aside(self) -> bool:
-        """A deployment with its own auth, and no rules yet, is as if there were no gate."""
-        return self.own_auth and not self.team
-
-    def may_go_on(self, requesters: Sequence[str]) -> bool:
-        """Whether you may give a thread a task. One from before there were users is nobody's."""
-        anyone = self.own_auth or bool(self.you.roles)
-        return self.free or (self.you.among(requesters) if requesters else anyone)
-
-    def within(self, tenant: str, person: Person | None = None) -> bool:
-        """Whether you, or that person, belong to the tenant."""
-        return not self.tenant or (person or self.you).tenant == tenant
-
-    @property
-    def has_unlisted_people(self) -> bool:
-        return self.oidc or self.own_auth
+    retention: float | None = None
+    """For how many seconds content is kept."""
+    webhooks: tuple[Webhook, ...] = field(default=(), repr=False)
 
     @property
     def attribute_names(self) -> set[str]:
@@ -62,71 +34,34 @@ class Policy:
     @property
     def reads_runs(self) -> bool:
         """Whether a rule asks about the run that paused."""
-        conditions = {rule.when for rule in self.rules}
-        return any(uses(each, name) for each in conditions for name in ("context", "metadata"))
+        expressions = {each for rule in self.rules for each in rule.expressions}
+        return any(uses(each, name) for each in expressions for name in ("context", "metadata"))
 
-    def person(self, name: str) -> Person:
-        """Someone who is not listed has no role."""
-        return next((each for each in self.people if each.among([name])), Person(name))
+    @property
+    def names_people(self) -> bool:
+        return any(each.people for rule in self.rules for each in rule.tables.values())
+
+    @property
+    def allows_grants(self) -> bool:
+        return any(rule.grant for rule in self.rules)
+
+    @property
+    def refuses_messages(self) -> bool:
+        return any(rule.on_message == "refuse" for rule in self.rules)
 
     def standing(self, review: Review) -> Standing:
         """What the review, as it is shown, still needs."""
-        ballot = ballots.of(review)
-        choice, needs = ballot.choice, []
-        marks = choice.marks(ballot.original.count)
-        for position, mark in enumerate(marks):
-            if position in ballot.rejected:
-                continue
-            votes = [vote for vote in ballot.votes if vote.marks[position:][:1] == (mark,)]
-            voters = [self._voter(vote, review.profile(vote.by)) for vote in votes]
-            answered = any(answers_own_question(v, review, choice, position) for v in voters)
-            for match in strictest(self._governing(review, position)):
-                rule = match.rule
-                if rule.deny:
-                    what = _name(ballot.original, position)
-                    needs.append(Need(position, what, rule, (), 1, (), match.error))
-                    continue
-                approved = [v for v in voters if answered or self.may(v, rule, review)]
-                by_hand = choice.proposes or not _can_stand(ballot.original, position)
-                least = 1 if answered else max(rule.approvals, by_hand)
-                can = [
-                    p
-                    for p in self.people
-                    if self.within(review.tenant, p) and self.may(p, rule, review)
-                    if not any(map(p.may_be, approved))
-                ]
-                needs.append(
-                    Need(
-                        position,
-                        what=_name(ballot.original, position),
-                        rule=rule,
-                        voters=tuple(approved),
-                        missing=max(0, least - len(approved)),
-                        can=tuple(person.name for person in can),
-                        error="" if answered else match.error,
-                    )
-                )
+        ballot, needs = ballots.of(review), list[Need]()
+        for position, mark in enumerate(ballot.choice.marks(ballot.original.count)):
+            if position not in ballot.rejected:
+                votes = [vote for vote in ballot.votes if vote.marks[position:][:1] == (mark,)]
+                for match in strictest(self._governing(review, position)):
+                    needs += needs_of(self, review, position, match, votes)
         return Standing(review, tuple(needs))
 
-    def may(self, person: Person, rule: Rule, review: Review) -> bool:
-        """Whether this person's approval counts under the rule."""
-        asked = any(person.may_be(review.profile(name)) for name in review.requesters)
-        own = asked and not rule.self_approval
-        return not self.team or (person.has(*rule.roles) and not own)
-
-    def vouches_for(self, vote: Vote) -> bool:
-        """Whether its voter can still sign in as they did."""
-        if not self.team or vote.roles is not None:
-            return self.has_unlisted_people or not self.team
-        return any(each.among([vote.by]) and each.key == vote.key for each in self.people)
-
-    def _voter(self, vote: Vote, profile: Profile) -> Person:
-        if vote.roles is None:
-            now = self.person(vote.by)
-            roles = now.roles if now.key == vote.key else ()
-        else:
-            roles = vote.roles if self.has_unlisted_people else ()
-        return Person(vote.by, roles, id=profile.id, label=profile.label, aliases=profile.aliases)
+    def shown(self, review: Review) -> Json:
+        """The review with what it `needs`, as the API and the commands give it."""
+        return {**wire.public(review), "needs": self.standing(review).needs}
 
     def subject(self, review: Review) -> Subject:
         """With no action and no node yet."""
@@ -155,10 +90,14 @@ class Policy:
                 )
 
     def dump(self) -> Json:
-        """Without the addresses for notifications, which are secrets."""
-        known = (each for each in self.people if each.roles and self.within(each.tenant))
-        people = tuple(replace(each, attributes={}) for each in known)
-        return {"format": FORMAT, **_WIRE.dump_python(replace(self, people=people))}
+        """Without addresses, which are secrets, and without the names of users with no role."""
+        by_name = self.names_people
+        people = tuple(
+            replace(each, name=each.name if each.roles else hidden_name(each.name), attributes={})
+            for each in self.people
+            if (each.roles or by_name) and self.within(each.tenant)
+        )
+        return {"format": FORMAT, **_WIRE.dump_python(replace(self, people=people, webhooks=()))}
 
     @staticmethod
     def load(wire: Json) -> "Policy":
@@ -170,17 +109,8 @@ _WIRE = TypeAdapter(Policy)
 
 
 def attribute_names(rules: Sequence[Rule], tenant: str) -> set[str]:
-    return {name for rule in rules for name in keys_in(rule.when, "attributes")} | {tenant} - {""}
-
-
-def _name(review: Review, position: int) -> str:
-    return review.actions[position].name if review.actions else review.title
-
-
-def _can_stand(review: Review, position: int) -> bool:
-    """Whether a rule can approve it. A failed step may have run in part, so it needs a person."""
-    about = review.actions[position] if review.actions else review
-    return "approve" in about.allowed and not review.error
+    expressions = (each for rule in rules for each in rule.expressions)
+    return {name for each in expressions for name in keys_in(each, "attributes")} | {tenant} - {""}
 
 
 def _is_new(action: Action, review: Review) -> bool:

@@ -6,11 +6,12 @@ from typing import Literal
 from signoff.errors import Refused
 from signoff.reviews import Reject, Review, ballots
 from signoff.reviews.choices import Choice
+from signoff.rules.people import ADMIN
 from signoff.rules.policy import Policy
 from signoff.rules.standing import Need, answers_own_question, is_own_question
 from signoff.wording import joined, words
 
-Bar = Literal["role", "own", "broken", "denied", "expired", "rejected", "voted"]
+Bar = Literal["role", "own", "turn", "broken", "denied", "expired", "rejected", "voted"]
 
 
 class Rights:
@@ -27,20 +28,27 @@ class Rights:
 
     def reject(self) -> Bar | None:
         """Whoever has a say in one action may stop any, and the requester may withdraw."""
-        entitled = any(self.you.has(*need.rule.roles) for need in self._needs)
+        entitled = any(need.deciders.include(self.you) for need in self._needs)
         own = self.you.among(self.review.requesters)
-        return None if entitled or own or not self.policy.team else "role"
+        clears = self.you.has(ADMIN) and any(need.stuck or need.error for need in self._needs)
+        return None if entitled or own or clears or not self.policy.team else "role"
+
+    @property
+    def may_comment(self) -> bool:
+        return not self.reject() or self.you.has(ADMIN)
 
     @property
     def withdraws(self) -> bool:
         """Whether their rejection is a withdrawal: they asked, and could not have approved."""
         needs = self.standing.needs
-        judges = any(self.policy.may(self.you, need.rule, self.review) for need in needs)
+        judges = any(self.policy.may(self.you, need, self.review) for need in needs)
         return not judges and self.you.among(self.review.requesters)
 
     def edit(self, position: int | None = None) -> Bar | None:
         """Of one action, or with None of the state."""
-        return self._say_in([need for need in self._needs if position in (None, need.position)])
+        bar = self._say_in([need for need in self._needs if position in (None, need.position)])
+        # An edit starts again from the first stage, and its proposer may still amend it.
+        return None if bar == "turn" and self.you.among([ballots.of(self.review).proposer]) else bar
 
     def respond(self, position: int) -> Bar | None:
         bar, own = self.edit(position), is_own_question(self.you, self.review, position)
@@ -53,6 +61,8 @@ class Rights:
         lacking = [need for need in needs if need.missing and not need.counts(self.you)]
         if self.standing.met or not self._say_in(lacking):
             return None
+        if self._say_in(lacking) == "turn":
+            return "turn"
         return "voted" if any(need.counts(self.you) for need in needs) else "role"
 
     @property
@@ -60,6 +70,8 @@ class Rights:
         """Whether the review waits for this person."""
         lacking = (need.position for need in self.standing.needs if need.missing)
         if any(is_own_question(self.you, self.review, position) for position in lacking):
+            return True
+        if self.you.has(ADMIN) and self.standing.lacks_named_people:
             return True
         bar = self.approve()
         return not (self.reject() if bar in ("broken", "expired") else bar)
@@ -99,9 +111,9 @@ class Rights:
             return "denied"
         if self.standing.expired(self.now):
             return "expired"
-        if any(self.policy.may(self.you, need.rule, self.review) for need in needs):
-            return None
-        return "own" if any(self.you.has(*need.rule.roles) for need in needs) else "role"
+        if theirs := [need for need in needs if self.policy.may(self.you, need, self.review)]:
+            return None if any(need.since for need in theirs) else "turn"
+        return "own" if any(need.deciders.include(self.you) for need in needs) else "role"
 
     def why(self, bar: Bar) -> str:
         if bar == "expired":
@@ -110,6 +122,7 @@ class Rights:
         lead = {
             "role": words("{who} has no role that may decide this.", who=who),
             "own": words("{who} asked for this, so may withdraw it but not approve it.", who=who),
+            "turn": words("It is not yet the turn of {who}.", who=who),
             "voted": words("{who} has approved this already.", who=who),
             "broken": words("A rule cannot be worked out."),
             "denied": words("Nobody can approve this."),

@@ -1,39 +1,34 @@
-"""One rule, and finding those that govern an action."""
+"""One rule."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool, TypeAdapter
 
-from signoff.errors import Invalid
-from signoff.reviews import Action
-from signoff.reviews.review import Json
-from signoff.rules import conditions, values
+from signoff.reviews.review import Json, digest
+from signoff.rules import values
 from signoff.rules.people import REVIEWER
+from signoff.rules.stages import EscalationTable, StageTable, any_of
 from signoff.rules.values import needs_people
-from signoff.text import folded
 from signoff.wording import joined, stored, words
 
-UNKNOWN_NODE = "?"
+MOST_STAGES = 20
 
 
 @dataclass(frozen=True)
-class RuleTable:
+class RuleTable(StageTable):
     """The keys of a `[[rule]]`. pydantic reads them from the file, and sends them to clients."""
 
-    name: values.Text = ""
     graph: values.Pattern = ""
     tool: values.Pattern = ""
     node: values.Pattern = ""
-    when: values.Condition = ""
     deny: values.Text = ""
-    roles: Annotated[values.SomeRoles, needs_people(unless=((REVIEWER,),))] = (REVIEWER,)
-    approvals: Annotated[values.Approvals, needs_people(unless=(0, 1))] = 1
+    stage: Annotated[tuple[StageTable, ...], Field(max_length=MOST_STAGES), needs_people()] = ()
     self_approval: Annotated[StrictBool, needs_people(unless=(True,))] = False
     expires: values.Seconds | None = None
-    notify: values.Addresses = field(default=(), repr=False)
+    grant: values.Seconds | None = None
+    on_message: values.OnMessage = "withdraw"
     notify_args: StrictBool = True
 
 
@@ -55,7 +50,7 @@ class Rule(RuleTable):
         """Whole, since its number may name another rule by the time that the trail is read."""
         parts = ("graph", "tool", "node", "when")
         where = [f"{part} {getattr(self, part)}" for part in parts if getattr(self, part)]
-        people = words("{count} × {roles}", count=self.approvals, roles=self.any_role)
+        people = joined(map(_summary, self.stage or [replace(self, when="")]), " → ")
         people = (
             words("denied") if self.deny else people if self.approvals else words("no approval")
         )
@@ -63,96 +58,49 @@ class Rule(RuleTable):
         return words("{rule}: {needs}", rule=self.label, needs=needs)
 
     @property
-    def any_role(self) -> str:
-        return joined(self.roles, words(" or "))
+    def needs_any_reviewer(self) -> bool:
+        """Whether it has no stages, and names no other role and no person."""
+        return self.roles == (REVIEWER,) and not (self.stage or self.people or self.escalate)
+
+    @cached_property
+    def tables(self) -> dict[tuple[str | int, ...], StageTable | EscalationTable]:
+        """Itself, its stages and their escalations, each by where it stands within the rule."""
+        stages: dict[tuple[str | int, ...], StageTable] = {(): self}
+        stages |= {("stage", number): each for number, each in enumerate(self.stage, 1)}
+        later = {(*at, "escalate"): each.escalate for at, each in stages.items() if each.escalate}
+        return {**stages, **later}
+
+    @cached_property
+    def expressions(self) -> list[str]:
+        """Each `when` and `people` in it."""
+        keys = (getattr(each, key, "") for each in self.tables.values() for key in _EXPRESSIONS)
+        return list(filter(None, keys))
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address for each in self.tables.values() for address in each.notify]
+
+    @property
+    def named_roles(self) -> set[str]:
+        return {role for each in self.tables.values() for role in each.roles}
+
+    @property
+    def keys(self) -> Json:
+        """Those that are given, without the addresses, which are secrets."""
+        given = _KEYS.dump_python(self, mode="json", exclude_defaults=True, exclude={"number"})
+        return dict(given)
+
+    @cached_property
+    def mark(self) -> str:
+        """It differs once the rule is changed, and not because it is renamed or moved."""
+        return digest(self.keys | {"name": ""})[:16]
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What a rule is matched against."""
-
-    graph: str
-    action: Action | None
-    node: str = ""
-    requester: str = ""
-    facts: Json = field(default_factory=dict)
-    """The rest of what a condition can use."""
-    edited: bool = False
-    """An edited action has no preview, though it may touch as much as one that has."""
+_KEYS, _EXPRESSIONS = TypeAdapter(Rule), ("when", "people")
 
 
-@dataclass(frozen=True)
-class Match:
-    rule: Rule
-    error: str = ""
-    """Why its condition could not be worked out. Nothing may then be approved."""
-
-
-def matches(rules: Sequence[Rule], subject: Subject) -> Iterator[Match]:
-    """The first rule that matches, after each earlier one of which that cannot be told."""
-    for rule in rules:
-        try:
-            applies = _applies(rule, subject)
-        except Invalid as error:
-            yield Match(rule, str(error))
-            return
-        if applies is not False:
-            yield Match(rule)
-        if applies:
-            return
-    yield Match(Rule())
-
-
-def strictest(found: Iterable[Match]) -> list[Match]:
-    """All must be satisfied, except one for any reviewer where another needs more people.
-
-    Roles have no order, so of two rules that need as many, neither is the stricter.
-    """
-
-    def outdone(rule: Rule, other: Rule) -> bool:
-        more = other.approvals > rule.approvals and other.self_approval <= rule.self_approval
-        return rule.roles == (REVIEWER,) and not (rule.expires or rule.deny) and more
-
-    every = list(dict.fromkeys(found))
-    return [m for m in every if m.error or not any(outdone(m.rule, o.rule) for o in every)]
-
-
-def fits(pattern: str, *names: str) -> bool:
-    return not pattern or any(name and fnmatchcase(folded(name), folded(pattern)) for name in names)
-
-
-def misfit(rule: Rule, subject: Subject) -> str:
-    """The first of the rule's patterns that the subject does not fit, if any."""
-    action, node = subject.action, subject.node
-    if not fits(rule.graph, subject.graph):
-        return "graph"
-    if not fits(rule.tool, action.name if action else ""):
-        return "tool"
-    return "" if node == UNKNOWN_NODE or fits(rule.node, node, *node.split("/")) else "node"
-
-
-def _applies(rule: Rule, subject: Subject) -> bool | None:
-    """None where it may or may not."""
-    if misfit(rule, subject):
-        return False
-    verdict = _condition_holds(rule, subject) if rule.when else True
-    return None if rule.node and subject.node == UNKNOWN_NODE and verdict else verdict
-
-
-def _condition_holds(rule: Rule, subject: Subject) -> bool | None:
-    """None where it may or may not."""
-    action = subject.action
-    facts: Json = {"args": action.args if action else {}, "requester": subject.requester}
-    facts |= {
-        name: each for name, each in subject.facts.items() if conditions.uses(rule.when, name)
-    }
-    if not subject.edited:
-        preview, approves = action.preview if action else None, not rule.approvals
-        verdict = conditions.verdict(rule.when, facts, preview, approves=approves)
-        return bool(verdict) if approves else verdict
-    try:
-        return conditions.holds(rule.when, facts)
-    except Invalid:
-        if conditions.uses(rule.when, "preview"):
-            return None
-        raise
+def _summary(stage: StageTable) -> str:
+    count = words(
+        "{count} × {roles}", count=stage.approvals, roles=any_of([stage.people, *stage.roles])
+    )
+    return words("{count} if {when}", count=count, when=stage.when) if stage.when else count

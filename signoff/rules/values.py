@@ -1,9 +1,10 @@
 """Reading one value as people type it. Each raises `Invalid` with what to write instead."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
@@ -115,12 +116,40 @@ def duration(value: Any) -> float:
     return seconds
 
 
+def seconds(value: Any, what: str) -> float:
+    """`duration`, for an option or a field that is called `what`."""
+    try:
+        return duration(value)
+    except Invalid as error:
+        raise Invalid(f"{what} {error}") from None
+
+
 def condition(value: Any) -> str:
     written = text(value)
     try:
         conditions.compiled(written)
     except Invalid as error:
         raise Invalid(f"cannot be used: {error}") from None
+    return written
+
+
+def people(value: Any) -> str:
+    """CEL that gives names. A list of the file's own holds the names themselves."""
+    if isinstance(value, list):
+        if not value or any(re.match(r"requester$|attributes\.", str(each)) for each in value):
+            raise Invalid('must be one text, such as "[requester]", or a list of names.')
+        value = json.dumps(list(map(name, value)), ensure_ascii=False)
+    written = text(value)
+    try:
+        conditions.compiled_names(written)
+    except Invalid as error:
+        raise Invalid(f"cannot be used: {error}") from None
+    return written
+
+
+def on_message(value: Any) -> str:
+    if (written := folded(str(value)).strip()) not in ("withdraw", "refuse"):
+        raise Invalid('must be "withdraw" or "refuse".')
     return written
 
 
@@ -132,6 +161,8 @@ Text = Annotated[str, typed(text)]
 Name = Annotated[str, typed(name)]
 Pattern = Annotated[str, typed(pattern)]
 Condition = Annotated[str, typed(condition)]
+People = Annotated[str, typed(people), needs_people()]
+OnMessage = Annotated[Literal["withdraw", "refuse"], typed(on_message)]
 Roles = Annotated[tuple[str, ...], typed(roles)]
 SomeRoles = Annotated[tuple[str, ...], typed(some_roles)]
 Approvals = Annotated[int, typed(approvals)]

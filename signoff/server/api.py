@@ -17,16 +17,17 @@ from signoff import problems
 from signoff.config import addresses
 from signoff.errors import Invalid, NotFound, Refused, SignoffError
 from signoff.guard import installation
-from signoff.protocol import API, Page, Query, Span, Tools
-from signoff.reviews import Review, wire
+from signoff.protocol import API, Erasure, Page, Query, Span, Terms, Tools
+from signoff.reviews import wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.review import Json, Kind, parse_uuid
+from signoff.rules import values
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER
 from signoff.runtime.connection import explained
 from signoff.server import feeds, schemas
 from signoff.server.asgi import ProblemResponse
-from signoff.service.session import Record, Session
+from signoff.service.session import Session
 from signoff.text import one_line
 
 SESSION = "signoff_session"
@@ -96,15 +97,17 @@ async def list_reviews(
     if whole:
         return _whole(page)
     await you.note_shown((review.thread_id, review.id) for review in page.items)
-    return _page((_shown(you, each) for each in page.items), page)
+    return _page((you.caller.policy.shown(each) for each in page.items), page)
 
 
 @app.get("/reviews/{review_id}", response_model=schemas.Record)
-async def read_review(you: You, review_id: str) -> Response:
+async def read_review(you: You, review_id: str, whole: Whole = False) -> Response:
     """One review. Once it is settled, with its outcome and the agent's answer."""
     record = await you.record(review_id)
+    if whole:
+        return _whole(record)
     await you.note_shown([(record.review.thread_id, record.review.id)] * (not record.outcome))
-    return _json(_recorded(you, record))
+    return _json(record.shown(you.caller.policy))
 
 
 @app.post(
@@ -122,7 +125,8 @@ async def decide(
     """Approve, edit, reject or answer. It returns once the server has taken the decision."""
     choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
     choice = choice.stopping() if sent.stop else choice
-    result = await you.named(sent.by).decide(review_id, choice, stay=sent.stay, key=idempotency_key)
+    terms = Terms(sent.stay, 0 if sent.grant is None else values.seconds(sent.grant, "grant"))
+    result = await you.named(sent.by).decide(review_id, choice, terms, key=idempotency_key)
     if whole:
         return _whole(result)
     waits = await you.recorded(result.waits_as) if result.needs else None
@@ -132,9 +136,53 @@ async def decide(
             "review_id": result.review.id,
             "thread_id": result.review.thread_id,
             "run_id": result.run and result.run.id,
-            "waits_as": waits and _shown(you, waits.review),
+            "waits_as": waits and you.caller.policy.shown(waits.review),
+            "grants": result.grants,
         }
     )
+
+
+@app.post("/reviews/{review_id}/comments", response_model=schemas.Comment)
+async def comment(you: You, review_id: str, sent: schemas.NewComment) -> Response:
+    """Write to the requester and the reviewers. It decides nothing, and the agent never sees it."""
+    return _json(await you.named(sent.by).comment(review_id, sent.text))
+
+
+@app.get("/requests", response_model=schemas.Page[schemas.Record])
+async def requests(
+    you: You, limit: Limit = 50, cursor: Cursor = None, whole: Whole = False
+) -> Response:
+    """The reviews of what you asked for: those that wait, and then the others, newest first."""
+    page = await you.requests(cursor, limit)
+    return (
+        _whole(page)
+        if whole
+        else _page((each.shown(you.caller.policy) for each in page.items), page)
+    )
+
+
+@app.get("/grants", response_model=schemas.Page[schemas.Grant])
+async def grants(you: You, whole: Whole = False) -> Response:
+    """Those in force, on the threads that you may see."""
+    return (_whole if whole else _json)(Page(tuple(await you.grants()), None))
+
+
+@app.delete("/grants/{grant_id}", response_model=schemas.Grant)
+async def revoke(you: You, grant_id: str, by: str | None = None) -> Response:
+    """End a grant now. Its giver, the requester or an admin may."""
+    return _json(await you.named(by).revoke(grant_id))
+
+
+@app.post("/erasures", response_model=schemas.Erased)
+async def forget(you: You, sent: schemas.Erasure) -> Response:
+    """Erase content from the ledger and from `Once`'s records. It needs the role admin."""
+    return _whole(await you.named(sent.by).forget(Erasure(**sent.model_dump(exclude={"by"}))))
+
+
+@app.get("/webhooks", response_model=list[schemas.WebhookStatus])
+async def webhooks(you: You) -> Response:
+    """How many events each has yet to take, and whether it fails. It needs the role admin."""
+    return _whole(await you.webhooks())
 
 
 @app.post("/reviews/{review_id}/enforcement")
@@ -240,7 +288,7 @@ async def keep_time(you: You) -> list[str]:
             "signoff user add watcher --role watcher"
         )
     unset = {
-        name for rule in policy.rules for each in rule.notify for name in addresses.unset(each)
+        name for rule in policy.rules for each in rule.addresses for name in addresses.unset(each)
     }
     complaints = [
         f"The server sends the notifications, and {name} is not set there." for name in unset
@@ -291,19 +339,6 @@ async def _as_invalid(_: Request, error: RequestValidationError) -> Response:
 async def _as_unknown(_: Request, error: HTTPException) -> Response:
     kind = NotFound if error.status_code in (404, 405) else Invalid
     return ProblemResponse(kind(f"{error.detail}. The routes are in {API}/openapi.json."))
-
-
-def _shown(you: Session, review: Review) -> Json:
-    return wire.public(review) | {"needs": you.caller.policy.standing(review).needs}  # type: ignore[no-any-return]
-
-
-def _recorded(you: Session, record: Record) -> Json:
-    shown = _shown(you, record.review)
-    if not record.outcome:
-        return shown | {"status": "waiting"}
-    settled: Json = {"status": "settled", "outcome": record.outcome, "needs": []}
-    settled |= {"decision": record.decision and record.decision.dump()}
-    return shown | settled | (record.results or {"tool_results": None, "answer": None})
 
 
 def _page(items: Iterable[Json], page: Page[Any]) -> Response:

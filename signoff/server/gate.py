@@ -21,6 +21,7 @@ from signoff.server.asgi import ProblemResponse, checked_body, parsed, replaying
 from signoff.server.exchange import Exchange
 from signoff.server.replies import Reply
 from signoff.server.upstream import Identity, Upstream
+from signoff.service import granting
 from signoff.service.clock import Clock
 from signoff.service.session import Session
 from signoff.text import one_line
@@ -117,6 +118,7 @@ class Gate:
         caller = callers.identify(identity.user, identity.permissions, config)
         if MIDDLEWARE in caller.policy.you.roles and not scope["path"].startswith(f"{API}/calls"):
             raise Refused(f"A token with the role {MIDDLEWARE} is only for `Signoff()` in a graph.")
+        await granting.note_roles(self._clock.service, caller)
         return identity, Session(self._clock, caller)
 
 

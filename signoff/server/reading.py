@@ -49,7 +49,8 @@ async def _is_reviewing(exchange: Exchange, thread_ids: list[str]) -> bool:
         return False
     if exchange.name == "assistants.read":
         return caller.reads_all and exchange.request.method == "GET"
-    return await visibility.are_for_review(exchange.session.clock, caller, thread_ids)
+    clock = exchange.session.clock
+    return await visibility.are_for_review(clock.follower, clock.service, caller, thread_ids)
 
 
 async def _search(exchange: Exchange, given: Json) -> Response | None:
@@ -63,7 +64,7 @@ async def _search(exchange: Exchange, given: Json) -> Response | None:
         return None
     if caller.policy.own_auth and caller.policy.tenant:
         return JSONResponse(await (_count if counts else _rows)(exchange, given))
-    if not caller.policy.own_auth and visibility.asker(caller) is not None:
+    if not caller.policy.own_auth and visibility.viewer(caller) is not None:
         marks = _marks_of_visible(exchange)
         given["metadata"] = (
             given["metadata"] if isinstance(given.get("metadata"), dict) else {}

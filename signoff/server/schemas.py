@@ -6,15 +6,17 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from signoff.errors import StaleCause
-from signoff.protocol import Verification
+from signoff.protocol import Erased, Verification, WebhookStatus
 from signoff.reviews import DecisionType
+from signoff.reviews.comments import Comment
 from signoff.reviews.review import Json, Kind
 from signoff.runtime.listing import Trouble
 
-__all__ = ["Trouble", "Verification"]
+__all__ = ["Comment", "Erased", "Trouble", "Verification", "WebhookStatus"]
 
 T = TypeVar("T")
 
+_BY = "Your name, where nobody signs in."
 KEY = "Any text. Sent again with it, within 24 hours, a decision gets its first reply again."
 
 
@@ -53,7 +55,20 @@ class Action(BaseModel):
     hints: Json = Field(description="An MCP tool's annotations.")
 
 
+class Grant(BaseModel):
+    id: str
+    thread_id: str
+    graph: str
+    tool: str
+    by: str
+    until: datetime
+    rule: str
+    stage: int = Field(description="The one in which it counts. 0 if the rule has no stages.")
+
+
 class Need(BaseModel):
+    """What one stage of one rule demands of one action."""
+
     position: int = Field(description="Of the action.")
     what: str
     rule: Json
@@ -61,6 +76,14 @@ class Need(BaseModel):
     missing: int
     can: list[str]
     error: str
+    stage: Json = Field(description="Its `name`, `roles`, `people`, `approvals` and `escalation`.")
+    step: tuple[int, int] = Field(
+        description="Which it is of the stages that apply, and of how many."
+    )
+    since: datetime | None = Field(description="When its turn came. Null until then.")
+    escalated: datetime | None
+    stuck: bool = Field(description="Too few people could approve it, as things are.")
+    grants: list[Grant] = Field(description="Those by which some of `voters` count.")
 
 
 class Review(BaseModel):
@@ -78,6 +101,7 @@ class Review(BaseModel):
     warnings: list[str]
     agent: str = Field(description="The subagent that asks.")
     agent_task: str
+    comments: list[Comment]
     proposal: Json | None = None
     needs: list[Need]
 
@@ -106,7 +130,27 @@ class Decision(BaseModel, extra="forbid"):
     state: Json = Field({}, description="New values for state keys, which are saved first.")
     stay: bool = Field(False, description="Only save a state edit, and leave the thread waiting.")
     stop: bool = Field(False, description="With rejections: also end the task.")
-    by: str | None = Field(None, description="Your name, where nobody signs in.")
+    grant: str | None = Field(
+        None,
+        description="With approvals: also approve these tools in this thread, for so long.",
+        examples=["1h"],
+    )
+    by: str | None = Field(None, description=_BY)
+
+
+class NewComment(BaseModel, extra="forbid"):
+    text: str
+    by: str | None = Field(None, description=_BY)
+
+
+class Erasure(BaseModel, extra="forbid"):
+    """Give one of the first three."""
+
+    thread_id: str = ""
+    person: str = Field("", description="Their requests, and their comments on others'.")
+    before: datetime | None = None
+    dry_run: bool = Field(False, description="Only count.")
+    by: str | None = Field(None, description=_BY)
 
 
 class Decided(BaseModel):
@@ -115,6 +159,7 @@ class Decided(BaseModel):
     thread_id: str
     run_id: str | None
     waits_as: Review | None = Field(description="With `counted`: the review as it waits now.")
+    grants: list[Grant]
 
 
 class Event(BaseModel):

@@ -8,8 +8,8 @@ from signoff.reviews import ballots
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
 from signoff.reviews.review import Json
-from signoff.rules import Intent
-from signoff.runtime import replays, runs
+from signoff.rules import Intent, verdicts
+from signoff.runtime import records, replays, runs
 from signoff.runtime.rows import TASK, Row
 from signoff.runtime.threads import active
 from signoff.server import metadata, reading
@@ -63,13 +63,17 @@ async def admit(exchange: Exchange, attempt: Attempt, request: Request, start: S
         if unsafe:  # a developer's run from an earlier checkpoint leaves the thread as it is
             intents, entries = decisions.withdrawals(attempt, thread, Withdraw())
         else:
+            if not cancels_for_a2a(exchange, request):
+                verdicts.check_message(caller.policy, records.undecided(thread, rows))
             await decisions.withdraw(attempt, thread, rows)
     if unsafe and caller.policy.team:
         entries.append(attempt.event("debugging", f"a task with {unsafe}"))
     await _note_people(exchange, attempt, request, row, marks)
     attempt.tried, body = [], request.body | {"metadata": marks}
-    if not caller.free:  # or another replica's task could be queued behind it
-        body = Request(body).only_known_keys() | {"multitask_strategy": "reject"}
+    if not caller.free:
+        body = Request(body).only_known_keys()
+    if not caller.free or caller.policy.refuses_messages:  # or it could be queued behind a pause
+        body |= {"multitask_strategy": "reject"}
     if entries:
         await decisions.let_through(
             attempt, thread, intents, entries, body, lambda sent: start(sent, None)

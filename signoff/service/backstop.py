@@ -10,7 +10,7 @@ from signoff.reviews import Call, Review, ballots, comparison
 from signoff.reviews.events import Event
 from signoff.reviews.notes import Notes
 from signoff.rules import Policy, Rule, conditions
-from signoff.rules.rule import fits
+from signoff.rules.matching import fits
 from signoff.runtime import delivery, runs
 from signoff.runtime.rows import Row, place_of, version_of
 from signoff.runtime.threads import active
@@ -57,8 +57,8 @@ def _record(
     if begun < datetime.fromisoformat(facts.get(tx, "rules since") or begun.isoformat()):
         return  # they may have been others, or none, when it ran
     every = trail.page(tx, {"thread_id": blank.thread_id}, None, _MOST_ENTRIES, None).items
-    if any(each.kind == "debugging" and each.at >= begun for each in every):
-        return  # which is on the trail already
+    if any(each.kind in ("debugging", "erased") and each.at >= begun for each in every):
+        return  # it is on the trail already, or may have been
     for call in comparison.undecided(ran, [each for each in every if _accounts(each, begun)]):
         review = alarms.about(blank, call)
         if any(_holds_a_tool_back(need.rule) for need in policy.standing(review).needs):
@@ -68,4 +68,5 @@ def _record(
 def _accounts(entry: Event, begun: datetime) -> bool:
     """An earlier task's decision does not, unless it is of this very call."""
     of_this_task = entry.at >= begun and entry.outcome in ("applied", "admitted", "noticed")
+    of_this_task &= entry.kind not in ("grant", "revocation", "escalation")
     return of_this_task or any(action.call_id for action in entry.actions)

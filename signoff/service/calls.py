@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from signoff.errors import Invalid
-from signoff.ledger import calls, reviews, trail
+from signoff.ledger import calls, grants, reviews, trail
 from signoff.ledger.calls import Known
 from signoff.ledger.database import Transaction
 from signoff.reviews import Preview, Reject, Review, ballots, comparison, wire
@@ -11,7 +11,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.notes import Notes
 from signoff.reviews.review import Json
-from signoff.rules import Policy, Standing
+from signoff.rules import Policy, Standing, granting
 from signoff.rules.calls import Ending, Permit, Proposed, permit_for, skipping
 from signoff.runtime import runs
 from signoff.runtime.rows import row_of
@@ -30,8 +30,7 @@ async def ask(service: Service, proposed: Proposed, *, in_process: bool = False)
     review = task.on(proposed.as_review(str(metadata.get("graph_id", ""))), ())
     if in_process and service.alone:
         service.graphs_asking.add(review.graph)
-    standing = replace(policy, people=()).standing(ballots.attach(review, metadata))
-    return await service.ledger.write(_enter, proposed, standing)
+    return await service.ledger.write(_enter, proposed, policy, ballots.attach(review, metadata))
 
 
 async def end(service: Service, thread_id: str, key: str, ending: Ending) -> None:
@@ -60,13 +59,15 @@ async def _asked_by(service: Service, proposed: Proposed, policy: Policy) -> tup
     return known
 
 
-def _enter(tx: Transaction, proposed: Proposed, standing: Standing) -> Permit:
+def _enter(tx: Transaction, proposed: Proposed, policy: Policy, review: Review) -> Permit:
     """A decision on the call comes first, whatever the rules say by now."""
     where = proposed.thread_id, proposed.key
     known = calls.get(tx, *where)
     permit = known and _by_record(tx, proposed, known)
     if not (known and permit):
-        permit, known = _by_rule(tx, proposed, standing)
+        given = tuple(grants.on(tx, [proposed.thread_id])) if policy.allows_grants else ()
+        judge = policy if given else replace(policy, people=())  # a team may be large
+        permit, known = _by_rule(tx, proposed, judge.standing(replace(review, grants=given)))
     calls.put(tx, *where, replace(known, state=_STATES.get(permit.verdict, known.state)))
     return permit
 
@@ -103,7 +104,7 @@ def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[P
     if not (denial or standing.met):
         return Permit("pause"), Known("waiting")
     action = DecidedAction(call.name, "approve", call.args, call.args, outcome="approve")
-    rules = [denial] if denial else [need.rule for need in standing.needs]
+    rules = [denial] if denial else list({need.rule: None for need in standing.needs})
     entry = Event("standing approval", "applied", rules[0].label, False, proposed.thread_id)
     permit = Permit("run", args=call.args, proposed=call.args, preview=proposed.preview)
     if denial:
@@ -116,4 +117,6 @@ def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[P
         rules=tuple(rule.summary for rule in rules),
         agent=proposed.agent,
     )
+    if standing.grants and not denial:
+        entry = granting.credited(entry, standing)
     return permit, Known("decided", trail.add(tx, entry, "" if denial else "call.allowed"))

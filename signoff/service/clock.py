@@ -4,16 +4,21 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from signoff.channels.dispatch import Dispatcher
+from signoff.channels.webhooks import Sender
 from signoff.errors import Invalid, Overloaded, Refused, SignoffError, Stale
-from signoff.ledger import deliveries, leases, replies, reviews, shown, threads
+from signoff.ledger import deliveries, grants, leases, replies, reviews, shown, threads
 from signoff.ledger.database import Transaction
+from signoff.protocol import Erasure
 from signoff.reviews.review import parse_id
-from signoff.rules import Caller, Policy
+from signoff.rules import Caller, Person, Policy
+from signoff.rules.people import ADMIN
 from signoff.runtime.connection import explained
-from signoff.service import decisions, listing
+from signoff.service import decisions, erasing, granting, listing
 from signoff.service.context import Service, log
 from signoff.service.follower import Follower
 from signoff.service.turns import Attempt
@@ -24,6 +29,7 @@ _LONGEST_REST_SECONDS = 2.5
 _LEASE_SECONDS, _TIDY_SECONDS, _AGAIN_SECONDS = 6.0, 600.0, 5.0
 _START_SECONDS = 10.0
 _RULES_AT_ONCE = 3
+_LONGEST_BETWEEN_ERASURES = 86400
 
 
 class Clock:
@@ -33,10 +39,11 @@ class Clock:
         self.error: SignoffError | None = None
         """Why the last tick failed."""
         self.dispatcher = Dispatcher(service.ledger, service.id, lambda: service.console_url)
+        self.webhooks = Sender(service.ledger, service.id)
         self.service, self.address = service, address
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._not_before: dict[str, float] = {}
-        self._leased_until = self._tidied = 0.0
+        self._leased_until = self._tidied = self._erased = 0.0
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -58,7 +65,7 @@ class Clock:
                 took = time.monotonic() - began
                 await self._rest(min(took, before))  # one slow pass is no slow server
         finally:
-            await asyncio.gather(*self._jobs.values(), self.dispatcher.stop())
+            await asyncio.gather(*self._jobs.values(), self.dispatcher.stop(), self.webhooks.stop())
             with contextlib.suppress(SignoffError):
                 await self.service.ledger.write(leases.release, "follower", self.service.id)
 
@@ -93,22 +100,30 @@ class Clock:
     async def _tick(self) -> None:
         service, now = self.service, time.time()
         policy = await service.policy()
-        if await self._leads() or not self.follower.complete:
+        if policy:  # which needs no server
+            self.webhooks.dispatch(policy)
+        if (leads := await self._leads()) or not self.follower.complete:
             await self.follower.catch_up()
         else:
             self.service.stirred.clear()
             await self.follower.follow_policy()
         self._not_before = {key: at for key, at in self._not_before.items() if at > now}
         room = _RULES_AT_ONCE + len(self._jobs) + len(self._not_before)
-        held, due = await service.ledger.read(
-            lambda tx: (deliveries.on(tx), reviews.due(tx, now, room))
+        held, due, lapsed = await service.ledger.read(
+            lambda tx: (deliveries.on(tx), reviews.due(tx, now, room), grants.lapsed(tx))
         )
+        if lapsed:
+            await service.ledger.write(granting.end_lapsed)
         self._take_over_lapsed(held)
         if policy and service.governed:
             for review_id in due:
                 self._start(review_id, partial(self._enforce, review_id, policy))
         if policy:
             await self.dispatcher.dispatch(policy)
+            self.webhooks.dispatch(policy)
+            kept = policy.retention
+            if leads and kept and now - self._erased > min(kept / 10, _LONGEST_BETWEEN_ERASURES):
+                self._start("Erasing", partial(self._erase_old, policy, kept))
         if now - self._tidied > _TIDY_SECONDS:
             await service.ledger.write(_tidy)
             self._tidied = now
@@ -155,6 +170,12 @@ class Clock:
     async def _take_over(self, thread_id: str) -> None:
         """A turn begins with that."""
         await Attempt(self.service, Caller(Policy(), False), thread_id).in_turn(_nothing)
+
+    async def _erase_old(self, policy: Policy, seconds: float) -> None:
+        caller = Caller(replace(policy, you=Person("retention", (ADMIN,))), True, every_tenant=True)
+        before = datetime.now(UTC) - timedelta(seconds=seconds)
+        await erasing.forget(self.service, caller, Erasure(before=before))
+        self._erased = time.time()
 
     async def _enforce(self, review_id: str, policy: Policy) -> None:
         attempt = Attempt(self.service, Caller.rule(policy), parse_id(review_id)[1])

@@ -53,6 +53,8 @@ class Service:
         default_factory=lambda: TTLCache(1000, 60)
     )
     """For each run in which `Signoff()` has asked, who gave the task and with what."""
+    roles_seen: TTLCache[str, tuple[str, ...]] = field(default_factory=lambda: TTLCache(50_000, 60))
+    """Each person's, when their grants were last compared with them."""
     graphs_asking: set[str] = field(default_factory=set)
     """Those in which it has asked from within this process."""
     noted_policy: Policy | None = None

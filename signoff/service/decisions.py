@@ -15,7 +15,7 @@ from signoff import rules
 from signoff.errors import Invalid, SignoffError, Stale
 from signoff.ledger import replies, reviews, threads, trail, votes
 from signoff.ledger.database import Transaction
-from signoff.protocol import Result
+from signoff.protocol import Result, Terms
 from signoff.reviews import Review, ballots, wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Withdraw
@@ -26,7 +26,7 @@ from signoff.runtime import delivery, records, recovery, runs
 from signoff.runtime.delivery import Found
 from signoff.runtime.runs import RunRow
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import alarms, listing, results, safeguards
+from signoff.service import alarms, granting, listing, results, safeguards
 from signoff.service.delivering import Answer, Courier, Plan, Progress, Send
 from signoff.service.tasks import with_task
 from signoff.service.turns import Attempt, Busy, not_found
@@ -46,15 +46,15 @@ async def decide_by_id(
     attempt: Attempt,
     review_id: str,
     choice: Choice,
+    terms: Terms,
     *,
-    stay: bool = False,
     key: str = "",
     seen: Thread | None = None,
 ) -> Result:
     """For a caller who names the review. It waits for any run that is going on the thread."""
     service, refused_at = attempt.service, None
     once = _Key(
-        digest([folded(attempt.caller.name), key]), digest([review_id, choice.dump(), stay])
+        digest([folded(attempt.caller.name), key]), digest([review_id, choice.dump(), vars(terms)])
     )
 
     async def work() -> Result | None:
@@ -68,7 +68,7 @@ async def decide_by_id(
         except Stale:
             attempt.tried = [await service.ledger.read(_too_late, attempt, thread, choice)]
             raise
-        intent = Intent(found.review, choice, stay=stay)
+        intent = Intent(found.review, choice, stay=terms.stay, grant=terms.grant)
         try:
             return await decide(attempt, thread, rows, [intent], key=once if key else None)
         except ConflictError:
@@ -141,7 +141,7 @@ async def decide(
 
 
 async def enforce(attempt: Attempt, review_id: str) -> None:
-    """Deny, expire or approve a review in a rule's name, if that is due."""
+    """Deny, expire, escalate or approve a review in a rule's name, if that is due."""
     thread, rows = await read(attempt)
     found = await delivery.find(attempt.service.client, review_id, thread, rows)
     if run := active(rows):
@@ -242,8 +242,11 @@ async def _commit(
     settled = [await safeguards.made_to_hold(attempt.service, thread, each) for each in settled]
     service, intents = attempt.service, [each.intent for each in settled]
     voted = [ballots.shown(each.ballot, thread.frames) for each in counted]
-    review = (settled or counted)[0].intent.review
+    every: list[Counted | Settled] = [*settled, *counted]
+    review = every[0].intent.review
     result = Result(review, said=tuple(message.id for message in thread.said))
+    given = [(grant, each.event) for each in every for grant in each.grants]
+    result = replace(result, grants=tuple(grant for grant, _ in given))
     if not settled:
         result = replace(result, needs=joined(each.needs for each in counted), waits_as=voted[0].id)
     waiting, listed = records.undecided(thread, rows), _listing(attempt, thread)
@@ -257,12 +260,14 @@ async def _commit(
         entry, courier = 0, None
         for each, changed in zip(counted, voted, strict=True):
             votes.put(tx, thread.id, each.ballot.original.id, each.ballot.dump())
-            entry = trail.add(tx, replace(each.event, outcome="counted"))
+            entry = trail.add(tx, each.event)
             reviews.put(tx, listed(changed))
             threads.touch(tx, thread.id, "decided")
         if settled:
             courier = Courier.begin(tx, service, thread.id, plan, [each.event for each in settled])
             entry = courier.plan.entries[0]
+        for grant, approval in given:
+            granting.give(tx, grant, approval)
         if key:
             replies.put(tx, key.key, key.request, entry, wire.dumps(result))
         return courier

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from signoff.channels import notices
-from signoff.ledger import search
+from signoff.ledger import search, threads
 from signoff.ledger.outbox import Letter
 from signoff.ledger.reviews import Listed
 from signoff.reviews import Review, notes, wire
@@ -18,20 +18,24 @@ def listed(
     review: Review, policy: Policy | None, *, governed: bool, forked: bool, by_hand: bool = False
 ) -> Listed:
     """`by_hand` is for a review that its rule has turned out not to be able to decide."""
-    # Without votes the people do not matter, and a team may be large.
-    judge = replace(policy, people=()) if policy and not review.ballot else policy
+    # Without votes or names the people do not matter, and a team may be large.
+    by_people = review.ballot or review.grants or (policy and policy.names_people)
+    judge = replace(policy, people=()) if policy and not by_people else policy
     standing = judge.standing(review) if judge else None
     entry = replace(entry_of(review, standing if governed else None), forked=forked)
-    labels, due = list(search.labels_of(entry, review)), entry.deadline
-    automatic = False
-    if standing and governed:
+    labels, named, due, automatic = list[str](), list[str](), entry.deadline, False
+    if policy and standing and governed:
         labels += audience.labels(standing)
+        tenant = review.tenant if policy.tenant else ""
+        named += (threads.as_named(name, tenant) for name in audience.named_in(standing))
+        due = min(filter(None, [due, standing.escalates_at]), default=None)
         automatic = standing.met and not (by_hand or forked or notes.in_doubt(review))
         automatic |= bool(standing.denials) and not by_hand
         due = review.since if automatic else due
+    labels += search.labels_of(entry, review, named)
     letters = list(_letters(entry, standing)) if standing and not automatic else []
     text, at = searched_text(review), due.timestamp() if due else None
-    return Listed(review, entry, text, tuple(labels), at, version(policy), letters)
+    return Listed(review, entry, text, tuple(labels), at, version(policy), letters, named)
 
 
 @functools.lru_cache(maxsize=4)
@@ -41,11 +45,22 @@ def _version(rules: tuple[object, ...]) -> str:
 
 def version(policy: Policy | None) -> str:
     """It differs whenever a review with no votes might be listed otherwise."""
-    return _version((policy.team, policy.tenant, *policy.rules)) if policy else ""
+    if not policy:
+        return ""
+    people = (policy.has_unlisted_people, *policy.people) if policy.names_people else ()
+    return _version((policy.team, policy.tenant, *policy.rules, *people))
 
 
 def _letters(entry: Entry, standing: Standing) -> Iterator[Letter]:
     rules = [need.rule for need in standing.needs]
-    for address in {address for rule in rules for address in rule.notify}:
-        for mark, due, notice in notices.scheduled(entry, rules):
+    turns = sorted(
+        {
+            f"{n.stage.number} {bool(n.escalated)}"
+            for n in standing.waiting
+            if n.escalated or n.step[0] > 1
+        }
+    )
+    of_stages = (address for need in standing.waiting for address in need.deciders.notify)
+    for address in {*of_stages, *(address for rule in rules for address in rule.notify)}:
+        for mark, due, notice in notices.scheduled(entry, rules, " ".join(turns)):
             yield Letter(notices.hash_of(address), mark, due.timestamp(), wire.dumps(notice))

@@ -1,26 +1,30 @@
 """Putting a change of the users or the rules on record."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from datetime import UTC, datetime
 
 from signoff.errors import Invalid
-from signoff.ledger import events, facts, threads, trail, votes
+from signoff.ledger import events, facts, grants, threads, trail, votes, webhooks
 from signoff.ledger.database import Transaction
 from signoff.reviews import wire
 from signoff.reviews.ballots import Vote
 from signoff.reviews.events import Event
+from signoff.reviews.profiles import Profile
 from signoff.reviews.review import Json
-from signoff.rules import Person, Policy, Rule
+from signoff.rules import Person, Policy
+from signoff.service import granting
 from signoff.service.context import Service
+from signoff.text import span
+
+_IN_ANY_MODE = ("rule ", "webhook ", "retention")
 
 
 async def follow(service: Service) -> Policy | None:
     """The policy, once it is on record. Only a change that this process has seen is written."""
     async with service.noting_policy:
         policy = await service.policy()
-        if policy and service.governed and policy != service.noted_policy:
-            await service.ledger.write(_note, policy)
+        if policy and policy != service.noted_policy:
+            await service.ledger.write(_note if service.governed else _note_webhooks, policy)
         service.noted_policy = policy
     return policy
 
@@ -28,7 +32,7 @@ async def follow(service: Service) -> Policy | None:
 async def refuse_lost_users(service: Service) -> None:
     """At the start. A file that has gone missing must not open a team's server to everyone."""
     policy, before = await service.policy(), await service.ledger.read(facts.get, "policy")
-    if policy and not policy.team and any(not key.startswith("rule ") for key in before or ()):
+    if policy and not policy.team and any(not key.startswith(_IN_ANY_MODE) for key in before or ()):
         raise Invalid(
             "This server has had users or rules for a team, and its signoff.toml is now missing or "
             "has none. Put the file back. To open the server to everyone, start it once with "
@@ -36,8 +40,14 @@ async def refuse_lost_users(service: Service) -> None:
         )
 
 
+def _note_webhooks(tx: Transaction, policy: Policy) -> None:
+    webhooks.begin(tx, [hook.id for hook in policy.webhooks])
+
+
 def _note(tx: Transaction, policy: Policy) -> None:
-    """Nothing is written if it is the one on record."""
+    """No event is written if it is the one on record."""
+    webhooks.keep_only(tx, [hook.id for hook in policy.webhooks])
+    _note_webhooks(tx, policy)
     before, now = facts.get(tx, "policy"), _described(policy)
     if before == now:
         return
@@ -58,31 +68,39 @@ def _note(tx: Transaction, policy: Policy) -> None:
                 "configuration", "applied", "signoff.toml", False, "", state=edits, detail=detail
             ),
         )
+    granting.end_void(tx, policy)
     for thread_id, origin, ballot in votes.every(tx):
         if _proposer_has_gone(ballot, policy):
             _drop_proposal(tx, thread_id, origin, ballot)
         threads.touch(tx, thread_id, "decided", version="")
+    for grant in grants.on(tx):
+        threads.touch(tx, grant.thread_id, "decided", version="")
     threads.announce(tx)
 
 
 def _described(policy: Policy) -> Json:
-    """Without the addresses for notifications, which are secrets."""
-    rules = {f"rule {rule.number}": _keys_of(rule) for rule in policy.rules}
+    """Without addresses, which are secrets."""
+    rules = {
+        f"rule {rule.number}": rule.keys
+        | ({"notify": len(rule.addresses)} if rule.addresses else {})
+        for rule in policy.rules
+    }
     users = {f"user {person.name}": _keys_of_user(person) for person in policy.people}
-    others = {"single sign-on": policy.oidc, "tenant": policy.tenant}
+    hooks = {
+        f"webhook {number}": {"url": hook.id[:8], "events": list(hook.events)}
+        for number, hook in enumerate(policy.webhooks, 1)
+    }
+    others: Json = {"single sign-on": policy.oidc, "tenant": policy.tenant}
+    others["retention"] = policy.retention and str.__str__(span(policy.retention))
     others["the deployment's own auth"] = policy.own_auth and policy.team
-    return rules | users | {key: value for key, value in others.items() if value}
+    return rules | users | hooks | {key: value for key, value in others.items() if value}
 
 
 def _keys_of_user(person: Person) -> Json:
+    more: Json = {"attributes": dict(person.attributes)}
+    more |= {"expires": person.expires and person.expires.isoformat()}
     keys: Json = {"roles": list(person.roles), "token": person.key}
-    return keys | ({"attributes": dict(person.attributes)} if person.attributes else {})
-
-
-def _keys_of(rule: Rule) -> Json:
-    given = asdict(rule) | {"notify": len(rule.notify) or (), "number": 0}
-    kept = {key: value for key, value in given.items() if value != getattr(Rule(), key)}
-    return kept | {"roles": list(rule.roles)}
+    return keys | {key: value for key, value in more.items() if value}
 
 
 def _sentences(edits: Mapping[str, Json]) -> Iterator[str]:
@@ -96,7 +114,7 @@ def _sentences(edits: Mapping[str, Json]) -> Iterator[str]:
 def _proposer_has_gone(ballot: Json, policy: Policy) -> bool:
     cast = wire.load(tuple[Vote, ...], ballot["votes"])
     return any(
-        vote.by == ballot["proposer"] and not policy.vouches_for(vote)
+        vote.by == ballot["proposer"] and not policy.voter(vote, Profile(vote.by))
         for vote in cast
         if ballot["proposal"]
     )

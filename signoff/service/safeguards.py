@@ -29,4 +29,4 @@ async def made_to_hold(service: Service, thread: Thread, settled: Settled) -> Se
             )
         )
     stopping = replace(intent, choice=intent.choice.stopping())
-    return Settled(stopping, replace(settled.event, stopped=True))
+    return replace(settled, intent=stopping, event=replace(settled.event, stopped=True))

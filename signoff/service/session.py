@@ -10,39 +10,57 @@ from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
+from signoff.channels import webhooks
 from signoff.errors import Invalid, NotFound, Refused
-from signoff.ledger import events, reviews, search, threads, trail
+from signoff.ledger import comments, events, grants, reviews, search, threads, trail
 from signoff.ledger.database import Ledger, Transaction
 from signoff.ledger.search import Search
-from signoff.protocol import Change, Page, Query, Result, Span, Verification, Window
+from signoff.protocol import (
+    Change,
+    Erased,
+    Erasure,
+    Page,
+    Query,
+    Record,
+    Result,
+    Span,
+    Terms,
+    Verification,
+    WebhookStatus,
+    Window,
+)
 from signoff.reviews import Review, wire
 from signoff.reviews.choices import Choice
+from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event, filters
+from signoff.reviews.grants import Grant
 from signoff.reviews.notes import Notes
 from signoff.reviews.review import Json, parse_id, parse_uuid
 from signoff.rules import Caller, Policy, audience
 from signoff.rules.calls import Ending, Permit, Proposed
-from signoff.rules.people import MIDDLEWARE
+from signoff.rules.people import ADMIN, MIDDLEWARE
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import calls, decisions, policies, results, tasks, upgrade, visibility
+from signoff.service import (
+    calls,
+    commenting,
+    decisions,
+    erasing,
+    granting,
+    policies,
+    results,
+    tasks,
+    upgrade,
+    visibility,
+)
 from signoff.service.clock import Clock
 from signoff.service.context import Service
 from signoff.service.turns import Attempt, not_found
+from signoff.text import bare, folded
 from signoff.wording import words
 
 _MOST_WORDS = 20
 _QUIET_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Record:
-    """A review, waiting or not."""
-
-    review: Review
-    outcome: str | None = None
-    decision: Event | None = None
-    results: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -59,8 +77,8 @@ class Session:
         return self.service.ledger
 
     @property
-    def _asker(self) -> str | None:
-        return visibility.asker(self.caller)
+    def _viewer(self) -> threads.Viewer:
+        return visibility.viewer(self.caller)
 
     def named(self, name: str | None) -> "Session":
         return replace(self, caller=self.caller.declared(name))
@@ -82,16 +100,51 @@ class Session:
         self,
         review_id: str,
         choice: Choice,
+        terms: Terms,
         *,
-        stay: bool,
         key: str = "",
         seen: Thread | None = None,
     ) -> Result:
         review_id, thread_id = parse_id(review_id)
         async with (attempt := self.attempt(thread_id)).recorded():
             return await decisions.decide_by_id(
-                attempt, review_id, choice, stay=stay, key=key, seen=seen
+                attempt, review_id, choice, terms, key=key, seen=seen
             )
+
+    async def comment(self, review_id: str, text: str) -> Comment:
+        """On a review that waits or is settled."""
+        review = (await self.record(review_id)).review
+        comment = await self._ledger.write(commenting.add, self.caller, review, text)
+        self.service.stirred.set()
+        return comment
+
+    async def grants(self) -> list[Grant]:
+        await policies.follow(self.service)
+        return await self._ledger.read(grants.visible_to, self._viewer)
+
+    async def revoke(self, grant_id: str) -> Grant:
+        typed = folded(bare(grant_id))
+        grant = await self._ledger.write(granting.revoke, self.caller, self._viewer, typed)
+        self.service.stirred.set()
+        return grant
+
+    async def forget(self, erasure: Erasure) -> Erased:
+        await self.catch_up()
+        await results.collect(self.service)
+        return await erasing.forget(self.service, self.caller, erasure)
+
+    async def webhooks(self) -> list[WebhookStatus]:
+        if not self._is_admin:
+            raise Refused(
+                f"Seeing the webhooks needs the role admin, and {self.caller.name} lacks it."
+            )
+        return await self._ledger.read(
+            webhooks.statuses, await policies.follow(self.service) or Policy()
+        )
+
+    @property
+    def _is_admin(self) -> bool:
+        return not self.caller.policy.team or self.caller.policy.you.has(ADMIN)
 
     async def enforce(self, review_id: str) -> None:
         review_id, thread_id = parse_id(review_id)
@@ -155,17 +208,31 @@ class Session:
 
     async def recorded(self, review_id: str) -> Record:
         """As the ledger has it."""
-        record = await self._ledger.read(_record, review_id)
-        if not record or not self.caller.sees(record.review.requesters, record.review.tenant):
-            raise NotFound(
-                words("Review {id} was not found, or is not yours to see.", id=review_id)
-            )
-        return record
+        record = await self._ledger.read(lambda tx: _record(tx, reviews.get(tx, review_id)))
+        if record and (
+            self.caller.sees(record.review.requesters, record.review.tenant)
+            or await visibility.naming(self.service, self.caller, [record.review.thread_id])
+        ):
+            return record
+        raise NotFound(words("Review {id} was not found, or is not yours to see.", id=review_id))
+
+    async def requests(self, cursor: str | None, limit: int) -> Page[Record]:
+        """The caller's own: those that wait, and then the others. The newest come first."""
+        offset, name = _position(cursor) or 0, folded(self.caller.name)
+        await self.catch_up()
+
+        def read(tx: Transaction) -> list[Record | None]:
+            return [_record(tx, row) for row in reviews.asked_by(tx, name, offset, limit + 1)]
+
+        found = await self._ledger.read(read)
+        # A thread's id can be used again, by someone else.
+        own = (r for r in found[:limit] if r and self.caller.policy.you.among(r.review.requesters))
+        return Page(tuple(own), str(offset + limit) if found[limit:] else None)
 
     async def troubles(self, graph: str, cursor: str | None, limit: int) -> Page[Trouble]:
         offset = _position(cursor) or 0
         await self.catch_up()
-        found, total = await self._ledger.read(threads.troubles, self._asker, graph, offset, limit)
+        found, total = await self._ledger.read(threads.troubles, self._viewer, graph, offset, limit)
         return Page(found, str(offset + limit) if offset + limit < total else None)
 
     async def window(self, query: Query, span: Span) -> Window:
@@ -173,8 +240,12 @@ class Session:
         sought, complete = self._search(query), self.clock.follower.complete
 
         def read(tx: Transaction) -> Window:
-            found, total = threads.troubles(tx, self._asker, "", 0, span.troubles)
-            return replace(search.window(tx, sought, span), troubles=found, trouble_count=total)
+            found, total = threads.troubles(tx, self._viewer, "", 0, span.troubles)
+            window = replace(search.window(tx, sought, span), troubles=found, trouble_count=total)
+            if self._is_admin:
+                failing = webhooks.statuses(tx, self.caller.policy, only_failing=True)
+                window = replace(window, failing=tuple(failing))
+            return window
 
         return replace(await self._ledger.read(read), complete=complete)
 
@@ -188,14 +259,14 @@ class Session:
             if self._ledger.head.change == number:
                 yield None
                 continue
-            change = await self._ledger.read_shared(threads.changed_since, number, self._asker)
-            theirs = change.threads == () and self._asker is not None and complete
+            change = await self._ledger.read_shared(threads.changed_since, number, self._viewer)
+            theirs = change.threads == () and self._viewer is not None and complete
             number, complete = change.number, self.clock.follower.complete
             yield None if theirs else change
 
     async def events(self, after: int, thread_id: str, limit: int) -> list[Json]:
         """Oldest first."""
-        return await self._ledger.read(_events, after, thread_id, self._asker, limit)
+        return await self._ledger.read(_events, after, thread_id, self._viewer, limit)
 
     async def trail(
         self,
@@ -208,7 +279,7 @@ class Session:
         await self.clock.follower.follow_policy()
         if not (cursor or self.service.governed):  # nobody may be following the server
             await results.collect(self.service)
-        checked = filters(wanted) | ({"asker": self._asker} if self._asker else {})
+        checked = filters(wanted) | ({"asker": self._viewer[0]} if self._viewer else {})
         return await self._ledger.read(trail.page, checked, since, limit, _position(cursor))
 
     async def verify(self, head: str) -> Verification:
@@ -225,7 +296,7 @@ class Session:
             raise Invalid(words("A search takes {count} words at most.", count=_MOST_WORDS))
         policy = self.caller.policy
         wanted = audience.wanted_by(policy.you) if query.for_me and policy.team else ()
-        return Search(query, self._asker, wanted)
+        return Search(query, self._viewer, wanted)
 
 
 async def without_gate(
@@ -251,21 +322,21 @@ def _position(cursor: str | None) -> int | None:
     return int(cursor) if cursor else None
 
 
-def _record(tx: Transaction, review_id: str) -> Record | None:
-    if not (row := reviews.get(tx, review_id)):
+def _record(tx: Transaction, row: Any) -> Record | None:
+    if not row:
         return None
+    written = tuple(comments.on(tx, [row.thread_id]).get(row.origin, ()))
+    review = replace(wire.loads(Review, row.review), comments=written)
     decision = trail.get(tx, row.entry) if row.entry else None
-    return Record(
-        wire.loads(Review, row.review), row.outcome, decision, json.loads(row.results or "null")
-    )
+    return Record(review, row.outcome, decision, json.loads(row.results or "null"))
 
 
 def _events(
-    tx: Transaction, after: int, thread_id: str, asker: str | None, limit: int
+    tx: Transaction, after: int, thread_id: str, viewer: threads.Viewer, limit: int
 ) -> list[Json]:
     def item(row: Any) -> Json:
-        data = trail.get(tx, row.entry, row.seq).dump() if row.entry else events.content_of(row)
+        data = trail.entry_at(tx, row)
         named = {key: getattr(row, key) for key in ("seq", "type", "at", "thread_id", "review_id")}
         return named | {"by": data.get("by", ""), "hash": row.hash, "data": data}
 
-    return list(map(item, events.after(tx, after, thread_id, asker, limit)))
+    return list(map(item, events.after(tx, after, thread_id, viewer, limit)))

@@ -15,7 +15,7 @@ from signoff.reviews.notes import Notes
 from signoff.rules import Caller, Person
 from signoff.runtime.delivery import wait_for
 from signoff.runtime.threads import Run
-from signoff.service import policies, takeover
+from signoff.service import policies, takeover, visibility
 from signoff.service.context import Service
 from signoff.text import one_line
 from signoff.wording import words
@@ -48,12 +48,14 @@ class Attempt:
     late: bool = False
     """Whether a delivery was open when it arrived, or has been since."""
     _turn: int | None = None
+    _named: bool = False
 
     def event(self, kind: EventKind, detail: str = "") -> Event:
         return self.caller.event(kind, "admitted", self.thread_id, detail)
 
     def check_visible(self, metadata: Mapping[str, Any]) -> None:
-        if not self.caller.sees(ballots.requesters(metadata), ballots.tenant(metadata)):
+        sees = self.caller.sees(ballots.requesters(metadata), ballots.tenant(metadata))
+        if not (sees or self._named):
             raise not_found(self.thread_id)
 
     async def in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -122,6 +124,8 @@ class Attempt:
     def _look(self, tx: Transaction) -> tuple[threads.Known, deliveries.Delivery | None, Notes]:
         ids = [self.thread_id]
         known, delivery = threads.known(tx, ids)[ids[0]], deliveries.on(tx, ids).get(ids[0])
+        if not self.caller.reads_all:
+            self._named = visibility.as_named(self.caller) in threads.askers(tx, self.thread_id)
         return known, delivery, reviews.notes(tx, self.thread_id)
 
 

@@ -28,27 +28,27 @@ async def import_once(service: Service) -> None:
     if await service.ledger.read(facts.get, "imported"):
         return
     client = service.client
-    entries = sorted(_entries(await _trail(client)), key=lambda entry: entry.at)
+    entries = sorted(_entries(await trail_in(client)), key=lambda entry: entry.at)
     if not service.governed:  # any client could write to the store
         entries = [replace(entry, self_declared=True) for entry in entries]
     rows = [row async for row in _threads(client)] if service.governed else []
-    await service.ledger.write(_store, entries, rows, await _items(client, NOTEBOOKS))
+    await service.ledger.write(_store, entries, rows, await items_in(client, NOTEBOOKS))
 
 
-async def _trail(client: LangGraphClient) -> list[Any]:
+async def trail_in(client: LangGraphClient) -> list[Any]:
     """It is in numbered volumes of about a hundred entries. A full one has a next."""
     items: list[Any] = []
-    head: Any = next(iter(await _items(client, (*TRAIL, "head"))), {"value": {}})
+    head: Any = next(iter(await items_in(client, (*TRAIL, "head"))), {"value": {}})
     last = head["value"].get("volume")
     for volume in range(10**8):
-        found = await _items(client, (*TRAIL, f"{volume:08}"))
+        found = await items_in(client, (*TRAIL, f"{volume:08}"))
         if not found and not (isinstance(last, int) and volume < last):
             break
         items += found
     return items
 
 
-async def _items(client: LangGraphClient, namespace: Sequence[str]) -> list[Any]:
+async def items_in(client: LangGraphClient, namespace: Sequence[str]) -> list[Any]:
     items: list[Any] = []
     try:
         while len(items) % _PAGE == 0:

@@ -4,31 +4,39 @@ from collections.abc import Collection, Iterable
 
 from signoff.ledger import shown, threads
 from signoff.rules import Caller
-from signoff.service.clock import Clock
 from signoff.service.context import Service
+from signoff.service.follower import Follower
 from signoff.text import folded
 
 
-def asker(caller: Caller) -> str | None:
-    """The person or the tenant whose requests alone may be seen. None for all."""
+def viewer(caller: Caller) -> threads.Viewer:
     if not caller.reads_all:
-        return folded(caller.name)
-    return threads.as_asker(caller.policy.you.tenant) if caller.policy.tenant else None
+        return folded(caller.name), as_named(caller)
+    return (threads.as_asker(caller.policy.you.tenant),) if caller.policy.tenant else None
+
+
+def as_named(caller: Caller) -> str:
+    return threads.as_named(caller.name, caller.policy.you.tenant if caller.policy.tenant else "")
 
 
 async def visible(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
-    if (name := asker(caller)) is None:
+    if (names := viewer(caller)) is None:
         return list(thread_ids)
-    return await _asked_by(service, name, thread_ids)
+    return await _seen_by(service, names, thread_ids)
 
 
 async def every_visible(service: Service, caller: Caller) -> list[str]:
     """For a caller who does not see all."""
-    return await service.ledger.read(threads.asked_by, asker(caller) or "")
+    return await service.ledger.read(threads.seen_by, viewer(caller) or ())
 
 
 async def own(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
-    return await _asked_by(service, folded(caller.name), thread_ids)
+    return await _seen_by(service, [folded(caller.name)], thread_ids)
+
+
+async def naming(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
+    """Those of the threads for which a rule has named the caller."""
+    return await _seen_by(service, [as_named(caller)], thread_ids)
 
 
 async def of_no_other_tenant(
@@ -41,16 +49,22 @@ async def of_no_other_tenant(
     return [each for each in found if not any(map(threads.is_tenant, found[each] - allowed))]
 
 
-async def are_for_review(clock: Clock, caller: Caller, thread_ids: Collection[str]) -> bool:
-    """Whether the caller has a role, and each thread has stopped for a person of their tenant."""
-    service = clock.service
-    if not (caller.reads_all and thread_ids):
+async def are_for_review(
+    follower: Follower, service: Service, caller: Caller, thread_ids: Collection[str]
+) -> bool:
+    """Whether the caller has a role or is named, and each thread has stopped for a person."""
+    if not (thread_ids and (caller.reads_all or caller.policy.names_people)):
         return False
-    if not await service.ledger.read(threads.have_stopped, thread_ids):
-        await clock.follower.unless_still()
-        if not await service.ledger.read(threads.have_stopped, thread_ids):
-            return False
-    return set(await visible(service, caller, thread_ids)) == set(thread_ids)
+
+    async def is_known() -> bool:
+        theirs = await (visible if caller.reads_all else naming)(service, caller, thread_ids)
+        stopped = await service.ledger.read(threads.have_stopped, thread_ids)
+        return stopped and set(theirs) == set(thread_ids)
+
+    if not await is_known():
+        await follower.unless_still()
+        return await is_known()
+    return True
 
 
 async def note_shown(service: Service, caller: Caller, marks: Iterable[tuple[str, str]]) -> None:
@@ -73,6 +87,8 @@ def _recipient(caller: Caller) -> str:
     return folded(caller.name) if caller.verified else ""
 
 
-async def _asked_by(service: Service, name: str, thread_ids: Collection[str]) -> list[str]:
+async def _seen_by(
+    service: Service, names: Collection[str], thread_ids: Collection[str]
+) -> list[str]:
     found = await service.ledger.read(threads.askers_of_each, thread_ids)
-    return [thread_id for thread_id, askers in found.items() if name in askers]
+    return [thread_id for thread_id, askers in found.items() if askers.intersection(names)]

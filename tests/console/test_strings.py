@@ -13,6 +13,7 @@ from signoff.durable.restart import CUT_OFF
 from signoff.reviews import Preview, gates, warnings
 from signoff.reviews.arguments import edited
 from signoff.rules.rule import Rule
+from signoff.rules.stages import Stage
 from signoff.rules.standing import Need
 from signoff.runtime.rows import UNREADABLE
 from signoff.runtime.threads import CANCELLED
@@ -20,6 +21,7 @@ from signoff.wording import Text, dump, load, moment, words
 from tests.support import catalogue
 from tests.support.catalogue import forms
 
+NOW = datetime.now(UTC)
 CHINESE = [each for each in catalogue.read(FOLDER / "zh.po") if each.id]
 
 
@@ -50,13 +52,14 @@ def test_translations_keep_their_placeholders():
 def test_an_error_and_a_rule_are_worded_here_after_travelling(chinese):
     with pytest.raises(Invalid) as refused:
         edited(Action("Approve", {"to": 1}, ("edit",)), Edit({"{to}": 2}))
-    need = Need(0, "pay", Rule(roles=("dba", "admin"), number=2), (), 2, ("bob",))
+    need = Need(0, "pay", Rule(number=2), Stage(("dba", "admin")), (), 2, ("bob",), since=NOW)
 
     error, rule = (load(json.loads(json.dumps(dump(str(x))))) for x in (refused.value, need.words))
 
     assert translated(error) == "Approve 没有参数 '{to}'。是不是想写 to？"
     assert (
-        translated(rule) == "pay 需要角色为 dba 或 admin 的 2 人批准（规则 2）。可以批准的人：bob。"
+        translated(rule)
+        == "pay 需要 2 人批准，人选：角色 dba 或 admin（规则 2）。可以批准的人：bob。"
     )
 
 

@@ -219,4 +219,5 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
 
     requested = ballots.attach(review, {ballots.REQUESTERS: [recorded]})
     assert (met(li), met(wang)) == (False, True)
-    assert [policy.may(each, policy.rules[0], requested) for each in (li, wang)] == [False, True]
+    (need,) = policy.standing(requested).needs
+    assert [policy.may(each, need, requested) for each in (li, wang)] == [False, True]

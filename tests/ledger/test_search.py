@@ -78,7 +78,7 @@ async def test_pages_and_counts_keep_their_order_under_every_filter(ledger):
     waiting.sort(key=lambda review: review.since)
 
     for graph, tool, asker in itertools.product(("", "g"), ("", "pay", "none"), (None, "bo")):
-        sought = Search(Query(graph=graph, tool=tool), asker)
+        sought = Search(Query(graph=graph, tool=tool), asker and (asker,))
         visible = [r for r in waiting if asker in (None, *r.requesters)]
         ids = [r.id for r in visible if graph in ("", r.graph) and tool in ("", r.title)]
         window = await ledger.read(

@@ -76,7 +76,11 @@ def test_a_server_that_loads_our_middleware_without_the_gate_does_not_start(tmp_
 
 @pytest.mark.parametrize(
     "team",
-    [Policy(True, people=(Person("a"),)), Policy(True, oidc=True), Policy(True, own_auth=True)],
+    [
+        Policy(team=True, people=(Person("a"),)),
+        Policy(team=True, oidc=True),
+        Policy(team=True, own_auth=True),
+    ],
 )
 async def test_a_ledger_remembers_that_it_is_a_team_s(tmp_path, team):
     async def policy():

@@ -11,7 +11,7 @@ class Request(BaseHTTPRequestHandler):
     def do_POST(self):
         length = int(self.headers.get("Content-Length", 0))
         is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
-        sent = self.rfile.read(length)
+        sent = self.raw = self.rfile.read(length)
         self.body = dict(parse_qsl(sent.decode())) if is_form else json.loads(sent or "null")
         with contextlib.suppress(ConnectionError):  # the client gave up
             self.server.answer(self)

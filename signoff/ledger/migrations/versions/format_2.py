@@ -43,6 +43,9 @@ _TABLES = {
     "deliveries": ("thread_id", "id holder until:time plan step progress:bytes", ""),
     "runs": ("run_id", "thread_id awaited", ""),
     "calls": ("thread_id key", "state entry:number", ""),
+    "grants": ("id", "thread_id until:time giver content", "thread_id until giver"),
+    "comments": ("entry:number", "thread_id origin author content", "thread_id author"),
+    "webhooks": ("id", "after:number failing_since:time error", ""),
     "outbox": ("address mark", "origin due:time notice", "origin due"),
     "replies": ("key", "request entry:number result at:time", ""),
     "leases": ("name", "holder until:time", ""),
@@ -63,6 +66,7 @@ def upgrade() -> None:
         for column in indexed.split():
             op.create_index(f"ix_{table}_{column}", table, [column])
     op.create_index("ix_signoff_events_thread", "signoff_events", ["thread_id", "seq"])
+    op.execute("CREATE INDEX ix_signoff_events_kept ON signoff_events (at) WHERE salt IS NOT NULL")
     op.execute("INSERT INTO signoff_head VALUES (0, '', 0)")
     for table in ("signoff_queue_terms", "signoff_trail_terms"):
         if op.get_bind().dialect.name == "sqlite":

@@ -1,0 +1,45 @@
+"""A review's comments, and the box for another. It is no form, so no key in it decides."""
+
+import streamlit as st
+
+from reviewer_ui import literal, session
+from reviewer_ui.literal import Html, tag
+from reviewer_ui.readings import Readings
+from reviewer_ui.strings import clock, t
+from reviewer_ui.views import problems
+from signoff import Review, SignoffError
+from signoff.desk import Comment
+from signoff.reviews import ballots
+
+
+def draw(review: Review) -> None:
+    if review.comments:
+        literal.draw(tag("h3.section", t("Comments")), map(_comment, review.comments))
+    if (rights := session.rights(review)) and not rights.may_comment:
+        return
+    key = f"comment-{ballots.of(review).original.id}"  # an edit's new id keeps what is typed
+    box = st.expander(t("Write a comment"), key=f"open-{key}", on_change="rerun", type="compact")
+    if not box.open:
+        return
+
+    def send() -> None:
+        try:
+            session.desk().comment(review, st.session_state[key])
+        except SignoffError as error:
+            st.session_state[f"error-{key}"] = error
+        else:
+            st.session_state[key] = ""
+            session.own(Readings).forget(review.thread_id)
+
+    with box:
+        label = t("Comment (it decides nothing, and the agent does not see it)")
+        st.text_area(label, key=key, height=80, persist_state="session")
+        if error := st.session_state.pop(f"error-{key}", None):
+            literal.draw(problems.problem(error))
+        st.button(t("Send comment"), f"post-{key}", on_click=send)
+
+
+def _comment(comment: Comment) -> Html:
+    who = comment.label or comment.by or t("Another client")
+    byline = tag("p.who", who, " ", tag("span.quiet", clock(comment.at)))
+    return tag("div.message", byline, literal.value(comment.text))

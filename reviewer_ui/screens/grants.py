@@ -1,0 +1,33 @@
+"""The page that lists the grants in force."""
+
+import streamlit as st
+
+from reviewer_ui import literal, live, session
+from reviewer_ui.literal import tag
+from reviewer_ui.strings import clock, left, t, translated
+from reviewer_ui.views import problems
+from signoff.desk import Grant
+
+
+def draw() -> None:
+    live.follow()
+    found = session.desk().grants()
+    about = t("A grant is one person's approval given ahead, for one tool in one thread.")
+    literal.draw(tag("h2", t("Grants")), tag("p.quiet", about))
+    if not found:
+        literal.draw(tag("p", t("No grant is in force.")))
+    for grant in found:
+        with st.container(border=True, gap="xsmall", key=f"grant-{grant.id}", width=900):
+            _grant(grant)
+
+
+def _grant(grant: Grant) -> None:
+    title = t("{who} approves {tool}", who=grant.giver.shown, tool=grant.tool)
+    facts = [t("Until {time}", time=clock(grant.until)), left(grant.until), grant.graph]
+    thread = tag("a", t("Thread"), href=f"threads?thread={grant.thread_id}", target="_blank")
+    byline = " · ".join([*facts, translated(grant.rule), ""])
+    literal.draw(tag("h3", title), tag("p.quiet", byline, thread))
+    if st.button(t("Revoke"), f"revoke-{grant.id}"):
+        with problems.shown():
+            session.desk().revoke(grant)
+            st.rerun()

@@ -1,0 +1,81 @@
+"""The page on which a requester follows what she has asked for."""
+
+import streamlit as st
+
+from reviewer_ui import literal, live, session
+from reviewer_ui.forms import comments
+from reviewer_ui.literal import Part, tag
+from reviewer_ui.strings import clock, t, translated
+from reviewer_ui.views import actions, problems, rules
+from signoff import Reject, Review
+from signoff.desk import Record
+from signoff.rules import Rights
+
+PAGE = 10
+
+
+def draw() -> None:
+    live.follow()
+    count = st.session_state.get("requests", PAGE)
+    records = list(session.desk().requests(limit=count + 1))
+    literal.draw(tag("h2", t("My requests")))
+    if not records:
+        literal.draw(tag("p", t("Nothing that you asked for has needed a review.")))
+    for record in records[:count]:
+        with st.container(border=True, gap="xsmall", key=f"request-{record.review.id}", width=900):
+            _request(record)
+    if records[count:]:
+        more = {"requests": count + PAGE}
+        st.button(t("Show more"), on_click=st.session_state.update, kwargs=more)
+
+
+def _request(record: Record) -> None:
+    review, outcome = record.review, record.outcome or "waiting"
+    thread = tag("a", t("Thread"), href=f"threads?thread={review.thread_id}", target="_blank")
+    status = tag(f"span.status.{outcome}", _statuses().get(outcome, outcome))
+    literal.draw(
+        tag("h3", actions.brief(review), " ", status),
+        tag("p.quiet", f"{review.graph} · {clock(review.since)} · ", thread),
+        _outcome(record) if record.outcome else rules.standing(session.rights(review)),
+    )
+    if (rights := session.rights(review)) and not record.outcome:
+        _controls(review, rights)
+    comments.draw(review)
+
+
+def _statuses() -> dict[str, str]:
+    return {
+        "waiting": t("Waiting"),
+        "approved": t("Approved"),
+        "rejected": t("Rejected"),
+        "answered": t("Answered"),
+        "expired": t("Expired"),
+        "withdrawn": t("Withdrawn"),
+        "closed": t("Closed"),
+    }
+
+
+def _controls(review: Review, rights: Rights) -> None:
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        withdraws = st.button(t("Withdraw"), f"withdraw-{review.id}")
+        label = t("It waits for you: open it") if rights.awaited else t("Open")
+        literal.draw(tag("p", tag("a", label, href=f"./?review={review.id}")))
+    if withdraws:
+        with problems.shown():
+            session.desk().decide(review, *[Reject(stop=True)] * review.count, wait=False)
+            st.rerun()
+
+
+def _outcome(record: Record) -> Part:
+    if not (entry := record.decision):
+        return None
+    results, who = record.results or {}, map(entry.shown, entry.approvers or [entry.by])
+    told = {t("By"): ", ".join(map(translated, who)), t("When"): clock(entry.at)}
+    told[t("Reason")] = "\n".join({translated(each.reason): None for each in entry.actions}).strip()
+    for number, each in enumerate(results.get("tool_results", ()), 1):
+        label = {"ok": t("Result of {tool}", tool=each["name"])}
+        label["failed"] = t("{tool} failed", tool=each["name"])
+        if name := label.get(each["status"]):
+            told[f"{name} ({number})" if name in told else name] = each["text"]
+    told[t("Agent")] = results.get("answer") or ""
+    return literal.fields({name: literal.value(text, 4) for name, text in told.items() if text})

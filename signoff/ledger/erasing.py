@@ -1,0 +1,126 @@
+"""Taking content out of the ledger. Each event keeps its place and its digest in the chain."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from signoff.ledger import deliveries, threads, trail
+from signoff.ledger.database import Transaction
+from signoff.ledger.events import ERASED
+from signoff.ledger.schema import (
+    calls,
+    comments,
+    events,
+    outbox,
+    queue,
+    replies,
+    requesters,
+    reviews,
+    shown,
+    votes,
+)
+from signoff.reviews import wire
+from signoff.text import folded
+
+NO_THREAD = ""
+"""The thread of the events that are about the configuration."""
+_AT_ONCE = 500
+_KEPT = events.c.salt.is_not(None) & (events.c.type != ERASED)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is to go of a thread."""
+
+    before: datetime | None = None
+    author: str = ""
+    """Only this person's comments."""
+
+
+def threads_with_content(tx: Transaction, before: datetime) -> set[str]:
+    found = sa.select(events.c.thread_id).where(_KEPT, events.c.at < _written(before))
+    return set(tx.run(found.distinct()).scalars())
+
+
+def threads_of(tx: Transaction, name: str) -> set[str]:
+    """Those on which the person has asked."""
+    found = set(threads.seen_by(tx, [folded(name)]))
+    # With no gate, or once a thread's id has been used again, only the events say.
+    made = sa.select(events.c.thread_id, events.c.content).filter_by(type="review.created")
+    for thread_id, content in tx.run(made.where(_KEPT)):
+        if folded(json.loads(content)["by"]) == folded(name):
+            found.add(thread_id)
+    return found
+
+
+def commented_on(tx: Transaction, name: str) -> set[str]:
+    return {row.thread_id for row in tx.find_all(comments, author=folded(name))}
+
+
+def waiting_among(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
+    """Those that have a review, a decision on its way or a run going, or that need attention."""
+    waiting = threads.active(tx) | {row.thread_id for row in tx.run(sa.select(queue.c.thread_id))}
+    waiting |= {thread_id for _, thread_id, _ in deliveries.awaited_runs(tx)}
+    return (waiting | deliveries.on(tx).keys() | threads.troubled(tx)).intersection(thread_ids)
+
+
+def events_in(tx: Transaction, thread_id: str, scope: Scope) -> Sequence[Any]:
+    """The `seq` and `entry` of each. An entry goes whole, by the time at which it began."""
+    found = sa.select(events.c.seq, events.c.entry).filter_by(thread_id=thread_id).where(_KEPT)
+    if scope.author:
+        own = sa.select(comments.c.entry).filter_by(author=folded(scope.author))
+        found = found.where(events.c.seq.in_(own))
+    elif scope.before:
+        old = events.alias()
+        begun = sa.select(old.c.seq).filter_by(thread_id=thread_id)
+        begun = begun.where(old.c.at < _written(scope.before))
+        found = found.where(sa.func.coalesce(events.c.entry, events.c.seq).in_(begun))
+    return tx.run(found).all()
+
+
+def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
+    """Returns the numbers of the events that it has emptied."""
+    rows = events_in(tx, thread_id, scope)
+    numbers = [row.seq for row in rows]
+    for start in range(0, len(numbers), _AT_ONCE):
+        some = numbers[start : start + _AT_ONCE]
+        tx.run(events.update().where(events.c.seq.in_(some)).values(content=None, salt=None))
+        for table in (comments, replies, calls):
+            own = [table.c.thread_id == thread_id] if "thread_id" in table.c else []
+            tx.run(table.delete().where(table.c.entry.in_(some), *own))
+        tx.run(outbox.delete().where(outbox.c.origin.in_([f"alarm {each}" for each in some])))
+    for number in (row.seq for row in rows if row.seq == row.entry):
+        trail.index_anew(tx, number, trail.get(tx, number))
+    for row in tx.find_all(reviews, thread_id=thread_id):
+        if row.review:
+            tx.put(reviews, id=row.id, **_left_of(row, scope))
+    if not scope.author:
+        tx.delete(votes, thread_id=thread_id)
+    return numbers
+
+
+def forget_people(tx: Transaction, thread_id: str) -> None:
+    """For a thread that the server no longer has. Its tenant stays, with what is left of it."""
+    tx.delete(shown, thread_id=thread_id)
+    for name in threads.askers(tx, thread_id):
+        if not threads.is_tenant(name):
+            tx.delete(requesters, thread_id=thread_id, name=name)
+
+
+def _left_of(row: Any, scope: Scope) -> dict[str, str | None]:
+    """The row stays, so that a review which comes back is known to have been decided."""
+    if not (scope.author or (scope.before and datetime.fromisoformat(row.since) >= scope.before)):
+        return {"review": None, "results": None, "approved": None}
+    # Its comments are read from their own table.
+    review = json.loads(row.review) | {"comments": []}
+    if review["ballot"]:
+        review["ballot"]["original"]["comments"] = []
+    return {"review": wire.dumps(review)}
+
+
+def _written(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat()

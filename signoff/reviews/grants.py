@@ -1,0 +1,25 @@
+"""A grant: one person's vote given ahead, for one tool in one thread, for a while."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from signoff.reviews.profiles import Profile
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: str
+    thread_id: str
+    graph: str
+    tool: str
+    by: str
+    until: datetime
+    rule: str
+    stage: int
+    """It counts in this stage of that rule alone. 0 for a rule that has no stages."""
+    rule_mark: str = field(repr=False)
+    """It differs once the rule has been changed."""
+    giver: Profile = field(repr=False)
+    roles: tuple[str, ...] | None = field(repr=False)
+    key: str = field(repr=False)
+    """The last two are as in a `Vote`."""

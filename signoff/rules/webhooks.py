@@ -1,0 +1,42 @@
+"""A `[[webhook]]` of the configuration."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from signoff.errors import Invalid
+from signoff.reviews.events import EVENT_TYPES
+from signoff.reviews.review import digest
+from signoff.rules import values
+from signoff.text import folded, one_line
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    given = tuple(map(folded, values.addresses(value)))
+    for pattern in given or [""]:
+        if not any(fnmatchcase(each, pattern) for each in EVENT_TYPES):
+            raise Invalid(
+                f"has {one_line(pattern, 40)!r}, which is no type of event. Write a list such as "
+                '["review.*", "run.failed"].'
+            )
+    return given
+
+
+def _secrets(value: Any) -> tuple[str, ...]:
+    return values.addresses(value or "")
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: values.Text = field(repr=False)
+    secret: Annotated[tuple[str, ...], values.typed(_secrets)] = field(repr=False)
+    """Several while one replaces another."""
+    events: Annotated[tuple[str, ...], values.typed(_patterns)] = ("*",)
+
+    @property
+    def id(self) -> str:
+        return digest(self.url)[:32]
+
+    @property
+    def types(self) -> list[str]:
+        return [each for each in EVENT_TYPES if any(fnmatchcase(each, p) for p in self.events)]
