@@ -1,5 +1,7 @@
 """The console's script, which Streamlit runs for each drawing of a page."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from reviewer_ui import browser, pace, session
@@ -26,19 +28,23 @@ st.set_page_config(page_title="Signoff", layout="wide", initial_sidebar_state="c
 browser.style()
 sign_in.begin()
 settings.begin()
+policy = session.policy()
+
+
+def listed(draw: Callable[[], None], title: str, path: str, shown: object = True) -> st.Page:
+    """One that is not shown still exists, so that a link to it outlasts signing in."""
+    return st.Page(draw, title=title, url_path=path, visibility="visible" if shown else "hidden")
+
+
 pages = [
     st.Page(lambda: reviews.draw(news), title=t("Reviews"), url_path="reviews", default=True),
-    st.Page(threads.draw, title=t("Threads"), url_path="threads"),
-    st.Page(task.draw, title=t("New task"), url_path="task"),
+    listed(requests.draw, t("My requests"), "requests", policy and policy.team),
+    listed(threads.draw, t("Threads"), "threads"),
+    listed(task.draw, t("New task"), "task"),
+    listed(grants.draw, t("Grants"), "grants", policy and policy.allows_grants),
+    listed(trail.draw, t("Trail"), "trail", session.reads_trail()),
+    listed(numbers.draw, t("Numbers"), "numbers", session.reads_trail()),
 ]
-policy = session.policy()
-if policy and policy.team:
-    pages.insert(1, st.Page(requests.draw, title=t("My requests"), url_path="requests"))
-if policy and policy.allows_grants:
-    pages.append(st.Page(grants.draw, title=t("Grants"), url_path="grants"))
-if session.reads_trail():
-    pages.append(st.Page(trail.draw, title=t("Trail"), url_path="trail"))
-    pages.append(st.Page(numbers.draw, title=t("Numbers"), url_path="numbers"))
 page = st.navigation(pages, position="top")
 # Not `st.stop()`: the last page's refresh would outlive it, draw into this one and blank the tab.
 if sign_in.holds_back():

@@ -13,6 +13,9 @@ import pytest
 
 from signoff import Approve, Stale, Unreachable
 from tests.conftest import emptied
+from tests.guard.test_approvals import (  # noqa: F401
+    test_a_manager_with_no_role_sees_and_decides_only_what_names_her,
+)
 from tests.guard.test_gate import test_commands_start_a_task_and_count_as_votes  # noqa: F401
 from tests.guard.test_ways_round import (  # noqa: F401 - they must hold here too
     GATE,

@@ -1,12 +1,13 @@
 """Events are chained, and the trail is a view of them."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
 
 from signoff.errors import SignoffError
-from signoff.ledger import events, trail
+from signoff.ledger import erasing, events, trail
 from signoff.reviews.events import Event
 
 FORGED = "SELECT {}, type, at, thread_id, review_id, entry, content, salt, digest, hash"
@@ -14,6 +15,11 @@ COPY = f"INSERT INTO signoff_events {FORGED} FROM signoff_events WHERE seq = 1"
 # What is done to five events, the first that is then named, and what is said of it.
 TAMPERING = {
     "content": (["UPDATE signoff_events SET content = '{}' WHERE seq IN (3, 4)"], 3, "changed"),
+    "emptied": (
+        ["UPDATE signoff_events SET content = NULL, salt = NULL WHERE seq = 2"],
+        2,
+        "changed",
+    ),
     "time": (["UPDATE signoff_events SET at = '2001' WHERE seq = 2"], 2, "changed"),
     "thread": (["UPDATE signoff_events SET thread_id = 'x' WHERE seq = 5"], 5, "changed"),
     "the first": (["DELETE FROM signoff_events WHERE seq = 1"], 1, "removed"),
@@ -102,3 +108,29 @@ async def test_what_comes_of_an_entry_is_a_later_event_and_the_filters_follow_it
     assert await read(outcome="applied") == entries[:1]
     assert await read(since=entries[15].at) == entries[15:]
     assert await ledger.read(events.after, 0, "", None, 1) == first
+
+
+async def test_an_entry_is_erased_whole_by_when_it_began_and_the_chain_holds(ledger):
+    old, new = (
+        Event("decision", "admitted", "ann", False, "t", datetime(year, 1, 1, tzinfo=UTC))
+        for year in (2001, 2003)
+    )
+    scope = erasing.Scope(datetime(2002, 1, 1, tzinfo=UTC))
+
+    def erase(tx):
+        trail.amend(tx, trail.add(tx, old), "run.failed", result="error: a secret")
+        trail.add(tx, new)
+        assert erasing.threads_with_content(tx, scope.before) == {"t"}
+        numbers = erasing.erase(tx, "t", scope)
+        trail.add(tx, Event("erasure", "applied", "root", False, ""), events=numbers)
+
+    await ledger.write(erase)
+
+    entries = (await ledger.read(trail.page, {"thread_id": "t"}, None, 9, None)).items
+    assert [(e.kind, e.by, e.result) for e in entries] == [
+        ("decision", "ann", ""),
+        ("erased", "", ""),
+    ]
+    assert len((await ledger.read(trail.page, {"by": "ann"}, None, 9, None)).items) == 1
+    assert (await ledger.read(events.verify, "")).problem == ""
+    assert await ledger.read(erasing.threads_with_content, scope.before) == set()

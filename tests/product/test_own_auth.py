@@ -54,6 +54,21 @@ async def test_the_file_adds_roles_to_an_identity_and_an_edit_needs_no_handler(t
     assert team.effects(review) == [("act", {"n": 2})]
 
 
+async def test_its_manager_needs_no_role_and_a_grant_ends_once_a_role_is_seen_to_have(team, desks):
+    stages = (
+        '[[rule.stage]]\npeople = "[attributes.manager]"\n[[rule.stage]]\nroles = ["finance"]\n'
+    )
+    team.configure(f'[[rule]]\ngrant = "1h"\n{stages}', roles={})
+    review = await ask(desks["bob"], "batched", script(1))
+
+    assert (await desks["frank"].review(review.id)).actions == review.actions
+    await desks["frank"].decide(review, Approve())
+    (grant,) = (await desks["alice"].decide(review, Approve(), grant="1h")).grants
+    assert (team.effects(review), await desks["bob"].grants()) == ([("act", {"n": 1})], [grant])
+    await desks["alice-demoted"].policy()
+    assert await desks["bob"].grants() == []
+
+
 async def test_a_misspelt_tenant_gives_nobody_a_role(team, desks):
     team.configure('tenant = "orgid"\n[users.frank]\nroles = ["finance"]\n', roles={})
 

@@ -4,7 +4,7 @@ from langgraph_sdk import Auth
 
 USERS = {
     "carol": {"org_id": "acme", "permissions": ["chat", "finance"], "plan": {"seats": 3}},
-    "bob": {"org_id": "acme", "permissions": ["chat"]},
+    "bob": {"org_id": "acme", "permissions": ["chat"], "manager": "frank"},
     "alice": {"org_id": "acme", "permissions": ["chat", "finance"]},
     "dave": {"org_id": "acme", "roles": ["Finance"]},
     "frank": {"org_id": "acme"},
@@ -20,8 +20,11 @@ auth = Auth()
 
 @auth.authenticate
 async def authenticate(authorization):
-    if (name := (authorization or "").removeprefix("Bearer token-of-")) not in USERS:
+    name, demoted, _ = (authorization or "").removeprefix("Bearer token-of-").partition("-demoted")
+    if name not in USERS:
         raise Auth.exceptions.HTTPException(401, "Who are you?")
+    if demoted:
+        return {"identity": name}
     return {"identity": name, "crm_token": f"crm-of-{name}", **USERS[name]}
 
 
