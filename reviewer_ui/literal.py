@@ -16,6 +16,7 @@ from reviewer_ui.strings import t
 from signoff.text import visible
 
 LONGEST = 100_000
+_MOST_COLUMNS = 12
 
 Tone = Literal["info", "good", "warning", "bad"]
 
@@ -88,15 +89,37 @@ def cut_notice(whole: str) -> Html | None:
     )
 
 
-def fields(values: Mapping[str, Any], depth: int = 3) -> Html:
-    """A value that is already `Html` stands as it is."""
+def fields(values: Mapping[str, Any], depth: int = 4) -> Html:
+    """Labelled values. One that is already `Html` stands as it is."""
+    pairs = (
+        [tag("dt", name), tag("dd", document(item, depth - 1))] for name, item in values.items()
+    )
+    return tag("dl", pairs)
 
-    def shown(item: Any) -> Html:
-        if isinstance(item, dict) and 0 < len(item) <= 20 and depth > 1:
-            return fields(item, depth - 1)
-        return item if isinstance(item, Html) else value(item)
 
-    return tag("dl", ([tag("dt", name), tag("dd", shown(item))] for name, item in values.items()))
+def document(item: Any, depth: int = 4) -> Html:
+    """Any value laid out for reading: labelled values, lists, and a table for a list of objects."""
+    if isinstance(item, Html):
+        return item
+    if not (depth and item and isinstance(item, dict | list)) or len(pretty(item)) > LONGEST:
+        return value(item)
+    if isinstance(item, dict):
+        return fields(item, depth)
+    objects = all(isinstance(each, dict) and each for each in item)
+    columns = {name: None for each in item for name in each} if objects else {}
+    if 0 < len(columns) <= _MOST_COLUMNS:
+        rows = (
+            [document(each[c], depth - 1) if c in each else None for c in columns] for each in item
+        )
+        return table(columns, rows)
+    return tag("ol.items", (tag("li", document(each, depth - 1)) for each in item))
+
+
+def table(columns: Iterable[str], rows: Iterable[Iterable[Part]]) -> Html:
+    """It scrolls by itself, and a keyboard can do that."""
+    head = tag("tr", (tag("th", name, scope="col") for name in columns))
+    body = (tag("tr", (tag("td", cell) for cell in row)) for row in rows)
+    return tag("div.table", tag("table", head, body), tabindex="0")
 
 
 def notice(tone: Tone, headline: str, *details: Part) -> Html:
@@ -106,4 +129,5 @@ def notice(tone: Tone, headline: str, *details: Part) -> Html:
 
 def label(name: str) -> str:
     """A name that is safe as a widget's label."""
-    return re.sub(r"[^\w ]", "·", visible(name[:100])).replace("_", r"\_") or "·"
+    # Markdown takes an underscore within a word for itself.
+    return re.sub(r"[^\w ,'/?？，（）]|(?<![^\W_])_|_(?![^\W_])", "·", visible(name[:100])) or "·"

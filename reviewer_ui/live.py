@@ -1,5 +1,6 @@
 """A page that is drawn again whenever anything has changed."""
 
+import time
 from dataclasses import dataclass
 
 from reviewer_ui import session
@@ -10,11 +11,18 @@ from signoff.desk import Pulse
 class Live:
     beat: int | None = None
     """At which the page was drawn. None for a page that looks after itself."""
+    not_before: float = 0.0
 
     def is_outdated(self, pulse: Pulse) -> bool:
-        return self.beat is not None and self.beat != pulse.beat and not pulse.error
+        changed = self.beat is not None and self.beat != pulse.beat and not pulse.error
+        return changed and time.monotonic() >= self.not_before
 
 
-def follow() -> None:
-    """Call it before the page reads what it shows."""
-    session.own(Live).beat = session.desk().pulse().beat
+def follow(seconds: float = 1.0) -> int:
+    """Call it before the page reads what it shows. It is drawn no more often than that.
+
+    Returns a number that differs after any change.
+    """
+    live = session.own(Live)
+    live.beat, live.not_before = session.desk().pulse().beat, time.monotonic() + seconds
+    return live.beat

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from reviewer_ui import last_approval, session
-from signoff import Desk, Review, SignoffError, Stale
+from signoff import Desk, Respond, Review, SignoffError, Stale
 from signoff.desk import Entry, Thread, in_background
 from signoff.reviews import Decision, Message
 from signoff.rules import Policy
@@ -17,8 +17,8 @@ from signoff.wording import words
 
 _REMEMBERED = 300
 _NEWS_SECONDS = 3
-# The rest wait their turn here, where no claim on a thread is running out meanwhile.
-_AT_ONCE = asyncio.Semaphore(4)
+# Of one tab. The rest wait their turn here, where no claim on a thread is running out meanwhile.
+_AT_ONCE = 4
 
 
 @dataclass
@@ -36,8 +36,15 @@ class Sent:
     """The review as it waits now, where the decision was one of several that it needs."""
 
     @property
+    def only_saved(self) -> bool:
+        """Whether its state edit was saved, and changed what is asked, which waits anew."""
+        return isinstance(self.error, Stale) and self.error.cause == "saved"
+
+    @property
     def failed(self) -> bool:
-        return bool(self.error) or any(result.status == "failed" for result in self.results)
+        return (bool(self.error) and not self.only_saved) or any(
+            result.status == "failed" for result in self.results
+        )
 
     @property
     def still_waits(self) -> bool:
@@ -55,6 +62,7 @@ class Sent:
 class Outbox:
     sent: dict[str, Sent] = field(default_factory=dict)
     """By the review's id, in the order of sending."""
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
 
     def send(
         self,
@@ -68,7 +76,9 @@ class Outbox:
             return earlier
         self.sent.pop(review.id, None)
         sent = self.sent[review.id] = Sent(review, decisions, grant)
-        in_background(_deliver(session.desk().desk, session.policy(), sent, thread, state))
+        in_background(
+            _deliver(session.desk().desk, session.policy(), sent, thread, state, self._turns)
+        )
         for old in list(self.sent.values())[:-_REMEMBERED]:
             if old.ended and (old.dismissed or not old.failed):
                 del self.sent[old.review.id]
@@ -78,6 +88,13 @@ class Outbox:
         """This tab's decision on the review, unless the server refused it or only counted it."""
         sent = self.sent.get(review_id)
         return sent if sent and sent.stage != "refused" and not sent.still_waits else None
+
+    def failed_answers(self, review: Review) -> list[Any]:
+        """Those that this tab gave to the same question, and on which the run then failed."""
+        asked = review.thread_id, review.asks
+        failed = (s for s in self.sent.values() if s.error and s.stage == "done")
+        own = (s.decisions[0] for s in failed if (s.review.thread_id, s.review.asks) == asked)
+        return [each.value for each in own if isinstance(each, Respond)][::-1]
 
     def without_decided(self, entries: Sequence[Entry]) -> list[Entry]:
         """The queue hears of a decision a moment later than this tab does."""
@@ -96,11 +113,16 @@ class Outbox:
 
 
 async def _deliver(
-    desk: Desk, policy: Policy | None, sent: Sent, thread: Thread, state: Mapping[str, Any] | None
+    desk: Desk,
+    policy: Policy | None,
+    sent: Sent,
+    thread: Thread,
+    state: Mapping[str, Any] | None,
+    turns: asyncio.Semaphore,
 ) -> None:
     await asyncio.sleep(session.DRAWING_SECONDS)
     try:
-        async with _AT_ONCE:
+        async with turns:
             if not state:  # an edit starts the count again
                 await last_approval.check_count(desk, policy, sent.review, sent.decisions)
             outcome = await desk.decide(

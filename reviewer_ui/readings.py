@@ -116,5 +116,5 @@ def _begin(thread_id: str, pause: float = 0) -> Future[Reading]:
 
 async def _read(desk: Desk, thread_id: str, pause: float) -> Reading:
     await asyncio.sleep(pause)
-    thread = await desk.thread(thread_id)
+    thread = await desk.thread(thread_id, with_context=True)
     return Reading(thread, tuple(await desk.decisions(thread)))

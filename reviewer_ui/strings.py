@@ -115,8 +115,12 @@ def waited(since: datetime) -> str:
 
 def left(deadline: datetime) -> str:
     seconds = (deadline - datetime.now(UTC)).total_seconds()
+    if seconds <= 0:
+        return t("Expired")
     return (
-        t("{time} left", time=span(max(60, seconds), coarse=True)) if seconds > 0 else t("Expired")
+        t("Under a minute left")
+        if seconds < 60
+        else t("{time} left", time=span(seconds, coarse=True))
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-StaleCause = Literal["decided", "superseded", "changed"]
+StaleCause = Literal["decided", "superseded", "changed", "saved"]
+"""With "saved", a decision's own state edit was saved, and changed what is asked."""
 
 
 class SignoffError(Exception):

@@ -1,6 +1,6 @@
 """What a desk and the service say to each other, over HTTP or within one process."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, Literal, Protocol, TypeVar
@@ -192,7 +192,9 @@ class Tools:
 class Backend(Protocol):
     """The service, for one caller. `name` counts only where nobody signs in."""
 
-    async def notes(self, thread_id: str) -> Notes: ...
+    async def notes(self, thread_id: str, *, with_task: bool = False) -> Notes: ...
+
+    async def listed(self, review_ids: Sequence[str]) -> list[Review]: ...
 
     def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]: ...
 

@@ -29,6 +29,7 @@ MISTAKES = {
     STAGE + 'people = "[preview.summary]"': "an edit has no preview",
     STAGE + 'people = "【requester】"': "half-width",
     STAGE + 'approvals = 2\npeople = ["bo"]': "it needs 2 people, and names 1",
+    STAGE + 'approvals = 2\npeople = "[requester]"': "needs 2 people, and names 1",
     STAGE + 'escalate = "2h"': "write escalate = {",
     STAGE + 'escalate = { after = "2h" }': "it adds nobody",
     STAGE + 'escalate = { roles = ["finance"] }': "after is missing",
@@ -98,3 +99,15 @@ def test_a_token_can_be_made_to_expire(tmp_path):
     assert abs(ann.expires - datetime.now(UTC) - timedelta(days=90)) < timedelta(hours=1)
     assert "expires on" in stack.cli("user", "list", cwd=tmp_path).stdout
     assert stack.cli("user", "add", "bo", "--expires", "90", cwd=tmp_path).returncode == 2
+
+
+def test_what_cannot_be_met_is_refused_and_what_is_risky_is_said(tmp_path):
+    twice = USERS + "[[rule]]\n" + '[[rule.stage]]\npeople = ["bo"]\n' * 2
+    risky = check(tmp_path, f'retention = "6m"\n{USERS}[[rule]]\npeople = "[args.to]"')
+
+    assert (risky.returncode, "6 minutes" in risky.stdout, "can set args" in risky.stdout) == (
+        0,
+        1,
+        1,
+    )
+    assert "need 2 different people, and name 1" in check(tmp_path, twice).stderr

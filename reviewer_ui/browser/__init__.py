@@ -13,7 +13,10 @@ from reviewer_ui.literal import Html, tag
 from reviewer_ui.strings import t
 
 _HERE = Path(__file__).parent
-_FILES = {name: (_HERE / name).read_text("utf-8") for name in ("style.css", "rows.js", "keys.js")}
+_FILES = {
+    name: (_HERE / name).read_text("utf-8")
+    for name in ("style.css", "rows.js", "keys.js", "unsent.js")
+}
 
 
 def _mount(name: str, data: object, **options: Any) -> None:
@@ -36,6 +39,12 @@ def keys(remember: Mapping[str, str]) -> None:
         "unlisted": t("This review is not in the list, so no key decides it. Use the button."),
     }
     _mount("keys", {"cookies": remember, "hints": hints}, key="keys")
+
+
+def unsent(owner: str, sent: Sequence[str]) -> None:
+    """Has the browser keep what that person types, until its key holds one of those in `sent`."""
+    words = {"title": t("You typed this, and it was not sent:"), "discard": t("Discard")}
+    _mount("unsent", {"owner": owner, "sent": sent, "words": words}, key="unsent")
 
 
 def remembered(name: str) -> str:
@@ -64,7 +73,8 @@ def rows(
 ) -> None:
     """One element for the whole list: a widget for each row would make every page slower.
 
-    `more` may give the keys `before` and `after` the page. With `first`, the whole page is drawn
+    `more` may give the keys `before` and `after` the page, and
+    `cards` to show until a row is open. With `first`, the whole page is drawn
     again once the browser has shown the rows.
     """
 

@@ -19,7 +19,7 @@ const DECIDES = button("approve--", "send-", "save--", "value-");
 const OPENS = button("edit--", "reject--", "respond--", "state--", "one-", "bulk-");
 const PRESSES = {
   a: "approve--", e: "edit--", r: "reject--", m: "respond--", s: "state--",
-  A: "bulk-approve", R: "bulk-reject", o: "reopen-", d: "dismiss-", "?": "shortcuts",
+  A: "bulk-approve", R: "bulk-reject", n: "next-", o: "reopen-", d: "dismiss-", "?": "shortcuts",
 };
 const STEPS = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
 const QUICK_MS = 300; // two letters this close together are typing
@@ -130,7 +130,7 @@ function obstacle(target) {
   const id = reviewOf(target);
   const row = one("ul.rows li:has([aria-current])");
   if (id && one(keyed("queue-head")) && !names(row?.dataset.key, id)) return "unlisted";
-  if (!target.isConnected || !isArmed(target) || one(MENU)) return "early";
+  if (!target.isConnected || !isArmed(target) || one(`${MENU}, .cover`)) return "early";
   return !isInView(target) || id !== (id && chosen) ? "again" : null;
 }
 
@@ -185,13 +185,18 @@ function onSendKey(event, field, confirms) {
   if (typing && !field) return hint("typing");
   if (confirms) choose(openReview());
   const main = one(confirms ? button("approve--") : button("send-", "check--"));
-  if (!main) return hint(opening && "early");
+  if (!main) return one(button("start-task")) ? sendTask(field) : hint(opening && "early");
   if (!main.matches(DECIDES)) choose(reviewOf(main));
   else if (!mayDecide(main)) return;
   [typing, opening] = [false, null];
   field?.blur(); // a number is taken in only then
   const id = reviewOf(main);
   setTimeout(() => main.isConnected && reviewOf(main) === id && main.click(), 30);
+}
+
+function sendTask(field) {
+  field?.blur();
+  setTimeout(() => one(button("start-task"))?.click(), 30);
 }
 
 // The other keys.

@@ -14,6 +14,21 @@ function update(list, fresh) {
   });
 }
 
+// A card that was read ahead covers the right pane, and its buttons, until the review is drawn.
+function glance(key, html) {
+  const pane = document.querySelector(".st-key-open");
+  const drawn = () => pane.querySelector(`[class*="st-key-review-${key.replace(".", "-")}"]`);
+  window.signoffGlanceEnd?.();
+  if (!html || !pane || drawn()) return;
+  const cover = Object.assign(document.createElement("div"), { className: "cover", innerHTML: html });
+  const watch = new MutationObserver(() => drawn() && end());
+  const timer = setTimeout(() => end(), 5000);
+  const end = (window.signoffGlanceEnd = () => (watch.disconnect(), clearTimeout(timer), cover.remove()));
+  watch.observe(pane, { childList: true, subtree: true, attributeFilter: ["class"] });
+  pane.append(cover);
+  document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
+}
+
 export default function ({ data: text, parentElement, setStateValue, setTriggerValue }) {
   const data = JSON.parse(text);
   const template = Object.assign(document.createElement("template"), { innerHTML: data.html });
@@ -21,6 +36,10 @@ export default function ({ data: text, parentElement, setStateValue, setTriggerV
   const list = parentElement.querySelector("ul") ?? parentElement.appendChild(fresh);
   if (list !== fresh) update(list, fresh);
   if (data.first) setTriggerValue("shown", true);
+
+  const cards = (window.signoffCards ??= new Map());
+  for (const [key, html] of Object.entries(data.cards ?? {})) cards.delete(key), cards.set(key, html);
+  for (const old of [...cards.keys()].slice(0, -200)) cards.delete(old);
 
   const rows = [...list.querySelectorAll("li:has(a)")];
   const keys = rows.map((row) => row.dataset.key);
@@ -55,6 +74,7 @@ export default function ({ data: text, parentElement, setStateValue, setTriggerV
     if (!key) return;
     mark(key);
     setTriggerValue("open", key);
+    if (data.cards) glance(key, cards.get(key));
     return key;
   };
   list.onclick = (event) => {

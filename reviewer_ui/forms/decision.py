@@ -22,6 +22,7 @@ from signoff import Approve, Desk, Edit, Respond, Review
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType
 from signoff.reviews.choices import Choice
+from signoff.reviews.shapes.answering import is_mendable
 from signoff.rules import Rights
 
 Then = Callable[[Review | None], None]
@@ -172,7 +173,7 @@ class _Form:
         with st.container(key="bar", gap="xsmall"):
             if self.draft.error:
                 literal.draw(problems.problem(self.draft.error))
-            elif sent and sent.still_waits:
+            elif sent and sent.still_waits and not self.draft.locked:
                 literal.draw(outcomes.outcome(sent))
             elif self.draft.saved and not self.draft.locked:
                 literal.draw(literal.notice("good", t("Saved. It still waits.")))
@@ -265,7 +266,8 @@ class _Form:
         marked = self.allowed[1:] and any(
             kind != _first_choice(self.allowed[position]) for position, kind in draft.chosen.items()
         )
-        if not (self.review.error or self.review.only_rejection or marked):
+        failed = self.review.error and not is_mendable(self.review, self.thread.frames)
+        if not (failed or self.review.only_rejection or marked):
             edit = functools.partial(setattr, draft, "editing_state", True)
             draft.button(t("Edit state"), "state", edit, self._why_no_state_edit(), type="tertiary")
 

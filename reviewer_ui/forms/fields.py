@@ -3,9 +3,12 @@
 A field that is not touched gives back the value that it was given, which so keeps its type.
 """
 
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -24,7 +27,7 @@ from signoff.text import as_text, hidden, visible
 Reader = Callable[[], Any]
 
 ABSENT: Any = object()
-_MOST_FIELDS, _DEEPEST = 50, 3
+_MOST_FIELDS, _MOST_ITEMS, _DEEPEST = 50, 20, 4
 _SAFE_INTEGER = 2**53 - 1  # a browser's numbers hold no more
 
 
@@ -37,11 +40,20 @@ class Fields:
     """It lasts from one drawing to the next, so that a flaw can stand beside its field."""
 
     key: str
+    in_form: bool = True
     as_json: bool = False
     flaws: dict[Path, str] = field(default_factory=dict)
     carried: Any = ABSENT
     """What had been typed when the view was switched between fields and JSON."""
+    _items: dict[Path, list[int]] = field(default_factory=dict)
+    """For each list of objects, the numbers of the items that it has now. None is used twice."""
+    _added: int = _MOST_ITEMS
+    _left_empty: set[Path] = field(default_factory=set)
+    """The fields that must be given, and of which the person has been told that they are empty."""
+    _places: dict[Path, Path] = field(default_factory=dict)
+    """For each item of a list as it was last read, the path of its fields."""
     _switches: int = 0
+    _checked: bool = True
     _drawn: set[Path] = field(default_factory=set)
     _schema: Json = field(default_factory=dict)
     _read: Reader = lambda: ABSENT
@@ -57,12 +69,16 @@ class Fields:
 
     def read(self, *, checked: bool = True, began: Json | None = None) -> Any:
         """With `began`, the keys that still have their value from there are not checked."""
-        self.flaws = {}
+        self.flaws, self._checked = {}, checked
         value = self._read()
-        if checked and not self.flaws:
+        if value is ABSENT:
+            value = self._or_empty((), schemas.resolved(self._schema, self._schema))
+        if checked:
             if value is ABSENT:
-                self.flaws[()] = t("Fill this in.")
-            for path, words in schemas.complaints(value, self._schema) if not self.flaws else ():
+                self.flaws.setdefault((), t("Fill this in."))
+            for path, words in (
+                schemas.complaints(value, self._schema) if () not in self.flaws else ()
+            ):
                 if (
                     began
                     and path
@@ -70,6 +86,7 @@ class Fields:
                     and identical(value[path[0]], began[str(path[0])])
                 ):
                     continue
+                path = self._as_drawn(path)
                 place = next(
                     path[:n] for n in range(len(path), -1, -1) if not n or path[:n] in self._drawn
                 )
@@ -81,14 +98,35 @@ class Fields:
 
     def switch(self) -> None:
         self.carried = self.read(checked=False)
-        self.as_json, self._switches = not self.as_json, self._switches + 1
+        self.as_json, self._switches, self._items = not self.as_json, self._switches + 1, {}
+
+    def _as_drawn(self, path: Path) -> Path:
+        """An item moves up when one before it is removed, and its fields keep their path."""
+        drawn: Path = ()
+        for part in path:
+            drawn = self._places.get((*drawn, part), (*drawn, part))
+        return drawn
+
+    def _or_empty(self, path: Path, declared: Json) -> Any:
+        """For a field that must be given, and is untouched. It is asked about once."""
+        nothing = schemas.empty(declared)
+        if nothing is None or not self._checked or any(schemas.complaints(nothing, declared)):
+            return ABSENT
+        if path not in self._left_empty:
+            self._left_empty.add(path)
+            self.flaws[path] = t("Fill this in, or send again to leave it empty.")
+        return nothing
 
     def _field(self, name: str, declared: Json, value: Any, path: Path) -> Reader:
+        name = schemas.title(name, declared) if path else name
         declared = schemas.resolved(declared, self._schema)
         names = schemas.properties(declared, value)
         if names and len(names) <= _MOST_FIELDS and len(path) < _DEEPEST:
             return self._object(name, declared, names, value, path)
-        read = self._single(literal.label(name), declared, value, path)
+        if self._is_list_of_objects(declared, value) and len(path) < _DEEPEST - 1:
+            read = self._list(name, declared, value, path)
+        else:
+            read = self._single(literal.label(name), declared, value, path)
         if isinstance(about := declared.get("description"), str):
             literal.draw(tag("div.quiet", literal.value(about)))
         return self._guarded(path, read)
@@ -107,10 +145,64 @@ class Fields:
 
         def read() -> Any:
             found = {key: item for key, each in readers.items() if (item := each()) is not ABSENT}
+            for key in schemas.required(declared) if found or not path else ():
+                own = schemas.resolved(names.get(key), self._schema)
+                if (
+                    key not in found
+                    and (nothing := self._or_empty((*path, key), own)) is not ABSENT
+                ):
+                    found[key] = nothing
             ordered = {key: found[key] for key in given | found if key in found}
             return ordered if ordered or not path or isinstance(value, dict) else value
 
         return read
+
+    def _item(self, declared: Json) -> Json:
+        return schemas.resolved(declared.get("items"), self._schema)
+
+    def _is_list_of_objects(self, declared: Json, value: Any) -> bool:
+        if not isinstance(value, list):
+            return (value is ABSENT or value is None) and "properties" in self._item(declared)
+        objects = len(value) <= _MOST_ITEMS and all(isinstance(i, dict) and i for i in value)
+        return objects and bool(value or "properties" in self._item(declared))
+
+    def _list(self, name: str, declared: Json, value: Any, path: Path) -> Reader:
+        given, item = value if isinstance(value, list) else [], self._item(declared)
+        if "properties" not in item:  # a new one has the fields of the first
+            item = {"properties": {key: schemas.like(each) for key, each in given[0].items()}}
+        item = {key: each for key, each in item.items() if key != "title"}
+        numbers, readers = self._items.setdefault(path, list(range(len(given)))), {}
+        literal.draw(tag("p.who", name))
+        for place, number in enumerate(numbers, 1):
+            where, start = (
+                (*path, number),
+                given[number:][:1] or [schemas.defaults(item, self._schema)],
+            )
+            readers[number] = self._field(f"{name} {place}", item, start[0], where)
+            self._drawn.add(where)
+            self._show_flaw(where)
+            remove = t("Remove {what}", what=literal.label(f"{name} {place}"))
+            self._button(remove, where, partial(_remove, numbers, number))
+        added = self._added
+
+        def add() -> None:
+            if self._added == added:  # a busy Streamlit can deliver one click twice
+                self._added += 1
+                numbers.append(added)
+
+        self._button(t("Add to {what}", what=literal.label(name)), path, add)
+
+        def read() -> Any:
+            self._places |= {(*path, place): (*path, n) for place, n in enumerate(numbers)}
+            items = [readers[number]() for number in numbers if number in readers]
+            return items if items or given else value
+
+        return read
+
+    def _button(self, label: str, path: Path, act: Callable[[], object]) -> None:
+        key = f"item-{self._key(path)}"
+        button: Any = st.form_submit_button if self.in_form else st.button
+        button(label, key=key, on_click=act, size="small")
 
     def _single(self, label: str, declared: Json, value: Any, path: Path) -> Reader:
         kind = schemas.kind(declared, value)
@@ -119,6 +211,12 @@ class Fields:
             return self._choice(label, choices, value, path)
         if kind in ("integer", "number") and (blank or _fits_a_browser(value)):
             return self._number(label, value, path, kind)
+        if kind == "array" and (several := schemas.choices(self._item(declared), "")):
+            listed = [choice for choice, _ in several]
+            if blank or (isinstance(value, list) and all(each in listed for each in value)):
+                return self._several(label, several, value, path)
+        if declared.get("format") == "date" and (blank or _as_date(value)):
+            return self._date(label, value, path)
         if kind == "array" and schemas.is_lines(declared, value):
             label = t("{name} (one on each line)", name=label)
             lines = self._text(label, "" if blank else "\n".join(value), path, tall=True)
@@ -152,21 +250,37 @@ class Fields:
 
         return read
 
-    def _choice(self, label: str, choices: list[Any], value: Any, path: Path) -> Reader:
-        names = {"true": t("Yes"), "false": t("No"), "null": t("(none)")}
-        written = [json.dumps(choice) for choice in choices]
+    def _choice(self, label: str, choices: list[tuple[Any, str]], value: Any, path: Path) -> Reader:
+        written = [json.dumps(choice) for choice, _ in choices]
         if value is not ABSENT and json.dumps(value) not in written:
-            choices, written = [value, *choices], [json.dumps(value), *written]
+            choices, written = [(value, ""), *choices], [json.dumps(value), *written]
         picked = self._widget(
             st.selectbox,
             path,
             label,
             options=range(len(choices)),
             index=None if value is ABSENT else written.index(json.dumps(value)),
-            format_func=lambda n: names.get(written[n]) or visible(as_text(choices[n])),
+            format_func=[_name_of(*each) for each in choices].__getitem__,
             placeholder=t("Choose"),
         )
-        return lambda: ABSENT if picked() is None else choices[picked()]
+        return lambda: ABSENT if picked() is None else choices[picked()][0]
+
+    def _several(
+        self, label: str, choices: list[tuple[Any, str]], value: Any, path: Path
+    ) -> Reader:
+        listed, key = [choice for choice, _ in choices], self._key(path)
+        start = list(dict.fromkeys(map(listed.index, value))) if isinstance(value, list) else []
+        names = [_name_of(*each) for each in choices].__getitem__
+        options: Any = {"placeholder": t("Choose"), "persist_state": "session"}
+        st.multiselect(label, range(len(listed)), start, names, key, **options)
+        return lambda: (
+            value if (now := st.session_state[key]) == start else [listed[n] for n in now]
+        )
+
+    def _date(self, label: str, value: Any, path: Path) -> Reader:
+        start, reach = _as_date(value), {"min_value": date(1000, 1, 1), "max_value": date.max}
+        picked = self._widget(st.date_input, path, label, value=start, format="YYYY-MM-DD", **reach)
+        return lambda: value if picked() == start else picked() and picked().isoformat()
 
     def _json(self, label: str, value: Any, path: Path) -> Reader:
         box = self._text(
@@ -198,6 +312,21 @@ class Fields:
     def _show_flaw(self, path: Path) -> None:
         if path in self.flaws:
             literal.draw(tag("p.flaw", self.flaws[path], role="alert"))
+
+
+def _remove(numbers: list[int], number: int) -> None:
+    numbers[:] = [each for each in numbers if each != number]
+
+
+def _name_of(choice: Any, title: str) -> str:
+    names = {"true": t("Yes"), "false": t("No"), "null": t("(none)")}
+    return visible(title or names.get(json.dumps(choice)) or as_text(choice))
+
+
+def _as_date(value: Any) -> date | None:
+    with contextlib.suppress(ValueError, TypeError):
+        return found if (found := date.fromisoformat(value)).year >= 1000 else None
+    return None
 
 
 def _fits_a_browser(value: Any) -> bool:

@@ -1,12 +1,14 @@
 """What a reviewer types for one decision. Each function draws, and returns how to read it."""
 
+import re
 from collections.abc import Callable, Sequence
 
-from reviewer_ui import literal
+from reviewer_ui import literal, session
 from reviewer_ui.forms import schemas
 from reviewer_ui.forms.drafts import Draft
 from reviewer_ui.forms.fields import ABSENT, Flawed, text_box
 from reviewer_ui.literal import notice, tag
+from reviewer_ui.outbox import Outbox
 from reviewer_ui.strings import t
 from reviewer_ui.views import actions, diff
 from signoff import Action, Approve, Edit, Invalid, Reject, Respond
@@ -63,7 +65,8 @@ def _answer(draft: Draft, position: int) -> Reader:
     name, schema = f"answer-{position}", draft.review.schema
     fields = draft.fields(name)
     text = {"type": "string", "pattern": r"\S"}
-    start = schemas.defaults(schema or {}) or ABSENT
+    start = schemas.defaults(schema or {}) or (schema or {}).get("default", ABSENT)
+    start = next(iter(session.own(Outbox).failed_answers(draft.review)), start)
     fields.draw(t("Your answer"), start, schema or ({} if fields.as_json else text))
     if draft.review.kind == "question":
         draft.json_button(name)
@@ -100,13 +103,20 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
             args = edited(action, decision)
             added = [name for name in args if name not in action.args and not action.schema]
             unknown = t(
-                "If the tool does not take {names}, it runs without.", names=", ".join(added)
+                "If the tool does not take {names}, it may fail or ignore that. Either way, "
+                "this review is used up.",
+                names=", ".join(added),
             )
             literal.draw(
                 tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
                 actions.hiding(args),
                 diff.arguments(action.args, args),
                 notice("warning", unknown) if added else None,
+                (
+                    notice("warning", t("{name} was a mail address, and no longer is.", name=name))
+                    for name, was in action.args.items()
+                    if _has_addresses(was) and args.get(name) and not _has_addresses(args[name])
+                ),
                 notice("warning", t("The edited call has no preview.")) if action.preview else None,
             )
             return
@@ -120,3 +130,11 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
             told = notice("info", t("To be answered"), literal.value(decision.value))
     actions.draw(action, thread, number)
     literal.draw(told)
+
+
+def _has_addresses(value: object) -> bool:
+    """Whether it is one mail address or several, and nothing else."""
+    parts = re.split("[,;]", value) if isinstance(value, str) else value
+    pattern = r"\s*([^@<>]*<[^@\s]+@[^@\s]+>|[^@\s]+@[^@\s]+)\s*"
+    is_list = isinstance(parts, list) and parts
+    return bool(is_list) and all(re.fullmatch(pattern, str(each)[:400]) for each in is_list or ())

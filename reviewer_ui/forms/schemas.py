@@ -56,12 +56,40 @@ def properties(declared: Json, value: Any) -> Json:
     return named | {name: {} for name in given if name not in named}
 
 
-def choices(declared: Json, kind: str) -> list[Any]:
-    listed = declared.get("enum", [True, False] if kind == "boolean" else [])
-    listed = [declared["const"]] if "const" in declared else listed
-    if not listed or not isinstance(listed, list):
-        return []
-    return [*listed, None] if declared.get("nullable") and None not in listed else listed
+def like(value: Any) -> Json:
+    """The schema of a field for another such value."""
+    name = kind({}, value)
+    return {} if value is None else {"type": "number" if name == "integer" else name}
+
+
+def title(name: str, declared: Any) -> str:
+    given = declared.get("title") if isinstance(declared, dict) else None
+    return given if isinstance(given, str) and given.strip() else name
+
+
+def choices(declared: Json, kind: str) -> list[tuple[Any, str]]:
+    """Each value that may be chosen, with its title if it has one."""
+    options = declared.get("oneOf") or declared.get("anyOf") or [declared]
+    found: list[tuple[Any, str]] = []
+    for option in options if isinstance(options, list) else ():
+        match option:
+            case {"const": constant}:
+                found.append((constant, "" if option is declared else title("", option)))
+            case {"enum": list(listed)}:
+                found += ((each, "") for each in listed)
+            case {"type": "null"}:
+                found.append((None, ""))
+            case _:
+                found = [(True, ""), (False, "")] if kind == "boolean" else []
+                break
+    lacks_null = found and declared.get("nullable") and (None, "") not in found
+    return [*found, (None, "")] if lacks_null else found
+
+
+def empty(declared: Json) -> Any:
+    """What an empty field of that type says, or None."""
+    plain = not declared.keys() & {"format", "enum", "const"}
+    return {"string": "", "array": []}.get(str(declared.get("type"))) if plain else None
 
 
 def is_lines(declared: Json, value: Any) -> bool:
@@ -74,9 +102,20 @@ def is_lines(declared: Json, value: Any) -> bool:
     return plain and bool(items)
 
 
-def defaults(schema: Json) -> Json:
-    declared = properties(resolved(schema, schema), None).items()
-    return {n: d["default"] for n, d in declared if isinstance(d, dict) and "default" in d}
+def defaults(schema: Json, root: Json | None = None, depth: int = 3) -> Json:
+    """Of an object's fields, and of those within the objects that it must have."""
+    root = root or schema
+    declared, found = resolved(schema, root), {}
+    for name, each in properties(declared, None).items():
+        if "default" in (own := resolved(each, root)):
+            found[name] = own["default"]
+        elif depth and name in required(declared) and (inner := defaults(own, root, depth - 1)):
+            found[name] = inner
+    return found
+
+
+def required(declared: Json) -> list[Any]:
+    return names if isinstance(names := declared.get("required"), list) else []
 
 
 def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
@@ -92,7 +131,18 @@ def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
         if (flaw.validator, wanted) == ("type", "integer"):
             yield path, t("This must be a whole number.")
             continue
+        if (flaw.validator, wanted) in (("pattern", r"\S"), ("minLength", 1)):
+            yield path, t("Fill this in.")
+            continue
+        formats = {
+            "date": t("Write a date, as in 2027-01-31."),
+            "date-time": t("Write a date and a time, as in 2027-01-31T09:30:00+08:00."),
+            "email": t("Write a mail address, as in name@example.com."),
+        }
         words = {
+            "format": formats.get(limit, ""),
+            "minItems": t("This needs at least {limit} items.", limit=limit),
+            "maxItems": t("This takes at most {limit} items.", limit=limit),
             "type": t("This must be of the type {limit}.", limit=limit),
             "enum": t("This must be one of {limit}.", limit=limit),
             "pattern": t("This must match the pattern {limit}.", limit=limit),

@@ -34,7 +34,9 @@ class Bulk:
     sent: list[Sent] | None = None
     mark: str = ""
     """It differs for each list that is confirmed, so that a click reaches only that one."""
-    form_key: str = ""
+    used: tuple[str, ...] = ()
+    """The key of the reason that was last sent."""
+    _sendings: int = 0
     ticked: set[str] = field(default_factory=set)
     list_key: str = "rows"
     _known: dict[str, Entry] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class Bulk:
         return sorted(self._known.values(), key=lambda entry: entry.since)
 
     def begin(self, kind: Literal["approve", "reject"], entries: Sequence[Entry]) -> None:
-        self.kind, self.form_key = kind, uuid.uuid4().hex
+        self.kind = kind
         self.follow_ticks(entries)
 
     def follow_ticks(self, entries: Sequence[Entry]) -> None:
@@ -57,6 +59,15 @@ class Bulk:
         self.asked, self.listed, self.sent = entries, None, None
         self.mark, self.ticked = uuid.uuid4().hex, set(browser.selected(self.list_key))
         st.rerun()
+
+    @property
+    def form_key(self) -> str:
+        """It stays until something is sent, and so does the reason that is typed."""
+        return f"bulk-{self._sendings}-"
+
+    def has_sent(self) -> None:
+        self.used, self._sendings = (self.form_key,), self._sendings + 1
+        self.untick()
 
     def end(self) -> None:
         self.kind = None
@@ -86,7 +97,7 @@ def draw() -> None:
         with st.spinner(t("Reading the reviews…")):
             _read(batch)
     assert batch.listed is not None
-    with st.form(f"bulk-{batch.form_key}", border=False, enter_to_submit=False):
+    with st.form(batch.form_key, border=False, enter_to_submit=False):
         _confirmation(batch, batch.listed)
 
 
@@ -167,7 +178,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
                 batch.sent = [
                     outbox.send(r, thread, batch.decisions(r, why)) for r, thread in listed
                 ]
-                batch.untick()
+                batch.has_sent()
 
         with st.container(horizontal=True, gap="xsmall"):
             st.form_submit_button(
@@ -183,5 +194,5 @@ def _outcomes(sent: list[Sent]) -> None:
     literal.draw(
         tag("h2", t("{count} of {total} finished", **counts)),
         tag("p.summary", t("Failures among them: {count}", count=failed)) if failed else None,
-        map(outcomes.outcome, sent),
+        (outcomes.outcome(each, brief=True) for each in sent),
     )

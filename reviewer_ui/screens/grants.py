@@ -13,7 +13,7 @@ def draw() -> None:
     live.follow()
     found = session.desk().grants()
     about = t("A grant is one person's approval given ahead, for one tool in one thread.")
-    literal.draw(tag("h2", t("Grants")), tag("p.quiet", about))
+    literal.draw(tag("h1", t("Grants")), tag("p.quiet", about))
     if not found:
         literal.draw(tag("p", t("No grant is in force.")))
     for grant in found:

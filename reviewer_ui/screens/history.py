@@ -1,6 +1,7 @@
 """Stepping through a thread's checkpoints, and forking from one."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import streamlit as st
 
@@ -10,8 +11,9 @@ from reviewer_ui.strings import clock, t, translated
 from reviewer_ui.views import conversation, graph, problems, rules
 from signoff.desk import Thread
 from signoff.reviews.history import Checkpoint
+from signoff.text import visible
 
-PAGE = 20
+PAGE, _FARTHEST = 20, 2000
 
 
 @dataclass
@@ -27,15 +29,16 @@ class _History:
         if self.of != (thread.id, thread.version):
             self.of, self.checkpoints = (thread.id, thread.version), []
             self.whole, self.back = False, 0
-        if not self.whole and self.back + 1 >= len(self.checkpoints):
+        while not self.whole and self.back + 1 >= len(self.checkpoints):
             before = self.checkpoints[-1].id if self.checkpoints else None
             page = session.desk().history(thread.id, limit=PAGE, before=before)
             self.checkpoints += page
             self.whole = len(page) < PAGE
+        self.back = min(self.back, max(0, len(self.checkpoints) - 1))
 
     def go(self, back: int) -> None:
         """To a place, not by a step, since a busy Streamlit can deliver one click twice."""
-        self.back = max(0, min(back, len(self.checkpoints) - 1))
+        self.back = max(0, back)
 
 
 def draw(thread: Thread) -> None:
@@ -47,9 +50,13 @@ def draw(thread: Thread) -> None:
     checkpoint, back = history.checkpoints[history.back], history.back
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
         first = back + 1 == len(history.checkpoints)
+        st.button(t("First"), "first", disabled=first, on_click=history.go, args=[back + _FARTHEST])
         st.button(t("Earlier"), "earlier", disabled=first, on_click=history.go, args=[back + 1])
         st.button(t("Later"), "later", disabled=not back, on_click=history.go, args=[back - 1])
+        _steps(history)
         barred = rules.debuggers_only()
+        if checkpoint.next == ("__start__",):
+            barred = t("The input is not in the state yet. Fork from the next step.")
         unusable = bool(barred) or not checkpoint.next
         fork = st.button(t("Fork from here"), f"save--{checkpoint.id}", barred, disabled=unusable)
         where = t("Steps back: {count}", count=back) if back else t("The latest step")
@@ -64,6 +71,21 @@ def draw(thread: Thread) -> None:
         _changes(checkpoint)
     with right:
         graph.draw(thread, checkpoint.next)
+
+
+def _steps(history: _History) -> None:
+    """Any that has been read, newest first."""
+    names = [
+        f"{clock(each.at)} · {visible(translated(each.headline))}" for each in history.checkpoints
+    ]
+    names, key = [f"{-n or 0} · {name}" for n, name in enumerate(names)], f"step-{history.back}"
+    options: Any = {"label_visibility": "collapsed", "width": 260}
+    st.session_state[key] = history.back
+
+    def go() -> None:
+        history.go(st.session_state[key])
+
+    st.selectbox(t("Step"), range(len(names)), 0, names.__getitem__, key, on_change=go, **options)
 
 
 def _changes(checkpoint: Checkpoint) -> None:

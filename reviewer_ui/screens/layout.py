@@ -6,8 +6,12 @@ import streamlit as st
 
 from reviewer_ui import literal, session
 from reviewer_ui.literal import Part, tag
-from reviewer_ui.strings import t
+from reviewer_ui.strings import clock, t, waited
+from signoff import Review
 from signoff.desk import Thread, studio_url
+from signoff.text import one_line
+
+_LONGEST_HEADING = 160
 
 
 def panes() -> tuple[Any, Any]:
@@ -17,16 +21,32 @@ def panes() -> tuple[Any, Any]:
 
 
 def heading(thread: Thread, byline: Part, fallback: str = "") -> Part:
-    """The request, and under it the agent and the links."""
-    studio = studio_url(session.desk().desk.url, thread.id)
-    trail = tag("a", t("Trail"), href=f"trail?thread={thread.id}", target="_blank")
+    return heading_of(thread.id, thread.graph, thread.request or fallback or thread.graph, byline)
+
+
+def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
+    """The request's first line, and under it the agent, the links and the rest of the request."""
+    studio = studio_url(session.desk().desk.url, thread_id)
+    trail = tag("a", t("Trail"), href=f"trail?thread={thread_id}", target="_blank")
     links: list[Part] = [
-        tag("a", t("Thread"), href=f"threads?thread={thread.id}", target="_blank"),
+        tag("a", t("Thread"), href=f"threads?thread={thread_id}", target="_blank"),
         [" · ", trail] if session.reads_trail() else None,
         " · ",
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),
     ]
+    first = one_line(request.strip().partition("\n")[0], _LONGEST_HEADING)
+    whole = tag("details", tag("summary", t("The whole request")), literal.value(request, 40))
     return [
-        tag("div.request", literal.value(thread.request or fallback or thread.graph, lines=2)),
-        tag("p.quiet", thread.graph, " · ", byline and [byline, " · "], links),
+        tag("h1.request", first),
+        tag("p.quiet", graph, " · ", byline and [byline, " · "], links),
+        whole if first.split() != request.split(maxsplit=_LONGEST_HEADING) else None,
     ]
+
+
+def byline(review: Review) -> Part:
+    facts = {"time": clock(review.since), "waited": waited(review.since)}
+    queue = tag("span.phone", tag("a", t("Queue"), href="#queue"), " · ")
+    link = tag("a", t("Link"), href=f"?review={review.id}")
+    requester = map(review.profile, review.requesters[:1])
+    asked = [t("asked by {who}", who=who.shown) + " · " for who in requester]
+    return [asked, t("waiting since {time} ({waited})", **facts), " · ", queue, link]

@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import streamlit as st
-from cachetools import TTLCache, cachedmethod
+from cachetools import LRUCache, cachedmethod
 
-from reviewer_ui import literal, session
+from reviewer_ui import literal, live, session
 from reviewer_ui.literal import notice, tag
+from reviewer_ui.live import Live
 from reviewer_ui.strings import span, t, waited, zone
 from reviewer_ui.views import events, problems
 from reviewer_ui.windows import Windows
@@ -19,17 +20,17 @@ from signoff.rules.numbers import RESULTS, Numbers
 from signoff.text import one_line, visible
 
 MOST_EVENTS = 50_000
-_FRESH_SECONDS = 15
+_FRESH_SECONDS = 5
 _TOOLS = 15
 _COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#b79ad6", "#9bd0bd", "#7a2733"]
 
 
 class _Read:
     def __init__(self) -> None:
-        self._last = TTLCache[Any, Any](1, _FRESH_SECONDS)
+        self._last = LRUCache[Any, Any](1)
 
     @cachedmethod(lambda self: self._last)
-    def of(self, days: int) -> tuple[Numbers, int]:
+    def of(self, days: int, beat: int) -> tuple[Numbers, int]:
         """The numbers, and from how many events they are."""
         numbers, count = Numbers(zone()), 0
         since = datetime.now(UTC) - timedelta(days=days)
@@ -42,7 +43,7 @@ class _Read:
 def draw() -> None:
     periods = events.periods()
     with st.container(horizontal=True, vertical_alignment="center"):
-        literal.draw(tag("h2", t("Numbers")))
+        literal.draw(tag("h1", t("Numbers")))
         days = st.segmented_control(
             t("Period"),
             periods,
@@ -54,7 +55,8 @@ def draw() -> None:
         )
     with problems.shown():
         with st.spinner(t("Reading the trail…")):
-            numbers, count = session.own(_Read).of(days)
+            numbers, count = session.own(_Read).of(days, live.follow())
+        session.own(Live).not_before += _FRESH_SECONDS + count / 1000  # reading takes about that
         if count == MOST_EVENTS:
             words = t("Only the newest {count:,} entries are counted.", count=MOST_EVENTS)
             literal.draw(notice("warning", words))
@@ -98,12 +100,8 @@ def _charts(numbers: Numbers) -> None:
     with right:
         literal.draw(tag("h3", t("By day")))
         _chart({f"{day:%m-%d}": numbers.by_day.get(day, Counter()) for day in days}, across=False)
-    head = tag("tr", (tag("th", words) for words in [t("Tool"), *_results().values()]))
-    rows = (
-        tag("tr", tag("td", one_line(name, 80)), (tag("td", f"{counts[r]:,}") for r in RESULTS))
-        for name, counts in busiest[:200]
-    )
-    literal.draw(tag("div.table", tag("table", head, rows)))
+    rows = ([one_line(name, 80), *(f"{n[r]:,}" for r in RESULTS)] for name, n in busiest[:200])
+    literal.draw(literal.table([t("Tool"), *_results().values()], rows))
 
 
 def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:

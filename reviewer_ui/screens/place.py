@@ -33,7 +33,11 @@ class Place:
     position: int = 0
     """Where that was last seen, so that the next can be found once it has gone."""
     just_decided: str | None = None
-    """The id of the review that stayed on screen when it was decided, for lack of a next."""
+    """The id of the review that stayed on screen when it was decided."""
+    came_from: str | None = None
+    """The id of the one before the open review, where its agent has gone on to that."""
+    offers_next: bool | None = None
+    """Whether the open review, which no longer waits, was drawn with a way to the next."""
     drawings: int = 0
     team: bool = False
     _sent: str | None = None
@@ -48,6 +52,11 @@ class Place:
     def first(self) -> bool:
         """A browser would hold back the rows while it fetched the code for the rest."""
         return self.drawings < 2
+
+    @property
+    def moves_on(self) -> bool:
+        """Whether a decision opens the next review, instead of staying with its agent."""
+        return st.session_state.get("after") == "next"
 
     @property
     def only_mine(self) -> bool:
@@ -143,7 +152,7 @@ class Place:
         return self.asked
 
     def open(self, key: str) -> None:
-        self.just_decided = self._unasked = None
+        self.just_decided = self.came_from = self._unasked = None
         self.point_to(key)
         self.mark(key)
 

@@ -7,6 +7,7 @@ from reviewer_ui.literal import notice, tag
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk
 from reviewer_ui.screens.bulk import Bulk
+from reviewer_ui.screens.glance import Glances
 from reviewer_ui.screens.place import FILTERS, ROWS, Place
 from reviewer_ui.strings import left, t, translated, waited
 from reviewer_ui.views import actions, problems
@@ -21,6 +22,9 @@ def draw() -> None:
     queue, error = place.window, session.desk().pulse().error or session.own(Windows).error
     if place.key is None and place.following() and not batch.kind:
         st.rerun()  # which opens it
+    if place.offers_next not in (None, bool(place.following())) and not batch.kind:
+        place.offers_next = None
+        st.rerun()
     ticked = set(browser.selected(batch.list_key))
     chosen = batch.entries_of(ticked, place)
     if batch.kind and batch.sent is None and ticked != batch.ticked:
@@ -45,6 +49,7 @@ def draw() -> None:
         _open,
         tick_all=t("All on this page"),
         first=place.first,
+        cards={} if place.first else session.own(Glances).new(place.shown),
         before=next((entry.key for entry in place.at(start - 1)), None),
         after=next((entry.key for entry in place.at(start + ROWS)), None),
     )
@@ -55,6 +60,14 @@ def draw() -> None:
             place.page = st.session_state["page"] - 1
 
         st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
+    if not place.first:
+        label = t("After a decision, open the next review")
+        st.toggle(label, place.moves_on, "moves-on", on_change=_choose_after)
+
+
+def _choose_after() -> None:
+    st.session_state["after"] = "next" if st.session_state["moves-on"] else "stay"
+    st.rerun()  # which has the browser remember it
 
 
 def _open(key: str) -> None:

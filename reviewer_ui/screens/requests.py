@@ -4,9 +4,9 @@ import streamlit as st
 
 from reviewer_ui import literal, live, session
 from reviewer_ui.forms import comments
-from reviewer_ui.literal import Part, tag
-from reviewer_ui.strings import clock, t, translated
-from reviewer_ui.views import actions, problems, rules
+from reviewer_ui.literal import tag
+from reviewer_ui.strings import clock, t
+from reviewer_ui.views import actions, outcomes, problems, rules
 from signoff import Reject, Review
 from signoff.desk import Record
 from signoff.rules import Rights
@@ -18,7 +18,7 @@ def draw() -> None:
     live.follow()
     count = st.session_state.get("requests", PAGE)
     records = list(session.desk().requests(limit=count + 1))
-    literal.draw(tag("h2", t("My requests")))
+    literal.draw(tag("h1", t("My requests")))
     if not records:
         literal.draw(tag("p", t("Nothing that you asked for has needed a review.")))
     for record in records[:count]:
@@ -32,27 +32,16 @@ def draw() -> None:
 def _request(record: Record) -> None:
     review, outcome = record.review, record.outcome or "waiting"
     thread = tag("a", t("Thread"), href=f"threads?thread={review.thread_id}", target="_blank")
-    status = tag(f"span.status.{outcome}", _statuses().get(outcome, outcome))
+    status = tag(f"span.status.{outcome}", outcomes.statuses().get(outcome, outcome))
     literal.draw(
         tag("h3", actions.brief(review), " ", status),
         tag("p.quiet", f"{review.graph} · {clock(review.since)} · ", thread),
-        _outcome(record) if record.outcome else rules.standing(session.rights(review)),
+        review.request and literal.value(review.request, 2),
+        outcomes.recorded(record) if record.outcome else rules.standing(session.rights(review)),
     )
     if (rights := session.rights(review)) and not record.outcome:
         _controls(review, rights)
     comments.draw(review)
-
-
-def _statuses() -> dict[str, str]:
-    return {
-        "waiting": t("Waiting"),
-        "approved": t("Approved"),
-        "rejected": t("Rejected"),
-        "answered": t("Answered"),
-        "expired": t("Expired"),
-        "withdrawn": t("Withdrawn"),
-        "closed": t("Closed"),
-    }
 
 
 def _controls(review: Review, rights: Rights) -> None:
@@ -64,18 +53,3 @@ def _controls(review: Review, rights: Rights) -> None:
         with problems.shown():
             session.desk().decide(review, *[Reject(stop=True)] * review.count, wait=False)
             st.rerun()
-
-
-def _outcome(record: Record) -> Part:
-    if not (entry := record.decision):
-        return None
-    results, who = record.results or {}, map(entry.shown, entry.approvers or [entry.by])
-    told = {t("By"): ", ".join(map(translated, who)), t("When"): clock(entry.at)}
-    told[t("Reason")] = "\n".join({translated(each.reason): None for each in entry.actions}).strip()
-    for number, each in enumerate(results.get("tool_results", ()), 1):
-        label = {"ok": t("Result of {tool}", tool=each["name"])}
-        label["failed"] = t("{tool} failed", tool=each["name"])
-        if name := label.get(each["status"]):
-            told[f"{name} ({number})" if name in told else name] = each["text"]
-    told[t("Agent")] = results.get("answer") or ""
-    return literal.fields({name: literal.value(text, 4) for name, text in told.items() if text})

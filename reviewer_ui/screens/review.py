@@ -1,19 +1,21 @@
 """The open review: the request, what would happen, the controls, and then the conversation."""
 
+import contextlib
+
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import literal, live, session
 from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.literal import tag
-from reviewer_ui.outbox import Outbox
+from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Reading, Readings
-from reviewer_ui.screens import layout
+from reviewer_ui.screens import glance, layout
 from reviewer_ui.screens.place import Place
-from reviewer_ui.strings import clock, t, waited
+from reviewer_ui.strings import t
 from reviewer_ui.views import actions, conversation, graph, outcomes, problems
-from signoff import Invalid, Review, Stale
-from signoff.desk import key_of
+from signoff import Invalid, Review, SignoffError, Stale
+from signoff.desk import Record, key_of
 from signoff.reviews.review import parse_uuid
 
 
@@ -30,15 +32,21 @@ def draw(asked: str) -> None:
         place.pass_over()
     place.settle()
     waiting = reading.undecided()
+    saved = session.own(Outbox).sent.get(asked)
+    sent = saved if saved and saved.only_saved else sent
     if sent and sent.ended and not sent.failed and place.just_decided == asked and waiting:
-        place.open(waiting[0].id)  # the agent's next step, when there was nothing else to do
+        place.open(waiting[0].id)
+        place.came_from = asked
         st.rerun()
-    shown = review or (sent.review if sent else None)
+    before = session.own(Outbox).sent.get(place.came_from or "")
+    record = _record(asked) if stale and not sent else None
+    shown = review or (sent.review if sent else record.review if record else None)
+    place.offers_next = bool(place.following()) if (stale or sent) and not waiting else None
     place.mark(key_of(shown) if shown else asked)
     with st.container(key=f"review-{asked}"):
-        about = (_byline(shown), actions.title(shown)) if shown else (None, "")
-        status = problems.problem(stale) if stale else outcomes.outcome(sent) if sent else None
-        literal.draw(layout.heading(reading.thread, *about), status)
+        about = (layout.byline(shown), actions.title(shown)) if shown else (None, "")
+        status = outcomes.outcome(sent) if sent else _gone(stale, record) if stale else None
+        literal.draw(layout.heading(reading.thread, *about), status or _before(before))
         with st.container(gap="xsmall"):
             if stale or sent:
                 _onward(waiting)
@@ -47,13 +55,34 @@ def draw(asked: str) -> None:
         with st.container(key="decision"):
             if review and not sent:
                 decision.draw(review, reading.thread, _then, locked=bool(stale))
+            elif shown and not sent:
+                literal.draw(glance.cards(shown))
         with st.container(key="comments", gap="xsmall"):
-            if review:
-                comments.draw(review)
+            if commented := record.review if record else review:
+                comments.draw(commented)
         if reading.thread.messages or reading.thread.run:
             literal.draw(tag("h3.section", t("Conversation")))
         conversation.draw(reading)
         _details(shown, reading)
+
+
+def _record(review_id: str) -> Record | None:
+    """The page follows it, since its run may still be going."""
+    live.follow()
+    with contextlib.suppress(SignoffError):  # no ledger has met it
+        return session.desk().record(review_id)
+    return None
+
+
+def _gone(stale: Stale, record: Record | None) -> literal.Part:
+    if not (record and record.decision):
+        return problems.problem(stale)
+    told = [problems.cause(stale), outcomes.recorded(record)]
+    return literal.notice("info", t("This review no longer waits."), told)
+
+
+def _before(sent: Sent | None) -> literal.Part:
+    return [outcomes.outcome(sent), tag("h2", t("The agent's next step"))] if sent else None
 
 
 def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stale | None]:
@@ -82,7 +111,8 @@ def _then(successor: Review | None) -> None:
         place.open(successor.id)
     else:
         place.just_decided = place.asked
-        place.open_following()
+        if place.moves_on:
+            place.open_following()
     st.rerun(["open", "queue"])  # a browser draws these faster than the whole page
 
 
@@ -92,16 +122,7 @@ def _onward(waiting: list[Review]) -> None:
         literal.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))
         st.button(t("Open that review"), f"next-{other.id}", on_click=place.open, args=[other.id])
     if not waiting and place.following():
-        st.button(t("Next review"), "next", on_click=place.open_following)
-
-
-def _byline(review: Review) -> literal.Part:
-    facts = {"time": clock(review.since), "waited": waited(review.since)}
-    queue = tag("span.phone", tag("a", t("Queue"), href="#queue"), " · ")
-    link = tag("a", t("Link"), href=f"?review={review.id}")
-    requester = map(review.profile, review.requesters[:1])
-    asked = [t("asked by {who}", who=who.shown) + " · " for who in requester]
-    return [asked, t("waiting since {time} ({waited})", **facts), " · ", queue, link]
+        st.button(t("Next review"), "next-review", on_click=place.open_following, type="primary")
 
 
 def _details(review: Review | None, reading: Reading) -> None:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from reviewer_ui import pace, session
 from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.live import Live
 from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk, layout, queue_list, review
 from reviewer_ui.screens.bulk import Bulk
@@ -39,7 +40,7 @@ def draw(news: Callable[[], None]) -> None:
 @st.fragment(key="open")
 def _open() -> None:
     place = session.own(Place)
-    session.own(Drafts).on_screen = None
+    session.own(Drafts).on_screen = place.offers_next = session.own(Live).beat = None
     with problems.shown():
         if session.own(Bulk).kind:
             bulk.draw()

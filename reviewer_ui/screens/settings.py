@@ -18,8 +18,9 @@ def begin() -> None:
         chosen = browser.remembered("language")
         st.session_state["language"] = chosen if chosen in LANGUAGES else own
         st.session_state["name"] = browser.remembered("name")
+        st.session_state["after"] = browser.remembered("after")
     chosen = st.session_state.get("chosen-language", browser.remembered("language"))
-    browser.keys({"name": st.session_state["name"], "language": chosen})
+    browser.keys({key: st.session_state[key] for key in ("name", "after")} | {"language": chosen})
 
 
 def _bar() -> Any:
@@ -56,7 +57,7 @@ def draw() -> None:
             roles = ", ".join(person.roles) or t("No role: you see only your own requests.")
             recorded_as = tag("p.quiet", person.name) if person.label else None
             literal.draw(tag("strong", person.shown), recorded_as, tag("p.quiet", roles))
-            st.button(t("Sign out"), on_click=sign_in.sign_out)
+            st.button(t("Sign out"), "sign-out", on_click=sign_in.sign_out)
     elif you.open:
         you.text_input(
             t("Your name, as recorded with your decisions"),
@@ -77,6 +78,7 @@ def _shortcuts() -> literal.Html:
         "S": t("Edit state"),
         "Ctrl+Enter": t("Show the changes, or send what you typed"),
         "Esc": t("Stop typing, then go back"),
+        "N": t("Go on to the next review"),
         "X": t("Select"),
         "Shift+A": t("Approve selected"),
         "Shift+R": t("Reject selected"),

@@ -18,7 +18,7 @@ from signoff import BlockingDesk, SignoffError
 from signoff.errors import SignedOut
 from signoff.settings import ClientSettings
 
-_NOT_PERSONAL = ("language", "chosen-language", "name")
+_NOT_PERSONAL = ("language", "chosen-language", "name", "after")
 _TICKET_SCRIPT = (Path(browser.__file__).parent / "ticket.js").read_text("utf-8")
 
 
@@ -98,7 +98,7 @@ def _try_again() -> None:
 def _draw(seat: Seat) -> None:
     ended = notice("warning", t("Your sign-in is no longer valid.")) if seat.token else None
     why = session.desk().pulse().error if seat.token else None
-    literal.draw(tag("h2", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
+    literal.draw(tag("h1", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
     if single_sign_on.FAILED in st.query_params:
         advice = t("Try again. If you did not cancel it yourself, the console's log says why.")
         literal.draw(notice("bad", t("Single sign-on did not succeed."), tag("p", advice)))

@@ -1,16 +1,19 @@
 """Giving an agent a task, and watching it work."""
 
+from typing import Any
+
 import streamlit as st
 
 from reviewer_ui import literal, session
 from reviewer_ui.forms import schemas
-from reviewer_ui.forms.fields import Fields, Flawed
+from reviewer_ui.forms.fields import Fields, Flawed, text_box
 from reviewer_ui.literal import tag
 from reviewer_ui.screens import thread
 from reviewer_ui.strings import t
 from reviewer_ui.views import problems
-from signoff import SignoffError
+from signoff import Invalid, SignoffError
 from signoff.desk import Agent
+from signoff.reviews.review import Json
 from signoff.text import visible
 
 
@@ -27,28 +30,74 @@ def draw() -> None:
 
 
 def _start(agents: dict[str, Agent]) -> None:
-    desk = session.desk()
-    literal.draw(tag("h2", t("New task")))
+    literal.draw(tag("h1", t("New task")))
     order = sorted(agents, key=lambda key: agents[key].graph != "office")  # the one to try first
     agent = agents[st.selectbox(t("Agent"), order, 0, lambda key: visible(agents[key].name), "to")]
     literal.draw(tag("p.quiet", agent.description))
-    schema = desk.context_schema(agent)
-    context: Fields = st.session_state.setdefault(
-        f"fields-{agent.id}", Fields(f"context-{agent.id}")
-    )
-    with st.container():
-        if takes_context := bool(schema.get("properties")):
-            context.draw(t("Context"), schemas.defaults(schema), schema)
-    if message := st.chat_input(t("Tell the agent what to do")):
+    given = session.desk().input_schema(agent)
+    takes = schemas.properties(schemas.resolved(given, given), None)
+    # A chat agent's other keys are its own business, unless it cannot start without them.
+    needed = set(schemas.required(given)) & takes.keys() - {"messages"}
+    chats = not takes or ("messages" in takes and not needed)
+    with st.container() if chats else st.form("task", border=False, enter_to_submit=False):
+        parts = {
+            "context": _fields(
+                agent, "context", t("Context"), session.desk().context_schema(agent), chats
+            )
+        }
+        if not chats:
+            asked = {name: each for name, each in takes.items() if name != "messages"}
+            schema = given | {"properties": asked, "required": list(needed)}
+            parts["input"] = _fields(agent, "input", t("Input"), schema, False)
+            said = (
+                text_box(t("Tell the agent what to do"), "", f"task-{agent.id}")
+                if "messages" in takes
+                else None
+            )
+            st.form_submit_button(
+                t("Start"),
+                key="start-task",
+                type="primary",
+                on_click=lambda: _send(agent, parts, said and said()),
+            )
+            st.form_submit_button("keep", key="keep--task")
+    if chats:
+        st.chat_input(
+            t("Tell the agent what to do"),
+            key="task-message",
+            on_submit=lambda: _send(agent, parts, st.session_state["task-message"]),
+        )
+    if failure := st.session_state.pop("not-sent", None):
+        thread.not_sent(*failure)
+
+
+def _fields(agent: Agent, name: str, label: str, schema: Json, plain: bool) -> Fields | None:
+    """`plain` is for fields outside a form."""
+    if not schema.get("properties"):
+        return None
+    key = f"task-{name}-{agent.id}"
+    fields: Fields = st.session_state.setdefault(f"fields-{key}", Fields(key, in_form=not plain))
+    with st.container(gap="xsmall"):
+        literal.draw(tag("h3", label))
+        fields.draw(label, schemas.defaults(schema), schema)
+    return fields
+
+
+def _send(agent: Agent, parts: dict[str, Fields | None], message: str | None) -> None:
+    given, flawed = dict[str, Any](), False
+    for name, fields in parts.items():
         try:
-            run = desk.start(agent.id, message, context=context.read() if takes_context else None)
+            given[name] = fields.read() if fields else None
         except Flawed:
-            flaws = [
-                f"{'.'.join(map(str, path))}: {words}" for path, words in context.flaws.items()
-            ]
-            thread.not_sent(SignoffError(" ".join(flaws)), message)
-        except SignoffError as error:
-            thread.not_sent(error, message)
-        else:
-            st.query_params["thread"] = run.thread_id
-            st.rerun()
+            flawed = True
+    task: Any = given.get("input", message or "")
+    if message and isinstance(task, dict):
+        task = task | {"messages": [{"role": "user", "content": message}]}
+    try:
+        if flawed:
+            raise Invalid(t("A field above does not fit. Correct it, and send again."))
+        run = session.desk().start(agent.id, task, context=given["context"])
+    except SignoffError as error:
+        st.session_state["not-sent"] = error, "" if "input" in parts else message
+    else:
+        st.query_params["thread"], st.session_state["started"] = run.thread_id, True

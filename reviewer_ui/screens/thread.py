@@ -12,6 +12,8 @@ from reviewer_ui.screens import history, layout
 from reviewer_ui.strings import t
 from reviewer_ui.views import conversation, problems
 from signoff import SignoffError, Stale
+from signoff.desk import Thread
+from signoff.reviews.gists import besides_conversation
 from signoff.reviews.review import parse_uuid
 
 
@@ -38,12 +40,23 @@ def draw(typed_id: str) -> None:
     with talk:
         with st.container():
             conversation.draw(reading)
-            if not thread.messages and not thread.reviews:
-                literal.draw(literal.fields(thread.values))
+            if not thread.reviews:
+                literal.draw(literal.fields(besides_conversation(thread.values)))
+                _repair(thread)
         with st.container(key="decision"):
             _review(reading)
         if thread.messages or not thread.values:
             _go_on(reading)
+
+
+def _repair(thread: Thread) -> None:
+    if not (thread.error and thread.frames[0].next and st.button(t("Repair"), "repair")):
+        return
+    with problems.shown():
+        if session.desk().repair(thread.id).reviews:
+            session.own(Readings).forget(thread.id)
+            st.rerun()
+        literal.draw(tag("p", t("No review was waiting when it failed. Give it the task again.")))
 
 
 def _review(reading: Reading) -> None:
@@ -55,13 +68,16 @@ def _review(reading: Reading) -> None:
     if draft and not outbox.gone(draft.review.id):
         review = thread.review(draft.review.id) or draft.review  # with the votes as they are now
     if not review:
-        return
+        return None
     st.session_state[key], stale = review.id, None
     if review.id not in [each.id for each in waiting]:
         try:
             session.desk().review(review.id)
         except Stale as error:
             stale = error
+    if stale and stale.cause == "superseded" and draft and draft.untouched:
+        del st.session_state[key]
+        return _review(reading)
     more = t("1 of {count}", count=len(waiting)) if waiting[1:] else ""
     rights = session.rights(review)
     title = (
@@ -74,6 +90,7 @@ def _review(reading: Reading) -> None:
         st.button(t("Dismiss"), on_click=st.session_state.pop, args=[key])
     else:
         comments.draw(review)
+    return None
 
 
 def _go_on(reading: Reading) -> None:
@@ -100,4 +117,6 @@ def _go_on(reading: Reading) -> None:
 
 
 def not_sent(error: SignoffError, message: str) -> None:
-    literal.draw(problems.problem(error), tag("p.who", t("Not sent:")), literal.value(message))
+    literal.draw(
+        problems.problem(error), message and [tag("p.who", t("Not sent:")), literal.value(message)]
+    )

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, session
+from reviewer_ui import browser, literal, live, session
 from reviewer_ui.literal import tag
 from reviewer_ui.screens import layout, thread
 from reviewer_ui.strings import clock, t
 from reviewer_ui.views import problems
 from signoff.runtime.finding import Page, Summary
 from signoff.text import visible
+
+_SEARCH_SECONDS = 15
 
 
 @dataclass
@@ -20,6 +22,8 @@ class _Search:
     asked: tuple[object, ...] = ()
     offsets: list[int] = field(default_factory=lambda: [0])
     page: Page | None = None
+    beat: int = 0
+    opened: str | None = None
 
     def turn(self, offsets: list[int]) -> None:
         self.offsets, self.page = offsets, None
@@ -38,7 +42,7 @@ def draw() -> None:
 
 def _list() -> None:
     desk, search, statuses = session.desk(), session.own(_Search), thread.statuses()
-    literal.draw(tag("h2", t("Threads")))
+    literal.draw(tag("h1", t("Threads")))
     label = t("Words in it, or its id")
     words = st.text_input(
         label, key="search-threads", type="search", placeholder=label, label_visibility="collapsed"
@@ -62,11 +66,13 @@ def _list() -> None:
     if search.asked != (words, agent, status):
         search.asked = (words, agent, status)
         search.turn([0])
-    # With no words a page is one request, so it is always fresh.
-    if search.page is None or not words:
+    # With no words a page is one request. With some, it may be a thousand threads.
+    beat = live.follow(_SEARCH_SECONDS if words else 1)
+    if search.page is None or not words or (beat != search.beat and opened == search.opened):
+        search.beat = beat
         with st.spinner(t("Searching…")):
             search.page = desk.threads(words, graph=agent, status=status, offset=search.offsets[-1])
-    page = search.page
+    page, search.opened = search.page, opened
     rows = [_row(summary, statuses) for summary in page.threads]
     browser.rows("threads", rows, opened, lambda key: st.query_params.update(thread=key))
     if page.next and not rows[24:]:
@@ -83,4 +89,5 @@ def _list() -> None:
 def _row(summary: Summary, statuses: dict[str, str]) -> literal.Html:
     status, failed = statuses.get(summary.status, summary.status), summary.status == "error"
     texts = (summary.graph, clock(summary.changed), summary.gist, "" if failed else status)
-    return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, (status,) * failed)
+    warnings = (*[status] * failed, *[t("Fork")] * summary.forked)
+    return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, warnings)

@@ -4,7 +4,7 @@ import time
 
 import streamlit as st
 
-from reviewer_ui import literal, pace, session
+from reviewer_ui import browser, literal, pace, session
 from reviewer_ui.live import Live
 from reviewer_ui.outbox import Outbox, Sent
 from reviewer_ui.readings import Readings
@@ -15,7 +15,7 @@ from reviewer_ui.strings import t
 from reviewer_ui.views import outcomes
 from signoff.rules import Policy
 
-_SUCCESS_SECONDS = 6
+_SUCCESS_SECONDS, _TOLD = 10, 5
 
 
 def draw(reviews: st.Page, policy: Policy | None) -> None:
@@ -33,14 +33,18 @@ def draw(reviews: st.Page, policy: Policy | None) -> None:
     failures = [each for each in sent if each.failed and not each.dismissed]
     elsewhere = (batch.sent or []) if batch.kind else []
     latest = [each for each in sent[-1:] if not each.failed and each not in elsewhere]
+    on_screen = st.query_params.get("review"), session.own(Place).came_from
+    started = ["task-"] if st.session_state.pop("started", False) else []
     with st.container(key="tray", gap="xsmall"):
+        done = [each.review.id for each in sent[-_TOLD:] if each.stage in ("taken", "done")]
+        browser.unsent(policy.you.name if policy else "", [*done, *batch.used, *started])
         for each in failures[:1]:
             _failure(each, reviews, len(failures))
         for each in latest:
             lasts = max(_SUCCESS_SECONDS, 2 * pace.interval())
             recent = not each.ended or time.monotonic() - each.ended < lasts
-            if recent and st.query_params.get("review") != each.review.id:
-                literal.draw(outcomes.outcome(each))
+            if recent and each.review.id not in on_screen:
+                literal.draw(outcomes.outcome(each, brief=True))
 
 
 def _failure(sent: Sent, reviews: st.Page, count: int) -> None:

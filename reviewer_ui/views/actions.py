@@ -1,22 +1,17 @@
 """What a review asks: each call as it is proposed, with its consequences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
-
-import streamlit as st
 
 from reviewer_ui import literal
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.strings import t, translated
-from reviewer_ui.views import diff
+from reviewer_ui.views import cards, problems, prose
 from signoff import Action, Review
 from signoff.desk import Entry, Thread
-from signoff.reviews import Preview
+from signoff.reviews import Call
 from signoff.rules.entries import entry_of
-from signoff.text import hidden, one_line, texts_in, visible
-from signoff.wording import plural
-
-_MAIL_BODIES = ("body", "content", "text", "message")
+from signoff.text import as_text, hidden, one_line, texts_in
 
 
 def title(about: Entry | Review) -> str:
@@ -37,25 +32,19 @@ def brief(about: Entry | Review) -> str:
 
 
 def draw(action: Action, thread: Thread, number: str = "") -> None:
-    match list(action.args.items()):
-        case [(name, str(sql))] if "sql" in f"{action.name} {name}".lower():
-            literal.draw(heading(action, thread, number), literal.cut_notice(sql))
-            st.code(visible(sql[: literal.LONGEST]), "sql", wrap_lines=True)
-            literal.draw(_preview(action.preview))
-        case _:
-            literal.draw(heading(action, thread, number), _args(action), _preview(action.preview))
+    literal.draw(heading(action, thread, number), cards.card(action))
 
 
-def heading(action: Action, thread: Thread, number: str = "") -> Part:
+def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
     lines = [line for line in action.note.split("\n") if not line.startswith("Warning: ")]
     note = "\n".join(lines).strip()
     return [
         tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
-        note and literal.value(note),
+        note and prose.shown(note),
         _about(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
         hiding(action.args),
-        _rejections(action, thread),
+        _rejections(action, thread) if thread else None,
     ]
 
 
@@ -86,12 +75,24 @@ def cautions(review: Review, thread: Thread) -> Part:
     elif review.kind == "question":
         failed = t("This step failed, perhaps part-way. Answering tries it again.")
     return [
-        review.error and notice("bad", failed, literal.value(translated(review.error))),
+        review.error
+        and notice("bad", failed, literal.value(translated(review.error)), problems.log()),
         (notice("warning", translated(warning)) for warning in review.warnings),
         notice("warning", forked) if thread.forked else None,
-        review.agent
-        and literal.fields({t("Subagent"): review.agent, t("Its task"): review.agent_task}),
+        background(review, thread),
     ]
+
+
+def background(review: Review, thread: Thread | None) -> Part:
+    """Who asks and why, and with which settings."""
+    name, task = thread.subagent(review) if thread else (review.agent, review.agent_task)
+    told: dict[str, Any] = {t("Subagent"): name, t("Its task"): name and literal.value(task, 4)}
+    if thread and (said := thread.explanation(review)):
+        told[t("The agent says")] = literal.value(said, 4)
+    told[t("Context")] = review.context
+    if thread and review.kind == "actions":
+        told |= {t("State"): thread.facts(review)}
+    return literal.fields({label: each for label, each in told.items() if each})
 
 
 def ending(review: Review, thread: Thread) -> Html | None:
@@ -108,86 +109,44 @@ def _rejections(action: Action, thread: Thread) -> Iterator[Html]:
     for earlier in thread.rejections(action)[-3:]:
         assert earlier.call
         reason = earlier.text and literal.value(earlier.text)
+        since = [
+            tag("p", t("Since then, this ran: {call}", call=_in_brief(each.call)))
+            for each in thread.ran_since(earlier)[-3:]
+            if each.call
+        ]
         if earlier.call.args == action.args:
-            yield notice("warning", t("This very call was rejected before."), reason)
+            yield notice("warning", t("This very call was rejected before."), reason, since)
         else:
             args = tag(
                 "details", tag("summary", t("Its arguments")), literal.fields(earlier.call.args)
             )
-            yield notice("warning", t("An earlier call to this tool was rejected."), reason, args)
+            yield notice(
+                "warning", t("An earlier call to this tool was rejected."), reason, args, since
+            )
 
 
-def _args(action: Action) -> Html:
-    args = dict(action.args)
-    body = next((name for name in _MAIL_BODIES if isinstance(args.get(name), str)), None)
-    if body and {"to", "subject"} <= args.keys():
-        text = args.pop(body)
-        return tag("div.mail", literal.fields(args), literal.value(text))
-    return literal.fields(args) if args else tag("p.quiet", t("It takes no arguments."))
+def _in_brief(call: Call) -> str:
+    return one_line(" · ".join([call.name, *map(as_text, call.args.values())]), 200)
 
 
-def _preview(preview: Preview | None) -> Part:
-    if not preview:
-        return None
-    summary = translated(preview.summary)
-    counted = preview.rows is not None and preview.tables and not preview.parts[1:]
-    if counted and preview.kind != "SELECT":
-        facts = {"kind": preview.kind, "tables": ", ".join(preview.tables), "count": preview.rows}
-        summary = t("{kind} on {tables}. Rows it would touch: {count:,}", **facts)
-    partly = preview.sample and (preview.rows or 0) > len(preview.sample) and not preview.parts[1:]
-    return [
-        tag("div.summary", literal.value(summary)),
-        preview.diff and diff.unified(preview.diff),
-        _table(preview.sample, preview.after) if preview.sample else None,
-        tag(
-            "p.quiet",
-            translated(
-                plural(
-                    "{count} of them is shown.", "{count} of them are shown.", len(preview.sample)
-                )
-            ),
-        )
-        if partly
-        else None,
-    ]
-
-
-def _table(rows: Sequence[Mapping[str, Any]], changes: Sequence[Mapping[str, Any]]) -> Html:
-    """Rows, with what would change in each struck through and followed by its new value."""
-    columns = {name: None for row in rows for name in row}
-
-    def cell(name: str, row: Mapping[str, Any], change: Mapping[str, Any]) -> Html:
-        old = literal.pretty(row.get(name, ""))
-        if name in change and change[name] != row.get(name):
-            return tag("td", tag("del", old), " → ", tag("ins", literal.pretty(change[name])))
-        return tag("td", old)
-
-    lines = [tag("tr", (tag("th", name) for name in columns))]
-    for number, row in enumerate(rows):
-        change = changes[number] if number < len(changes) else {}
-        lines.append(tag("tr", (cell(name, row, change) for name in columns)))
-    return tag("div.table", tag("table", lines))
-
-
-def pause(review: Review, thread: Thread) -> Part:
+def pause(review: Review, thread: Thread | None) -> Part:
     """What there is to know of a question or a breakpoint, apart from its calls and results."""
+    facts = thread.facts(review) if thread else {}
+    state = [hiding(facts), literal.fields(facts)] if facts else None
     if review.kind == "question":
-        asked = review.value
-        shown = literal.fields(asked) if asked and isinstance(asked, dict) else literal.value(asked)
-        return [tag("h3", t("Question")), hiding(asked), shown]
-    facts = thread.facts(review)
-    return [
+        return [
+            tag("h3", t("Question")),
+            hiding(review.value),
+            literal.document(review.value),
+            state,
+        ]
+    retried = (
         [
-            [
-                tag(
-                    "p",
-                    t("It may call {tool} again, with any edit that was approved:", tool=a.name),
-                ),
-                hiding(a.args),
-                _args(a),
-            ]
-            for a in review.retried
-        ],
-        tag("p.quiet", t("Paused before the step: {nodes}", nodes=", ".join(review.next))),
-        [hiding(facts), literal.fields(facts)] if facts else None,
-    ]
+            tag("p", t("It may call {tool} again, with any edit that was approved:", tool=a.name)),
+            hiding(a.args),
+            cards.arguments(a),
+        ]
+        for a in review.retried
+    )
+    where = tag("p.quiet", t("Paused before the step: {nodes}", nodes=", ".join(review.next)))
+    return [retried, where, state]

@@ -13,6 +13,7 @@ from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.readings import Reading, Readings
 from reviewer_ui.strings import t, translated
+from reviewer_ui.views import problems
 from signoff import Desk
 from signoff.desk import Decided, Run, Thread, Token, in_background
 from signoff.reviews import Message
@@ -42,7 +43,12 @@ def draw(reading: Reading) -> None:
     literal.draw(
         (decision(each) for each in reading.decided if each.after not in places),
         error
-        and notice("bad", t("The agent stopped with an error."), literal.value(translated(error))),
+        and notice(
+            "bad",
+            t("The agent stopped with an error."),
+            literal.value(translated(error)),
+            problems.log(),
+        ),
         _demo_notice(thread),
     )
     if thread.run:

@@ -1,6 +1,5 @@
 """What an edit changes: the old value above the new, with the difference marked in each."""
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,12 +7,12 @@ from typing import Any
 from reviewer_ui import literal
 from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import t
-from signoff.reviews import conversation
+from reviewer_ui.views import code
+from signoff.reviews import conversation, diffs
 from signoff.reviews.decisions import identical
 
 _WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
-# Comparing word by word is quadratic. Past this, all between the first and last change is marked.
-_MOST_WORDS = 1500
+_MOST_LINES = 8  # of two texts that are shown one above the other
 _CONTEXT = 300
 _NOTHING: Any = object()
 
@@ -64,44 +63,15 @@ def values(old: Any, new: Any) -> Html:
     all_text = all(isinstance(side, str) for side in sides)
     write = literal.pretty if all_text else literal.pretty_json  # whose quotes tell "3" from 3
     was, now = ("" if side is _NOTHING else write(side) for side in (old, new))
-    stretches = list(_stretches(was, now))
+    if all_text and (was + now).count("\n") > _MOST_LINES and len(sides) == 2:
+        return tag("div", code.diff(diffs.between(was, now)))
+    parts = diffs.stretches(_WORD.findall(was), _WORD.findall(now))
+    stretches = [("".join(before), "".join(after)) for before, after in parts]
     return tag(
         "div.diff",
         None if old is _NOTHING else tag("div.old", _side(stretches, 0, "del")),
         None if new is _NOTHING else tag("div.new", _side(stretches, 1, "ins")),
     )
-
-
-def unified(text: str) -> Part:
-    """A preview's diff, with nothing folded."""
-    lines = text[: literal.LONGEST].split("\n")
-    start = next((n for n, line in enumerate(lines) if line.startswith("@@")), 0)
-
-    def drawn(line: str) -> Html:
-        kind = {"-": "div.old", "+": "div.new", " ": "div"}.get(line[:1])
-        return tag(kind, line[1:] or " ") if kind else tag("div.quiet", line)
-
-    return [tag("div.diff.lines", map(drawn, lines[start:])), literal.cut_notice(text)]
-
-
-def _stretches(was: str, now: str) -> Iterator[tuple[str, str]]:
-    old, new = _WORD.findall(was), _WORD.findall(now)
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
-    head, tail = "".join(old[:start]), "".join(old[len(old) - end :])
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    yield head, head
-    if max(len(old), len(new)) > _MOST_WORDS:
-        yield "".join(old), "".join(new)
-    else:
-        for _, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            yield "".join(old[a:b]), "".join(new[c:d])
-    yield tail, tail
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
 
 
 def _side(stretches: list[tuple[str, str]], side: int, marking: str) -> Iterator[Part]:

@@ -1,16 +1,19 @@
 """An entry of the trail."""
 
+from itertools import islice
+
 import streamlit as st
 
 from reviewer_ui import browser, literal
 from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import clock, t, translated
 from reviewer_ui.views import diff
+from signoff import wording
 from signoff.desk import Event
 from signoff.reviews.ballots import Move
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction
-from signoff.text import one_line
+from signoff.text import one_line, texts_in
 
 
 def periods() -> dict[int, str]:
@@ -43,6 +46,18 @@ def kinds() -> dict[str, str]:
     }
 
 
+def decisions() -> dict[str, str]:
+    return {
+        "approve": t("Approved"),
+        "edit": t("Edited"),
+        "reject": t("Rejected"),
+        "respond": t("Answered"),
+        "withdrawal": t("Withdrawn"),
+        "expiry": t("Expired"),
+        "denial": t("Denied"),
+    }
+
+
 def outcomes() -> dict[str, str]:
     return {
         "applied": t("Applied"),
@@ -61,8 +76,18 @@ def _asked_for(action: DecidedAction) -> str:
     return f"{_verb(action.decision, action.outcome)} {action.name}"
 
 
+def _with_arguments(action: DecidedAction) -> str:
+    given = action.approved if action.outcome == "edit" else action.seen
+    values = list(given.values()) if isinstance(given, dict) else given
+    return " · ".join([_asked_for(action), *(text[:120] for text in islice(texts_in(values), 20))])
+
+
 def _detail(event: Event) -> str:
-    return event.detail if event.kind == "comment" else translated(event.detail)
+    return (
+        event.detail
+        if event.kind == "comment"
+        else translated(wording.load(event.wording or event.detail))
+    )
 
 
 def _verb(decision: str, outcome: str = "") -> str:
@@ -88,9 +113,10 @@ def _title(event: Event) -> str:
 
 def row(event: Event) -> Html:
     outcome = outcomes().get(event.outcome, event.outcome)
-    gist = ", ".join(map(_asked_for, event.actions[:5])) or _detail(event)
+    gist = ", ".join(map(_with_arguments, event.actions[:5])) or _detail(event)
+    asked = event.requester and t("asked by {who}", who=event.shown(event.requester))
     amiss = event.outcome in ("lost", "refused", "failed", "noticed")
-    byline = " · ".join(filter(None, [event.graph, "" if amiss else outcome]))
+    byline = " · ".join(filter(None, [asked, event.graph, "" if amiss else outcome]))
     doubt = [t("Outcome unknown")] * event.unknown
     texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
     warnings = (*[outcome] * amiss, *doubt)
@@ -137,6 +163,8 @@ def _decided(action: DecidedAction, event: Event) -> Part:
     last = action.approved if outcome == "edit" else action.seen
     said = {t("Answer"): action.approved} if outcome == "respond" else {}
     said |= {t("Reason"): action.reason} if action.reason else {}
+    said |= {t("Preview"): translated(action.preview)} if action.preview else {}
+    said |= {t("Rows shown"): f"{action.rows:,}"} if action.rows is not None else {}
     said |= {t("Counted from"): ", ".join(map(event.shown, action.by))} if action.by else {}
     told = tag("div.notice", literal.fields(said)) if said else None
     moves = action.history if action.history[1:] else ()
@@ -156,4 +184,4 @@ def _content(before: object, after: object) -> Part:
         return diff.arguments(before if isinstance(before, dict) else {}, after)
     if before is None:
         return None
-    return literal.fields(before) if isinstance(before, dict) else literal.value(before)
+    return literal.document(before)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from reviewer_ui import literal, session
 from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.outbox import Sent
-from reviewer_ui.strings import t, verb
+from reviewer_ui.strings import clock, t, translated, verb
 from reviewer_ui.views import actions, conversation, problems
 from signoff import Edit, Reject, Respond, Review, RunFailed
+from signoff.desk import Record
 from signoff.reviews import Action, Decision, Message, ballots
 from signoff.reviews.attribution import acts_of
 from signoff.reviews.choices import Choice
@@ -17,12 +18,16 @@ from signoff.reviews.decisions import identical
 from signoff.text import one_line
 
 
-def outcome(sent: Sent) -> Html:
+def outcome(sent: Sent, *, brief: bool = False) -> Html:
+    """`brief` is for where the review itself is no longer on the screen."""
     what = actions.brief(_as_sent(sent))
     done = t("You {did}: {what}", did=_did(sent), what=what)
     results = [result for result in _results(sent) if result.call]
     if sent.stage == "sending":
         return notice("info", t("Sending: {what}", what=what))
+    if sent.only_saved:
+        again = t("That changed what is asked, so it needs a new decision.")
+        return notice("info", t("Your edit was saved."), tag("p", again))
     if sent.stage == "refused":
         assert sent.error
         headline = t("Not applied: {what}", what=what)
@@ -33,20 +38,55 @@ def outcome(sent: Sent) -> Html:
     if sent.error:
         failed = isinstance(sent.error, RunFailed)
         then = t("Then the agent failed.") if failed else t("What came of it is not known.")
-        return notice("bad", done, tag("p", then), problems.cause(sent.error), _typed(sent))
+        why = [problems.cause(sent.error), problems.log() if failed else None]
+        return notice("bad", done, tag("p", then), why, _typed(sent))
     if failures := [result for result in results if result.status == "failed"]:
-        told = (
-            [
-                tag("p", conversation.what_happened(f)),
-                (text := conversation.said(f)) and literal.value(text, 4),
-            ]
-            for f in failures
-        )
+        told = ([tag("p", conversation.what_happened(f)), _said(f)] for f in failures)
         return notice("bad", done, told, _typed(sent))
-    then = " · ".join(map(_told, _own(sent, results)[:3])) or t("It was applied.")
-    return notice(
-        "good", done, tag("p", t("The agent is working…") if sent.stage == "taken" else then)
-    )
+    if sent.stage == "taken":
+        return notice("good", done, tag("p", t("The agent is working…")))
+    own = _own(sent, results)
+    answer = next((m.text for m in sent.results[-1:] if m.role == "agent" and not m.calls), "")
+    if brief:
+        link = tag("a", t("Open"), href=f"./?review={sent.review.id}", target="_blank")
+        then = " · ".join(map(_told, own[:3])) or t("It was applied.")
+        said = answer and t("Agent: {words}", words=one_line(answer, 200))
+        return notice("good", done, tag("p", then), tag("p", link, said and f" · {said}"))
+    told = ([tag("p", conversation.what_happened(r)), _said(r)] for r in own)
+    last = answer and [tag("p.who", t("Agent")), literal.value(answer)]
+    return notice("good", done, told if own else tag("p", t("It was applied.")), last)
+
+
+def _said(result: Message) -> Part:
+    return (text := conversation.said(result)) and literal.value(text, 4)
+
+
+def statuses() -> dict[str, str]:
+    return {
+        "waiting": t("Waiting"),
+        "approved": t("Approved"),
+        "rejected": t("Rejected"),
+        "answered": t("Answered"),
+        "expired": t("Expired"),
+        "withdrawn": t("Withdrawn"),
+        "closed": t("Closed"),
+    }
+
+
+def recorded(record: Record) -> Part:
+    """What came of a review, whoever decided it."""
+    if not (entry := record.decision):
+        return None
+    results, who = record.results or {}, map(entry.shown, entry.approvers or [entry.by])
+    told = {t("By"): ", ".join(map(translated, who)), t("When"): clock(entry.at)}
+    told[t("Reason")] = "\n".join({translated(each.reason): None for each in entry.actions}).strip()
+    for number, each in enumerate(results.get("tool_results", ()), 1):
+        label = {"ok": t("Result of {tool}", tool=each["name"])}
+        label["failed"] = t("{tool} failed", tool=each["name"])
+        if name := label.get(each["status"]):
+            told[f"{name} ({number})" if name in told else name] = each["text"]
+    told[t("Agent")] = results.get("answer") or ""
+    return literal.fields({name: literal.value(text, 4) for name, text in told.items() if text})
 
 
 def _did(sent: Sent) -> str:

@@ -26,6 +26,12 @@ def problem(error: SignoffError) -> Html:
     return notice("bad", t("That did not work."), cause(error))
 
 
+def log() -> Html:
+    """A server hides the words of most errors."""
+    where = t("The server's log has the details. Under `signoff up`: .signoff/logs/server.log")
+    return tag("p.quiet", where)
+
+
 def cause(error: SignoffError) -> Html:
     match error:
         case Stale() if joined := parts_of(str(error)):

@@ -153,6 +153,7 @@ def _body(tx: Transaction, row: Any) -> bytes:
     data = {key: getattr(row, key) for key in ("seq", "thread_id", "review_id")}
     data |= {"by": said.get("by", ""), "graph": said.get("graph", ""), "tools": tools[:_MOST_TOOLS]}
     data |= {"requester": said.get("requester", data["by"]), "approvers": said.get("approvers", [])}
+    data |= {"erased": True} if row.content is None else {}
     return wire.dumps({"type": row.type, "timestamp": row.at, "data": data}).encode()
 
 

@@ -40,11 +40,15 @@ def forget(
             done = erase()
     if as_json:
         return output.print_json(done)
-    output.say(f"Erased {_counts(done)}." if done.events or done.records else "Nothing was erased.")
+    output.say(
+        f"Erased {_counts(done)}." if done.events or done.records else "Nothing was found to erase."
+    )
     if done.threads:
         output.say("The conversations are the server's. To remove those too, delete their threads.")
     for thread_id in done.waiting:
         output.say(f"Left as it is, since it waits, runs or needs attention: {thread_id}", "yellow")
+    if done.waiting:
+        output.say("Run this again once those have been decided or withdrawn.", "yellow")
     return None
 
 

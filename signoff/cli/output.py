@@ -1,23 +1,20 @@
 """What the commands print, for a person or as JSON."""
 
-import json
-import re
-import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from rich.console import Console
-from rich.text import Text
-
+from signoff.cli import cards
+from signoff.cli.terminal import field
+from signoff.cli.terminal import say as say
 from signoff.desk import Grant, Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
-from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, wire
+from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, export
 from signoff.reviews.ballots import Ballot
 from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
 from signoff.rules import Policy, Rights, granting
-from signoff.text import as_text, one_line, span, visible
+from signoff.text import as_text, one_line, span
 
 _RESULTS = {
     "ok": "ran",
@@ -31,27 +28,8 @@ _RESULTS = {
 }
 
 
-def say(text: str = "", style: str = "", *, stderr: bool = False, end: str = "\n") -> None:
-    """Everything goes through here, so no text is read as markup or as an escape code."""
-    shown = visible(text)
-    if style and len(shown) < 10_000:
-        Console(stderr=stderr, soft_wrap=True).print(Text(shown, style), end=end)
-    else:
-        print(shown, end=end, file=sys.stderr if stderr else sys.stdout, flush=True)
-
-
 def print_json(value: Any) -> None:
-    print(to_json(value, indent=2))
-
-
-def to_json(value: Any, indent: int | None) -> str:
-    text = json.dumps(value, default=wire.public, ensure_ascii=False, indent=indent)
-    # What would hide or drive the terminal is escaped. It parses to the same value.
-    return re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text)
-
-
-def _escaped(char: str) -> str:
-    return char if visible(char) == char else json.dumps(char)[1:-1]
+    print(export.to_json(value, indent=2))
 
 
 def error(problem: SignoffError, *, as_json: bool) -> None:
@@ -96,32 +74,36 @@ def _heading(review: Review) -> None:
 def details(review: Review, thread: Thread, policy: Policy | None) -> None:
     _heading(review)
     if review.requesters:
-        _field("Requester", ", through ".join(review.profile(n).shown for n in review.requesters))
+        field("Requester", ", through ".join(review.profile(n).shown for n in review.requesters))
     if thread.request:
-        _field("Request", thread.request)
-    if review.agent:
-        _field(f"The subagent {one_line(review.agent, 80)} asks. Its task", review.agent_task)
+        field("Request", thread.request)
+    if (subagent := thread.subagent(review))[0]:
+        field(f"The subagent {one_line(subagent[0], 80)} asks. Its task", subagent[1])
+    if said := thread.explanation(review):
+        field("The agent says", said)
+    if context := (thread.review(review.id) or review).context:
+        field("Context", context)
     if review.kind == "question":
-        _field("Question", review.value)
+        field("Question", review.value)
     if review.schema:
-        _field("The answer's schema", review.schema)
+        field("The answer's schema", review.schema)
     if review.error:
         again = "" if review.only_rejection else " Going on tries it again."
-        _field(f"It failed, perhaps part-way.{again} The error", review.error, "red")
+        field(f"It failed, perhaps part-way.{again} The error", review.error, "red")
     for warning in review.warnings:
-        _field("Warning", warning, "yellow")
+        field("Warning", warning, "yellow")
     if review.kind == "actions" and thread.ends_run(review):
-        _field("Note", "Rejecting this ends the run.")
+        field("Note", "Rejecting this ends the run.")
     for action in review.retried:
-        _field(f"It may call {action.name} again, with any edit that was approved", action.args)
+        field(f"It may call {action.name} again, with any edit that was approved", action.args)
     if review.kind == "breakpoint":
-        _field("Paused before", ", ".join(review.next))
+        field("Paused before", ", ".join(review.next))
     for key, value in thread.facts(review).items():
-        _field(f"   {key}", value)
+        field(f"   {key}", value)
     for result in review.results:
         assert result.call
         came = "" if result.status == "ok" else f"; {_what_happened(result)}"
-        _field(f"Result of {result.call.name} (call {result.call.id}{came})", result.text)
+        field(f"Result of {result.call.name} (call {result.call.id}{came})", result.text)
     for number, action in enumerate(review.actions, 1):
         _action(number, action, thread)
     if review.ballot:
@@ -135,23 +117,23 @@ def _proposal(ballot: Ballot) -> None:
     """What an approval agrees to, where that is not what the agent proposed."""
     choice, lead = ballot.choice, f"{ballot.original.profile(ballot.proposer).shown} proposes"
     if choice.state:
-        _field(f"{lead} a state edit", choice.state, "yellow")
+        field(f"{lead} a state edit", choice.state, "yellow")
     for position, decision in enumerate(choice.decisions):
         actions = ballot.original.actions[position:]
         what = f"{position + 1}. {actions[0].name}" if actions else ballot.original.title
         match decision:
             case Edit(text=str()):
                 was = "\n".join(result.text for result in ballot.original.results)
-                _field(f"{lead} the result above. The tool gave", was, "yellow")
+                field(f"{lead} the result above. The tool gave", was, "yellow")
             case Edit(of_state=True):
-                _field(f"{lead} a state edit", decision.values, "yellow")
+                field(f"{lead} a state edit", decision.values, "yellow")
             case Edit():
-                _field(f"{lead} {what} as above. The agent gave", actions[0].args, "yellow")
+                field(f"{lead} {what} as above. The agent gave", actions[0].args, "yellow")
             case Respond():
-                _field(f"{lead} to answer {what} with", decision.value, "yellow")
+                field(f"{lead} to answer {what} with", decision.value, "yellow")
             case Reject():
                 who = ballot.original.profile(ballot.rejected[position][0]).shown
-                _field(f"{who} rejected {what}", decision.reason, "yellow")
+                field(f"{who} rejected {what}", decision.reason, "yellow")
 
 
 def needs(policy: Policy, review: Review, indent: str = "") -> None:
@@ -172,7 +154,7 @@ def needs(policy: Policy, review: Review, indent: str = "") -> None:
 
 def comments(review: Review, indent: str = "") -> None:
     for each in review.comments:
-        _field(f"{indent}Comment by {each.label or each.by}, {_time(each.at)}", each.text)
+        field(f"{indent}Comment by {each.label or each.by}, {_time(each.at)}", each.text)
 
 
 def grant(given: Grant) -> None:
@@ -187,24 +169,15 @@ def _time(moment: datetime) -> str:
 def _action(number: int, action: Action, thread: Thread) -> None:
     say(f"\n{number}. {action.name}  (allows {', '.join(action.allowed)})", "bold")
     if action.note:
-        _field("   Note", action.note)
+        field("   Note", action.note)
     if action.about:
-        _field("   The tool says", one_line(action.about, 300))
+        field("   The tool says", one_line(action.about, 300))
     if action.hints:
-        _field("   Its hints", action.hints)
-    for name, value in action.args.items():
-        _field(f"   {name}", value)
-    if action.preview:
-        _field("   Preview", action.preview.short, "yellow" * bool(action.preview.warnings))
+        field("   Its hints", action.hints)
+    cards.show(action)
     for earlier in thread.rejections(action):
         args = as_text(earlier.call.args if earlier.call else {})
-        _field(f"   Rejected before, with {args}", earlier.text or "no reason given", "yellow")
-
-
-def _field(label: str, value: Any, style: str = "") -> None:
-    # Later lines are marked, so that a value cannot pose as another field.
-    first, *rest = f"{label}: {as_text(value)}".split("\n")
-    say("\n".join([first, *(f"     | {line}" for line in rest)]), style)
+        field(f"   Rejected before, with {args}", earlier.text or "no reason given", "yellow")
 
 
 def outcome(result: Outcome) -> None:
@@ -254,12 +227,12 @@ def conversation(messages: Iterable[Message]) -> None:
     for message in messages:
         if message.call and message.status == "answer":
             for name, value in message.call.args.items():
-                _field(name, value)
+                field(name, value)
         elif message.call:
             text = message.text or ("no reason given" if message.stopped else "(empty)")
-            _field(_what_happened(message), text, "red" * (message.status == "failed"))
+            field(_what_happened(message), text, "red" * (message.status == "failed"))
         elif message.text:
-            _field(message.role.capitalize(), message.text)
+            field(message.role.capitalize(), message.text)
 
 
 def _what_happened(result: Message) -> str:

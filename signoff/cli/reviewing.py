@@ -48,7 +48,7 @@ def show(review_id: Id, url: Url = None, token: Token = None, as_json: AsJson = 
         if as_json:
             output.print_json(policy.shown(review) if policy else review)
         else:
-            output.details(review, desk.thread(review.thread_id), policy)
+            output.details(review, desk.thread(review.thread_id, with_context=True), policy)
 
 
 def approve(

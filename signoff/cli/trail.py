@@ -1,11 +1,9 @@
 """`signoff trail`: the record of decisions, to read or to export."""
 
 import contextlib
-import csv
 import io
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Annotated, Any
 
@@ -16,15 +14,10 @@ from signoff.cli.command import AsJson, Token, Url, moment
 from signoff.desk import BlockingDesk, Event
 from signoff.errors import Invalid
 from signoff.protocol import Verification
-from signoff.reviews.ballots import Move
-from signoff.reviews.events import DecidedAction
-from signoff.text import as_text, bare, folded, one_line, visible
+from signoff.reviews import export
+from signoff.text import as_text, bare, folded, one_line
 
 _SHOWN = 50
-# Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of its own.
-_LONGEST_CELL = 16_000
-# They come last, so that the others keep their places.
-_NEWER_COLUMNS = ("labels", "state_by", "unknown", "agent", "stopped", "stages", "grants")
 
 Only = Annotated[str | None, typer.Option(help="Only the entries with this.", show_default=False)]
 
@@ -37,6 +30,8 @@ def trail(
     tool: Only = None,
     kind: Only = None,
     outcome: Only = None,
+    decision: Only = None,
+    search: Annotated[str | None, typer.Option(help="Parts of words.", show_default=False)] = None,
     since: Annotated[str | None, typer.Option(help="A date, or a time such as 7d.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"A table has {_SHOWN}.")] = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write a file.")] = None,
@@ -58,6 +53,7 @@ def trail(
     if form not in ("table", "csv", "jsonl") or (file and (form == "table" or as_json)):
         raise Invalid("--format is table, csv or jsonl, and --output needs csv or jsonl.")
     wanted = {"by": by, "graph": graph, "tool": tool, "kind": kind, "outcome": outcome}
+    wanted |= {"decision": decision, "q": search}
     limit = limit or (_SHOWN if form == "table" and not as_json else None)
     with BlockingDesk(url, token=token) as desk:
         events = desk.trail(since=moment(since, "--since"), limit=limit, thread_id=thread, **wanted)
@@ -67,7 +63,7 @@ def trail(
             _table(list(events), limit)
         else:
             with _opened(file) as stream:
-                (_csv if form == "csv" else _jsonl)(events, stream)
+                (export.as_csv if form == "csv" else export.as_jsonl)(events, stream)
 
     return None
 
@@ -100,51 +96,6 @@ def _opened(file: Path | None) -> Iterator[IO[str]]:
         raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
 
 
-def _jsonl(events: Iterable[Event], stream: IO[str]) -> None:
-    for event in events:
-        stream.write(output.to_json(event.dump(), indent=None) + "\n")
-
-
-def _csv(events: Iterable[Event], stream: IO[str]) -> None:
-    rows = map(_row, events)
-    first = next(rows, None)  # so that a refusal prints nothing
-    stream.write("\ufeff")  # without it, Excel reads the local code page
-    table = csv.DictWriter(
-        stream, _row(Event("vote", "counted", "", False, "")), quoting=csv.QUOTE_ALL
-    )
-    table.writeheader()
-    table.writerows([first] if first else [])
-    table.writerows(rows)
-
-
-def _row(event: Event) -> dict[str, str]:
-    """A column about the actions has one line for each."""
-    whole, parts = event.dump(), ("name", "decision", "proposed", "approved", "reason")
-    row: dict[str, Any] = {key: whole.pop(key) for key in ("at", "kind", "outcome", "by")}
-    for part in parts:
-        row["action" if part == "name" else part] = [each[part] for each in whole["actions"]]
-    row["counted_from"] = [", ".join(each["by"]) for each in whole.pop("actions")]
-    later = {key: whole.pop(key) for key in _NEWER_COLUMNS}
-    later["history"] = [_history(action, event) for action in event.actions]
-    return {key: _cell(value) for key, value in (row | whole | later).items()}
-
-
-def _history(action: DecidedAction, event: Event) -> str:
-    def told(move: Move) -> str:
-        value = move.saw if move.value is None else move.value
-        return f"{event.shown(move.by)}: {move.decision} {'' if value is None else as_text(value)}"
-
-    return "; ".join(map(told, action.history))
-
-
-def _cell(value: Any) -> str:
-    lines = value if isinstance(value, list | tuple) else [value]
-    text = visible("\n".join("" if line in (None, {}) else as_text(line) for line in lines))
-    if len(text) > _LONGEST_CELL:
-        text = f"{text[:_LONGEST_CELL]}… (cut: --format jsonl has all of it)"
-    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\n]", folded(text)) else text
-
-
 def _table(events: list[Event], limit: int | None) -> None:
     for event in events:
         who = (event.shown(event.by) or "someone") + " (self-declared)" * (
@@ -161,7 +112,7 @@ def _table(events: list[Event], limit: int | None) -> None:
                 counted = ", ".join(map(event.shown, action.by))
                 why = f"[counted from: {counted or 'nobody'}] {why}"
             lines.append(f"{action.decision or 'rejected before:'} {why}{action.name} {shown}")
-            lines += [f"  {_history(action, event)}"] * (len(action.history) > 1)
+            lines += [f"  {export.history(action, event)}"] * (len(action.history) > 1)
         lines += [f"stage {', '.join(map(str, event.stages))}"] * bool(event.stages)
         lines += [f"state {key} = {as_text(edit['after'])}" for key, edit in event.state.items()]
         for line in filter(None, [*lines, event.sent, event.detail]):

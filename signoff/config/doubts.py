@@ -13,8 +13,9 @@ from signoff.rules import Policy, Rule, conditions
 from signoff.rules.matching import fits
 from signoff.rules.people import ADMIN, BUILT_IN, MIDDLEWARE, REVIEWER
 from signoff.rules.stages import EscalationTable, StageTable
-from signoff.text import folded
+from signoff.text import folded, span
 
+_SHORT_RETENTION_SECONDS = 86400
 _IDLE_WHERE_DENIED = (
     *("roles", "people", "approvals", "stage", "escalate"),
     *("self_approval", "expires", "grant", "on_message"),
@@ -34,6 +35,9 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
     if policy.own_auth and policy.oidc:
         said = "the deployment's own auth signs people in, so this would do nothing. Delete it."
         yield Doubt(f"{places.of(('oidc',))}: {said}")
+    if policy.retention and policy.retention < _SHORT_RETENTION_SECONDS:
+        said = f"content is erased for good after only {span(policy.retention)}. m means minutes."
+        yield Doubt(f"{places.of((), 'retention')}: {said}", mistake=False)
     for rule in policy.rules:
         where: Where = ("rule", rule.number)
         for key, doubt in _of_rule(rule, policy, graphs):
@@ -60,6 +64,12 @@ def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tu
             yield key, Doubt(said)
     if rule.grant and not rule.approvals:
         yield "grant", Doubt("the rule approves by itself, so no grant is needed. Delete one.")
+    by_name = [stage for stage in rule.stage if not (stage.roles or stage.when or stage.escalate)]
+    fixed = [stage for stage in by_name if _certain_names(stage.people)]
+    named = {name for stage in fixed for name in _certain_names(stage.people)}
+    if fixed[1:] and len(named) < (needed := sum(stage.approvals for stage in fixed)):
+        said = f"its stages need {needed} different people, and name {len(named)}. Add more."
+        yield "", Doubt(said)
     if rule.stage and all(stage.when for stage in rule.stage):
         said = "each stage has a when. Where none holds, any one reviewer decides."
         yield "", Doubt(said, mistake=False)
@@ -77,7 +87,7 @@ def _of_stage(
     if not table.approvals and table is not rule:
         said = "a stage needs at least 1 approval. To skip it for some calls, give it a when."
         yield "approvals", Doubt(said)
-    named = _plain_names(table.people)
+    named = _certain_names(table.people)
     unknown = (table.roles and policy.has_unlisted_people) or (table.people and not named)
     if policy.team and not (unknown or rule.deny or (table is rule and rule.stage)):
         able = len({*named, *(folded(p.name) for p in policy.people if p.has(*table.roles))})
@@ -95,6 +105,10 @@ def _of_deciders(
     if MIDDLEWARE in table.roles:
         said = f"the role {MIDDLEWARE} is for an agent's token, which cannot vote. Name another."
         yield "roles", Doubt(said)
+    for source in ("args", "context", "metadata"):
+        if conditions.uses(table.people, source):
+            said = f"a requester can set {source}, and so may choose who approves. Use attributes."
+            yield "people", Doubt(said, mistake=False)
     for address in table.notify:
         try:
             addresses.sender(address)
@@ -111,6 +125,11 @@ def _of_deciders(
     for name in (name for name in _plain_names(table.people) if not policy.person(name).key):
         said = f"there is no user {name!r}. Correct the name, or run: signoff user add NAME"
         yield "people", Doubt(said, mistake=False)
+
+
+def _certain_names(people: str) -> tuple[str, ...]:
+    """`_plain_names`, or for `[requester]` one that nobody else has."""
+    return ("\t",) if people.replace(" ", "") == "[requester]" else _plain_names(people)
 
 
 def _plain_names(people: str) -> tuple[str, ...]:

@@ -120,6 +120,8 @@ class BlockingDesk:
     agents = _call(Desk.agents)
     tools = _call(Desk.tools)
     context_schema = _call(Desk.context_schema)
+    input_schema = _call(Desk.input_schema)
+    listed = _call(Desk.listed)
     state_schema = _call(Desk.state_schema)
     start = _call(Desk.start)
     stream = _iterate(Desk.stream)

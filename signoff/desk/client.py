@@ -2,7 +2,7 @@
 
 import getpass
 import math
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -36,6 +36,7 @@ from signoff.reviews.history import Checkpoint
 from signoff.reviews.notes import Notes
 from signoff.reviews.review import parse_id, parse_uuid
 from signoff.rules import Policy, Standing, values
+from signoff.rules.entries import Entry
 from signoff.runtime import delivery, edit_checks, finding, records, recovery, runs
 from signoff.runtime.connection import connect, explained, server_url
 from signoff.runtime.listing import Trouble
@@ -163,6 +164,11 @@ class Desk:
         with explained(self.url):
             return await (await self._link.backend()).window(query, span)
 
+    async def listed(self, entries: Sequence[Entry]) -> list[Review]:
+        """Their reviews as the queue has them, with no thread read. They may have changed since."""
+        with explained(self.url):
+            return await (await self._link.backend()).listed([entry.id for entry in entries])
+
     async def review(self, review_id: str) -> Review:
         """One review. If it no longer waits, `Stale` says why and what waits now."""
         review_id, thread_id = parse_id(review_id)
@@ -272,7 +278,8 @@ class Desk:
     ) -> AsyncIterator[Event]:
         """The record of decisions, newest first.
 
-        Filter it by `thread_id`, `by`, `graph`, `tool`, `kind` or `outcome`.
+        Filter it by `thread_id`, `by`, `graph`, `tool`, `kind`, `outcome` or `decision`, or by
+        parts of words with `q`.
         """
         checked, after = events.filters(wanted), since and since.astimezone()
         page, left = Page[Event]((), ""), limit or math.inf
@@ -346,6 +353,11 @@ class Desk:
         """The JSON Schema of the context that an agent takes."""
         with explained(self.url):
             return (await self._client.assistants.get_schemas(agent.id)).get("context_schema") or {}
+
+    async def input_schema(self, agent: Agent) -> dict[str, Any]:
+        """The JSON Schema of the input that its graph takes."""
+        with explained(self.url):
+            return (await self._client.assistants.get_schemas(agent.id)).get("input_schema") or {}
 
     async def state_schema(self, thread: Thread, review: Review) -> dict[str, Any]:
         """The JSON Schema of the state in which a review waits, without its messages."""
@@ -424,11 +436,14 @@ class Desk:
             raise RunFailed(thread.error or f"The run ended with the status {status}.")
         return thread
 
-    async def thread(self, thread_id: str) -> Thread:
+    async def thread(self, thread_id: str, *, with_context: bool = False) -> Thread:
+        """With `with_context`, its reviews have their task's `context`, less any secret."""
         thread_id = parse_uuid(thread_id, "thread")
         with explained(self.url):
-            thread = await read_thread(self._client, thread_id)
-            return thread.noted(await self._notes(thread_id)) if thread.reviews else thread
+            if not (thread := await read_thread(self._client, thread_id)).reviews:
+                return thread
+            backend = await self._link.backend()
+            return thread.noted(await backend.notes(thread_id, with_task=with_context))
 
     async def _notes(self, thread_id: str) -> Notes:
         return await (await self._link.backend()).notes(thread_id)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -38,6 +38,7 @@ from signoff.rules import Caller, Policy
 from signoff.runtime import runs
 from signoff.runtime.listing import Queue, Trouble
 from signoff.runtime.threads import Run, Thread
+from signoff.service.tasks import reading_task
 from signoff.settings import Settings
 
 if TYPE_CHECKING:
@@ -53,10 +54,13 @@ class Local:
         self._following, self._followers = contextlib.AsyncExitStack(), 0
         self._policy: Policy | None = None
 
-    async def notes(self, thread_id: str) -> Notes:
+    async def notes(self, thread_id: str, *, with_task: bool = False) -> Notes:
         if isinstance(self._where, Path) and not self._where.exists():
-            return Notes()
-        return await (await self._session()).notes(thread_id)
+            return await reading_task(self._client, thread_id, Notes()) if with_task else Notes()
+        return await (await self._session()).notes(thread_id, with_task=with_task)
+
+    async def listed(self, review_ids: Sequence[str]) -> list[Review]:
+        return await (await self._session()).listed(review_ids)
 
     def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]:
         """From the server: one listing is cheaper than bringing a ledger up to date."""

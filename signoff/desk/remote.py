@@ -3,7 +3,7 @@
 import asyncio
 import json
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -51,8 +51,11 @@ _PAGE = 200
 class Remote:
     client: LangGraphClient
 
-    async def notes(self, thread_id: str) -> Notes:
-        return await self._get(Notes, f"/threads/{thread_id}/notes")
+    async def notes(self, thread_id: str, *, with_task: bool = False) -> Notes:
+        return await self._get(Notes, f"/threads/{thread_id}/notes", with_task=with_task or None)
+
+    async def listed(self, review_ids: Sequence[str]) -> list[Review]:
+        return await self._get(list[Review], "/queue/reviews", id=list(review_ids))
 
     async def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]:
         cursor, count = "", 0

@@ -18,6 +18,7 @@ from signoff.protocol import Page, Query, Span, Window
 from signoff.reviews import Review, wire
 from signoff.reviews.review import parse_uuid
 from signoff.rules.entries import Entry
+from signoff.rules.standing import ASK_USER
 from signoff.text import folded
 
 _NEVER = 1e18
@@ -36,6 +37,7 @@ def labels_of(entry: Entry, review: Review, named: Sequence[str]) -> Iterator[st
     """`named` are those who see it besides, as `threads.as_named` gives them."""
     yield from (f"asker {name}" for name in named)
     yield from (f"graph {entry.graph}", f"kind {entry.kind}")
+    yield from ["kind question"] * (ASK_USER in entry.tools)
     yield from (f"tool {tool}" for tool in entry.tools)
     yield from (f"asker {folded(name)}" for name in review.requesters)
     yield f"asker {threads.as_asker(review.tenant)}"

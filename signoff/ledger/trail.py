@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from signoff import wording
 from signoff.ledger import events, threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import events as table
@@ -17,6 +18,7 @@ from signoff.reviews.events import Event
 from signoff.reviews.review import Json
 from signoff.text import folded
 
+_SEARCHED_AT_ONCE = 500
 _BY_KIND = {
     "vote": "review.voted",
     "denial": "call.denied",
@@ -39,6 +41,8 @@ def add(tx: Transaction, entry: Event, event_type: str = "", **more: Any) -> int
     """Returns the entry's number. `more` goes into its event, and not onto the trail."""
     usual = "attempt.lost" if entry.outcome == "lost" else _BY_KIND.get(entry.kind)
     kind = event_type or usual or "review.decided"
+    if isinstance(entry.detail, wording.Text):
+        entry = replace(entry, wording=wording.dump(entry.detail))
     number, content = tx.head.seq + 1, entry.dump() | more if more else entry
     events.append(tx, kind, content, entry.thread_id, entry.review_id, entry=number, at=entry.at)
     _index(tx, number, entry)
@@ -48,6 +52,8 @@ def add(tx: Transaction, entry: Event, event_type: str = "", **more: Any) -> int
 def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Event:
     """Append what has become known of an entry."""
     before = get(tx, number)
+    if "detail" in known:
+        known["wording"] = wording.dump(known["detail"])
     events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
     if _labels(after := replace(before, **known)) != _labels(before):
         index_anew(tx, number, after)
@@ -76,16 +82,38 @@ def page(
     limit: int,
     before: int | None,
 ) -> Page[Event]:
-    """Newest first. `wanted` is from `reviews.events.filters`, with any tenant as `asker`."""
-    if (match := TRAIL.match(tx, (f"{name} {value}" for name, value in wanted.items()))) is None:
+    """Newest first. `wanted` is from `reviews.events.filters`, with any tenant as `asker`.
+
+    With `q`, a page may have fewer entries than `limit`, and still a next.
+    """
+    words = wanted.get("q", "").replace("\0", " ").split()
+    match = TRAIL.match(tx, (f"{name} {value}" for name, value in wanted.items() if name != "q"))
+    count, found = max(limit + 1, _SEARCHED_AT_ONCE * bool(words)), list[Event]()
+    if match is None:
         begun = (table.c.entry == table.c.seq) & (table.c.entry < (before or tx.head.seq + 1))
-        found = sa.select(table.c.entry).where(begun).order_by(table.c.entry.desc())
-        numbers = tx.run(found.limit(limit + 1)).scalars().all()
+        likely = sa.select(table.c.entry).where(begun, *map(_may_hold, filter(_is_plain, words)))
+        numbers = tx.run(likely.order_by(table.c.entry.desc()).limit(count)).scalars().all()
     else:
-        numbers = TRAIL.first(tx, match, before, limit + 1, backwards=True)
-    entries = [each for each in _entries(tx, numbers[:limit]) if not since or each.at >= since]
-    more = len(numbers) > limit == len(entries)
-    return Page(tuple(entries), str(numbers[limit - 1]) if more else None)
+        numbers = TRAIL.first(tx, match, before, count, backwards=True)
+    for place, entry in enumerate(_entries(tx, numbers[: count - 1])):
+        if since and entry.at < since:
+            return Page(tuple(found), None)
+        if not words or entry.holds(words):
+            found.append(entry)
+        if len(found) == limit or place == count - 2:
+            return Page(tuple(found), str(numbers[place]) if numbers[place + 1 :] else None)
+    return Page(tuple(found), None)
+
+
+def _is_plain(word: str) -> bool:
+    """Whether a database finds it in JSON as `Event.holds` would, full-width forms apart."""
+    return not set(word) & set('"\\') and all(c.isascii() or c == c.upper() for c in word)
+
+
+def _may_hold(word: str) -> sa.ColumnElement[bool]:
+    own = table.alias()
+    has_it = own.c.content.icontains(word, autoescape=True)
+    return sa.exists().where(own.c.entry == table.c.entry, has_it)
 
 
 def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None) -> list[Event]:
@@ -114,4 +142,6 @@ def _labels(entry: Event) -> Iterable[str]:
     pairs = [(name, getattr(entry, name)) for name in ("thread_id", "graph", "kind", "outcome")]
     pairs += [("by", name) for name in (entry.by, *entry.approvers)]
     pairs += [("tool", action.name) for action in entry.actions]
+    decided = entry.actions if entry.outcome in ("applied", "counted", "admitted") else ()
+    pairs += [("decision", action.outcome) for action in decided]
     return {f"{name} {folded(value).strip()}" for name, value in pairs}

@@ -3,10 +3,11 @@
 import difflib
 import json
 import re
+from datetime import datetime
 from typing import Any
 
 # Not at first use: the import reads files, which the server forbids once its event loop runs.
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, FormatChecker
 from jsonschema.exceptions import ValidationError, best_match
 from referencing import Registry
 
@@ -30,6 +31,15 @@ _SLIPS = {
     r",\s*+[]}]": "Leave out the comma after the last item.",
     "'": 'Put text in double quotes (").',
 }
+
+
+# Those that a tool's own parser is sure to refuse as well.
+_FORMATS = FormatChecker(["date", "email"])
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    return not isinstance(value, str) or bool(datetime.fromisoformat(value.upper()))
 
 
 def edited(action: Action, edit: Edit) -> Json:
@@ -74,7 +84,7 @@ def flaws(
 ) -> list[ValidationError]:
     """Each way in which the value does not fit the schema."""
     # An empty registry: a `$ref` from the server must not make us fetch a URL.
-    validator = kind(schema, registry=Registry())
+    validator = kind(schema, registry=Registry(), format_checker=_FORMATS)
     try:
         return list(validator.iter_errors(value))
     except Exception as broken:  # a malformed schema can raise anything

@@ -15,7 +15,7 @@ from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.profiles import Profile
 from signoff.reviews.review import Json, Review, digest, parse_uuid
-from signoff.text import folded
+from signoff.text import folded, texts_in
 
 EventKind = Literal[
     "decision",
@@ -56,7 +56,8 @@ _TYPES = {
 EVENT_TYPES = [f"{subject}.{verb}" for subject, verbs in _TYPES.items() for verb in verbs.split()]
 """Those that a webhook can be sent. It is not told of webhooks."""
 DELETED = "The thread was deleted."
-_FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool")
+_FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool", "decision", "q")
+_DECISIONS = ("approve", "edit", "reject", "respond", "withdrawal", "expiry", "denial")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ class DecidedAction:
     """Every change and vote so far, oldest first."""
     call_id: str = field(default="", compare=False)
     """Only where no review was made of the call."""
+    preview: str = field(default="", compare=False)
+    rows: int | None = field(default=None, compare=False)
+    """These two are what its preview said to those who decided."""
 
     @property
     def seen(self) -> Any:
@@ -127,6 +131,8 @@ class Event:
     """Those in which its person's approval counts, where a rule has stages."""
     grants: tuple[str, ...] = ()
     """The ids of those that counted for it, or that it is about."""
+    wording: Any = field(default=None, repr=False, compare=False)
+    """`detail` with its template and values, so that a console can put it in its own words."""
 
     def shown(self, name: str) -> str:
         return self.labels.get(folded(name), name)
@@ -154,6 +160,9 @@ class Event:
             else:
                 move = self._move(action, was[n:], keeps=keeps_state or not choice.state_alone)
                 action = replace(action, decision=move.decision, history=(*history, move))
+            for shown in (a.preview for a in (review if seen else original).actions[n:][:1]):
+                if shown and identical(action.approved or action.proposed, action.proposed):
+                    action = replace(action, preview=shown.summary, rows=shown.rows)
             actions.append(action)
         edits = choice.state_alone and not keeps_state and self.kind == "decision"
         return (
@@ -210,13 +219,27 @@ class Event:
         return "answered" if "respond" in outcomes else "rejected" if outcomes else "closed"
 
     def dump(self) -> Json:
-        return json.loads(wire.dumps(self))  # type: ignore[no-any-return]
+        whole: Json = json.loads(wire.dumps(self))
+        del whole["wording"]
+        return whole
+
+    def holds(self, words: Sequence[str]) -> bool:
+        """Whether each of them, folded, is part of something that it says."""
+        people = [self.by, self.requester, *self.via, *self.approvers, *self.labels.values()]
+        said = [[a.name, a.proposed, a.approved, a.reason] for a in self.actions]
+        rest = [self.review_id, self.thread_id, self.graph, self.agent, self.detail, self.result]
+        text = folded("\n".join(texts_in([people, said, rest, self.rules, self.state])))
+        return all(word in text for word in words)
 
 
 def filters(typed: Mapping[str, str | None]) -> dict[str, str]:
     """Checked, since one that is misspelt would look like an empty trail."""
     wanted = {name: folded(value).strip() for name, value in typed.items() if value}
-    choices = {"kind": get_args(EventKind), "outcome": get_args(EventOutcome)}
+    choices = {
+        "kind": get_args(EventKind),
+        "outcome": get_args(EventOutcome),
+        "decision": _DECISIONS,
+    }
     for name, value in wanted.items():
         if name not in _FILTERS:
             raise Invalid(f"The trail has no filter {name!r}, only {', '.join(_FILTERS)}.")

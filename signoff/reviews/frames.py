@@ -28,7 +28,8 @@ class Frame:
     """Those of `next` that have not begun, which only a breakpoint explains."""
     interrupts: tuple[Json, ...]
     """Those raised here, not in a subgraph, each with its `node`; whether it is that node's
-    `own`, and not from a `@task` or a graph that the server cannot see; and if so its `first`."""
+    `own`, and not from a `@task` or a graph that the server cannot see; and if so its `first`.
+    `sent_as` is its task's place among those that came from a `Send`."""
     sent: bool
     """Whether a task came from a `Send`, which carries its own input."""
     half_done: bool
@@ -72,10 +73,12 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
     deeper = {interrupt["id"] for frame in inner for interrupt in frame.interrupts}
     namespace = (state["checkpoint"] or {}).get("checkpoint_ns")
+    sent = [t.get("id") for t in state["tasks"] if "__pregel_push" in (t.get("path") or ())[:1]]
     raised = (
         {"value": None, **interrupt, "node": "/".join((*path, task["name"]))}
         | {"own": interrupt["id"] in _ids_for(namespace, task)}
         | {"first": interrupt["id"] == next(_ids_for(namespace, task))}
+        | {"sent_as": sent.index(task["id"]) if task.get("id") in sent else None}
         for task in waiting
         # A task goes on showing its subgraph's interrupt after that has been answered.
         if not (task in begun and task["state"]["next"])
@@ -95,7 +98,7 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
             and not (task in begun and task["state"]["next"])
         ),
         interrupts=tuple(interrupt for interrupt in raised if interrupt["id"] not in deeper),
-        sent=any("__pregel_push" in (task.get("path") or ())[:1] for task in waiting),
+        sent=any(task.get("id") in sent for task in waiting),
         half_done=len(waiting) < len(state["tasks"]),
         finished_keys=frozenset(
             key for result in results if isinstance(result, dict) for key in result

@@ -19,6 +19,10 @@ class Grant:
     """It counts in this stage of that rule alone. 0 for a rule that has no stages."""
     rule_mark: str = field(repr=False)
     """It differs once the rule has been changed."""
+    requesters: tuple[str, ...] = field(repr=False)
+    """Who had asked on the thread. It covers nobody else's calls."""
+    by_name: bool = field(repr=False)
+    """Whether the stage named its giver, who then needs no role."""
     giver: Profile = field(repr=False)
     roles: tuple[str, ...] | None = field(repr=False)
     key: str = field(repr=False)

@@ -107,6 +107,9 @@ class Review:
     context: Json | None = field(default=None, repr=False, compare=False)
     metadata: Json | None = field(default=None, repr=False, compare=False)
     """These two are the task's, with secrets hidden. None where they have not been read."""
+    request: str = field(default="", repr=False, compare=False)
+    state_gist: str = field(default="", repr=False, compare=False)
+    """These two are only the start, and only where they have been read."""
     grants: tuple[Grant, ...] = field(default=(), repr=False)
     """Those of its thread that may count for it."""
     comments: tuple[Comment, ...] = ()

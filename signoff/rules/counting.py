@@ -74,6 +74,7 @@ def _with_grants(roster: Roster, review: Review, need: Need) -> Need:
     wanted = review.graph, need.what, need.rule.mark, need.stage.number
     for grant in review.grants if review.actions else ():
         covers = (grant.graph, grant.tool, grant.rule_mark, grant.stage) == wanted
+        covers &= grant.requesters == review.requesters
         giver = giver_of(roster, grant) if covers and need.missing else None
         if giver and _adds_to(roster, review, replace(need, escalated=None), giver):
             need = replace(_with_voter(need, giver), grants=(*need.grants, grant))
@@ -101,6 +102,7 @@ def _who_can(
         for each in (*named, *listed)
         if roster.within(review.tenant, each) and roster.may(each, need, review)
         if not (need.counts(each) or each.name in reserved)
+        if not each.expires or each.expires > (need.since or review.since)
     )
     unknown = deciders.roles and (roster.has_unlisted_people or not roster.people)
     return tuple(dict.fromkeys(able)), roster.team and not (unknown or need.error)

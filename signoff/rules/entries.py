@@ -93,7 +93,7 @@ def entry_of(review: Review, standing: Standing | None = None) -> Entry:
 def searched_text(review: Review) -> str:
     """Its names and the start of its text, folded."""
     names = [review.thread_id[-12:], review.graph, *_tools(review), *review.next]
-    names += [*_warnings(review), *review.requesters]
+    names += [*_warnings(review), *review.requesters, review.request]
     return folded("\n".join(names) + "\n" + "\n".join(_texts(review))[:SEARCHED])
 
 
@@ -104,7 +104,8 @@ def _tools(review: Review) -> tuple[str, ...]:
 
 def _texts(review: Review) -> list[str]:
     values = [v for action in review.actions or review.retried for v in action.args.values()]
-    return list(texts_in(values or [result.text for result in review.results] or review.value))
+    own = texts_in(values or [result.text for result in review.results] or review.value)
+    return [*own, review.state_gist]
 
 
 def _warnings(review: Review) -> tuple[str, ...]:

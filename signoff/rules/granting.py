@@ -51,6 +51,8 @@ def given(rights: Rights, choice: Choice, seconds: float) -> tuple[Grant, ...]:
             rule=need.rule.label,
             stage=stage,
             rule_mark=need.rule.mark,
+            requesters=review.requesters,
+            by_name=you.among(need.stage.people),
             giver=giver,
             roles=None if you.listed else you.roles,
             key=you.key,
@@ -86,8 +88,10 @@ def why_void(policy: Policy, grant: Grant, giver: Person | None = None) -> str:
         return stored("Its rule has been changed.")
     stage = rule.stage[grant.stage - 1] if grant.stage else rule
     giver = giver or giver_of(policy, grant)
-    if not giver or (policy.team and not (stage.people or giver.has(*stage.roles))):
+    if not giver or (policy.team and not (grant.by_name or giver.has(*stage.roles))):
         return stored("Its giver no longer has the role.")
+    if (expires := policy.person(grant.by).expires) and expires < grant.until:
+        return stored("Its giver's token now expires sooner.")
     return ""
 
 

@@ -92,7 +92,11 @@ class Rights:
         elif choice.edits_state or ballot.choice.edits_state:
             bars = [self.edit()]
         else:
-            bars = [self._change(choice, n) for n in range(len(new)) if was[n] != new[n]]
+            changed = {n: self._change(choice, n) for n in range(len(new)) if was[n] != new[n]}
+            for n in (n for n, bar in changed.items() if bar == "role" and new[1:]):
+                facts = {"who": self.you.shown, "tool": ballot.original.actions[n].name}
+                raise Refused(words("{who} has no role that may change {tool}.", **facts))
+            bars = list(changed.values())
         for bar in filter(None, bars):
             raise Refused(self.why(bar))
 

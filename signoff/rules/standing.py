@@ -106,6 +106,10 @@ class Need:
         said = [words("As things are, too few people could approve it.")]
         if self.stage.problem:
             said.append(words("Its people cannot be told: {error}.", error=self.stage.problem))
+        if self.stage.problem:
+            said.append(
+                words("Attributes count as they were when it was asked: mend them, and ask again.")
+            )
         if self.stage.escalation and not self.escalated:
             return joined([*said, words("It will be escalated.")])
         return joined([*said, words("An admin must change the users or the rule, or reject it.")])

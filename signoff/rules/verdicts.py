@@ -19,7 +19,7 @@ from signoff.rules import granting
 from signoff.rules.callers import Caller
 from signoff.rules.policy import Policy
 from signoff.rules.rights import Rights
-from signoff.wording import words
+from signoff.wording import joined, words
 
 NO_SAVING = words("On a team server, saving without continuing needs the role debugger.")
 _TOO_LATE_FOR_EDIT = words(
@@ -178,7 +178,7 @@ def _count(
     event = replace(event.counted_for(standing.deciders), stages=stages, grants=standing.grants)
     if standing.met:
         return Settled(intent, event)
-    needs = f"{note}{standing.words} The review is {shown.id}"
+    needs = joined([note.strip(), standing.words, words("The review is {id}", id=shown.id)])
     return Counted(
         intent, replace(event, kind="vote", outcome="counted", detail=needs), ballot, needs
     )

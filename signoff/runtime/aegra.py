@@ -284,8 +284,10 @@ def _run(row: Json) -> Json:
 
 def _at(value: Any, path: str) -> Any:
     for step in re.findall(r"-?\w+", path):
-        last = step == "-1" and isinstance(value, list) and value
-        value = value[-1] if last else value.get(step) if isinstance(value, dict) else None
+        if isinstance(value, list) and step.lstrip("-").isdecimal():
+            value = value[int(step)] if -len(value) <= int(step) < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
     return value
 
 

@@ -220,6 +220,7 @@ async def _same_after_saving(
         return Found(same, thread, found.rows)
     raise Stale(
         words("The edit was saved, and it changed what is asked. The decision was not sent."),
+        cause="saved",
         waiting=[each.id for each in thread.reviews],
     )
 

@@ -10,7 +10,7 @@ from signoff.reviews.messages import read_messages
 from signoff.reviews.review import parse_uuid
 from signoff.runtime import listing
 from signoff.runtime.rows import Row, place_of
-from signoff.runtime.threads import REHEARSAL
+from signoff.runtime.threads import ORIGIN, REHEARSAL
 from signoff.text import folded, one_line, texts_in
 
 PAGE = 25
@@ -25,6 +25,7 @@ class Summary:
     changed: datetime
     gist: str
     """The first request, or else the start of the state."""
+    forked: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,5 @@ def _texts(row: Row) -> list[str]:
 
 def _summary(row: Row) -> Summary:
     place, gist = place_of(row), next(filter(None, _texts(row)), "")
-    return Summary(place.thread_id, place.graph, row["status"], place.since, one_line(gist, 120))
+    gist, forked = one_line(gist, 120), ORIGIN in row["metadata"]
+    return Summary(place.thread_id, place.graph, row["status"], place.since, gist, forked)

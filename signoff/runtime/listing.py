@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError, InternalServerError
 
-from signoff.reviews import Review, ballots, kept, preview, shapes
+from signoff.reviews import Review, ballots, gists, kept, preview, shapes
 from signoff.reviews.exactness import leaves
 from signoff.runtime import records, runs
 from signoff.runtime.rows import (
@@ -29,6 +29,9 @@ READS_AT_ONCE = 8
 _DATE_TIME_OR_PATH = re.compile(r"\d{4}-\d\d-\d\d$|\d\d:\d\d:\d\d|/")
 _REMEMBERED = 2000
 PREVIEWS = EXTRACT | {"previews": f"values.{preview.STATE_KEY}"}
+# For finding a review by its request: all the messages, or the two that most often are it.
+WITH_MESSAGES = PREVIEWS | {"messages": "values.messages"}
+WITH_REQUEST = PREVIEWS | {"first": "values.messages[0]", "last": "values.messages[-2]"}
 
 T = TypeVar("T")
 
@@ -131,13 +134,16 @@ class Queue:
 
 def listed(row: Row) -> tuple[Review, ...]:
     """The interrupts in a row. Of several, some may be answered. A breakpoint has none."""
-    previews = (row.get("extracted") or {}).get("previews")
+    extracted, values = row.get("extracted") or {}, row.get("values")
+    previews = extracted.get("previews")
+    messages = values.get("messages") if isinstance(values, dict) else extracted.get("messages")
+    messages = messages or [extracted.get("first"), extracted.get("last")]
     raised = [item for task in (row.get("interrupts") or {}).values() for item in task]
     reviews = (
         shapes.read_interrupt(place_of(row), item, previews, row["metadata"])
         for item in kept.interrupts_in(row["metadata"]) or raised
     )
-    return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
+    return tuple(ballots.attach(gists.with_request(r, messages), row["metadata"]) for r in reviews)
 
 
 def certain(row: Row) -> tuple[Review, ...] | None:

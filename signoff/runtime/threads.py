@@ -14,15 +14,16 @@ from signoff.reviews import (
     Message,
     Review,
     ballots,
+    gists,
     kept,
-    preview,
     shapes,
     waiting,
 )
 from signoff.reviews.conversation import is_conversation, last_turn
-from signoff.reviews.frames import EDITED_CALLS, Frame, read_frames
+from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.messages import read_messages
 from signoff.reviews.notes import Notes, in_doubt
+from signoff.reviews.shapes.answering import interrupt_of
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import (
@@ -36,6 +37,7 @@ from signoff.runtime.rows import (
     row_of,
     version_of,
 )
+from signoff.text import as_text
 from signoff.wording import words
 
 # Set by a repair. The first can be searched for; the second says which failure it is about.
@@ -160,12 +162,31 @@ class Thread:
         return shapes.after_edit(ballots.of(review).original, self.frames, changes).actions
 
     def facts(self, review: Review) -> dict[str, Any]:
-        """What there is to see at a breakpoint besides the conversation."""
-        state = self.state_at(review) if review.kind == "breakpoint" else {}
-        shown = ["messages"] if is_conversation(state.get("messages")) else []
-        # The actions show the previews, and the middleware's edits.
-        shown += (preview.STATE_KEY, EDITED_CALLS)
-        return {key: value for key, value in state.items() if key not in shown}
+        """What there is to see of the state: at a breakpoint, and where it has no conversation."""
+        state = self.state_at(review) if self.review(review.id) or not review.interrupt_id else {}
+        told = review.kind != "breakpoint" and is_conversation(state.get("messages"))
+        return {} if told else gists.besides_conversation(state)
+
+    def explanation(self, review: Review) -> str:
+        """What the agent said as it proposed the review's calls."""
+        state = self.state_at(review) if self.review(review.id) else {}
+        turns = (m for m in reversed(read_messages(state.get("messages"))) if m.role == "agent")
+        turn, tools = next(turns, None), {action.name for action in review.actions}
+        return turn.text if turn and tools.intersection(call.name for call in turn.calls) else ""
+
+    def subagent(self, review: Review) -> tuple[str, str]:
+        """The name and the task of the one that asks, if one does."""
+        if review.agent or not (review.actions and review.interrupt_id and self.review(review.id)):
+            return review.agent, review.agent_task
+        interrupt = interrupt_of(review, self.frames)
+        said = read_messages(self.state_at(review).get("messages"))
+        calls = next((m.calls for m in reversed(said) if m.role == "agent"), ())
+        place = 0 if len(calls) == 1 else interrupt.get("sent_as")
+        for call in calls[place:][:1] if place is not None and not interrupt.get("own") else ():
+            if call.name != review.actions[0].name:
+                name, task = call.args.get("subagent_type", call.name), call.args.get("description")
+                return str(name), as_text(task or call.args)
+        return "", ""
 
     def review(self, review_id: str) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
@@ -173,6 +194,11 @@ class Thread:
     def successor(self, review: Review, after: Sequence[Review]) -> Review | None:
         """A state edit renames every review of the step, and leaves them in their order."""
         return next(iter(after[[each.id for each in self.reviews].index(review.id) :]), None)
+
+    def ran_since(self, earlier: Message) -> list[Message]:
+        """The results of the calls that have run since that message."""
+        later = self.messages[self.messages.index(earlier) + 1 :]
+        return [each for each in later if each.call and each.status == "ok"]
 
     def rejections(self, action: Action) -> list[Message]:
         """The earlier calls to the same tool that a reviewer rejected."""
@@ -274,6 +300,8 @@ async def reviews_in(
         if not frames[0].next:  # before a join, the development server names no next node
             frames = [replace(frames[0], held=("?",)), *frames[1:]]
         reviews[:0] = waiting.at_breakpoint(place, frames, last_decided(row))
+    reviews = [gists.with_state(each, shapes.frame_of(each, frames).values) for each in reviews]
+    reviews = [gists.with_request(each, frames[0].values.get("messages")) for each in reviews]
     return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
 
 

@@ -56,6 +56,8 @@ async def admit(exchange: Exchange, body: Json, start: Start) -> Result | None:
     request, attempt = Request.checked(body), exchange.session.attempt(exchange.thread_id)
     attempt.caller = attempt.caller.declared(request.metadata.get(protocol.BY))
     attempt.tried = [attempt.event("decision")]
+    if not request.is_task:
+        await exchange.session.catch_up_with_names()
     async with attempt.recorded():
         if _OLD_DECISION in request.metadata:
             raise Invalid(

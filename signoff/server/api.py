@@ -20,7 +20,7 @@ from signoff.guard import installation
 from signoff.protocol import API, Erasure, Page, Query, Span, Terms, Tools
 from signoff.reviews import wire
 from signoff.reviews.choices import Choice
-from signoff.reviews.review import Json, Kind, parse_uuid
+from signoff.reviews.review import Json, Kind, parse_id, parse_uuid
 from signoff.rules import values
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER
@@ -250,13 +250,15 @@ async def trail(
     tool: str = "",
     kind: str = "",
     outcome: str = "",
+    decision: Annotated[str, Parameter(description="What came of an action, such as reject.")] = "",
+    q: Annotated[str, Parameter(description="Parts of words.", max_length=1000)] = "",
     since: datetime | None = None,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Response:
     """The events as an auditor reads them, newest first. It needs a role."""
     wanted = {"thread_id": thread_id, "by": by, "graph": graph, "tool": tool}
-    wanted |= {"kind": kind, "outcome": outcome}
+    wanted |= {"kind": kind, "outcome": outcome, "decision": decision, "q": q}
     return _whole(await you.trail(wanted, since and since.astimezone(), limit, cursor))
 
 
@@ -297,8 +299,13 @@ async def keep_time(you: You) -> list[str]:
 
 
 @app.get("/threads/{thread_id}/notes", include_in_schema=False)
-async def notes(you: You, thread_id: str) -> Response:
-    return _whole(await you.notes(parse_uuid(thread_id, "thread")))
+async def notes(you: You, thread_id: str, with_task: bool = False) -> Response:
+    return _whole(await you.notes(parse_uuid(thread_id, "thread"), with_task=with_task))
+
+
+@app.get("/queue/reviews", include_in_schema=False)
+async def listed(you: You, id: Annotated[list[str], Parameter(max_length=100)]) -> Response:
+    return _whole(await you.listed([parse_id(each)[0] for each in id]))
 
 
 @app.get("/queue", include_in_schema=False)

@@ -39,6 +39,9 @@ async def check_readable(exchange: Exchange) -> None:
         await asyncio.sleep(pause)
         if await find(service, caller, [thread_id]):
             return
+    await exchange.session.catch_up_with_names()
+    if await find(service, caller, [thread_id]):
+        return
     raise not_found(thread_id)
 
 

@@ -118,7 +118,7 @@ async def _delete(exchange: Exchange, attempt: Attempt) -> None:
         await decisions.let_through(attempt, thread, intents, entries, {}, send)
     else:
         await send({})
-    await requests.read_again(attempt)
+    await requests.note_deleted(attempt)
 
 
 CHANGES = {

@@ -18,7 +18,7 @@ from signoff.reviews.messages import CALLS
 from signoff.reviews.review import parse_uuid
 from signoff.rules import Caller
 from signoff.rules.people import ADMIN
-from signoff.service import upgrade, visibility
+from signoff.service import granting, upgrade, visibility
 from signoff.service.context import Service
 from signoff.service.turns import not_found
 from signoff.wording import stored
@@ -103,6 +103,8 @@ async def _erase(
     def in_ledger(tx: Transaction) -> Erased:
         waiting, numbers = erasing.waiting_among(tx, scopes), list[int]()
         for thread_id, scope in ((t, s) for t, s in scopes.items() if t not in waiting):
+            if entry and scope == Scope():
+                granting.end_with_thread(tx, thread_id)
             if entry:
                 own = erasing.erase(tx, thread_id, scope)
             else:

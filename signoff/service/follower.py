@@ -96,9 +96,9 @@ class Follower:
     async def _read_all(self) -> None:
         latest = [*map(changed_at, await self._latest(1)), datetime.fromtimestamp(0, UTC)][0]
         began, unseen = time.monotonic(), await self._ledger.read(threads.active)
-        walks = [Walk(self._client, status, None, _PAGE) for status in (*_COUNTED, "busy")]
+        walks = [self._walk(status, _PAGE) for status in (*_COUNTED, "busy")]
         if not unseen:  # so that a console has rows to draw at once
-            async for rows in Walk(self._client, "interrupted", None, _FIRST_PAGE).pages():
+            async for rows in self._walk("interrupted", _FIRST_PAGE).pages():
                 await self._take(rows)
                 break
         for walk in walks:
@@ -110,6 +110,9 @@ class Follower:
         if not self.complete:
             self.complete = True
             await self._ledger.write(threads.announce)
+
+    def _walk(self, status: str, size: int) -> Walk:
+        return Walk(self._client, status, None, size, extract=listing.WITH_REQUEST)
 
     async def _changed(self) -> set[str]:
         """The threads that have changed since the last time, or that went soon after a change."""
@@ -143,7 +146,7 @@ class Follower:
         for start in range(0, len(ids), _PAGE):
             some = ids[start : start + _PAGE]
             known = await self._ledger.read(threads.known, some)
-            request = {"ids": some, "limit": len(some), "extract": listing.PREVIEWS}
+            request = {"ids": some, "limit": len(some), "extract": listing.WITH_MESSAGES}
             rows = await listing.search(self._client, "interrupts", **request)
             gone = set(some).difference(row["thread_id"] for row in rows)
             self._note_busy(rows, gone)

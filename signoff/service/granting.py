@@ -48,6 +48,12 @@ def end(tx: Transaction, grant: Grant, why: str, entry: Event | None = None) -> 
     trail.add(tx, granting.entry_for("revocation", grant, entry, why))
 
 
+def end_with_thread(tx: Transaction, thread_id: str) -> None:
+    """Its id can be used again."""
+    for grant in grants.on(tx, [thread_id]):
+        end(tx, grant, stored("Its thread was deleted or erased."))
+
+
 def end_lapsed(tx: Transaction) -> None:
     for grant in grants.lapsed(tx):
         end(tx, grant, stored("Its time is over."))

@@ -22,7 +22,7 @@ from signoff.runtime import delivery, listing, records, runs
 from signoff.runtime.listing import Queue
 from signoff.runtime.rows import Row, changed_at, place_of, version_of
 from signoff.runtime.threads import ORIGIN, REHEARSAL
-from signoff.service import alarms, backstop, others, policies
+from signoff.service import alarms, backstop, granting, others, policies
 from signoff.service.context import Service, log
 from signoff.service.listing import listed, version
 from signoff.service.tasks import with_task
@@ -237,6 +237,7 @@ def _store(
             votes.keep_only(tx, thread_id, reading.raised)
             columns["doubt"] = reading.doubt
         if reading.status == GONE:  # the trail has it still
+            granting.end_with_thread(tx, thread_id)
             columns |= {"alarm": None, "troubled": None, "trouble": None}
         elif not (threads.known(tx, [thread_id]) if reading.closed else now)[thread_id].alarm:
             columns["troubled"], columns["trouble"] = reading.trouble or (None, None)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from signoff.ledger import threads
+from signoff.ledger.database import Transaction
 from signoff.runtime.rows import Row
+from signoff.service import granting
 from signoff.service.turns import Attempt
 
 
@@ -16,11 +18,19 @@ async def row_of(attempt: Attempt) -> Row | None:
 
 
 async def name_requesters(attempt: Attempt, metadata: Mapping[str, Any], *, new: bool) -> None:
-    await attempt.service.ledger.write(
-        threads.name_requesters, attempt.thread_id, metadata, new=new
-    )
+    def name(tx: Transaction) -> None:
+        if new:
+            granting.end_with_thread(tx, attempt.thread_id)
+        threads.name_requesters(tx, attempt.thread_id, metadata, new=new)
+
+    await attempt.service.ledger.write(name)
 
 
-async def read_again(attempt: Attempt) -> None:
-    """For a change that the server's listing does not show, as when the thread is deleted."""
-    await attempt.service.ledger.write(threads.touch, attempt.thread_id, version="")
+async def note_deleted(attempt: Attempt) -> None:
+    """The server's listing does not show that."""
+
+    def note(tx: Transaction) -> None:
+        granting.end_with_thread(tx, attempt.thread_id)
+        threads.touch(tx, attempt.thread_id, version="")
+
+    await attempt.service.ledger.write(note)

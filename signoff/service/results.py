@@ -7,7 +7,7 @@ from typing import Any
 
 from langgraph_sdk.errors import NotFoundError
 
-from signoff.ledger import calls, deliveries, reviews, trail
+from signoff.ledger import calls, deliveries, reviews, threads, trail
 from signoff.ledger.database import Transaction
 from signoff.reviews import Message, Review, attribution, ballots, comparison, gates, shapes, wire
 from signoff.reviews.comparison import Finding
@@ -122,6 +122,7 @@ def _record(
 ) -> None:
     if not deliveries.run_ended(tx, run_id):
         return
+    threads.touch(tx, thread_id)
     answer = next((m.text for m in reversed(ending.said) if m.role == "agent" and m.text), None)
     for position, number in enumerate(expected.entries):
         ids = expected.calls[position] if position < len(expected.calls) else ()

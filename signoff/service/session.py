@@ -1,7 +1,7 @@
 """The service as one caller sees it. The API and a desk with no API both call this."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -86,6 +86,11 @@ class Session:
     async def catch_up(self) -> None:
         await self.clock.follower.unless_still()
 
+    async def catch_up_with_names(self) -> None:
+        """With no role, one sees a thread only once the follower has read whom its rule names."""
+        if not self.caller.reads_all and self.caller.policy.names_people:
+            await self.catch_up()
+
     async def check_visible(self, thread_id: str) -> None:
         if not await visibility.visible(self.service, self.caller, [thread_id]):
             raise not_found(thread_id)
@@ -106,6 +111,7 @@ class Session:
         seen: Thread | None = None,
     ) -> Result:
         review_id, thread_id = parse_id(review_id)
+        await self.catch_up_with_names()
         async with (attempt := self.attempt(thread_id)).recorded():
             return await decisions.decide_by_id(
                 attempt, review_id, choice, terms, key=key, seen=seen
@@ -183,14 +189,21 @@ class Session:
                 f"signoff user add agents --role {MIDDLEWARE}"
             )
 
-    async def notes(self, thread_id: str) -> Notes:
+    async def listed(self, review_ids: Sequence[str]) -> list[Review]:
+        """Those of the reviews that the caller may see, as the queue has them."""
+        rows = await self._ledger.read(lambda tx: [reviews.get(tx, each) for each in review_ids])
+        found = [wire.loads(Review, row.review) for row in rows if row]
+        seen = await visibility.visible(self.service, self.caller, [r.thread_id for r in found])
+        return [review for review in found if review.thread_id in seen]
+
+    async def notes(self, thread_id: str, *, with_task: bool = False) -> Notes:
         if not await visibility.visible(self.service, self.caller, [thread_id]):
             if not self.caller.policy.own_auth:
                 raise not_found(thread_id)
             return Notes()  # its handlers may have let them read the thread
         await policies.follow(self.service)
         notes = await self._ledger.read(reviews.notes, thread_id)
-        if not self.caller.policy.reads_runs:
+        if not (with_task or self.caller.policy.reads_runs):
             return notes
         return await tasks.reading_task(self.service.client, thread_id, notes)
 
@@ -214,7 +227,11 @@ class Session:
             or await visibility.naming(self.service, self.caller, [record.review.thread_id])
         ):
             return record
-        raise NotFound(words("Review {id} was not found, or is not yours to see.", id=review_id))
+        raise NotFound(
+            words(
+                "Review {id} was not found, is not yours to see, or has been erased.", id=review_id
+            )
+        )
 
     async def requests(self, cursor: str | None, limit: int) -> Page[Record]:
         """The caller's own: those that wait, and then the others. The newest come first."""

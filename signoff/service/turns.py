@@ -101,8 +101,14 @@ class Attempt:
 
     async def record(self, *entries: Event) -> None:
         """For what needs no delivery."""
+
+        def add(tx: Transaction) -> None:
+            for entry in entries:
+                trail.add(tx, entry)
+            threads.announce(tx)
+
         if entries:
-            await self.service.ledger.write(lambda tx: [trail.add(tx, each) for each in entries])
+            await self.service.ledger.write(add)
         self.tried = []
 
     @contextlib.asynccontextmanager
@@ -113,10 +119,8 @@ class Attempt:
         except SignoffError as error:
             lost = type(error) is Stale
             if self.tried and not isinstance(error, Unsaved) and (lost or self.caller.governed):
-                why = [
-                    replace(e, detail=one_line(str(error), 1000), outcome="lost")
-                    for e in self.tried
-                ]
+                said = str(error) if len(str(error)) <= 1000 else one_line(str(error), 1000)
+                why = [replace(each, detail=said, outcome="lost") for each in self.tried]
                 refused = (replace(each, kind="attempt", outcome="refused") for each in why)
                 await self.record(*(why if lost else refused))
             raise

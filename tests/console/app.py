@@ -32,19 +32,25 @@ def words(markup):
     return " ".join(html.unescape(re.sub(r"</?(ins|del|mark)>|<[^>]*>", gap, markup)).split())
 
 
+def same(label, name):
+    """A schema's title is its name, in capitals and with spaces."""
+    return label.lower().replace(" ", "_") == name.lower().replace(" ", "_")
+
+
 def gap(match):
     return "" if match[1] else " "
 
 
 class App:
-    def __init__(self, review=None, *, token=None, **context):
+    def __init__(self, review=None, *, token=None, after="next", **context):
         self.at = AppTest.from_string(SCRIPT, default_timeout=60)
         self.at.context = context
         if token:
             self.at.session_state["own-Seat"] = Seat(token, accounts().issue(token, "a browser"))
         if review:
             self.at.query_params["review"] = getattr(review, "id", review)
-        self.run().run()  # the first drawing has only the rows
+        self.run().at.session_state["after"] = after
+        self.run()  # the first drawing has only the rows
 
     def run(self):
         assert not self.at.run().exception
@@ -77,7 +83,7 @@ class App:
 
     def field(self, label):
         kinds = ("text_input", "text_area", "number_input", "selectbox", "checkbox")
-        return [each for kind in kinds for each in self.at.get(kind) if each.label == label][-1]
+        return [each for kind in kinds for each in self.at.get(kind) if same(each.label, label)][-1]
 
     def fill(self, **values):
         for label, value in values.items():

@@ -30,6 +30,7 @@ def new_page(browser):
     def new(locale="en-GB", width=1440, **options):
         viewport = {"width": width, "height": 900}
         contexts.append(browser.new_context(viewport=viewport, locale=locale, **options))
+        moving_on(contexts[-1])
         return contexts[-1].new_page()
 
     yield new
@@ -53,8 +54,14 @@ def theirs(stock_console):
     return emptied(stock_console)
 
 
+def moving_on(context):
+    """As for someone who has chosen to have a decision open the next review."""
+    context.add_cookies([{"name": "signoff_after", "value": "next", "url": "http://127.0.0.1"}])
+
+
 @pytest.fixture
 def page(shared_context):
+    moving_on(shared_context)
     yield shared_context.new_page()
     for page in shared_context.pages:
         page.close()

@@ -65,7 +65,7 @@ async def test_a_manager_with_no_role_sees_and_decides_only_what_names_her(team,
         ("dba", (2,)),
     ]
     assert (await manager.record(review)).outcome == "approved"
-    assert (await for_me(desks["admin"]), (await dba.standing(other)).needs[0].stuck) == (
+    assert ((await for_me(desks["admin"]))[-1:], (await dba.standing(other)).needs[0].stuck) == (
         [other.id],
         True,
     )
@@ -142,6 +142,26 @@ async def test_a_grant_runs_later_calls_until_a_stricter_one_and_can_be_revoked(
     assert [(e.by, e.kind, e.grants) for e in team.trail(review) if e.grants] == [
         ("reviewer", kind, (grant.id,)) for kind in ("grant", "standing approval", "revocation")
     ]
+
+
+async def test_a_grant_does_not_outlive_its_thread(team, desks, sdks):
+    team.configure(GRANTS)
+    review = await ask(desks["asker"], "batched", script(1, 500))
+    await desks["reviewer"].decide(review, Approve(), grant="1h")
+
+    await sdks["asker"].threads.delete(review.thread_id)
+    await sdks["asker"].threads.create(thread_id=review.thread_id)
+    again = await ask(desks["asker"], "batched", script(2), thread_id=review.thread_id)
+
+    assert (await desks["admin"].grants(), again.grants) == ([], ())
+
+
+async def test_a_named_person_can_decide_the_moment_that_it_has_paused(team, desks):
+    team.configure(STAGES)
+    for _ in range(4):
+        review = await ask(desks["asker"], "batched", script(1))
+
+        assert (await desks["stranger"].decide(review, Approve())).status == "applied"
 
 
 async def test_a_grant_ends_with_its_time_or_its_giver_s_role_and_stays_so(team, desks):

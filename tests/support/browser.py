@@ -30,7 +30,8 @@ def button(page, name):
 
 
 def field(page, name):
-    return page.get_by_label(name, exact=True)
+    """By its label, or by the name of which that is the title."""
+    return page.get_by_label(re.compile(f"^{re.escape(name).replace('_', '[_ ]')}$", re.IGNORECASE))
 
 
 def rows(page, text=None):

@@ -41,7 +41,7 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         raise Invalid(review.warnings[0] if review.warnings else str(review.error))
     edits = [each for each in decisions if isinstance(each, Edit) and each.of_state]
     if edits and len(edits) == len(decisions):
-        _check_editable(review, frame)
+        _check_editable(review, frames)
         changes = breakpoint.state_edit(review, frame, edits)
         state_edits.check_calls(review, frame, changes)
         return Plan("continue" if review.kind == "breakpoint" else "wait", state=changes)
@@ -144,10 +144,17 @@ def check_answer(review: Review, wire: Any) -> Choice:
     return Choice(tuple(decisions))
 
 
-def _check_editable(review: Review, frame: Frame) -> None:
-    if review.error:
+def is_mendable(review: Review, frames: Sequence[Frame]) -> bool:
+    """Whether a failed step can start from an edited state: it is plain, with no call or pause."""
+    plain = not (frames[1:] or frames[0].interrupts or frames[0].half_done or frames[0].sent)
+    return plain and review.kind == "breakpoint" and not (review.retried or review.only_rejection)
+
+
+def _check_editable(review: Review, frames: Sequence[Frame]) -> None:
+    frame = frame_of(review, frames)
+    if review.error and not is_mendable(review, frames):
         raise Invalid(
-            words("The state of a failed step cannot be edited. Approve it, or reject it.")
+            words("The state of this failed step cannot be edited. Approve it, or reject it.")
         )
     if WHOLE in frame.values or not frame.next:
         raise Invalid(
