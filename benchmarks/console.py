@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import httpx
 from langgraph_sdk import get_sync_client
@@ -21,6 +22,7 @@ from tests.support import foreign, stack
 from tests.support.browser import chromium
 
 ROUNDS, DECISIONS = 3, 15
+OPENED = (9, 4, 20, 13, 6)  # no row is the one after the last, whose thread is read ahead
 # One to two seconds pass before each click, so that none keeps step with the page's own refresh.
 READING = random.Random(0)
 APPROVE = '[class*="st-key-approve--"] button'
@@ -37,11 +39,23 @@ window.until = (find) => new Promise((done, fail) => {
 CLICK = """async ([target, approve]) => {
   const holder = () => document.querySelector(approve)?.closest('[class*="st-key-"]');
   const shown = () => holder()?.className.match(/st-key-[^ ]+/)[0];
-  await until(() => getComputedStyle(target).pointerEvents !== "none"); // a new button is deaf
-  const before = shown(), began = performance.now();
+  const works = (button) => getComputedStyle(button).pointerEvents !== "none";
+  await until(() => works(target)); // a new button is deaf
+  const before = shown(), began = performance.now(), other = () => shown() && shown() !== before;
   target.click();
-  return (await until(() => shown() && shown() !== before)) - began;
+  const card = until(() => document.querySelector(".cover") || other());
+  const whole = until(other);
+  const buttons = until(() => other() && works(document.querySelector(approve)));
+  return (await Promise.all([card, whole, buttons])).map((at) => at - began);
 }"""
+
+
+class Times(NamedTuple):
+    """In milliseconds, from a click."""
+
+    card: float
+    review: float
+    buttons: float
 
 
 @dataclass
@@ -49,7 +63,8 @@ class Subject:
     url: str
     relay: relay.Relay
     loads: list[float] = field(default_factory=list)
-    decisions: list[float] = field(default_factory=list)
+    decisions: list[Times] = field(default_factory=list)
+    openings: list[Times] = field(default_factory=list)
     received: int = 0
 
 
@@ -74,6 +89,7 @@ def bare_page(folder: Path, url: str) -> Iterator[str]:
 def visit(browser: Browser, subject: Subject) -> Iterator[Page]:
     """With an empty cache."""
     with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-GB") as context:
+        context.add_cookies([{"name": "signoff_after", "value": "next", "url": subject.url}])
         page = context.new_page()
         page.set_default_timeout(120_000)
         page.add_init_script(
@@ -85,11 +101,11 @@ def visit(browser: Browser, subject: Subject) -> Iterator[Page]:
         yield page
 
 
-def click(page: Page, selector: str) -> float:
-    """Milliseconds until another review is open."""
+def click(page: Page, selector: str) -> Times:
+    """Until another review is open."""
     page.wait_for_selector(selector)
     time.sleep(READING.uniform(1, 2))
-    return page.evaluate(CLICK, [page.wait_for_selector(selector), APPROVE])
+    return Times(*page.evaluate(CLICK, [page.wait_for_selector(selector), APPROVE]))
 
 
 def decide(browser: Browser, subject: Subject) -> None:
@@ -99,6 +115,7 @@ def decide(browser: Browser, subject: Subject) -> None:
         subject.decisions += [click(page, APPROVE) for _ in range(DECISIONS)]
         time.sleep(3)
         subject.received += subject.relay.received - before
+        subject.openings += [click(page, f":nth-match(:is({ROW}), {n})") for n in OPENED]
     for _ in range(4):
         with visit(browser, subject):
             pass
@@ -138,7 +155,7 @@ def openings(page: Page, server: foreign.Foreign) -> dict[int, list[float]]:
         pause(server, word, size)
     page.get_by_placeholder("Search").fill("long-")
     for word, size in rows:
-        times[size].append(click(page, f'ul.rows a:has-text("{word}")'))
+        times[size].append(click(page, f'ul.rows a:has-text("{word}")').review)
     return times
 
 
@@ -165,13 +182,21 @@ def compare(size: int) -> None:
         assert len(server.effects_of_all()) == 2 * ROUNDS * DECISIONS
 
     where, plain = f"{size:,} waiting", "A bare page"
-    decided = median(bare.decisions), median(ours.decisions)
-    table.ratio(f"{where}: from a decision to the next review", plain, *decided, 1.5)
+    for what, kind, target in (
+        ("a decision", "decisions", 1),
+        ("a click on a row", "openings", 0.6),
+    ):
+        base, own = (Times(*map(median, zip(*getattr(s, kind), strict=True))) for s in (bare, ours))
+        table.ratio(f"{where}: from {what} to the next card", plain, base.card, own.card, target)
+        later = f"{table.amount(own.buttons)} (drawn after {table.amount(own.review)})"
+        table.row(
+            f"{where}: until its buttons work", f"{plain}: {table.amount(base.buttons)}", later
+        )
     loaded = median(bare.loads[1:]), median(ours.loads[1:])
-    table.ratio(f"{where}: from a cold load to the first row", plain, *loaded, 1.25)
+    table.ratio(f"{where}: from a cold load to the first row", plain, *loaded, 1)
     base, sent = (each.received / len(each.decisions) / 1000 for each in (bare, ours))
     shown = f"{plain}: {base:.0f} KB", f"{sent:.0f} KB"
-    table.row(f"{where}: from the server for each decision", *shown, "60 KB", sent <= 60)
+    table.row(f"{where}: from the server for each decision", *shown, "30 KB", sent <= 30)
     what = f"{where}: until a new review appears, worst of {len(delays)}"
     table.row(what, "", f"{max(delays):.2f} s", "1 s", max(delays) <= 1)
     short, long = median(opened[20]), median(opened[2000])

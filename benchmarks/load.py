@@ -75,6 +75,7 @@ def serve(url: str, services: int, seconds: float) -> list[float]:
 
 def signed_in(browser: Browser, address: str, n: int) -> Page:
     page = browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-GB")
+    page.context.add_cookies([{"name": "signoff_after", "value": "next", "url": address}])
     page.set_default_timeout(180_000)
     page.add_init_script(UNTIL + NOTICE)
     page.goto(address)
@@ -91,7 +92,7 @@ def approve(page: Page, taken: set[str], service: BlockingDesk) -> float:
     keys = rows(page).evaluate_all("rows => rows.map(row => row.dataset.key)")
     taken.add(key := next(key for key in keys[::-1] if key not in taken))
     page.locator(f'li[data-key="{key}"] a').click()
-    return click(page, f'[class*="st-key-approve--{key[:36]}"] button')
+    return click(page, f'[class*="st-key-approve--{key[:36]}"] button').review
 
 
 def unseen(page: Page, address: str) -> UnseenTab:

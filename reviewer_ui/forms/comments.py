@@ -14,7 +14,7 @@ from signoff.reviews import ballots
 
 def draw(review: Review) -> None:
     if review.comments:
-        literal.draw(tag("h3.section", t("Comments")), map(_comment, review.comments))
+        literal.draw(tag("h2.section", t("Comments")), map(_comment, review.comments))
     if (rights := session.rights(review)) and not rights.may_comment:
         return
     key = f"comment-{ballots.of(review).original.id}"  # an edit's new id keeps what is typed

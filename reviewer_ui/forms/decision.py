@@ -70,10 +70,12 @@ class _Form:
         if not self.rights:
             return None
         if kind == "respond":
-            return rules.why(self.rights.respond(position or 0))
-        if kind == "edit":
-            return rules.why(self.rights.edit(position))
-        return rules.why(self.rights.approve() if kind == "approve" else self.rights.reject())
+            bar = self.rights.respond(position or 0)
+        elif kind == "edit":
+            bar = self.rights.edit(position)
+        else:
+            bar = self.rights.approve() if kind == "approve" else self.rights.reject()
+        return rules.why("own" if bar == "role" and self._withdraws else bar)
 
     @property
     def allowed(self) -> list[tuple[DecisionType, ...]]:

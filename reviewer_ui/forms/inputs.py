@@ -108,7 +108,7 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
                 names=", ".join(added),
             )
             literal.draw(
-                tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
+                tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
                 actions.hiding(args),
                 diff.arguments(action.args, args),
                 notice("warning", unknown) if added else None,

@@ -43,13 +43,13 @@ def draw(
     literal.draw(actions.cautions(review, thread))
     left, right = st.columns([3, 2])
     with right, problems.shown():
-        literal.draw(tag("h3", t("Where it stopped")))
+        literal.draw(tag("h2", t("Where it stopped")))
         graph.draw(thread)
     match draft.checked:
         case [Edit() as edit]:
             with left:
                 literal.draw(
-                    tag("h3", t("Changes to the state")), diff.state(values, draft.changes)
+                    tag("h2", t("Changes to the state")), diff.state(values, draft.changes)
                 )
                 if not draft.locked:
                     _calls_after(review, thread, draft.changes)
@@ -107,7 +107,7 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
     hidden = (preview.STATE_KEY, "messages") if talk else (preview.STATE_KEY,)
     rest = {key: value for key, value in values.items() if key not in hidden}
     fields = draft.fields("state")
-    literal.draw(tag("h3", t("State")))
+    literal.draw(tag("h2", t("State")))
     known = schemas.properties(draft.state_schema or {}, None)
     keys = {key: known.get(key, {}) for key in rest | known if key not in hidden}  # unset ones last
     schema = {
@@ -136,7 +136,7 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
 
 def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]:
     """Reads only what changes, each with its id."""
-    literal.draw(tag("h3", t("Messages")))
+    literal.draw(tag("h2", t("Messages")))
     count = max(draft.messages_shown, _MESSAGES)
     if (earlier := len(talk) - count) > 0:
         label = t("Show earlier messages ({count:,})", count=earlier)
@@ -166,6 +166,7 @@ def _message(draft: Draft, label: str, raw: Json, number: int) -> Callable[[], J
         fields = draft.fields(f"parts-{number}")
         if parts:
             fields.draw("", parts)
+            draft.json_button(f"parts-{number}")
         remove = draft.key(f"remove-{number}")
         kept(st.checkbox, t("Remove"), remove, value=False)
 

@@ -144,7 +144,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
         label = t("{approve} (last approval)", approve=label)
     beyond = t("At most {count} go together. The rest are left out.", count=MOST)
     literal.draw(
-        tag("h2", t("{decide}?", decide=label)),
+        tag("h2.title", t("{decide}?", decide=label)),
         notice("warning", beyond) if batch.asked[MOST:] else None,
         (
             notice("warning", t("Left out: {what}", what=actions.brief(entry)), tag("p", why))
@@ -192,7 +192,7 @@ def _outcomes(sent: list[Sent]) -> None:
     counts = {"count": sum(bool(each.ended) for each in sent), "total": len(sent)}
     failed = sum(each.failed for each in sent)
     literal.draw(
-        tag("h2", t("{count} of {total} finished", **counts)),
+        tag("h2.title", t("{count} of {total} finished", **counts)),
         tag("p.summary", t("Failures among them: {count}", count=failed)) if failed else None,
         (outcomes.outcome(each, brief=True) for each in sent),
     )

@@ -26,7 +26,7 @@ def _grant(grant: Grant) -> None:
     facts = [t("Until {time}", time=clock(grant.until)), left(grant.until), grant.graph]
     thread = tag("a", t("Thread"), href=f"threads?thread={grant.thread_id}", target="_blank")
     byline = " · ".join([*facts, translated(grant.rule), ""])
-    literal.draw(tag("h3", title), tag("p.quiet", byline, thread))
+    literal.draw(tag("h2", title), tag("p.quiet", byline, thread))
     if st.button(t("Revoke"), f"revoke-{grant.id}"):
         with problems.shown():
             session.desk().revoke(grant)

@@ -97,7 +97,7 @@ def _changes(checkpoint: Checkpoint) -> None:
     unchanged = not (checkpoint.changes or checkpoint.messages or checkpoint.removed)
     removed = t("Messages removed: {count}", count=len(checkpoint.removed))
     literal.draw(
-        tag("h3", translated(checkpoint.headline)),
+        tag("h2", translated(checkpoint.headline)),
         tag("p.quiet", then),
         tag("p", t("The state did not change.")) if unchanged else None,
         tag("p", removed) if checkpoint.removed else None,

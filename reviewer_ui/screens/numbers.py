@@ -95,10 +95,10 @@ def _charts(numbers: Numbers) -> None:
     days = (first + timedelta(n) for n in range((last - first).days + 1))
     left, right = st.columns(2, gap="large")
     with left:
-        literal.draw(tag("h3", t("By tool")))
+        literal.draw(tag("h2", t("By tool")))
         _chart(tools, across=True)
     with right:
-        literal.draw(tag("h3", t("By day")))
+        literal.draw(tag("h2", t("By day")))
         _chart({f"{day:%m-%d}": numbers.by_day.get(day, Counter()) for day in days}, across=False)
     rows = ([one_line(name, 80), *(f"{n[r]:,}" for r in RESULTS)] for name, n in busiest[:200])
     literal.draw(literal.table([t("Tool"), *_results().values()], rows))
@@ -136,7 +136,7 @@ def _never_changed(numbers: Numbers) -> None:
         "Each rule approves only arguments that people have approved already. If nobody needs to "
         "read those again, put it in signoff.toml above the other rules, and run signoff check."
     )
-    literal.draw(tag("h3.section", t("Always approved unchanged")), tag("p.quiet", advice))
+    literal.draw(tag("h2.section", t("Always approved unchanged")), tag("p.quiet", advice))
     for graph, tool, count in found:
         facts = {"tool": one_line(tool, 80), "graph": graph, "count": count}
         literal.draw(tag("p", t("{tool} in {graph}: {count:,} times", **facts)))

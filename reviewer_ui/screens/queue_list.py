@@ -84,7 +84,7 @@ def _heading(place: Place, queue: Window) -> literal.Html:
         count = t("{count:,} of {total:,}", count=place.count, total=place.total)
     count += "" if queue.complete else "…"
     title = t("Waiting for me") if place.only_mine else t("Waiting")
-    return tag("h2", title, " ", tag("span.quiet", count), id="queue")
+    return tag("h2.title", title, " ", tag("span.quiet", count), id="queue")
 
 
 def _empty(place: Place, queue: Window) -> literal.Part:

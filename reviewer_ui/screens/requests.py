@@ -34,7 +34,7 @@ def _request(record: Record) -> None:
     thread = tag("a", t("Thread"), href=f"threads?thread={review.thread_id}", target="_blank")
     status = tag(f"span.status.{outcome}", outcomes.statuses().get(outcome, outcome))
     literal.draw(
-        tag("h3", actions.brief(review), " ", status),
+        tag("h2", actions.brief(review), " ", status),
         tag("p.quiet", f"{review.graph} · {clock(review.since)} · ", thread),
         review.request and literal.value(review.request, 2),
         outcomes.recorded(record) if record.outcome else rules.standing(session.rights(review)),

@@ -46,7 +46,7 @@ def draw(asked: str) -> None:
     with st.container(key=f"review-{asked}"):
         about = (layout.byline(shown), actions.title(shown)) if shown else (None, "")
         status = outcomes.outcome(sent) if sent else _gone(stale, record) if stale else None
-        literal.draw(layout.heading(reading.thread, *about), status or _before(before))
+        literal.draw(layout.heading(reading.thread, *about), _before(before), status)
         with st.container(gap="xsmall"):
             if stale or sent:
                 _onward(waiting)
@@ -61,7 +61,7 @@ def draw(asked: str) -> None:
             if commented := record.review if record else review:
                 comments.draw(commented)
         if reading.thread.messages or reading.thread.run:
-            literal.draw(tag("h3.section", t("Conversation")))
+            literal.draw(tag("h2.section", t("Conversation")))
         conversation.draw(reading)
         _details(shown, reading)
 
@@ -82,7 +82,7 @@ def _gone(stale: Stale, record: Record | None) -> literal.Part:
 
 
 def _before(sent: Sent | None) -> literal.Part:
-    return [outcomes.outcome(sent), tag("h2", t("The agent's next step"))] if sent else None
+    return [outcomes.outcome(sent), tag("h2.title", t("The agent's next step"))] if sent else None
 
 
 def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stale | None]:

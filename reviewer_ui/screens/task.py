@@ -34,51 +34,67 @@ def _start(agents: dict[str, Agent]) -> None:
     order = sorted(agents, key=lambda key: agents[key].graph != "office")  # the one to try first
     agent = agents[st.selectbox(t("Agent"), order, 0, lambda key: visible(agents[key].name), "to")]
     literal.draw(tag("p.quiet", agent.description))
-    given = session.desk().input_schema(agent)
-    takes = schemas.properties(schemas.resolved(given, given), None)
-    # A chat agent's other keys are its own business, unless it cannot start without them.
-    needed = set(schemas.required(given)) & takes.keys() - {"messages"}
-    chats = not takes or ("messages" in takes and not needed)
-    with st.container() if chats else st.form("task", border=False, enter_to_submit=False):
-        parts = {
-            "context": _fields(
-                agent, "context", t("Context"), session.desk().context_schema(agent), chats
-            )
-        }
-        if not chats:
-            asked = {name: each for name, each in takes.items() if name != "messages"}
-            schema = given | {"properties": asked, "required": list(needed)}
-            parts["input"] = _fields(agent, "input", t("Input"), schema, False)
-            said = (
-                text_box(t("Tell the agent what to do"), "", f"task-{agent.id}")
-                if "messages" in takes
-                else None
-            )
-            st.form_submit_button(
-                t("Start"),
-                key="start-task",
-                type="primary",
-                on_click=lambda: _send(agent, parts, said and said()),
-            )
-            st.form_submit_button("keep", key="keep--task")
-    if chats:
-        st.chat_input(
-            t("Tell the agent what to do"),
-            key="task-message",
-            on_submit=lambda: _send(agent, parts, st.session_state["task-message"]),
-        )
+    schema = session.desk().input_schema(agent)
+    takes = schemas.properties(schemas.resolved(schema, schema), None)
+    needed = [name for name in schemas.required(schema) if name != "messages"]
+    if not takes:
+        _undescribed(agent)
+    elif "messages" in takes and not needed:  # a chat agent's other keys are its own business
+        _chat(agent)
+    else:
+        asked = {name: each for name, each in takes.items() if name != "messages"}
+        _form(agent, schema | {"properties": asked, "required": needed}, "messages" in takes)
     if failure := st.session_state.pop("not-sent", None):
         thread.not_sent(*failure)
 
 
-def _fields(agent: Agent, name: str, label: str, schema: Json, plain: bool) -> Fields | None:
-    """`plain` is for fields outside a form."""
-    if not schema.get("properties"):
-        return None
-    key = f"task-{name}-{agent.id}"
-    fields: Fields = st.session_state.setdefault(f"fields-{key}", Fields(key, in_form=not plain))
+def _undescribed(agent: Agent) -> None:
+    """A graph drops the keys that it does not know, so a guess could lose what is typed."""
+    ways = {"message": t("A message"), "json": t("Other input, as JSON")}
+    label = t("The server does not say what this agent takes. What does it start from?")
+    way = st.radio(label, ways, None, ways.__getitem__, f"takes-{agent.id}", horizontal=True)
+    if way == "message":
+        _chat(agent)
+    elif way:
+        _form(agent, {"type": "object"}, False)
+
+
+def _chat(agent: Agent) -> None:
+    parts = {"context": _context(agent)}
+
+    def send() -> None:
+        _send(agent, parts, st.session_state["task-message"])
+
+    st.chat_input(t("Tell the agent what to do"), key="task-message", on_submit=send)
+
+
+def _form(agent: Agent, schema: Json, with_message: bool) -> None:
+    with st.form("task", border=False, enter_to_submit=False):
+        parts = {"context": _context(agent, in_form=True)}
+        parts["input"] = _fields(agent, "input", t("Input"), schema, in_form=True)
+        label = t("Tell the agent what to do")
+        said = text_box(label, "", f"task-{agent.id}") if with_message else lambda: None
+        st.form_submit_button(
+            t("Start"),
+            key="start-task",
+            type="primary",
+            on_click=lambda: _send(agent, parts, said()),
+        )
+        st.form_submit_button("keep", key="keep--task")
+
+
+def _context(agent: Agent, *, in_form: bool = False) -> Fields | None:
+    schema = session.desk().context_schema(agent)
+    takes_any = schema.get("properties")
+    return _fields(agent, "context", t("Context"), schema, in_form=in_form) if takes_any else None
+
+
+def _fields(agent: Agent, name: str, label: str, schema: Json, *, in_form: bool) -> Fields:
+    # The browser keeps only those whose key begins so, and a context may hold a secret.
+    key = f"{'task' if name == 'input' else name}-{agent.id}-{in_form}"
+    fields: Fields = st.session_state.setdefault(f"fields-{key}", Fields(key, in_form))
     with st.container(gap="xsmall"):
-        literal.draw(tag("h3", label))
+        literal.draw(tag("h2", label))
         fields.draw(label, schemas.defaults(schema), schema)
     return fields
 

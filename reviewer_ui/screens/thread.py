@@ -83,7 +83,7 @@ def _review(reading: Reading) -> None:
     title = (
         t("Waiting for others") if rights and not rights.awaited else t("Waiting for your decision")
     )
-    heading = tag("h3.section", title, " ", tag("span.quiet", more))
+    heading = tag("h2.section", title, " ", tag("span.quiet", more))
     literal.draw(problems.problem(stale) if stale else heading)
     decision.draw(review, thread, lambda _: st.session_state.pop(key), locked=bool(stale))
     if stale:

@@ -39,7 +39,7 @@ def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
     lines = [line for line in action.note.split("\n") if not line.startswith("Warning: ")]
     note = "\n".join(lines).strip()
     return [
-        tag("h3", number and tag("span.quiet", f"{number}  "), action.name),
+        tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
         note and prose.shown(note),
         _about(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
@@ -135,7 +135,7 @@ def pause(review: Review, thread: Thread | None) -> Part:
     state = [hiding(facts), literal.fields(facts)] if facts else None
     if review.kind == "question":
         return [
-            tag("h3", t("Question")),
+            tag("h2", t("Question")),
             hiding(review.value),
             literal.document(review.value),
             state,

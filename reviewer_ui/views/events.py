@@ -142,10 +142,12 @@ def draw(event: Event) -> None:
         t("Grant"): ", ".join(event.grants),
         t("Thread"): thread and tag("p", thread),
     }
-    literal.draw(tag("h2", _title(event)), literal.fields({k: v for k, v in facts.items() if v}))
+    literal.draw(
+        tag("h2.title", _title(event)), literal.fields({k: v for k, v in facts.items() if v})
+    )
     for action in (each for each in event.actions if each.decision not in kinds()):
         with st.container(border=True):
-            literal.draw(tag("h3", _asked_for(action)), _decided(action, event))
+            literal.draw(tag("h2", _asked_for(action)), _decided(action, event))
     if event.state:
         with st.container(border=True):
             edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
@@ -155,7 +157,7 @@ def draw(event: Event) -> None:
             by = event.state_by and tag(
                 "p.quiet", t("Edited by {who}", who=event.shown(event.state_by))
             )
-            literal.draw(tag("h3", heading), by, literal.fields(edits))
+            literal.draw(tag("h2", heading), by, literal.fields(edits))
 
 
 def _decided(action: DecidedAction, event: Event) -> Part:

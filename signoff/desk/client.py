@@ -423,7 +423,9 @@ class Desk:
                 raise RunFailed(error_of(await row_of(self._client, run.thread_id)))
         # A result that was written with the decision, or within a subgraph, is not in the stream.
         answered = {message.call.id for message in added.values() if message.call}
-        if all(call.id in answered for call in before.open_calls):
+        # Nor, on Aegra, is its last message always.
+        has_end = not added or list(added.values())[-1].role == "agent"
+        if has_end and all(call.id in answered for call in before.open_calls):
             return tuple(added.values())
         return (await self.thread(run.thread_id)).said_besides(old)
 

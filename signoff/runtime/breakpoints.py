@@ -11,6 +11,7 @@ from signoff.reviews import attribution, conversation
 from signoff.reviews.frames import Frame, marked_nodes
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Json
+from signoff.reviews.shapes.answering import is_mendable
 from signoff.runtime import edit_checks, runs
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread
@@ -41,6 +42,8 @@ async def check_editable(
     client: LangGraphClient, thread: Thread, origin: Mapping[str, Any], frame: Frame
 ) -> None:
     """A new checkpoint begins its step again. Where part has run, an edit must not make one."""
+    if any(each.error and is_mendable(each, thread.frames) for each in thread.reviews):
+        return
     deeper = any(map(frame.contains, thread.frames))
     if frame.half_done or deeper or await has_begun(client, thread, origin, frame):
         raise Invalid(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, Header, Request
@@ -54,7 +55,8 @@ app = FastAPI(
         _422="invalid: the input cannot be used. Nothing has changed.",
     ),
 )
-app.add_middleware(GZipMiddleware, 4000, compresslevel=1)  # a console reads its rows again often
+compressing = partial(GZipMiddleware, minimum_size=2000, compresslevel=1)
+app.add_middleware(compressing)  # a console reads its rows again often
 
 
 async def _session(request: Request) -> Any:

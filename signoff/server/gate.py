@@ -63,9 +63,15 @@ class Gate:
             return await self._api.handle(ours, replaying(body, receive), send)
         request = Request({**scope, "path_params": parts}, receive)
         exchange = Exchange(self._upstream, identity, session, request, body, name, thread_id)
-        with contextlib.closing(exchange):
+
+        async def answer(scope: Scope, receive: Receive, send: Send) -> None:
             reply, send = await self._judge(exchange), Reply(exchange, send)
-            return await (reply(scope, receive, send) if reply else exchange.relay(send))
+            await (reply(scope, receive, send) if reply else exchange.relay(send))
+
+        # A console reads whole conversations, and often from another machine.
+        compresses = exchange.from_desk and name in routes.THREAD_READS
+        with contextlib.closing(exchange):
+            return await (api.compressing(answer) if compresses else answer)(scope, receive, send)
 
     async def _judge(self, exchange: Exchange) -> Response | None:
         """Returns the gate's own reply, or None once the exchange has begun."""

@@ -1,9 +1,8 @@
 """Graphs as other people write them, for looking at the console. The message is the script."""
 
-import json
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal
 
 from deepagents import create_deep_agent
 from langchain.tools import tool
@@ -11,6 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel, Field
 from theirs import Scripted, effect
+from typing_extensions import TypedDict
 
 
 class Line(BaseModel):
@@ -94,9 +94,3 @@ coder = create_deep_agent(
     context_schema=Context,
     interrupt_on=dict.fromkeys(["run", "edit_file", "write_file"], True),
 )
-GRAPHS = ("invoice", "hotel", "assistant", "coder")
-
-
-def calls(*turns):
-    """Each turn is a call, or a list of them."""
-    return json.dumps([turn if isinstance(turn, list) else [turn] for turn in turns])

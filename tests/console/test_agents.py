@@ -76,8 +76,7 @@ def test_a_call_that_a_state_edit_changes_has_lost_its_preview(server, model, in
     model.script(delete("logs", 1))
     os.environ["SIGNOFF_URL"] = server.url
     app = App(paused(server)).sees("Rows it would touch").click("Edit state")
-    calls = app.field(r"tool\_calls (JSON)")
-    calls.set_value(calls.value.replace("logs", "customers"))
+    app.fill(table="customers")
 
     app.click("Show changes").sees("table customers record_id 1 The edited call has no preview.")
 

@@ -248,7 +248,7 @@ def test_the_state_editor_confirms_the_call_that_would_really_run(stock):
 def test_an_edit_of_the_type_alone_is_shown_and_runs(stock):
     review = paused(stock, "static", script(1))
     app = App(review).click("Edit state")
-    calls = app.field(r"tool\_calls (JSON)")
+    calls = app.click("Use JSON", 1).field("JSON")
     calls.set_value(calls.value.replace('"n": 1', '"n": true'))
 
     app.click("Show changes").sees("Changes to the state Message 2").click("Save and continue")
@@ -308,7 +308,7 @@ def test_what_cannot_reach_a_hidden_subagent_is_disabled_and_says_why(stock):
 def test_a_review_s_warnings_stand_above_it(stock):
     app = App(paused(stock, "nasty", {"note": "nan"}), locale="zh-CN")
 
-    assert ("因此只能拒绝。 act" in app.text, app.buttons) == (True, ["确认拒绝"])
+    assert ("因此只能拒绝。 状态" in app.text, app.buttons) == (True, ["确认拒绝"])
 
 
 def test_a_rejection_can_stop_the_task(stock):
@@ -318,7 +318,7 @@ def test_a_rejection_can_stop_the_task(stock):
 
     with BlockingDesk(stock.url) as desk:
         eventually(lambda: desk.thread(review.thread_id).status == "idle")
-        assert desk.thread(review.thread_id).messages[-1].status == "rejected"
+        eventually(lambda: desk.thread(review.thread_id).messages[-1].status == "rejected")
     assert stock.effects(review) == []
 
 
@@ -333,4 +333,4 @@ def test_a_card_shows_the_subagent_what_the_tool_says_and_a_diff(stock):
 
     assert "Subagent coder Its task Fix it" in app.text
     assert "Edits. It says that it may delete or overwrite." in app.text
-    assert "@@ -1 +1 @@ <b>old new" in app.text
+    assert "@@ -1 +1 @@ Removed: <b>old Added: new" in app.text

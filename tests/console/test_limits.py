@@ -40,8 +40,8 @@ def cap(in_process):
     [
         ({f"k{n}": n for n in range(50)}, 50),
         ({f"k{n}": n for n in range(51)}, 0),
-        (reduce(lambda inner, _: {"k": inner}, range(3), 1), 1),
-        (reduce(lambda inner, _: {"k": inner}, range(4), 1), 0),
+        (reduce(lambda inner, _: {"k": inner}, range(4), 1), 1),
+        (reduce(lambda inner, _: {"k": inner}, range(5), 1), 0),
     ],
 )
 def test_past_the_most_fields_the_rest_is_json(stock, args, fields):

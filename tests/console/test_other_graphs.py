@@ -12,10 +12,10 @@ from playwright.sync_api import expect
 
 from signoff import Approve, BlockingDesk, Reject
 from tests.conftest import emptied
-from tests.console.graphs import GRAPHS, calls
 from tests.support import foreign, stack
 from tests.support.browser import button, field, opened, rows, sees, visit
 
+GRAPHS = ("invoice", "hotel", "assistant", "coder")
 LINES = [{"item": "Desk", "count": 2}, {"item": "Lamp", "count": 1}]
 AXE = stack.ROOT / "tests/js/node_modules/axe-core/axe.min.js"
 
@@ -46,6 +46,11 @@ def ask(desk, graph, task, **options):
 
 def invoice(desk, total):
     return ask(desk, "invoice", {"customer": "Acme", "total": total, "lines": LINES})
+
+
+def calls(*turns):
+    """Each turn is a call, or a list of them."""
+    return json.dumps([turn if isinstance(turn, list) else [turn] for turn in turns])
 
 
 def command(text):
@@ -92,7 +97,7 @@ def test_a_person_stays_with_one_agent_and_moves_on_purpose(others, desk, page):
     sees(page, "The agent's next step")
     expect(opened(page).locator(".notice.good")).to_contain_text("exit 0")
     button(page, "Approve").click()
-    expect(button(page, "Next review")).to_be_visible()
+    expect(opened(page).locator(".notice.good")).to_contain_text(re.compile("pwd.*exit 0"))
     assert (others.effects(first), others.effects(other)) == ([("run", "ls"), ("run", "pwd")], [])
     page.reload()
     expect(opened(page).locator(".notice.info")).to_contain_text("exit 0")
@@ -123,7 +128,12 @@ def test_a_form_follows_its_schema_and_is_filled_in_again_after_a_repair(others,
     arrive("20270331")
     button(page, "Send answer").click()
 
-    booked = {"day": "2027-03-31", "size": "s", "extras": [], "lines": [{"item": "Tea", "count": 1}]}
+    booked = {
+        "day": "2027-03-31",
+        "size": "s",
+        "extras": [],
+        "lines": [{"item": "Tea", "count": 1}],
+    }
     assert stack.eventually(lambda: others.effects(review)) == [("book", booked)]
 
 
@@ -196,6 +206,7 @@ def test_the_trail_is_searched_followed_exported_and_verified(others, desk, page
     assert [json.loads(row["proposed"])["command"][:4] for row in table] == ["move", "wipe"]
 
 
+@pytest.mark.long
 def test_the_keys_go_on_past_the_end_of_a_page(others, desk, page):
     reviews = [invoice(desk, 1000 + n) for n in range(27)]
     visit(page, others, reviews[24])
@@ -223,8 +234,10 @@ def test_axe_finds_nothing_amiss_in_what_is_ours(others, desk, new_page, scheme,
         page.evaluate(AXE.read_text())
         for violation in page.evaluate("axe.run().then((result) => result.violations)"):
             for node in violation["nodes"]:
-                found[violation["id"], node["html"][:150]] = (address[:8], node["failureSummary"][-170:])
+                found[violation["id"], node["html"][:150]] = (
+                    address[:8],
+                    node["failureSummary"][-170:],
+                )
         assert page.evaluate("document.querySelector('.stMain').scrollWidth") <= width
 
-    print(*found.items(), sep="\n")
-    assert not found
+    assert not found, "\n".join(map(str, found.items()))

@@ -22,7 +22,9 @@ def test_exactly_the_selected_reviews_are_decided_and_each_has_its_outcome(
     button(page, "Approve selected").click()
     sees(page, "Left out: Question · Which region?")
     rows(page, "left").get_by_role("checkbox").uncheck()
-    expect(page.locator('[class*="st-key-listed"] dd')).to_have_text(["one", "two", "taken"])
+    expect(page.locator('[class*="st-key-listed"] dd', has_not_text="ok")).to_have_text(
+        ["one", "two", "taken"]
+    )
     their_desk.decide(reviews["taken"], Reject())
     paused(theirs, "batched", script("late"))
     button(page, "Approve these 3").dblclick()

@@ -123,10 +123,10 @@ def test_two_people_decide_one_review_each_in_their_own_name(team, console, new_
 
     sees(first, "Rule 1 · 0 of 2 approvals, from dba · Still can: dba, dba2, dba3, admin")
     expect(rows(first, "first draft")).to_contain_text("asker · batched · 0 of 2 approvals")
-    sees(asker, "Your roles do not let you decide this.")
+    sees(asker, "You asked for this, so someone else must approve it.")
     sees(asker, "Nothing waits for you.")
     expect(button(asker, "Approve").first).to_be_disabled()
-    expect(button(asker, "Reject")).to_be_enabled()
+    expect(button(asker, "Withdraw")).to_be_enabled()
 
     send_edit(first, n="second draft")
     sees(first, "Nothing has run yet")

@@ -39,7 +39,8 @@ def gateway(tmp_path_factory, stock):
 
 
 @pytest.fixture
-def team(gateway):
+def team(gateway, stock):
+    emptied(stock)
     return gateway.configure()
 
 

@@ -145,8 +145,13 @@ def check_answer(review: Review, wire: Any) -> Choice:
 
 
 def is_mendable(review: Review, frames: Sequence[Frame]) -> bool:
-    """Whether a failed step can start from an edited state: it is plain, with no call or pause."""
-    plain = not (frames[1:] or frames[0].interrupts or frames[0].half_done or frames[0].sent)
+    """Whether a failed step can start from an edited state: it is plain, with no call or pause.
+
+    Only the saver of `signoff up` tells that no `@task` of it has finished.
+    """
+    root = frames[0]
+    plain = not (frames[1:] or root.interrupts or root.half_done or root.sent)
+    plain = plain and bool(root.exactness and not root.exactness.worked)
     return plain and review.kind == "breakpoint" and not (review.retried or review.only_rejection)
 
 
