@@ -59,6 +59,7 @@ class ServerSettings(Settings):
     gateway_token: SecretStr | None = None
     """By these two, `Signoff()` in a graph reaches that gateway."""
     upstream_token: SecretStr | None = None
+    slack_api_url: str = Field(default="https://slack.com/api/", validation_alias="SLACK_API_URL")
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
 
     @property

@@ -110,8 +110,10 @@ def _for_tests(path: Path) -> str:
 
     config.load(path)  # which names any mistake by the real file's line
     document: Any = tomlkit.parse(read_text(path))
-    document.pop("webhook", None)
+    for key in ("webhook", "slack"):
+        document.pop(key, None)
     for rule in document.get("rule", ()):
+        rule.pop("cards", None)
         for table in (rule, *rule.get("stage", ())):
             table.pop("notify", None)
             table.get("escalate", {}).pop("notify", None)

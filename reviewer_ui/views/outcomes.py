@@ -52,9 +52,9 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
         then = " · ".join(map(_told, own[:3])) or t("It was applied.")
         said = answer and t("Agent: {words}", words=one_line(answer, 200))
         return notice("good", done, tag("p", then), tag("p", link, said and f" · {said}"))
-    told = map(_in_full, own)
+    whole = map(_in_full, own)
     last = answer and [tag("p.who", t("Agent")), literal.value(answer)]
-    return notice("good", done, told if own else tag("p", t("It was applied.")), last)
+    return notice("good", done, whole if own else tag("p", t("It was applied.")), last)
 
 
 def _in_full(result: Message) -> Part:

@@ -11,11 +11,13 @@ import typer
 from pathspec import GitIgnoreSpec
 
 from signoff import config
+from signoff.channels.slack import api as slack
 from signoff.cli import output
 from signoff.cli.command import AsJson, Token
+from signoff.config import addresses
 from signoff.config.deployment import ADD_SIGN_IN, ADD_THE_GATE, Deployment
 from signoff.desk import BlockingDesk
-from signoff.errors import Invalid
+from signoff.errors import Invalid, Unreachable
 from signoff.protocol import Tools
 from signoff.reviews import Preview
 from signoff.reviews.arguments import check_schema, parse_object
@@ -89,6 +91,7 @@ def check(
         with BlockingDesk(url, token=token) as desk:
             served = desk.tools()
     notes = [*(doubt.words for doubt in loaded.notes), *_drift(policy, served)]
+    notes += _of_slack(policy, path)
     deploying = _on_deploying(path) if policy.team else ()
     governed, why = (ruling.rules, ruling.passed_over * explain) if ruling else ((), ())
     stages = ruling.stages if ruling else ()
@@ -137,6 +140,20 @@ def _drift(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
             if graph.gates[name] == "none":
                 lead = f"{rule.label} names {name}, which in {graph.graph}"
                 yield f"{lead} has no gate, and so may run unasked. Give the agent Signoff()."
+
+
+def _of_slack(policy: Policy, path: Path) -> list[str]:
+    """Raises `Invalid` for credentials or a channel that Slack refuses."""
+    if not policy.slack or addresses.unset("".join(vars(policy.slack).values())):
+        return []
+    channels = {channel: None for rule in policy.rules for channel in rule.cards}
+    try:
+        if found := list(slack.faults(policy.slack, channels)):
+            raise Invalid("\n".join(f"{path}, slack: {each}" for each in found))
+    except Unreachable as error:
+        return [f"{error} Its credentials and channels have not been tried."]
+    lacking = "No user has slack = …, so nobody can decide there."
+    return [] if any(person.slack for person in policy.people) else [lacking]
 
 
 def _on_deploying(path: Path) -> Iterator[str]:

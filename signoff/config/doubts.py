@@ -18,7 +18,7 @@ from signoff.text import folded, span
 _SHORT_RETENTION_SECONDS = 86400
 _IDLE_WHERE_DENIED = (
     *("roles", "people", "approvals", "stage", "escalate"),
-    *("self_approval", "expires", "grant", "on_message"),
+    *("self_approval", "expires", "grant", "on_message", "cards"),
 )
 
 
@@ -47,6 +47,7 @@ def doubts(policy: Policy, places: Places, graphs: Collection[str]) -> Iterator[
                 yield Doubt(f"{places.of(where + within, key)}: {doubt.words}", doubt.mistake)
     yield from _of_users(policy, places)
     yield from _of_webhooks(policy, places)
+    yield from _of_slack(policy, places)
 
 
 def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tuple[str, Doubt]]:
@@ -174,6 +175,34 @@ def _of_webhooks(policy: Policy, places: Places) -> Iterator[Doubt]:
                 yield Doubt(f"{places.of(where, key)}: {error}", not unset)
 
 
+def _of_slack(policy: Policy, places: Places) -> Iterator[Doubt]:
+    for rule in (each for each in policy.rules if each.cards):
+        where = places.of(("rule", rule.number), "cards")
+        if not policy.slack:
+            yield Doubt(f"{where}: there is no [slack] table. Add one with its bot_token.")
+        if policy.tenant and policy.tenant not in conditions.keys_in(rule.when, "attributes"):
+            yield Doubt(f"{where}: {_for_every_tenant(policy.tenant)}")
+    accounts: dict[str, str] = {}
+    for person in (each for each in policy.people if each.slack):
+        if (first := accounts.setdefault(person.slack, person.name)) != person.name:
+            said = f"{first} has this Slack account, and one person must not count twice."
+            yield Doubt(f"{places.of(('users', person.name), 'slack')}: {said}")
+    if not (slack := policy.slack):
+        return
+    if not (slack.signing_secret or slack.app_token):
+        said = "no click could arrive. Add app_token for Socket Mode, or signing_secret."
+        yield Doubt(f"{places.of(('slack',))}: {said}")
+    for key, typed in vars(slack).items():
+        for name in addresses.unset(typed):
+            said = f"{name} is not set. Put it in .env or the environment, and restart."
+            yield Doubt(f"{places.of(('slack',), key)}: {said}", mistake=False)
+
+
+def _for_every_tenant(key: str) -> str:
+    said = "this would be told of every tenant's reviews. Give the rule one tenant, as in "
+    return said + f"when = \"attributes.{key} == 'acme'\"."
+
+
 def _of_attributes(policy: Policy, places: Places) -> Iterator[Doubt]:
     key, held = policy.tenant, {name for person in policy.people for name in person.attributes}
     if key and not (policy.has_unlisted_people or any(each.tenant for each in policy.people)):
@@ -189,9 +218,7 @@ def _of_attributes(policy: Policy, places: Places) -> Iterator[Doubt]:
                     said += f'Give it to them as attributes = {{ {name} = "…" }}.'
                     yield Doubt(f"{places.of(where, part)}: {said}")
             if key and table.notify and key not in conditions.keys_in(rule.when, "attributes"):
-                said = "this would be told of every tenant's reviews. Give the rule one tenant, "
-                said += f"as in when = \"attributes.{key} == 'acme'\"."
-                yield Doubt(f"{places.of(where, 'notify')}: {said}")
+                yield Doubt(f"{places.of(where, 'notify')}: {_for_every_tenant(key)}")
 
 
 def _covers(first: Rule, later: Rule) -> bool:

@@ -75,7 +75,7 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
         key, tenant = digest(user.token_sha256)[:16], user.attributes.get(file.tenant, "")
         attributes = {each: user.attributes[each] for each in useful & user.attributes.keys()}
         person = Person(name, user.roles, key=key, tenant=tenant, attributes=attributes)
-        people.append(replace(person, expires=user.expires))
+        people.append(replace(person, expires=user.expires, slack=user.slack))
         if user.token_sha256 and not own_auth:
             tokens[user.token_sha256] = people[-1]
         else:
@@ -89,6 +89,7 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
         rules=rules,
         retention=file.retention,
         webhooks=file.webhook,
+        slack=file.slack,
     )
     return Config(policy, tokens, file.oidc, entries)
 

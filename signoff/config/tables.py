@@ -10,6 +10,7 @@ from pydantic import Field
 
 from signoff.config.oidc import Oidc
 from signoff.errors import Invalid
+from signoff.rules.chats import Slack, SlackAccount
 from signoff.rules.rule import RuleTable
 from signoff.rules.values import Name, Roles, Seconds, needs_people, text, typed
 from signoff.rules.webhooks import Webhook
@@ -54,6 +55,7 @@ class User:
     attributes: dict[str, Annotated[str, typed(_attribute)]] = field(default_factory=dict)
     token_sha256: Annotated[str | None, typed(_token_hash)] = None
     expires: Annotated[datetime | None, typed(_moment)] = None
+    slack: SlackAccount = ""
 
 
 @dataclass(frozen=True)
@@ -63,5 +65,6 @@ class File:
     retention: Seconds | None = None
     users: dict[Name, User] = field(default_factory=dict)
     oidc: Oidc | None = None
+    slack: Slack | None = None
     rule: Annotated[tuple[RuleTable, ...], Field(max_length=MOST_RULES)] = ()
     webhook: Annotated[tuple[Webhook, ...], Field(max_length=MOST_WEBHOOKS)] = ()

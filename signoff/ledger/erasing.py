@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from signoff.ledger import deliveries, threads, trail
+from signoff.ledger import cards, deliveries, threads, trail
 from signoff.ledger.database import Transaction
 from signoff.ledger.events import ERASED
 from signoff.ledger.schema import (
@@ -99,6 +99,7 @@ def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
         if row.review:
             tx.put(reviews, id=row.id, **_left_of(row, scope))
     if not scope.author:
+        cards.outdate(tx, thread_id)
         tx.delete(votes, thread_id=thread_id)
     return numbers
 

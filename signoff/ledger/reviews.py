@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from signoff.ledger import comments, events, facts, grants, outbox, threads, votes
+from signoff.ledger import cards, comments, events, facts, grants, outbox, threads, trail, votes
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, requesters, reviews
 from signoff.ledger.terms import QUEUE
+from signoff.protocol import Record
 from signoff.reviews import Review, ballots, wire
 from signoff.reviews.events import DecidedAction
 from signoff.reviews.notes import Notes, call_mark
@@ -36,6 +37,8 @@ class Listed:
     letters: Sequence[outbox.Letter]
     named: Sequence[str] = ()
     """Those whom its rules name, as `threads.as_named` gives them."""
+    channels: Collection[str] = ()
+    """Those that are to have its card."""
 
 
 def put(tx: Transaction, listed: Listed) -> None:
@@ -61,6 +64,9 @@ def put(tx: Transaction, listed: Listed) -> None:
     row |= {"entry": wire.dumps(entry), "text": text, "labels": labels, "policy": listed.policy}
     deadline = entry.deadline and entry.deadline.timestamp()
     tx.put(queue, **row, position=position, deadline=deadline, due=listed.due)
+    cards.want(tx, review.thread_id, origin, listed.channels)
+    if old:
+        cards.outdate(tx, review.thread_id)
     if old or listed.letters:
         outbox.put(tx, origin, listed.letters)
 
@@ -92,17 +98,35 @@ def close(
             .values(outcome=outcome, entry=entry, approved=approved)
         )
     outbox.remove(tx, origin)
+    cards.outdate(tx, review.thread_id)
 
 
 def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> None:
     settled = reviews.update().filter_by(thread_id=thread_id, entry=entry)
     tx.run(settled.values(results=wire.dumps(results)))
+    cards.outdate(tx, thread_id)
 
 
 def get(tx: Transaction, review_id: str) -> Any:
     """Its row, unless it has none or that has been erased."""
     row = tx.find(reviews, id=review_id)
     return row if row and row.review else None
+
+
+def record_of(tx: Transaction, row: Any) -> Record | None:
+    if not row:
+        return None
+    written = tuple(comments.on(tx, [row.thread_id]).get(row.origin, ()))
+    review = replace(wire.loads(Review, row.review), comments=written)
+    decision = trail.get(tx, row.entry) if row.entry else None
+    return Record(review, row.outcome, decision, json.loads(row.results or "null"))
+
+
+def latest(tx: Transaction, thread_id: str, origin: str) -> Record | None:
+    """Under the last of the ids that it has had. None once it has been erased."""
+    rows = [row for row in tx.find_all(reviews, thread_id=thread_id, origin=origin) if row.review]
+    last = min(rows, key=lambda row: (row.outcome == "changed", not row.entry), default=None)
+    return record_of(tx, last)
 
 
 def asked_by(tx: Transaction, name: str, offset: int, limit: int) -> Sequence[Any]:

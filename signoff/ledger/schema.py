@@ -153,6 +153,24 @@ webhooks = sa.Table(  # the events are their outbox, and this is how far each ha
     sa.Column("failing_since", sa.Double),
     sa.Column("error", sa.Text),
 )
+cards = sa.Table(  # each review's message in a chat
+    "signoff_cards",
+    metadata,
+    sa.Column("origin", sa.Text, primary_key=True),
+    sa.Column("channel", sa.Text, primary_key=True),
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("message", sa.Text),  # its id there, once it has been posted
+    sa.Column("shown", sa.Text),  # a hash of what it says
+    sa.Column("due", sa.Double, index=True),  # since when it may be out of date
+)
+clicks = sa.Table(  # on cards, each from before it is acknowledged
+    "signoff_clicks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("at", sa.Double),
+    sa.Column("due", sa.Double, index=True),  # null once it has been seen to, as is the next
+    sa.Column("content", sa.Text),
+)
 outbox = sa.Table(
     "signoff_outbox",
     metadata,

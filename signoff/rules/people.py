@@ -24,6 +24,8 @@ class Person(Profile):
     """Only those that a rule names."""
     expires: datetime | None = None
     """When their token does."""
+    slack: str = ""
+    """Their member id there."""
 
     def has(self, *roles: str) -> bool:
         """Any one of the roles."""

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from signoff.reviews import Action, Edit, Review, ballots, wire
 from signoff.reviews.decisions import identical
 from signoff.reviews.review import Json
+from signoff.rules.chats import Slack
 from signoff.rules.conditions import keys_in, uses
 from signoff.rules.counting import needs_of
 from signoff.rules.matching import UNKNOWN_NODE, Match, Subject, matches, strictest
@@ -25,6 +26,7 @@ class Policy(Roster):
     retention: float | None = None
     """For how many seconds content is kept."""
     webhooks: tuple[Webhook, ...] = field(default=(), repr=False)
+    slack: Slack | None = field(default=None, repr=False)
 
     @property
     def attribute_names(self) -> set[str]:
@@ -93,11 +95,19 @@ class Policy(Roster):
         """Without addresses, which are secrets, and without the names of users with no role."""
         by_name = self.names_people
         people = tuple(
-            replace(each, name=each.name if each.roles else hidden_name(each.name), attributes={})
+            replace(
+                each,
+                name=each.name if each.roles else hidden_name(each.name),
+                attributes={},
+                slack="",
+            )
             for each in self.people
             if (each.roles or by_name) and self.within(each.tenant)
         )
-        return {"format": FORMAT, **_WIRE.dump_python(replace(self, people=people, webhooks=()))}
+        return {
+            "format": FORMAT,
+            **_WIRE.dump_python(replace(self, people=people, webhooks=(), slack=None)),
+        }
 
     @staticmethod
     def load(wire: Json) -> "Policy":

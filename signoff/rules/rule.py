@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool, TypeAdapter
 
 from signoff.reviews.review import Json, digest
 from signoff.rules import values
+from signoff.rules.chats import Channels
 from signoff.rules.people import REVIEWER
 from signoff.rules.stages import EscalationTable, StageTable, any_of
 from signoff.rules.values import needs_people
@@ -30,6 +31,7 @@ class RuleTable(StageTable):
     grant: values.Seconds | None = None
     on_message: values.OnMessage = "withdraw"
     notify_args: StrictBool = True
+    cards: Channels = ()
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Rule(RuleTable):
     @cached_property
     def mark(self) -> str:
         """It differs once the rule is changed, and not because it is renamed or moved."""
-        return digest(self.keys | {"name": ""})[:16]
+        return digest(self.keys | {"name": "", "cards": ""})[:16]
 
 
 _KEYS, _EXPRESSIONS = TypeAdapter(Rule), ("when", "people")

@@ -47,20 +47,20 @@ def replaying(body: bytes, receive: Receive) -> Receive:
     return again
 
 
-async def checked_body(request: Request) -> bytes:
+async def checked_body(request: Request, most: int = MOST_BYTES) -> bytes:
     """One that is too large is refused before it has been read whole."""
     body, declared = bytearray(), request.headers.get("content-length", "")
-    _check_size(int(declared) if declared.isdecimal() else 0)
+    _check_size(int(declared) if declared.isdecimal() else 0, most)
     async for chunk in request.stream():
         body += chunk
-        _check_size(len(body))
+        _check_size(len(body), most)
     nesting.check_body(whole := bytes(body))
     return whole
 
 
-def _check_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise TooLarge(f"The request is over the limit of {MOST_BYTES:,} bytes. Nothing was saved.")
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise TooLarge(f"The request is over the limit of {most:,} bytes. Nothing was saved.")
 
 
 def parsed(body: bytes) -> dict[str, Any]:

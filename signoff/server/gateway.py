@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from signoff.errors import SignoffError, Unreachable
 from signoff.guard.callers import STUDIO
 from signoff.runtime.connection import FROM_DESK, UPSTREAM, credentials, explained
+from signoff.server import slack
 from signoff.server.asgi import ProblemResponse
 from signoff.server.gate import Gate
 from signoff.server.lifespan import serving
@@ -43,12 +44,16 @@ async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]
             ) from None
         where = settings.ledger or private_home() / GATEWAY_FILE
         service = serving(where, proxy.client(Identity()), UPSTREAM, durable=True)
-        gate = Gate(proxy, await running.enter_async_context(service))
-        yield CORSMiddleware(_with_public_routes(gate, proxy), **cors or _STUDIO_ONLY)
+        clock = await running.enter_async_context(service)
+        door = await running.enter_async_context(slack.SlackDoor(clock).running())
+        served = _with_public_routes(Gate(proxy, clock), proxy, door)
+        yield CORSMiddleware(served, **cors or _STUDIO_ONLY)
 
 
-def _with_public_routes(gate: Gate, proxy: Proxy) -> ASGIApp:
+def _with_public_routes(gate: Gate, proxy: Proxy, door: slack.SlackDoor) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope["path"]) == ("POST", slack.PATH):
+            return await door(scope, receive, send)
         if (scope.get("method"), scope["path"]) not in (("GET", "/ok"), ("GET", "/info")):
             return await gate(scope, receive, send)
         try:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.errors import Invalid
 from signoff.guard import installation
+from signoff.server import slack
 from signoff.server.asgi import ProblemResponse, behind_auth, put_behind_auth, servers_api
 from signoff.server.gate import Gate
 from signoff.server.inprocess import InProcess
@@ -25,15 +27,19 @@ async def gated(app: Starlette, up: Up | None = None) -> AsyncIterator[None]:
     settings = ServerSettings()
     await asyncio.to_thread(_check_deployed_rules, settings)
     upstream = InProcess(ExceptionMiddleware(behind_auth(app), app.exception_handlers))
-    async with serving(
-        await asyncio.to_thread(_ledger_of, settings, up),
-        upstream.client(Identity()),
-        "this address",
-        up,
-        durable=bool(up and up.database) or not settings.local,
-        alone=settings.local,
-        as_requester=upstream.as_requester,
-    ) as clock:
+    async with (
+        serving(
+            await asyncio.to_thread(_ledger_of, settings, up),
+            upstream.client(Identity()),
+            "this address",
+            up,
+            durable=bool(up and up.database) or not settings.local,
+            alone=settings.local,
+            as_requester=upstream.as_requester,
+        ) as clock,
+        slack.SlackDoor(clock).running() as door,
+    ):
+        app.router.routes.insert(0, Route(slack.PATH, door, methods=["POST"]))  # which has no user
         put_behind_auth(app, Gate(upstream, clock))
         api = servers_api(app)
         api.app = _typing_refusals(api.app)

@@ -11,7 +11,7 @@ from functools import partial
 from signoff.channels.dispatch import Dispatcher
 from signoff.channels.webhooks import Sender
 from signoff.errors import Invalid, Overloaded, Refused, SignoffError, Stale
-from signoff.ledger import deliveries, grants, leases, replies, reviews, shown, threads
+from signoff.ledger import clicks, deliveries, grants, replies, reviews, shown, threads
 from signoff.ledger.database import Transaction
 from signoff.protocol import Erasure
 from signoff.reviews.review import parse_id
@@ -21,6 +21,7 @@ from signoff.runtime.connection import explained
 from signoff.service import decisions, erasing, granting, listing
 from signoff.service.context import Service, log
 from signoff.service.follower import Follower
+from signoff.service.leading import Lease
 from signoff.service.turns import Attempt
 
 # Between two passes: while a change is expected, and otherwise. A remote server is asked less.
@@ -43,7 +44,8 @@ class Clock:
         self.service, self.address = service, address
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._not_before: dict[str, float] = {}
-        self._leased_until = self._tidied = self._erased = 0.0
+        self._lease = Lease(service, "follower", _LEASE_SECONDS)
+        self._tidied = self._erased = 0.0
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -67,7 +69,7 @@ class Clock:
         finally:
             await asyncio.gather(*self._jobs.values(), self.dispatcher.stop(), self.webhooks.stop())
             with contextlib.suppress(SignoffError):
-                await self.service.ledger.write(leases.release, "follower", self.service.id)
+                await self._lease.release()
 
     async def tick(self) -> None:
         error = None
@@ -102,7 +104,7 @@ class Clock:
         policy = await service.policy()
         if policy:  # which needs no server
             self.webhooks.dispatch(policy)
-        if (leads := await self._leads()) or not self.follower.complete:
+        if (leads := await self._lease.is_held()) or not self.follower.complete:
             await self.follower.catch_up()
         else:
             self.service.stirred.clear()
@@ -143,13 +145,6 @@ class Clock:
         for thread_id, each in held.items():
             if not service.lock(thread_id).locked() and (service.alone or each.until < time.time()):
                 self._start(thread_id, partial(self._take_over, thread_id))
-
-    async def _leads(self) -> bool:
-        service, now = self.service, time.time()
-        if not service.alone and self._leased_until - now < _LEASE_SECONDS / 2:
-            taken = await service.ledger.write(leases.take, "follower", service.id, _LEASE_SECONDS)
-            self._leased_until = now + _LEASE_SECONDS if taken else 0
-        return service.alone or self._leased_until > now
 
     def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
@@ -202,5 +197,6 @@ def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
 
 def _tidy(tx: Transaction) -> None:
     replies.forget(tx)
+    clicks.forget(tx)
     threads.forget_resting(tx)
     shown.forget_with_their_threads(tx)

@@ -34,8 +34,12 @@ def listed(
         due = review.since if automatic else due
     labels += search.labels_of(entry, review, named)
     letters = list(_letters(entry, standing)) if standing and not automatic else []
+    asks_people = standing and governed and not automatic
+    channels = (
+        {c for need in standing.needs for c in need.rule.cards} if standing and asks_people else ()
+    )
     text, at = searched_text(review), due.timestamp() if due else None
-    return Listed(review, entry, text, tuple(labels), at, version(policy), letters, named)
+    return Listed(review, entry, text, tuple(labels), at, version(policy), letters, named, channels)
 
 
 @functools.lru_cache(maxsize=4)

@@ -97,7 +97,7 @@ def _described(policy: Policy) -> Json:
 
 
 def _keys_of_user(person: Person) -> Json:
-    more: Json = {"attributes": dict(person.attributes)}
+    more: Json = {"attributes": dict(person.attributes), "slack": person.slack}
     more |= {"expires": person.expires and person.expires.isoformat()}
     keys: Json = {"roles": list(person.roles), "token": person.key}
     return keys | {key: value for key, value in more.items() if value}

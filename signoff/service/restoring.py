@@ -3,7 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
-from signoff.ledger import deliveries, events, facts, grants, replies, threads, trail, votes
+from signoff.ledger import clicks, deliveries, events, facts, grants, replies, threads, trail, votes
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.reviews.events import Event
@@ -47,6 +47,7 @@ def _stop_everything(tx: Transaction, service: Service, reason: str) -> None:
         courier_of(service, held).in_doubt(tx, RESTORED)
     for thread_id, origin, ballot in votes.every(tx):
         votes.put(tx, thread_id, origin, ballot | {"votes": []})
+    clicks.close_all(tx)
     for grant in grants.on(tx):  # it may have been revoked since
         granting.end(tx, grant, stored("A backup was restored."))
     for thread_id in threads.active(tx):

@@ -1,6 +1,5 @@
 """The service as one caller sees it. The API and a desk with no API both call this."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,7 +11,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.channels import webhooks
 from signoff.errors import Invalid, NotFound, Refused
-from signoff.ledger import comments, events, grants, reviews, search, threads, trail
+from signoff.ledger import events, grants, reviews, search, threads, trail
 from signoff.ledger.database import Ledger, Transaction
 from signoff.ledger.search import Search
 from signoff.protocol import (
@@ -221,7 +220,9 @@ class Session:
 
     async def recorded(self, review_id: str) -> Record:
         """As the ledger has it."""
-        record = await self._ledger.read(lambda tx: _record(tx, reviews.get(tx, review_id)))
+        record = await self._ledger.read(
+            lambda tx: reviews.record_of(tx, reviews.get(tx, review_id))
+        )
         if record and (
             self.caller.sees(record.review.requesters, record.review.tenant)
             or await visibility.naming(self.service, self.caller, [record.review.thread_id])
@@ -239,7 +240,9 @@ class Session:
         await self.catch_up()
 
         def read(tx: Transaction) -> list[Record | None]:
-            return [_record(tx, row) for row in reviews.asked_by(tx, name, offset, limit + 1)]
+            return [
+                reviews.record_of(tx, row) for row in reviews.asked_by(tx, name, offset, limit + 1)
+            ]
 
         found = await self._ledger.read(read)
         # A thread's id can be used again, by someone else.
@@ -337,15 +340,6 @@ def _position(cursor: str | None) -> int | None:
     if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
         raise Invalid("The cursor must be the `next` of the page before.")
     return int(cursor) if cursor else None
-
-
-def _record(tx: Transaction, row: Any) -> Record | None:
-    if not row:
-        return None
-    written = tuple(comments.on(tx, [row.thread_id]).get(row.origin, ()))
-    review = replace(wire.loads(Review, row.review), comments=written)
-    decision = trail.get(tx, row.entry) if row.entry else None
-    return Record(review, row.outcome, decision, json.loads(row.results or "null"))
 
 
 def _events(

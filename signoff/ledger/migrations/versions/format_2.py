@@ -46,6 +46,8 @@ _TABLES = {
     "grants": ("id", "thread_id until:time giver content", "thread_id until giver"),
     "comments": ("entry:number", "thread_id origin author content", "thread_id author"),
     "webhooks": ("id", "after:number failing_since:time error", ""),
+    "cards": ("origin channel", "thread_id message shown due:time", "thread_id due"),
+    "clicks": ("id", "at:time due:time content", "due"),
     "outbox": ("address mark", "origin due:time notice", "origin due"),
     "replies": ("key", "request entry:number result at:time", ""),
     "leases": ("name", "holder until:time", ""),

@@ -1,0 +1,37 @@
+"""Clicks on cards, from before each is acknowledged until it has been seen to."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from signoff.ledger.database import Transaction
+from signoff.ledger.replies import KEPT_SECONDS
+from signoff.ledger.schema import clicks
+
+
+def add(tx: Transaction, click_id: str, content: str) -> None:
+    """One that has come before is a replay, and is left out."""
+    if not tx.find(clicks, id=click_id):
+        tx.put(clicks, id=click_id, at=(now := time.time()), due=now, content=content)
+
+
+def open_ones(tx: Transaction, limit: int) -> Sequence[Any]:
+    """Their rows, oldest first."""
+    return tx.run(clicks.select().where(clicks.c.due >= 0).order_by(clicks.c.at).limit(limit)).all()
+
+
+def put_off(tx: Transaction, click_id: str, seconds: float) -> None:
+    tx.put(clicks, id=click_id, due=time.time() + seconds)
+
+
+def close(tx: Transaction, click_id: str) -> None:
+    tx.put(clicks, id=click_id, due=None, content=None)
+
+
+def close_all(tx: Transaction) -> None:
+    tx.run(clicks.update().values(due=None, content=None))
+
+
+def forget(tx: Transaction) -> None:
+    old = clicks.c.at < time.time() - KEPT_SECONDS
+    tx.run(clicks.delete().where(old, clicks.c.due.is_(None)))

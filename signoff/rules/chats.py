@@ -1,0 +1,44 @@
+"""The configuration's `[slack]`, and the names of its channels and accounts."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from signoff.errors import Invalid
+from signoff.rules import values
+
+
+@dataclass(frozen=True)
+class Slack:
+    bot_token: values.Text = field(repr=False)
+    signing_secret: values.Text = field(default="", repr=False)
+    app_token: values.Text = field(default="", repr=False)
+
+
+def _channels(value: Any) -> tuple[str, ...]:
+    typed = [
+        re.fullmatch(r"SLACK: ?([CG][A-Z0-9]{2,20})", _usual(e)) for e in values.addresses(value)
+    ]
+    if not typed or not all(typed):
+        raise Invalid(
+            'must name channels by their ids, as in ["slack:C0123ABCD"]. In Slack, the id is at '
+            "the foot of a channel's details."
+        )
+    return tuple(dict.fromkeys(f"slack:{found[1]}" for found in typed if found))
+
+
+def _account(value: Any) -> str:
+    if not re.fullmatch("[UW][A-Z0-9]{2,20}", member := _usual(values.text(value))):
+        raise Invalid(
+            'must be a member id, such as "U012AB3CD". In a profile, choose Copy member ID.'
+        )
+    return member
+
+
+def _usual(typed: str) -> str:
+    return unicodedata.normalize("NFKC", typed).upper()
+
+
+Channels = Annotated[tuple[str, ...], values.typed(_channels), values.needs_people()]
+SlackAccount = Annotated[str, values.typed(_account)]

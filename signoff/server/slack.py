@@ -1,0 +1,197 @@
+"""Slack's door: its signed callback, its socket, and seeing to the clicks that they bring.
+
+A click is in the ledger before it is acknowledged, and is decided afterwards. So the answer does
+not wait for the LangGraph server, and a restart loses none.
+"""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+from urllib.parse import parse_qs
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from signoff.channels.cards import Click
+from signoff.channels.slack import api, blocks, payloads
+from signoff.channels.slack.payloads import WantsToReject
+from signoff.channels.slack.posting import Poster, aside
+from signoff.errors import Invalid, Refused, RunFailed, SignoffError, Stale
+from signoff.protocol import API
+from signoff.rules import Policy
+from signoff.rules.chats import Slack
+from signoff.runtime.connection import explained
+from signoff.server.asgi import checked_body
+from signoff.service import clicking
+from signoff.service.clock import Clock
+from signoff.service.context import log
+from signoff.service.leading import Lease
+from signoff.wording import parts_of
+
+PATH = f"{API}/slack"
+_ACKNOWLEDGE_SECONDS, _PACE_SECONDS, _IDLE_SECONDS, _CONNECT_AGAIN_SECONDS = 2.5, 0.25, 1.0, 5.0
+_LEASE_SECONDS = 30.0  # longer than a call to Slack can take
+_MOST_BYTES, _AT_ONCE = 1_000_000, 20
+_PUT_OFF = "Signoff cannot reach its server just now. It has your decision, and goes on trying."
+
+
+class SlackDoor:
+    """As an ASGI app, it is the callback."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._service = clock, clock.service
+        self._poster = Poster(clock.service.ledger, clock.service.console_url)
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._socket: tuple[Slack, Any] | None = None
+        self._connect_at, self._lease = 0.0, Lease(clock.service, "slack", _LEASE_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator["SlackDoor"]:
+        task = asyncio.create_task(self._run())
+        try:
+            yield self
+        finally:
+            for each in (jobs := [task, *self._jobs.values()]):
+                each.cancel()
+            await asyncio.wait(jobs)
+            await asyncio.gather(self._poster.stop(), self._disconnect())
+            with contextlib.suppress(SignoffError):
+                await self._lease.release()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
+                reply = await self._answer(Request(scope, receive))
+        except (SignoffError, TimeoutError) as error:  # Slack then tells whoever clicked
+            log.warning("A callback from Slack was not taken: %r", error)
+            reply = Response(status_code=getattr(error, "status", 503))
+        await reply(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        policy, body = await self._service.policy(), await checked_body(request, _MOST_BYTES)
+        if not (policy and (slack := policy.slack) and slack.signing_secret):
+            return PlainTextResponse("signoff.toml has no signing_secret under [slack].", 404)
+        if not await asyncio.to_thread(api.is_signed, slack, body, request.headers):
+            return PlainTextResponse("The signature is wrong, or too old.", 401)
+        try:
+            payload = json.loads(parse_qs(body.decode()).get("payload", ["null"])[0])
+            await self._take(payload)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return PlainTextResponse("The payload cannot be read.", 400)
+        return Response()
+
+    async def _take(self, payload: Any) -> None:
+        match payloads.read(payload):
+            case Click() as click:
+                await clicking.keep(self._service, click)
+            case WantsToReject(click=click, trigger=trigger):
+                self._start(click.id, self._ask_why(click, trigger))
+
+    async def _run(self) -> None:
+        said, task = "", asyncio.current_task()
+        while task and not task.cancelling():
+            busy = False
+            try:
+                busy = await self._tick()
+            except Exception as error:
+                if said != (said := _why(error)):
+                    log.warning("Cards in Slack are held up: %s", said)
+            await asyncio.sleep(_PACE_SECONDS if busy else _IDLE_SECONDS)
+
+    async def _tick(self) -> bool:
+        """Returns whether there is a Slack."""
+        policy = await self._service.policy()
+        slack = policy.slack if policy else None
+        if self._socket and self._socket[0] != slack:
+            await self._disconnect()
+        if not (policy and slack):
+            return False
+        if slack.app_token and not self._socket and time.monotonic() >= self._connect_at:
+            self._start("socket", self._connect(slack))
+        if await self._lease.is_held():
+            for click, age, again in await clicking.due(self._service, _AT_ONCE):
+                self._start(click.review_id[:36], self._see_to(click, policy, slack, age, again))
+            await self._poster.dispatch(policy, slack)
+        return True
+
+    def _start(self, name: str, job: Coroutine[Any, Any, None]) -> None:
+        """Unless one of that name is going."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._jobs[name]
+            if not task.cancelled() and (error := task.exception()):
+                log.warning("Slack: %s", _why(error))
+
+        if name in self._jobs:
+            return job.close()
+        self._jobs[name] = asyncio.create_task(job)
+        return self._jobs[name].add_done_callback(ended)
+
+    async def _connect(self, slack: Slack) -> None:
+        loop = asyncio.get_running_loop()
+        self._connect_at = time.monotonic() + _CONNECT_AGAIN_SECONDS
+
+        def take(payload: Any) -> None:
+            asyncio.run_coroutine_threadsafe(self._take(payload), loop).result(_ACKNOWLEDGE_SECONDS)
+
+        self._socket = slack, await aside(lambda: api.connect(slack, take))
+
+    async def _disconnect(self) -> None:
+        if socket := self._socket:
+            self._socket = None
+            await aside(socket[1].close)
+
+    async def _ask_why(self, click: Click, trigger: str) -> None:
+        policy = await self._service.policy()
+        if not (policy and (slack := policy.slack)):
+            return
+        form = blocks.reason_form(click.review_id, api.id_of(click.channel))
+        try:
+            clicking.person_of(click, policy, await aside(lambda: api.workspace(slack)))
+            await aside(lambda: api.call(slack, "views.open", trigger_id=trigger, view=form))
+        except SignoffError as error:
+            await _tell(slack, click, f"Nothing was decided. {error}")
+
+    async def _see_to(
+        self, click: Click, policy: Policy, slack: Slack, age: float, again: bool
+    ) -> None:
+        try:
+            workspace = await aside(lambda: api.workspace(slack))
+            with explained(self._clock.address):
+                said = await clicking.decide(self._clock, click, policy, workspace, blocks.fitted)
+        except RunFailed as error:
+            said = str(error)
+        except (Refused, Stale, Invalid) as error:
+            parts = parts_of(str(error)) if isinstance(error, Stale) else None
+            cause = parts[0][0] if parts else error  # what follows it names a command
+            said = f"Nothing was decided. {cause}"
+        except Exception as error:
+            log.warning("A click on %s is tried again: %s", click.review_id, _why(error))
+            if await clicking.put_off(self._service, click, age):
+                return None if again else await _tell(slack, click, _PUT_OFF)
+            said = "Signoff has given up on your decision. See in the console whether it counted."
+        await clicking.close(self._service, click)
+        return await _tell(slack, click, said) if said else None
+
+
+async def _tell(slack: Slack, click: Click, words: str) -> None:
+    """Privately."""
+    to: dict[str, Any] = {"channel": api.id_of(click.channel), "user": click.account}
+    to |= blocks.private(words)
+    for is_last in (False, False, True):
+        try:
+            await aside(lambda: api.call(slack, "chat.postEphemeral", **to))
+            return
+        except api.SlackRefused as error:
+            if is_last or not error.wait:
+                raise
+            await asyncio.sleep(error.wait)
+
+
+def _why(error: BaseException) -> str:
+    """Another's words could hold anything."""
+    return str(error) if isinstance(error, SignoffError) else type(error).__name__
