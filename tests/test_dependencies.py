@@ -61,7 +61,7 @@ def test_every_package_that_the_product_imports_is_declared():
 
     assert {"pillow", "langgraph-checkpoint"} <= imported
     # pydantic pins its own. The others are imported only for a project that uses them.
-    assert imported - names(NEEDED) == {"pydantic-core", "deepagents", "pytest"}
+    assert imported - names(NEEDED) == {"pydantic-core", "deepagents", "pytest", "slack-sdk"}
 
 
 def test_every_range_begins_at_its_pin():

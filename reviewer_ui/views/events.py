@@ -137,7 +137,7 @@ def draw(event: Event) -> None:
         t("Subagent"): event.agent,
         t("Requester"): " ← ".join(map(event.shown, [event.requester, *event.via])),
         t("Recorded as"): event.by if event.shown(event.by) != event.by else "",
-        t("Rule"): "\n".join(event.rules),
+        t("Rule"): "\n".join(map(_rule, event.rules)),
         t("Stage"): ", ".join(map(str, event.stages)),
         t("Grant"): ", ".join(event.grants),
         t("Thread"): thread and tag("p", thread),
@@ -187,3 +187,9 @@ def _content(before: object, after: object) -> Part:
     if before is None:
         return None
     return literal.document(before)
+
+
+def _rule(summary: str) -> str:
+    """Translate the rule's label. What follows it quotes the configuration."""
+    label, colon, needs = summary.partition(": ")
+    return f"{translated(label)}{colon}{needs}"
