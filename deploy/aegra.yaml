@@ -1,4 +1,4 @@
-# Two gateways on one Postgres, before two Aegra processes with Redis. See docs/gateway.md.
+# Two gateways on one Postgres, before two Aegra processes with Redis. See docs/reference/gateway.md.
 #   docker compose --env-file .env -f deploy/aegra.yaml up
 name: signoff-aegra
 

@@ -1,4 +1,4 @@
-# The console and the watcher, beside a server that runs elsewhere. See docs/deploying.md.
+# The console and the watcher, beside a server that runs elsewhere. See docs/reference/servers.md.
 #   docker compose --env-file .env -f deploy/compose.yaml up
 name: signoff
 

@@ -75,7 +75,8 @@ def test_stages_and_names_need_people(tmp_path, typed):
 
 
 def test_an_example_is_walked_through_the_stages(tmp_path):
-    text, example = examples("approvals.md", "toml")[0], ("--tool", "pay", "--requester", "carol")
+    text = examples("guides/add-rules.md", "toml")[2]
+    example = ("--tool", "pay", "--requester", "carol")
 
     small, large = (
         json.loads(check(tmp_path, text, *example, "--args", f'{{"amount": {n}}}', "--json").stdout)

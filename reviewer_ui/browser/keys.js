@@ -1,4 +1,4 @@
-// The keyboard, and the guard against deciding by accident. docs/console.md has the rules.
+// The keyboard, and the guard against deciding by accident. See docs/reference/console.md.
 //
 // Streamlit's own shortcuts repeat while a key is held, and can fire without the text just typed.
 // These press the real button, which delivers its form.

@@ -135,7 +135,7 @@ def test_every_flag_and_key_of_theirs_is_taken_and_in_the_manual():
     flags = {flag for each in their_cli.dev.params for flag in each.opts}
     kinds = (schemas.Config, schemas.HttpConfig, schemas.StoreConfig, schemas.CheckpointerConfig)
     keys = {key for kind in kinds for key in typing.get_type_hints(kind) if key[0] != "_"}
-    page = (stack.ROOT / "docs/serving.md").read_text("utf-8")
+    page = (stack.ROOT / "docs/reference/serving.md").read_text("utf-8")
 
     assert flags <= ours
     assert (flags | keys) - set(re.findall(r"[\w-]+", " ".join(page.split("`")[1::2]))) == set()

@@ -55,7 +55,8 @@ async def check(authorization):
 
 @pytest.mark.slow
 def test_the_steps_of_the_page_on_one_s_own_graphs(tmp_path):
-    page = (stack.ROOT / "docs/own-graphs.md").read_text("utf-8")
+    page = (stack.ROOT / "docs/guides/gate-your-agent.md").read_text("utf-8")
+    page = page.partition("## If your graph already pauses")[2]
     (agent,), (config,) = (
         re.findall(f"```{kind}\n(.*?)```", page, re.S) for kind in ("python", "json")
     )

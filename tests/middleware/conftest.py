@@ -1,4 +1,4 @@
-"""`signoff up` for a team, on the example of `docs/gating.md` and on the graphs beside this."""
+"""`signoff up` for a team, on `docs/guides/gate-your-agent.md` and the graphs beside this."""
 
 import json
 import shutil
@@ -33,8 +33,8 @@ approvals = 0
 def example(folder):
     """The project as the page gives it."""
     for name, language in {"coder.py": "python", "langgraph.json": "json"}.items():
-        (folder / name).write_text(examples("gating.md", language)[0])
-    (folder / "signoff.toml").write_text(examples("gating.md", "toml")[0])
+        (folder / name).write_text(examples("guides/gate-your-agent.md", language)[0])
+    (folder / "signoff.toml").write_text(examples("guides/gate-your-agent.md", "toml")[0])
     (folder / "workspace").mkdir()
     return folder
 

@@ -204,7 +204,7 @@ async def test_only_a_graph_s_token_asks_about_calls_and_it_does_nothing_else(te
 
 
 async def test_the_coding_agent_of_the_docs(team, desks):
-    team.configure(examples("gating.md", "toml")[0])
+    team.configure(examples("guides/gate-your-agent.md", "toml")[0])
     (file := team.folder / "workspace/app.py").write_text("def greet():\n    pass\n")
     rename = call("edit_file", file_path="/app.py", old_string="greet", new_string="welcome")
     touch = call("execute", command="touch ran")
@@ -249,7 +249,7 @@ def test_check_lists_a_server_s_tools_and_the_rules_that_have_parted_from_them(t
 @pytest.mark.slow
 @pytest.mark.long
 def test_a_project_s_own_tests_get_the_rules_a_server_and_desks(tmp_path):
-    (example(tmp_path) / "test_coder.py").write_text(examples("gating.md")[1])
+    (example(tmp_path) / "test_coder.py").write_text(examples("guides/gate-your-agent.md")[1])
     (tmp_path / ".env").write_text("SIGNOFF_STATE_URL=postgresql://127.0.0.1:9/production\n")
     model = Model()
     model.script(call("write_file", file_path="/hello.txt", content="hello"))
