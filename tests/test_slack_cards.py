@@ -78,6 +78,15 @@ def test_only_a_proposal_that_the_card_can_show_is_approved_there():
     assert [after(Respond("x")).can_approve, after(Approve(), note="x").can_approve] == [False] * 2
 
 
+@pytest.mark.parametrize(
+    ("nodes", "whole"), [(["tools"], 1), (["sub/tools"], 1), (["pay"], 0), (["tools", "pay"], 0)]
+)
+def test_a_breakpoint_is_approved_there_only_before_the_node_that_runs_its_calls(nodes, whole):
+    shown = card(Pause(TABLE + RULE, 1, kind="breakpoint", next=tuple(nodes)))
+
+    assert shown.can_approve == (("Paused before", nodes[0]) in shown.content) == whole
+
+
 def test_a_card_has_the_preview_and_the_stage():
     stages = '[[rule]]\ncards = "slack:c0123"\n' + '[[rule.stage]]\nroles = ["dba"]\n' * 2
     pause = Pause(TABLE + stages, 1)
@@ -112,7 +121,7 @@ def test_check_tries_the_credentials_and_each_channel(tmp_path):
 
             assert (done.returncode, said in done.stderr) == (2 * bool(said), True), done.stderr
             assert "xoxb" not in done.stderr
-        (tmp_path / "signoff.toml").write_text(examples("slack.md", "toml")[0])
+        (tmp_path / "signoff.toml").write_text(examples("guides/approve-in-chat.md", "toml")[0])
         secrets = {"SLACK_BOT_TOKEN": BOT, "SLACK_APP_TOKEN": APP, "SLACK_API_URL": slack.url}
         assert stack.cli("check", cwd=tmp_path, **secrets).returncode == 0
 

@@ -221,3 +221,32 @@ def test_a_grant_ends_with_its_giver_s_role_or_its_rule():
     assert not pause(5, text=text).under([replace(grant, requesters=("boss",))]).standing.met
     assert not pause(5, text=text, roles=demoted).under([grant]).standing.met
     assert not pause(5, text=text).under([replace(grant, key="an older token")]).standing.met
+
+
+@pytest.mark.parametrize(
+    ("call_rule", "step_rule", "nodes", "governing"),
+    [
+        ("approvals = 0", "", ["tools"], [1]),
+        ("approvals = 0", "", ["settle"], [0]),
+        ("approvals = 0", "", ["tools", "settle"], [0]),
+        ('approvals = 0\nnode = "settle"', "", ["settle"], [1]),
+        ('roles = ["dba"]', "", ["settle"], [1]),
+        ('roles = ["dba"]', '[[rule]]\nnode = "settle"\napprovals = 2', ["settle"], [1, 2]),
+    ],
+)
+def test_a_call_s_rule_does_not_waive_another_step(call_rule, step_rule, nodes, governing):
+    rules = f'[[rule]]\ntool = "pay"\n{call_rule}\n{step_rule}'
+    pause = Pause(rules, 1, kind="breakpoint", next=tuple(nodes), node="")
+
+    assert sorted(need.rule.number for need in pause.standing.needs) == governing
+
+
+@pytest.mark.parametrize(("node", "covered"), [("tools", True), ("settle", False)])
+def test_a_grant_for_a_tool_does_not_pass_another_step(node, covered):
+    rules = '[[rule]]\nroles = ["dba"]\ngrant = "1h"'
+    grants = Pause(rules, 1).decide("ann", Approve(), grant=600).grants
+    later = Pause(rules, 2, kind="breakpoint", next=(node,), node="")
+
+    later.under(grants)
+
+    assert later.standing.met == covered

@@ -43,7 +43,12 @@ def keys(remember: Mapping[str, str]) -> None:
 
 def unsent(owner: str, sent: Sequence[str]) -> None:
     """Has the browser keep what that person types, until its key holds one of those in `sent`."""
-    words = {"title": t("You typed this, and it was not sent:"), "discard": t("Discard")}
+    words = {
+        "title": t("You typed this, and it was not sent:"),
+        "reopen": t("If the review still waits, opening its form again puts this back."),
+        "discard": t("Discard"),
+        "restored": t("Your text is back. Check any choices, dates and lists: they are not kept."),
+    }
     _mount("unsent", {"owner": owner, "sent": sent, "words": words}, key="unsent")
 
 

@@ -12,6 +12,7 @@ const typedIn = new WeakSet();
 const seen = new Set(); // the keys whose fields have been on this page
 
 const keyOf = (field) => field.closest('[class*="st-key-"]').className.match(/st-key-(\S+)/)[1];
+const make = (tag, more) => Object.assign(document.createElement(tag), more);
 const read = () => JSON.parse(sessionStorage.getItem(place) ?? "{}");
 
 function change(edit) {
@@ -31,6 +32,14 @@ function restore(field, text) {
   Object.getOwnPropertyDescriptor(field.constructor.prototype, "value").set.call(field, text);
   field.dispatchEvent(new Event("input", { bubbles: true }));
   if (document.activeElement !== field) field.dispatchEvent(new FocusEvent("focusout", { bubbles: true }));
+  tellRestored();
+}
+
+function tellRestored() {
+  if (document.querySelector(".restored")) return;
+  const note = make("aside", { className: "restored", role: "status", textContent: words.restored });
+  document.body.append(note);
+  setTimeout(() => note.remove(), 12000);
 }
 
 function onPageChange() {
@@ -53,7 +62,6 @@ function show(lost) {
   if (lost.length ? old?.mark === mark : !old) return;
   old?.remove();
   if (!lost.length) return;
-  const make = (tag, more) => Object.assign(document.createElement(tag), more);
   const discard = () => {
     change((texts) => lost.forEach(([key]) => delete texts[key]));
     onPageChange();
@@ -61,6 +69,7 @@ function show(lost) {
   const box = make("aside", { className: "unsent", ariaLabel: words.title, mark });
   const texts = lost.map(([, text]) => make("p", { textContent: text }));
   box.append(make("strong", { textContent: words.title }), ...texts);
+  box.append(make("p", { textContent: words.reopen }));
   box.append(make("button", { textContent: words.discard, onclick: discard }));
   document.body.append(box);
 }

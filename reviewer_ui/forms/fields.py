@@ -246,7 +246,8 @@ class Fields:
                 return value if number == start else None
             if not _fits_a_browser(number):
                 self.flaws[path] = t("This number is too large for a field. Use JSON.")
-            return int(number) if kind == "integer" and number == int(number) else number
+            whole = number == int(number) and (kind == "integer" or type(value) is not float)
+            return int(number) if whole else number
 
         return read
 

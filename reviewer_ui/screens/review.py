@@ -62,6 +62,9 @@ def draw(asked: str) -> None:
                 comments.draw(commented)
         if reading.thread.messages or reading.thread.run:
             literal.draw(tag("h2.section", t("Conversation")))
+        elif (sent or stale) and not waiting and reading.thread.values:
+            state = literal.document(reading.thread.values)
+            literal.draw(tag("h2.section", t("The state now")), state)
         conversation.draw(reading)
         _details(shown, reading)
 

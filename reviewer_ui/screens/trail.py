@@ -150,7 +150,9 @@ def _tools(reading: _Reading) -> None:
     with problems.shown():
         found, when = reading.verifying.result(), clock(reading.verified_at)
         sound = t(
-            "The trail is whole. Events checked at {time}: {count:,}", time=when, count=found.events
+            "The trail is whole, as checked at {time}. Events: {count:,}",
+            time=when,
+            count=found.events,
         )
         if found.problem:
             literal.draw(notice("bad", t("The trail is not whole."), literal.value(found.problem)))

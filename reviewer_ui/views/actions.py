@@ -10,6 +10,7 @@ from reviewer_ui.views import cards, problems, prose
 from signoff import Action, Review
 from signoff.desk import Entry, Thread
 from signoff.reviews import Call
+from signoff.reviews.decisions import identical
 from signoff.rules.entries import entry_of
 from signoff.text import as_text, hidden, one_line, texts_in
 
@@ -132,13 +133,15 @@ def _in_brief(call: Call) -> str:
 def pause(review: Review, thread: Thread | None) -> Part:
     """What there is to know of a question or a breakpoint, apart from its calls and results."""
     facts = thread.facts(review) if thread else {}
+    if isinstance(asked := review.value, dict):  # a question often repeats its state
+        facts = {k: v for k, v in facts.items() if not (k in asked and identical(v, asked[k]))}
     state = [hiding(facts), literal.fields(facts)] if facts else None
     if review.kind == "question":
         return [
             tag("h2", t("Question")),
             hiding(review.value),
             literal.document(review.value),
-            state,
+            [tag("p.who", t("State")), state] if state else None,
         ]
     retried = (
         [

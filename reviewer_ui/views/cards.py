@@ -11,6 +11,7 @@ from reviewer_ui.views import code
 from signoff import Action
 from signoff.reviews import Preview, diffs
 from signoff.reviews.layouts import Change, Code, Mail, layout_of
+from signoff.reviews.review import Json
 from signoff.wording import plural
 
 
@@ -32,6 +33,11 @@ def arguments(action: Action) -> Part:
         case Mail(rest=headers, body=body):
             return tag("div.mail", _labelled(headers, action), literal.value(body))
     return _labelled(action.args, action) or tag("p.quiet", t("It takes no arguments."))
+
+
+def past_call(tool: str, args: Json) -> Part:
+    """Lay out a call of the conversation or the trail as its review was."""
+    return arguments(Action(tool, args, ())) if args else None
 
 
 def _labelled(args: Mapping[str, Any], action: Action) -> Html | None:

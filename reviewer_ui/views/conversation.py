@@ -14,6 +14,7 @@ from reviewer_ui.literal import Html, Part, notice, tag
 from reviewer_ui.readings import Reading, Readings
 from reviewer_ui.strings import t, translated
 from reviewer_ui.views import problems
+from reviewer_ui.views.cards import past_call
 from signoff import Desk
 from signoff.desk import Decided, Run, Thread, Token, in_background
 from signoff.reviews import Message
@@ -75,7 +76,7 @@ def _message(message: Message) -> Html:
     if message.role == "system":
         return tag("div.message", tag("details", tag("summary", who), text))
     calls = (
-        tag("details", tag("summary", t("Proposes {tool}", tool=c.name)), literal.fields(c.args))
+        tag("details", tag("summary", t("Proposes {tool}", tool=c.name)), past_call(c.name, c.args))
         for c in message.calls
     )
     return tag(f"div.message.{message.role}", tag("p.who", who), text, calls)
@@ -93,7 +94,7 @@ def result(message: Message) -> Part:
     return [
         tag(f"p.who.{message.status}", what_happened(message)),
         (text := said(message)) and literal.value(text),
-        literal.fields(message.call.args),
+        past_call(message.call.name, message.call.args),
     ]
 
 

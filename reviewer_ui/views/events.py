@@ -8,6 +8,7 @@ from reviewer_ui import browser, literal
 from reviewer_ui.literal import Html, Part, tag
 from reviewer_ui.strings import clock, t, translated
 from reviewer_ui.views import diff
+from reviewer_ui.views.cards import past_call
 from signoff import wording
 from signoff.desk import Event
 from signoff.reviews.ballots import Move
@@ -170,7 +171,9 @@ def _decided(action: DecidedAction, event: Event) -> Part:
     said |= {t("Counted from"): ", ".join(map(event.shown, action.by))} if action.by else {}
     told = tag("div.notice", literal.fields(said)) if said else None
     moves = action.history if action.history[1:] else ()
-    return [_content(proposed, last), told, [_move(move, action, event) for move in moves]]
+    unchanged = isinstance(proposed, dict) and (last is None or identical(proposed, last))
+    content = past_call(action.name, proposed) if unchanged else _content(proposed, last)
+    return [content, told, [_move(move, action, event) for move in moves]]
 
 
 def _move(move: Move, action: DecidedAction, event: Event) -> Part:

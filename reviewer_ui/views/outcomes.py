@@ -54,7 +54,9 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
         return notice("good", done, tag("p", then), tag("p", link, said and f" · {said}"))
     whole = map(_in_full, own)
     last = answer and [tag("p.who", t("Agent")), literal.value(answer)]
-    return notice("good", done, whole if own else tag("p", t("It was applied.")), last)
+    given = [{t("Answer"): d.value} for d in sent.decisions if isinstance(d, Respond)]
+    applied = [map(literal.fields, given), tag("p", t("It was applied."))]
+    return notice("good", done, whole if own else applied, last)
 
 
 def _in_full(result: Message) -> Part:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from signoff.protocol import Record
 from signoff.reviews import Action, Approve, Edit, Reject, Review, ballots
+from signoff.reviews.shapes.breakpoint import only_calls
 from signoff.rules import Policy, Standing
 from signoff.text import as_text, one_line, visible
 
@@ -51,7 +52,7 @@ def card_of(record: Record | None, policy: Policy, console_url: str) -> Card:
     """`record` is None for a review that has been erased."""
     if not record:
         return Card("This review has been erased.", f"{console_url}/")
-    review, standing = record.review, policy.standing(record.review)
+    review, standing = _as_decided(record), policy.standing(record.review)
     who = " through ".join(review.profile(name).shown for name in review.requesters) or "Someone"
     card = Card(
         title=one_line(visible(review.title), 120),
@@ -68,12 +69,21 @@ def card_of(record: Record | None, policy: Policy, console_url: str) -> Card:
     return card if _is_all_in(review) else card.link_only("It cannot be shown whole here.")
 
 
+def _as_decided(record: Record) -> Review:
+    """The review with the last person's edits, which were never a proposal."""
+    actions = list(record.review.actions)
+    for position, each in enumerate(record.decision.actions if record.decision else ()):
+        if each.decision == "edit" and isinstance(each.approved, dict) and actions[position:]:
+            actions[position] = Action(each.name, each.approved, ())
+    return replace(record.review, actions=tuple(actions))
+
+
 def _is_all_in(review: Review) -> bool:
     """Whether all that an approval would agree to is among its calls. A state is not."""
     choice = ballots.of(review).choice
     plain = all(isinstance(each, Approve | Edit | Reject) for each in choice.decisions)
-    asks = review.actions or review.kind == "question"
-    return bool(asks) and plain and not (choice.edits_state or review.error)
+    asks = only_calls(review) or review.kind == "question"
+    return asks and plain and not (choice.edits_state or review.error)
 
 
 def _content(review: Review) -> Iterator[tuple[str, str]]:
@@ -88,6 +98,8 @@ def _content(review: Review) -> Iterator[tuple[str, str]]:
     yield from (("Warning", each) for each in review.warnings)
     if ballot.proposal:
         yield "Edited by", review.profile(ballot.proposer).shown
+    if review.kind == "breakpoint":
+        yield "Paused before", ", ".join(review.next)
     if review.kind == "question":
         yield "The question", as_text(review.value)
     for position, action in enumerate(review.actions):
@@ -137,9 +149,8 @@ def _settled(card: Card, record: Record) -> Card:
         ended = "The run has finished." if entry.result == "success" else "The run did not succeed."
         status.append("What came of it is not known." if entry.unknown else ended)
     told = [f"Reason: {each.reason}" for each in (entry.actions if entry else ()) if each.reason]
-    # The last person's edit was never a proposal, so the review still has the old arguments.
-    edits = [each for each in (entry.actions if entry else ()) if each.decision == "edit"]
-    told += [f"{each.name} was edited, to: {as_text(each.approved)}" for each in edits]
+    if entry and any(each.decision == "edit" for each in entry.actions):
+        status.insert(0, f"Edited by {entry.shown(entry.by)}.")
     ran = (each for each in results.get("tool_results", ()) if each["status"] in ("ok", "failed"))
     told += [f"{each['name']}: {each['status']}" for each in ran]
     return replace(

@@ -153,7 +153,8 @@ def _of_slack(policy: Policy, path: Path) -> list[str]:
     except Unreachable as error:
         return [f"{error} Its credentials and channels have not been tried."]
     lacking = "No user has slack = …, so nobody can decide there."
-    return [] if any(person.slack for person in policy.people) else [lacking]
+    tried = f"Slack has accepted the tokens, and the app is in its channels ({len(channels)})."
+    return [tried] + ([] if any(person.slack for person in policy.people) else [lacking])
 
 
 def _on_deploying(path: Path) -> Iterator[str]:

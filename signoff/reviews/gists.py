@@ -31,8 +31,13 @@ def with_request(review: Review, messages: Any) -> Review:
 
 
 def with_state(review: Review, state: Mapping[str, Any]) -> Review:
-    """For one that has no action to say what is at stake. The outermost values come first."""
-    pending, told = deque(() if review.actions else besides_conversation(state).items()), []
+    """For one that has no action to say what is at stake."""
+    return replace(review, state_gist="" if review.actions else gist(besides_conversation(state)))
+
+
+def gist(values: Mapping[str, Any]) -> str:
+    """Write labelled values on one line, the outermost first."""
+    pending, told = deque(values.items()), []
     for _ in range(_MOST_VALUES):
         if not pending:
             break
@@ -43,4 +48,4 @@ def with_state(review: Review, state: Mapping[str, Any]) -> Review:
             pending += ((name, each) for each in value[:_MOST_VALUES])
         elif value not in (None, ""):
             told.append(f"{name}: {one_line(as_text(value), 30)}")
-    return replace(review, state_gist=one_line(" · ".join(told), _LONGEST))
+    return one_line(" · ".join(told), _LONGEST)

@@ -9,6 +9,7 @@ from signoff.reviews import Review, ballots
 from signoff.reviews.ballots import Vote
 from signoff.reviews.grants import Grant
 from signoff.reviews.profiles import Profile
+from signoff.reviews.shapes.breakpoint import only_calls
 from signoff.rules.matching import Match
 from signoff.rules.people import Person
 from signoff.rules.roster import Roster
@@ -72,7 +73,7 @@ def _with_votes(
 def _with_grants(roster: Roster, review: Review, need: Need) -> Need:
     """A grant counts only in the stage in which it was given, and never by an escalation."""
     wanted = review.graph, need.what, need.rule.mark, need.stage.number
-    for grant in review.grants if review.actions else ():
+    for grant in review.grants if only_calls(review) else ():
         covers = (grant.graph, grant.tool, grant.rule_mark, grant.stage) == wanted
         covers &= grant.requesters == review.requesters
         giver = giver_of(roster, grant) if covers and need.missing else None

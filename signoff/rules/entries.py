@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from signoff.reviews import Review, ballots
+from signoff.reviews import Review, ballots, gists
 from signoff.reviews.review import Kind
 from signoff.rules.standing import Standing
 from signoff.text import folded, hidden, one_line, texts_in
 
 SEARCHED = 2000
+_QUESTION_KEYS = ("question", "message", "prompt")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ def entry_of(review: Review, standing: Standing | None = None) -> Entry:
         tools=_tools(review),
         has_run=any(result.call for result in review.results) and not review.actions,
         next=review.next,
-        gist=one_line(" · ".join(text[:200] for text in texts[:20] if text), 120),
+        gist=one_line(_gist(review, texts), 120),
         rows=sum(sizes) if sizes else None,
         warnings=_warnings(review),
         failed=bool(review.error),
@@ -106,6 +107,14 @@ def _texts(review: Review) -> list[str]:
     values = [v for action in review.actions or review.retried for v in action.args.values()]
     own = texts_in(values or [result.text for result in review.results] or review.value)
     return [*own, review.state_gist]
+
+
+def _gist(review: Review, texts: list[str]) -> str:
+    if review.kind == "question" and isinstance(asked := review.value, dict):
+        wording = [name for name in _QUESTION_KEYS if isinstance(asked.get(name), str)][:1]
+        facts = {name: value for name, value in asked.items() if name not in wording}
+        texts = [*(asked[name] for name in wording), gists.gist(facts) or review.state_gist]
+    return " · ".join(text[:200] for text in texts[:20] if text)
 
 
 def _warnings(review: Review) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from signoff.reviews.events import DecidedAction, Event, EventKind
 from signoff.reviews.grants import Grant
 from signoff.reviews.profiles import Profile
 from signoff.reviews.review import digest
+from signoff.reviews.shapes.breakpoint import only_calls
 from signoff.rules.counting import giver_of
 from signoff.rules.people import Person
 from signoff.rules.policy import Policy
@@ -112,7 +113,7 @@ def entry_for(kind: EventKind, grant: Grant, entry: Event, why: str = "") -> Eve
 def _grantable(rights: Rights) -> list[Need]:
     """The stages in which their approval counts, but not by an escalation."""
     review, you = rights.review, rights.you
-    if not review.actions or ballots.of(review).proposal:
+    if not only_calls(review) or ballots.of(review).proposal:
         return []
     return [
         need

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from signoff.reviews import Action, Edit, Review, ballots, wire
 from signoff.reviews.decisions import identical
 from signoff.reviews.review import Json
+from signoff.reviews.shapes.breakpoint import runs_tools
 from signoff.rules.chats import Slack
 from signoff.rules.conditions import keys_in, uses
 from signoff.rules.counting import needs_of
@@ -85,11 +86,20 @@ class Policy(Roster):
         nodes = [*original.next, *filter(None, [original.node])] or [UNKNOWN_NODE]
         for node in [""] if review.kind == "actions" else nodes:
             for action in raised or [None]:
-                yield from matches(self.rules, replace(asked, action=action, node=node))
+                found = list(matches(self.rules, replace(asked, action=action, node=node)))
+                yield from found
+                if original.kind == "breakpoint" and original.actions and not runs_tools(node):
+                    yield from self._governing_step(replace(asked, node=node), found[-1])
             for action in edited:
                 yield from matches(
                     self.rules, replace(asked, action=action, node=node, edited=True)
                 )
+
+    def _governing_step(self, step: Subject, of_call: Match) -> Iterator[Match]:
+        """Find the rules for a node that stands before a call. The call's rule cannot waive it."""
+        if not of_call.rule.node:
+            own = matches(self.rules, step)
+            yield from (each for each in own if each.rule.node or not of_call.approvals)
 
     def dump(self) -> Json:
         """Without addresses, which are secrets, and without the names of users with no role."""

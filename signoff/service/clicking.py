@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from signoff.channels.cards import Card, Click, card_of
-from signoff.errors import Refused, Stale
+from signoff.errors import NotFound, Refused, Stale
 from signoff.ledger import cards, clicks, reviews
 from signoff.ledger.database import Transaction
 from signoff.ledger.replies import KEPT_SECONDS
@@ -85,8 +85,12 @@ async def decide(
     session = Session(clock, Caller(replace(policy, you=you), verified=True))
     decision: Decision = Approve() if click.approves else Reject(click.reason)
     choice = Choice((decision,) * record.review.count)
-    result = await session.decide(review_id, choice, Terms(), key=click.id)
-    return f"Counted. Nothing has run yet: {result.needs}" if result.needs else ""
+    try:
+        result = await session.decide(review_id, choice, Terms(), key=click.id)
+    except NotFound:  # they have its card before them, so there is nothing to hide
+        raise Refused(" ".join(["You may not decide this.", *card.status])) from None
+    needs = result.needs.removesuffix(f"The review is {result.waits_as}").strip()
+    return f"Your approval is counted, once. Nothing has run yet: {needs}" if needs else ""
 
 
 def _shown(tx: Transaction, review_id: str, channel: str) -> Record:

@@ -97,7 +97,7 @@ def test_a_person_stays_with_one_agent_and_moves_on_purpose(others, desk, page):
     sees(page, "The agent's next step")
     expect(opened(page).locator(".notice.good")).to_contain_text("exit 0")
     button(page, "Approve").click()
-    expect(opened(page).locator(".notice.good")).to_contain_text(re.compile("pwd.*exit 0"))
+    expect(opened(page).locator(".notice.good").last).to_contain_text(re.compile("pwd.*exit 0"))
     assert (others.effects(first), others.effects(other)) == ([("run", "ls"), ("run", "pwd")], [])
     page.reload()
     expect(opened(page).locator(".notice.info")).to_contain_text("exit 0")

@@ -62,7 +62,7 @@ def test_two_clicks_run_it_and_no_other_counts(gateway, slack):
     assert "own workspace" in press("U0DBA2", team="T0002")[0]
     assert "no role that may" in press("U0REV")[0]
     said, first = press("U0DBA1")
-    assert (said.startswith("Counted"), call_back(team.url, first)) == (True, 200)
+    assert ("counted" in said and review.id not in said, call_back(team.url, first)) == (True, 200)
     slack.card(review, "Approved by dba.")
     with team.blocking("dba") as desk:
         desk.decide(review, Edit(n=8))

@@ -15,15 +15,27 @@ from signoff.reviews.plan import Plan
 from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
 from signoff.wording import words
 
-# A response stands in for the next node, so it is offered only where that node runs the tools.
 _TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)
+
+
+def runs_tools(node: str) -> bool:
+    """Whether the node, by its name, runs the pending calls. Any other may do anything."""
+    return bool(_TOOLS_NODE.fullmatch(node.rpartition("/")[2]))
+
+
+def only_calls(review: Review) -> bool:
+    """Whether an approval runs the review's calls, and no step of another kind."""
+    return bool(review.actions) and (
+        review.kind != "breakpoint" or all(map(runs_tools, review.next))
+    )
 
 
 def read(frame: Frame) -> tuple[tuple[Action, ...], tuple[Message, ...]]:
     """The calls that are about to run, and the results that the model is about to read."""
     calls, results = conversation.last_turn(frame.values.get("messages"))
     allowed: tuple[DecisionType, ...] = ("approve", "edit", "reject", "respond")
-    if len(set(frame.next)) != 1 or not _TOOLS_NODE.fullmatch(frame.next[0]):
+    # A response stands in for the next node, so it is offered only where that node runs the tools.
+    if len(set(frame.next)) != 1 or not runs_tools(frame.next[0]):
         allowed = allowed[:-1]
     actions = []
     for call in calls:
