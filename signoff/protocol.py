@@ -10,8 +10,8 @@ from signoff.reviews.choices import Choice
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.rules.entries import Entry
 from signoff.runtime.listing import Trouble

@@ -8,6 +8,7 @@ from signoff.reviews.attribution import acts_of
 from signoff.reviews.choices import Choice
 from signoff.reviews.decided import as_decided
 from signoff.reviews.messages import DO_NOT_REPEAT, read_messages
+from signoff.reviews.review import Ballot
 
 MAIL = {"to": "a", "subject": "b"}
 ACTION = Action("mail", MAIL, ("approve", "edit", "reject", "respond"))
@@ -15,7 +16,7 @@ REVIEW = Review("id", "thread", "graph", datetime.now(UTC), "actions", (ACTION,)
 
 
 def proposing(choice):
-    return ballots.shown(ballots.Ballot(REVIEW, choice, "alice"), ())
+    return ballots.shown(Ballot(REVIEW, choice, "alice"), ())
 
 
 def told(review, decision, *by):

@@ -15,8 +15,8 @@ from signoff import Action, Edit, Invalid, Review, config
 from signoff.cli import app
 from signoff.config import users
 from signoff.reviews import Preview, ballots
-from signoff.reviews.ballots import Vote
 from signoff.reviews.choices import Choice
+from signoff.reviews.review import Vote
 from signoff.rules import Policy, conditions
 from tests.support.stack import free_port
 

@@ -21,7 +21,7 @@ from reviewer_ui.strings import t
 from signoff import Invalid
 from signoff.reviews.arguments import parse_json, typed_as
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.text import as_text, hidden, visible
 
 Reader = Callable[[], Any]

@@ -10,7 +10,7 @@ from typing import Any
 from reviewer_ui.strings import t
 from signoff import Invalid
 from signoff.reviews.arguments import flaws
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.text import as_text, one_line
 
 Path = tuple[str | int, ...]

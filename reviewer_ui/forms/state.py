@@ -18,8 +18,8 @@ from signoff.desk import Thread
 from signoff.reviews import Decision, ballots, preview
 from signoff.reviews.conversation import is_conversation
 from signoff.reviews.decisions import identical
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
-from signoff.reviews.review import Json
 
 _MESSAGES = 6
 

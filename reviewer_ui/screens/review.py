@@ -16,7 +16,7 @@ from reviewer_ui.strings import t
 from reviewer_ui.views import actions, conversation, graph, outcomes, problems
 from signoff import Invalid, Review, SignoffError, Stale
 from signoff.desk import Record, key_of
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review_ids import parse_uuid
 
 
 def draw(asked: str) -> None:

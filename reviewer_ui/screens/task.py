@@ -13,7 +13,7 @@ from reviewer_ui.strings import t
 from reviewer_ui.views import problems
 from signoff import Invalid, SignoffError
 from signoff.desk import Agent
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.text import visible
 
 

@@ -14,7 +14,7 @@ from reviewer_ui.views import conversation, problems
 from signoff import SignoffError, Stale
 from signoff.desk import Thread
 from signoff.reviews.gists import besides_conversation
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review_ids import parse_uuid
 
 
 def statuses() -> dict[str, str]:

@@ -10,8 +10,8 @@ from reviewer_ui.strings import t, translated
 from reviewer_ui.views import code
 from signoff import Action
 from signoff.reviews import Preview, diffs
+from signoff.reviews.json_values import Json
 from signoff.reviews.layouts import Change, Code, Mail, layout_of
-from signoff.reviews.review import Json
 from signoff.wording import plural
 
 

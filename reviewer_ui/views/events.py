@@ -11,9 +11,9 @@ from reviewer_ui.views import diff
 from reviewer_ui.views.cards import past_call
 from signoff import wording
 from signoff.desk import Event
-from signoff.reviews.ballots import Move
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction
+from signoff.reviews.review import Move
 from signoff.text import one_line, texts_in
 
 

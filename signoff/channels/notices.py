@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.rules import Rule
 from signoff.rules.entries import Entry
 from signoff.text import one_line, span, visible

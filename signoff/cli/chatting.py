@@ -22,8 +22,9 @@ from signoff.reviews import (
     Review,
     ballots,
 )
-from signoff.reviews.arguments import NO, YES, means_no, typed, typed_answer
+from signoff.reviews.arguments import NO, YES, typed
 from signoff.reviews.decided import acts_in, as_decided
+from signoff.reviews.typed_answers import means_no, typed_answer
 from signoff.rules import Rights
 from signoff.text import as_text, folded, one_line
 

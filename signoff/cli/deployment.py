@@ -15,7 +15,7 @@ from signoff.cli.environment import DOTENV, Files
 from signoff.config.deployment import FILE as FILE
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.settings import StateSettings, present, read_text
 
 _GUARD, _APP, _WIRING = "signoff.guard:auth", "signoff.durable.app:app", "signoff.durable.wiring"

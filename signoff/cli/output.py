@@ -10,9 +10,9 @@ from signoff.cli.terminal import say as say
 from signoff.desk import Grant, Outcome, Thread, Trouble
 from signoff.errors import SignoffError, Stale
 from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, export
-from signoff.reviews.ballots import Ballot
 from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
+from signoff.reviews.review import Ballot
 from signoff.rules import Policy, Rights, granting
 from signoff.text import as_text, one_line, span
 

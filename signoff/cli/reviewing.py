@@ -11,7 +11,8 @@ from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, Stale
 from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
-from signoff.reviews.arguments import parse_json, parse_object, typed, typed_answer
+from signoff.reviews.arguments import parse_json, parse_object, typed
+from signoff.reviews.typed_answers import typed_answer
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 _EXPIRES = "would delete waiting reviews and the trail"
 _ENCRYPTS = "is not applied: `signoff up` would store the state unencrypted"

@@ -11,7 +11,7 @@ import tomlkit
 
 from signoff.config.reading import parse
 from signoff.errors import Invalid
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import Rule, conditions
 from signoff.rules.matching import fits
 from signoff.rules.people import REVIEWER

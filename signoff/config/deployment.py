@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.reviews.arguments import parse_object
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.settings import ServerSettings, read_text
 
 FILE = "langgraph.json"

@@ -15,7 +15,7 @@ from signoff.config.oidc import Oidc
 from signoff.config.places import Places
 from signoff.config.tables import File
 from signoff.errors import Invalid
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.rules import Person, Policy, Rule
 from signoff.rules.policy import attribute_names
 from signoff.rules.values import FromFile

@@ -34,7 +34,7 @@ from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
 from signoff.reviews.history import Checkpoint
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import parse_id, parse_uuid
+from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import Policy, Standing, values
 from signoff.rules.entries import Entry
 from signoff.runtime import delivery, edit_checks, finding, records, recovery, runs

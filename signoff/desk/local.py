@@ -32,8 +32,8 @@ from signoff.reviews.choices import Choice
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
+from signoff.reviews.json_values import digest
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import digest
 from signoff.rules import Caller, Policy
 from signoff.runtime import runs
 from signoff.runtime.listing import Queue, Trouble

@@ -19,7 +19,7 @@ from signoff.config import Config, users
 from signoff.errors import Invalid, Refused, SignedOut
 from signoff.guard import claims, configuration, oidc
 from signoff.guard.configuration import log, settings
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import Caller, Person, values
 from signoff.rules.people import BUILT_IN, SERVICE
 

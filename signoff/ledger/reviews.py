@@ -16,7 +16,7 @@ from signoff.protocol import Record
 from signoff.reviews import Review, ballots, wire
 from signoff.reviews.events import DecidedAction
 from signoff.reviews.notes import Notes, call_mark
-from signoff.reviews.review import parse_id
+from signoff.reviews.review_ids import parse_id
 from signoff.rules.entries import Entry
 
 _AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, reviews.c.approved).where(

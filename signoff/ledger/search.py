@@ -16,7 +16,7 @@ from signoff.ledger.schema import queue, reviews
 from signoff.ledger.terms import QUEUE
 from signoff.protocol import Page, Query, Span, Window
 from signoff.reviews import Review, wire
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review_ids import parse_uuid
 from signoff.rules.entries import Entry
 from signoff.rules.standing import ASK_USER
 from signoff.text import folded

@@ -13,7 +13,7 @@ from signoff.ledger.database import Transaction
 from signoff.ledger.schema import requesters, reviews, threads
 from signoff.protocol import Change
 from signoff.reviews import ballots
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.runtime.listing import Trouble
 from signoff.text import folded
 

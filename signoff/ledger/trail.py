@@ -15,7 +15,7 @@ from signoff.ledger.terms import TRAIL
 from signoff.protocol import Page
 from signoff.reviews import wire
 from signoff.reviews.events import Event
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.text import folded
 
 _SEARCHED_AT_ONCE = 500

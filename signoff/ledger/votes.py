@@ -6,7 +6,7 @@ from collections.abc import Collection
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import votes
 from signoff.reviews import wire
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 
 def put(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from signoff.middleware.previews import PreviewFunction
 from signoff.reviews import Preview
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.wording import stored
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")

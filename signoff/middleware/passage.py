@@ -28,9 +28,9 @@ from signoff.middleware.records import (
 from signoff.reviews import Call, Preview, Review
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import EDITED_CALLS
+from signoff.reviews.json_values import Json, digest
 from signoff.reviews.masking import masked
 from signoff.reviews.messages import HELD, UNKNOWN
-from signoff.reviews.review import Json, digest
 from signoff.reviews.shapes import own
 from signoff.rules.calls import Proposed
 

@@ -21,7 +21,7 @@ from langchain_core.messages import AIMessage, ToolCall
 from langgraph.types import Command
 
 from signoff.reviews import Preview, preview
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 PreviewFunction = Callable[[Json], Preview]
 approved: ContextVar[Preview | None] = ContextVar("signoff_preview", default=None)

@@ -20,8 +20,8 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from signoff.middleware.records import FORMAT, namespace, to_json
+from signoff.reviews.json_values import digest
 from signoff.reviews.messages import HELD, UNKNOWN
-from signoff.reviews.review import digest
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from signoff.reviews.gates import OWN_NODE
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 current: ContextVar[tuple[str, str]] = ContextVar("signoff_subagent", default=("", ""))
 """The name and the task of the one that is at work. No caller can set this, as one can metadata."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel, PydanticUserError
 from signoff.middleware.records import failure, message_for
 from signoff.reviews import Action, DecisionType
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 _CHANGED = "This call did not run: a middleware changed its arguments after they had been approved."
 _AGAIN = "This call was approved to run once, and has been tried. It is not tried again."

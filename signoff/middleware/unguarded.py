@@ -18,10 +18,10 @@ from signoff.errors import Invalid
 from signoff.middleware.records import namespace
 from signoff.reviews import Decision, Edit, Preview, Reject, Respond, Review, ballots, shapes
 from signoff.reviews.arguments import edited
-from signoff.reviews.ballots import Ballot
 from signoff.reviews.choices import Choice
+from signoff.reviews.json_values import Json
 from signoff.reviews.masking import masked
-from signoff.reviews.review import Json
+from signoff.reviews.review import Ballot
 from signoff.rules import Standing
 from signoff.rules.calls import Permit, Proposed, skipping
 

@@ -12,8 +12,9 @@ from jsonschema.exceptions import ValidationError, best_match
 from referencing import Registry
 
 from signoff.errors import Invalid
+from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Edit
-from signoff.reviews.review import Action, Json, Review
+from signoff.reviews.json_values import Json
 from signoff.text import folded, one_line
 from signoff.wording import joined, words
 
@@ -123,25 +124,10 @@ def typed(action: Action, name: str, text: str) -> Any:
     return typed_as(declared, action.args.get(name), name, text)
 
 
-def typed_answer(review: Review, text: str) -> Any:
-    """Text, unless the question's schema asks for something else."""
-    if means_no(review, text):
-        raise Invalid(
-            f"To a graph that asks `if interrupt(…)`, any text is a yes, even {text.strip()!r}. "
-            f"For no, give --value false. For the text, give --value '\"{text.strip()}\"'."
-        )
-    return typed_as(review.schema or {}, "", "The answer", text)
-
-
 def yes_or_no(text: str) -> bool | None:
     """What a text says, if it is a word for yes or no, or begins as a refusal does."""
     said = folded(text).strip(" \t\r\n.!。\"'“”")
     return False if _REFUSAL.match(said) else _FLAGS.get(said)
-
-
-def means_no(review: Review, text: str) -> bool:
-    """Whether the text reads as a no to a question that does not say what it takes."""
-    return review.kind == "question" and not review.schema and yes_or_no(text) is False
 
 
 def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:

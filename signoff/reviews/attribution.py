@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from signoff.reviews import ballots, conversation, gates
+from signoff.reviews.actions import Action
 from signoff.reviews.choices import Choice
 from signoff.reviews.decided import Act, Deed
 from signoff.reviews.decisions import Cause, Decision, Edit, Reject, Respond, identical
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Call, read_messages
-from signoff.reviews.review import Action, Json, Review
+from signoff.reviews.review import Review
 from signoff.text import as_text
 
 _LONGEST, _MOST_VALUES = 1000, 20

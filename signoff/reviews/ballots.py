@@ -1,11 +1,10 @@
-"""The votes on a review that needs several people.
+"""Applying a ballot to its review: how voters see it, and what their choices then mean.
 
 A vote names exactly what its voter approved, so it can never count for anything else.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -15,117 +14,13 @@ from signoff.reviews.arguments import edited
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, identical
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json, Review, need_one_each, review_id
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Ballot, Review, need_one_each
+from signoff.reviews.review_ids import review_id
 from signoff.wording import words
 
 REQUESTERS, TENANT = "signoff_requesters", "signoff_tenant"
 ATTRIBUTES = "signoff_attributes"
-
-
-@dataclass(frozen=True)
-class Vote:
-    by: str
-    roles: tuple[str, ...] | None
-    """From an identity provider. None for a user of the configuration, whose roles may change."""
-    key: str = ""
-    """Which of a user's tokens it was cast with."""
-    marks: tuple[str, ...] = ()
-    at: datetime | None = None
-
-
-@dataclass(frozen=True)
-class Move:
-    """What one person did about one action."""
-
-    by: str
-    decision: str
-    at: datetime
-    saw: Any = None
-    """The arguments or the question, as they were shown to this person."""
-    value: Any = None
-    """The arguments or the answer that they gave or agreed to."""
-    reason: str = ""
-
-
-@dataclass(frozen=True)
-class Ballot:
-    original: Review
-    """As the agent raised it."""
-    proposal: wire.StoredChoice | None = None
-    proposer: str = ""
-    votes: tuple[Vote, ...] = ()
-    rejected: Mapping[int, tuple[str, str]] = field(default_factory=dict)
-    """Who rejected the action at a position, and why. No later vote undoes that."""
-    earlier: tuple[tuple[str, wire.StoredChoice], ...] = ()
-    """The proposals on which this one builds, each with its proposer."""
-    revision: int = 0
-    """How often a proposal has been replaced or undone. An id that went stale never comes back."""
-    history: tuple[tuple[Move, ...], ...] = ()
-    """For each action."""
-    state_by: str = ""
-    """Who made the state edit that is part of the proposal."""
-    denied: tuple[int, ...] = ()
-    """Those of `rejected` that a rule has."""
-    escalated: Mapping[str, datetime] = field(default_factory=dict)
-    """When each stage that has gained deciders did, by its `Need.key`."""
-
-    @property
-    def choice(self) -> Choice:
-        """What an approval agrees to."""
-        return self.with_rejections(self.proposal or Choice((Approve(),) * self.original.count))
-
-    def cast(self, voter: Vote, choice: Choice, named: bool) -> "Ballot":
-        """A choice that differs becomes the proposal, and the count starts again.
-
-        A plain approval that is not `named`, by the review's id, leaves the proposal as it is.
-        """
-        by, numbered = voter.by, enumerate(choice.decisions)
-        rejected = {n: (by, d.reason) for n, d in numbered if isinstance(d, Reject)}
-        after = replace(self, rejected=rejected | dict(self.rejected))
-        marks, before = choice.marks(self.original.count), self.choice.marks(self.original.count)
-        differs = any(marks[n] != before[n] for n in range(len(marks)) if n not in after.rejected)
-        if differs and choice.proposes:
-            after = after.proposing(choice, by)
-        elif differs and named:
-            after = after.proposing(None, "")
-
-        def kept(vote: Vote) -> Vote:
-            """Stages go by the order of votes, so what its voter says again keeps its place."""
-            if not self.original.profile(vote.by).may_be(self.original.profile(by)):
-                return vote
-            same = (new if new == old else "" for new, old in zip(marks, vote.marks, strict=False))
-            return replace(voter, marks=tuple(same), at=vote.at)
-
-        earlier = (vote for vote in map(kept, after.votes) if any(vote.marks))
-        return replace(after, votes=(*earlier, replace(voter, marks=marks)))
-
-    def proposing(self, proposal: Choice | None, by: str) -> "Ballot":
-        revision = self.revision + bool(self.proposal)
-        earlier = (
-            (*self.earlier, (self.proposer, self.proposal)) if proposal and self.proposal else ()
-        )
-        return replace(
-            self, proposal=proposal, proposer=by, votes=(), earlier=earlier, revision=revision
-        )
-
-    def knowing(self, voter: profiles.Profile) -> "Ballot":
-        """With the profile of someone who is about to vote."""
-        known = profiles.including(self.original.profiles, voter)
-        return replace(self, original=replace(self.original, profiles=known))
-
-    def with_rejections(self, choice: Choice) -> Choice:
-        decisions = [
-            Reject(self.rejected[n][1], cause="denial" if n in self.denied else "rejection")
-            if n in self.rejected
-            else decision
-            for n, decision in enumerate(choice.decisions)
-        ]
-        return replace(choice, decisions=tuple(decisions))
-
-    def dump(self) -> Json:
-        """Without the review, which is read from its thread."""
-        kept = {key: value for key, value in vars(self).items() if key != "original"}
-        return kept | {"profiles": self.original.profiles}
 
 
 def of(review: Review) -> Ballot:

@@ -1,12 +1,14 @@
 """All that one person decides about a review, and its form as JSON."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, assert_never
+from typing import Annotated, Any, Self, assert_never
+
+from pydantic import PlainValidator
 
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
-from signoff.reviews.review import Json, digest
+from signoff.reviews.json_values import Json, digest
 from signoff.wording import words
 
 _ONLY_REJECTIONS = words("To stop the task, reject each of the review's actions.")
@@ -110,3 +112,16 @@ def _load(wire: Any, number: int) -> Decision:
         case {"type": "reject", "stop": bool(stop), **rest} if rest.keys() <= {"message"}:
             return Reject(str(rest.get("message", "")), stop=stop)
     return langchain_format.read_one(wire, number)
+
+
+def _load_stored(stored: Json) -> Choice:
+    choice, causes = Choice.load(stored), iter(stored.get("causes", ()))
+
+    def with_cause(rejection: Reject) -> Reject:
+        return replace(rejection, cause=next(causes, rejection.cause))
+
+    decisions = (with_cause(d) if isinstance(d, Reject) else d for d in choice.decisions)
+    return Choice(tuple(decisions), choice.state)
+
+
+StoredChoice = Annotated[Choice, PlainValidator(_load_stored)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from signoff.reviews import conversation, gates
 from signoff.reviews.decisions import Reject
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import own
 
 

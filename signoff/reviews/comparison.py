@@ -6,8 +6,8 @@ from typing import Literal, get_args
 
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.json_values import digest
 from signoff.reviews.messages import Call, Message
-from signoff.reviews.review import digest
 from signoff.text import as_text, one_line
 
 Kind = Literal["differs", "cut off", "failed", "unseen", "pending", "as decided"]

@@ -6,6 +6,7 @@ from signoff.errors import Invalid
 from signoff.reviews import langchain_format, turns
 from signoff.reviews.decisions import Reject, Respond, Withdraw, identical
 from signoff.reviews.ids import new_id
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import (
     DO_NOT_REPEAT,
     SUPERSEDED,
@@ -15,7 +16,6 @@ from signoff.reviews.messages import (
     marks_of,
     read_messages,
 )
-from signoff.reviews.review import Json
 from signoff.wording import words
 
 _REMOVE_ALL = "__remove_all__"

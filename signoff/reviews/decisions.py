@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
-from signoff.reviews.review import DecisionType, Json
+from signoff.reviews.json_values import Json
+
+DecisionType = Literal["approve", "edit", "reject", "respond"]
 
 Cause = Literal["rejection", "withdrawal", "expiry", "denial"]
 

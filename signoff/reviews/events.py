@@ -9,12 +9,13 @@ from typing import Any, Literal, Self, get_args
 
 from signoff.errors import Invalid
 from signoff.reviews import ballots, conversation, plan, shapes, wire
-from signoff.reviews.ballots import Move
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import Frame
+from signoff.reviews.json_values import Json, digest
 from signoff.reviews.profiles import Profile
-from signoff.reviews.review import Json, Review, digest, parse_uuid
+from signoff.reviews.review import Move, Review
+from signoff.reviews.review_ids import parse_uuid
 from signoff.text import folded, texts_in
 
 EventKind = Literal[

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from signoff.reviews import wire
-from signoff.reviews.ballots import Move
 from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.review import Move
 from signoff.text import as_text, folded, visible
 
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of its own.

@@ -7,7 +7,7 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from signoff.reviews.exactness import Exactness
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 WHOLE = "__root__"
 # The state key in which LangChain's middleware keeps the calls that were edited.

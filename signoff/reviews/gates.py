@@ -11,8 +11,9 @@ from typing import Any
 from signoff.reviews import conversation, turns
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Call
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Review
 from signoff.wording import words
 
 OUT_OF_REACH = words(

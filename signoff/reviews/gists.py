@@ -8,8 +8,9 @@ from typing import Any
 from signoff.reviews import preview
 from signoff.reviews.conversation import is_conversation
 from signoff.reviews.frames import EDITED_CALLS
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Review
 from signoff.text import as_text, one_line
 
 _LONGEST, _MOST_VALUES = 500, 200

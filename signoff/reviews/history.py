@@ -8,8 +8,8 @@ from typing import Any, Literal
 from signoff.reviews import conversation
 from signoff.reviews.decided import Decided, acts_in, as_decided
 from signoff.reviews.frames import values_of
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message, read_messages
-from signoff.reviews.review import Json
 from signoff.wording import words
 
 Event = Literal["input", "step", "edit", "decision", "end", "fork", "retry"]

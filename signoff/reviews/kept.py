@@ -13,7 +13,7 @@ from typing import Any
 
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 KEPT = "signoff_kept"
 

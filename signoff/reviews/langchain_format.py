@@ -3,10 +3,11 @@
 from typing import Any, assert_never, get_args
 
 from signoff.errors import Invalid
+from signoff.reviews.actions import Action
 from signoff.reviews.arguments import edited
-from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
+from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import DO_NOT_REPEAT
-from signoff.reviews.review import Action, DecisionType, Json
 from signoff.wording import words
 
 

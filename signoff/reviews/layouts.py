@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 _PATHS = ("file_path", "path", "filename", "file_name", "file", "filepath", "target_file")
 _CONTENTS = ("content", "contents", "file_text", "text", "code", "source")

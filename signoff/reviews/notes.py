@@ -8,7 +8,8 @@ from signoff.reviews import ballots
 from signoff.reviews.comments import Comment
 from signoff.reviews.frames import Frame
 from signoff.reviews.grants import Grant
-from signoff.reviews.review import Json, Review, digest
+from signoff.reviews.json_values import Json, digest
+from signoff.reviews.review import Review
 from signoff.wording import words
 
 RESTORED = words(

@@ -8,8 +8,8 @@ from signoff.errors import Invalid
 from signoff.reviews import conversation, preview
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
-from signoff.reviews.review import Json
 from signoff.wording import words
 
 

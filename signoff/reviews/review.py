@@ -1,61 +1,22 @@
-"""A review, its actions and its id."""
+"""A review, and the ballot of votes on it. Each refers to the other."""
 
-import hashlib
-import json
-import re
-import uuid
-from collections.abc import Sized
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from signoff.errors import Invalid
+from signoff.reviews.actions import Action
+from signoff.reviews.choices import Choice, StoredChoice
 from signoff.reviews.comments import Comment
+from signoff.reviews.decisions import Approve, DecisionType, Reject
 from signoff.reviews.grants import Grant
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message
-from signoff.reviews.preview import Preview
-from signoff.reviews.profiles import Profile, find
-from signoff.text import bare, one_line
+from signoff.reviews.profiles import Profile, find, including
 from signoff.wording import plural, words
 
-if TYPE_CHECKING:
-    from signoff.reviews.ballots import Ballot
-
-Json = dict[str, Any]
-DecisionType = Literal["approve", "edit", "reject", "respond"]
 Kind = Literal["actions", "breakpoint", "question"]
-
-_ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.[0-9a-f]{16}")
-
-
-@dataclass(frozen=True)
-class Action:
-    """A proposed tool call."""
-
-    name: str
-    args: Json
-    allowed: tuple[DecisionType, ...]
-    description: str = ""
-    preview: Preview | None = None
-    schema: Json | None = field(default=None, repr=False)
-    """The JSON Schema of `args`, where the pause gives one."""
-    about: str = ""
-    """What the tool says of itself, where the pause gives that."""
-    hints: Json = field(default_factory=dict)
-    """An MCP tool's annotations, such as `destructive_hint`. Its server may claim anything."""
-
-    @property
-    def note(self) -> str:
-        """What the description adds. The middleware's default only repeats the name and args."""
-        note = self.description.partition(f"\n\nTool: {self.name}\nArgs: ")[0]
-        note = note.removesuffix(self.preview.short if self.preview else "").strip()
-        return "" if note == "Tool execution requires approval" else note
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """The preview's, and the lines of the note that begin with `Warning:`."""
-        noted = re.findall(r"^Warning: (.+)", self.note, re.MULTILINE)
-        return (*noted, *(self.preview.warnings if self.preview else ()))
 
 
 @dataclass(frozen=True)
@@ -148,20 +109,110 @@ class Review:
         return ", ".join(names) or self.kind
 
 
-def parse_uuid(typed: str, what: str) -> str:
-    """A thread's or a checkpoint's id as pasted. A review's id names its thread too."""
-    try:
-        return str(uuid.UUID(bare(typed).partition(".")[0]))
-    except ValueError:
-        known = {
-            "thread": words("thread"),
-            "checkpoint": words("checkpoint"),
-            "review": words("review"),
-        }
-        facts = {"typed": one_line(typed, 80), "what": known.get(what, what)}
-        raise Invalid(
-            words("{typed!r} is not the id of a {what}, which is a UUID.", **facts)
-        ) from None
+@dataclass(frozen=True)
+class Vote:
+    by: str
+    roles: tuple[str, ...] | None
+    """From an identity provider. None for a user of the configuration, whose roles may change."""
+    key: str = ""
+    """Which of a user's tokens it was cast with."""
+    marks: tuple[str, ...] = ()
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    """What one person did about one action."""
+
+    by: str
+    decision: str
+    at: datetime
+    saw: Any = None
+    """The arguments or the question, as they were shown to this person."""
+    value: Any = None
+    """The arguments or the answer that they gave or agreed to."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Ballot:
+    original: Review
+    """As the agent raised it."""
+    proposal: StoredChoice | None = None
+    proposer: str = ""
+    votes: tuple[Vote, ...] = ()
+    rejected: Mapping[int, tuple[str, str]] = field(default_factory=dict)
+    """Who rejected the action at a position, and why. No later vote undoes that."""
+    earlier: tuple[tuple[str, StoredChoice], ...] = ()
+    """The proposals on which this one builds, each with its proposer."""
+    revision: int = 0
+    """How often a proposal has been replaced or undone. An id that went stale never comes back."""
+    history: tuple[tuple[Move, ...], ...] = ()
+    """For each action."""
+    state_by: str = ""
+    """Who made the state edit that is part of the proposal."""
+    denied: tuple[int, ...] = ()
+    """Those of `rejected` that a rule has."""
+    escalated: Mapping[str, datetime] = field(default_factory=dict)
+    """When each stage that has gained deciders did, by its `Need.key`."""
+
+    @property
+    def choice(self) -> Choice:
+        """What an approval agrees to."""
+        return self.with_rejections(self.proposal or Choice((Approve(),) * self.original.count))
+
+    def cast(self, voter: Vote, choice: Choice, named: bool) -> "Ballot":
+        """A choice that differs becomes the proposal, and the count starts again.
+
+        A plain approval that is not `named`, by the review's id, leaves the proposal as it is.
+        """
+        by, numbered = voter.by, enumerate(choice.decisions)
+        rejected = {n: (by, d.reason) for n, d in numbered if isinstance(d, Reject)}
+        after = replace(self, rejected=rejected | dict(self.rejected))
+        marks, before = choice.marks(self.original.count), self.choice.marks(self.original.count)
+        differs = any(marks[n] != before[n] for n in range(len(marks)) if n not in after.rejected)
+        if differs and choice.proposes:
+            after = after.proposing(choice, by)
+        elif differs and named:
+            after = after.proposing(None, "")
+
+        def kept(vote: Vote) -> Vote:
+            """Stages go by the order of votes, so what its voter says again keeps its place."""
+            if not self.original.profile(vote.by).may_be(self.original.profile(by)):
+                return vote
+            same = (new if new == old else "" for new, old in zip(marks, vote.marks, strict=False))
+            return replace(voter, marks=tuple(same), at=vote.at)
+
+        earlier = (vote for vote in map(kept, after.votes) if any(vote.marks))
+        return replace(after, votes=(*earlier, replace(voter, marks=marks)))
+
+    def proposing(self, proposal: Choice | None, by: str) -> "Ballot":
+        revision = self.revision + bool(self.proposal)
+        earlier = (
+            (*self.earlier, (self.proposer, self.proposal)) if proposal and self.proposal else ()
+        )
+        return replace(
+            self, proposal=proposal, proposer=by, votes=(), earlier=earlier, revision=revision
+        )
+
+    def knowing(self, voter: Profile) -> "Ballot":
+        """With the profile of someone who is about to vote."""
+        known = including(self.original.profiles, voter)
+        return replace(self, original=replace(self.original, profiles=known))
+
+    def with_rejections(self, choice: Choice) -> Choice:
+        decisions = [
+            Reject(self.rejected[n][1], cause="denial" if n in self.denied else "rejection")
+            if n in self.rejected
+            else decision
+            for n, decision in enumerate(choice.decisions)
+        ]
+        return replace(choice, decisions=tuple(decisions))
+
+    def dump(self) -> Json:
+        """Without the review, which is read from its thread."""
+        kept = {key: value for key, value in vars(self).items() if key != "original"}
+        return kept | {"profiles": self.original.profiles}
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:
@@ -177,25 +228,3 @@ def need_one_each(review: Review, decisions: Sized) -> None:
                 given=len(decisions),
             )
         )
-
-
-def review_id(thread_id: str, pause: Any) -> str:
-    """An id that names this pause with this content, and never anything else."""
-    return f"{thread_id}.{digest(pause)[:16]}"
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def parse_id(typed: str) -> tuple[str, str]:
-    """The review id as pasted, tidied, and the thread id in it."""
-    match = _ID.fullmatch(bare(typed).lower())
-    if not match:
-        raise Invalid(
-            words(
-                "{typed!r} is not a review id. Copy the whole id from: signoff list",
-                typed=one_line(typed, 80),
-            )
-        )
-    return match[0], match[1]

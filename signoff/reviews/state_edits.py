@@ -7,8 +7,9 @@ from signoff.errors import Invalid
 from signoff.reviews import conversation, gates, warnings
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import Frame
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Call
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Review
 from signoff.wording import words
 
 

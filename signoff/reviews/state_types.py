@@ -8,7 +8,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, validators
 
 from signoff.reviews.exactness import Path
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 _FORMATS = {"date", "date-time", "time", "duration", "uuid", "binary", "path", "base64url"}
 # As a server writes a Decimal, a date, a UUID or bytes.

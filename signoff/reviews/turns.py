@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 
 def with_args(turn: Json, args: Mapping[str, Json]) -> Json:

@@ -6,7 +6,9 @@ from typing import Any
 
 from signoff.reviews import conversation, gates, preview, shapes, warnings
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json, Review, review_id
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Review
+from signoff.reviews.review_ids import review_id
 
 Decided = tuple[str, int]
 """The id of the review that a thread's last run decided, and how many runs in a row have."""

@@ -4,13 +4,13 @@ import dataclasses
 import functools
 import json
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import PlainValidator, TypeAdapter
+from pydantic import TypeAdapter
 
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Reject
-from signoff.reviews.review import Json, Review
+from signoff.reviews.review import Review
 
 T = TypeVar("T")
 
@@ -58,21 +58,6 @@ def _field_names(kind: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(kind)]
 
 
-def _choice(stored: Json) -> Choice:
-    choice, causes = Choice.load(stored), iter(stored.get("causes", ()))
-
-    def with_cause(rejection: Reject) -> Reject:
-        return dataclasses.replace(rejection, cause=next(causes, rejection.cause))
-
-    decisions = (with_cause(d) if isinstance(d, Reject) else d for d in choice.decisions)
-    return Choice(tuple(decisions), choice.state)
-
-
-StoredChoice = Annotated[Choice, PlainValidator(_choice)]
-
-
 @functools.cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    from signoff.reviews.ballots import Ballot  # noqa: F401 - pydantic looks here for that name
-
     return TypeAdapter(kind)

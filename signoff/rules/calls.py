@@ -7,7 +7,7 @@ from typing import Literal
 from signoff.reviews import Action, Call, Preview, Reject, Respond, Review, conversation
 from signoff.reviews.decisions import Cause, identical
 from signoff.reviews.events import DecidedAction
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 Ending = Literal["paused", "ran", "failed"]
 """"paused" lets the call be entered again."""

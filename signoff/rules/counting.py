@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from signoff.reviews import Review, ballots
-from signoff.reviews.ballots import Vote
 from signoff.reviews.grants import Grant
 from signoff.reviews.profiles import Profile
+from signoff.reviews.review import Vote
 from signoff.reviews.shapes.breakpoint import only_calls
 from signoff.rules.matching import Match
 from signoff.rules.people import Person

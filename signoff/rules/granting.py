@@ -8,8 +8,8 @@ from signoff.reviews import Approve, Review, ballots
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import DecidedAction, Event, EventKind
 from signoff.reviews.grants import Grant
+from signoff.reviews.json_values import digest
 from signoff.reviews.profiles import Profile
-from signoff.reviews.review import digest
 from signoff.reviews.shapes.breakpoint import only_calls
 from signoff.rules.counting import giver_of
 from signoff.rules.people import Person

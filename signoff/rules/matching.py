@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from signoff.errors import Invalid
 from signoff.reviews import Action
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import conditions
 from signoff.rules.rule import Rule
 from signoff.rules.stages import Deciders, EscalationTable, Stage, StageTable

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, tzinfo
 
 from signoff.reviews.events import DecidedAction, Event
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 
 RESULTS = (
     "approve",

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from signoff.reviews import Action, Edit, Review, ballots, wire
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.shapes.breakpoint import runs_tools
 from signoff.rules.chats import Slack
 from signoff.rules.conditions import keys_in, uses

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from signoff.reviews import Review
-from signoff.reviews.ballots import Vote
+from signoff.reviews.json_values import digest
 from signoff.reviews.profiles import Profile
-from signoff.reviews.review import digest
+from signoff.reviews.review import Vote
 from signoff.rules.people import DEBUGGER, Person
 from signoff.rules.standing import Need
 from signoff.text import folded

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, StrictBool, TypeAdapter
 
-from signoff.reviews.review import Json, digest
+from signoff.reviews.json_values import Json, digest
 from signoff.rules import values
 from signoff.rules.chats import Channels
 from signoff.rules.people import REVIEWER

@@ -9,12 +9,12 @@ from datetime import datetime
 
 from signoff.errors import Invalid, Refused, SignoffError
 from signoff.reviews import Reject, Review, ballots, plan, shapes
-from signoff.reviews.ballots import Ballot, Vote
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event, EventKind
 from signoff.reviews.frames import Frame
 from signoff.reviews.grants import Grant
+from signoff.reviews.review import Ballot, Vote
 from signoff.rules import granting
 from signoff.rules.callers import Caller
 from signoff.rules.policy import Policy

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from signoff.errors import Invalid
 from signoff.reviews.events import EVENT_TYPES
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.rules import values
 from signoff.text import folded, one_line
 

@@ -10,8 +10,9 @@ from typing import Any, get_args
 import httpx
 
 from signoff.errors import Invalid
+from signoff.reviews.decisions import DecisionType
+from signoff.reviews.json_values import Json
 from signoff.reviews.preview import STATE_KEY
-from signoff.reviews.review import DecisionType, Json
 from signoff.wording import words
 
 # It gives back a run's `config`, and neither its metadata nor its command.

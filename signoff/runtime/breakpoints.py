@@ -9,8 +9,8 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.errors import Invalid
 from signoff.reviews import attribution, conversation
 from signoff.reviews.frames import Frame, marked_nodes
+from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Json
 from signoff.reviews.shapes.answering import is_mendable
 from signoff.runtime import edit_checks, runs
 from signoff.runtime.editing import Editor

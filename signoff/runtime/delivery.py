@@ -11,9 +11,9 @@ from langgraph_sdk.errors import APIStatusError
 from signoff.errors import Invalid, RunFailed, SignoffError, Stale
 from signoff.reviews import Edit, Reject, Review, ballots, limits, shapes
 from signoff.reviews.choices import Choice
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import Notes
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Json
 from signoff.runtime import breakpoints, ending, records, runs, saving
 from signoff.runtime.editing import Editor
 from signoff.runtime.interrupts import Answer, Resuming

@@ -15,7 +15,7 @@ from signoff.reviews import conversation, plan
 from signoff.reviews.arguments import misfit
 from signoff.reviews.exactness import looks_altered
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.state_types import StateValidator, declared_objects, looks_plain, with_defs
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500

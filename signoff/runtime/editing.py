@@ -14,7 +14,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.errors import Invalid
 from signoff.reviews import conversation, plan
 from signoff.reviews.frames import Frame, stops
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import edit_checks, writes
 from signoff.runtime.threads import Thread
 from signoff.runtime.writes import END, Write

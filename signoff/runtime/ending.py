@@ -10,7 +10,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews import Reject, attribution, closing, kept, plan
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import breakpoints, runs, writes
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.rows import UNREADABLE, row_of

@@ -7,7 +7,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Invalid
 from signoff.reviews.messages import read_messages
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review_ids import parse_uuid
 from signoff.runtime import listing
 from signoff.runtime.rows import Row, place_of
 from signoff.runtime.threads import ORIGIN, REHEARSAL

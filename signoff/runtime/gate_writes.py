@@ -10,7 +10,7 @@ from signoff.errors import RunFailed
 from signoff.reviews import Decision, Reject, Review, attribution, gates, kept, plan, shapes
 from signoff.reviews.conversation import last_turn
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import edit_checks, ending
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread, read_thread

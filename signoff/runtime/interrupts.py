@@ -9,8 +9,8 @@ from signoff.errors import Stale
 from signoff.reviews import Decision, Reject, Review, gates, kept, shapes
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import Frame
+from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Json
 from signoff.runtime import gate_writes, raising, runs
 from signoff.runtime.editing import Editor
 from signoff.runtime.threads import Thread

@@ -10,7 +10,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.errors import RunFailed, Stale
 from signoff.reviews import gates, shapes
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import EARLIER_IDS, REVISION
 from signoff.runtime import runs
 from signoff.runtime.threads import Run, Thread, read_thread

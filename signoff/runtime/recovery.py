@@ -16,7 +16,7 @@ from signoff.errors import Invalid
 from signoff.reviews import gates, kept, shapes, warnings
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.history import Checkpoint, read_checkpoint
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import REVISION
 from signoff.runtime import records, runs, writes
 from signoff.runtime.connection import tolerating_500

@@ -8,7 +8,7 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.errors import Invalid
 from signoff.reviews import gates, kept, plan, state_edits
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import REVISION
 from signoff.runtime import runs
 from signoff.runtime.editing import Editor

@@ -13,7 +13,7 @@ from langgraph_sdk.errors import APIStatusError
 
 from signoff.errors import Invalid
 from signoff.reviews.frames import Frame, read_frames
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime.connection import send_once
 from signoff.runtime.threads import REHEARSAL
 from signoff.text import one_line

@@ -10,7 +10,7 @@ from signoff import protocol
 from signoff.errors import Invalid, SignoffError
 from signoff.protocol import Result
 from signoff.reviews.ids import new_id
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import runs
 from signoff.runtime.threads import Run
 from signoff.server import metadata, resumes, tasks

@@ -21,7 +21,9 @@ from signoff.guard import installation
 from signoff.protocol import API, Erasure, Page, Query, Span, Terms, Tools
 from signoff.reviews import wire
 from signoff.reviews.choices import Choice
-from signoff.reviews.review import Json, Kind, parse_id, parse_uuid
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Kind
+from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import values
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER

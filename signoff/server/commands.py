@@ -12,7 +12,7 @@ from langgraph_sdk.errors import NotFoundError
 from starlette.responses import JSONResponse, Response
 
 from signoff.errors import Invalid, Refused, SignoffError, Stale
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import runs
 from signoff.runtime.connection import explained
 from signoff.runtime.threads import Run

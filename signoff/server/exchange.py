@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from signoff.errors import Invalid, SignoffError, Stale
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import Caller
 from signoff.runtime.connection import FROM_DESK
 from signoff.server.asgi import parsed, replaying

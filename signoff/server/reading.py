@@ -8,7 +8,8 @@ from starlette.responses import JSONResponse, Response
 
 from signoff.errors import Refused
 from signoff.reviews import ballots, masking
-from signoff.reviews.review import Json, parse_uuid
+from signoff.reviews.json_values import Json
+from signoff.reviews.review_ids import parse_uuid
 from signoff.runtime.rows import EXTRACT
 from signoff.server.exchange import Exchange
 from signoff.server.upstream import Identity

@@ -11,7 +11,7 @@ from langgraph_api.validation import RunCreateStreamingStateful, openapi, saniti
 from signoff.errors import Invalid
 from signoff.reviews import limits
 from signoff.reviews.decisions import identical
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import runs
 from signoff.runtime.threads import Run, Thread
 from signoff.server.upstream import Identity

@@ -8,7 +8,8 @@ from typing import Any
 from starlette.responses import JSONResponse, Response
 
 from signoff.errors import Invalid, NotFound, Refused, Stale
-from signoff.reviews.review import Json, parse_uuid
+from signoff.reviews.json_values import Json
+from signoff.reviews.review_ids import parse_uuid
 from signoff.server import debugging, metadata, routes
 from signoff.server.exchange import Exchange
 from signoff.server.request import Request

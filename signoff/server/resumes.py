@@ -11,7 +11,7 @@ from signoff.reviews import Approve, Edit, Review, ballots, shapes, warnings
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import Event
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import Intent, Rights
 from signoff.rules.verdicts import NO_SAVING
 from signoff.runtime import records, runs

@@ -9,7 +9,8 @@ from signoff.errors import StaleCause
 from signoff.protocol import Erased, Verification, WebhookStatus
 from signoff.reviews import DecisionType
 from signoff.reviews.comments import Comment
-from signoff.reviews.review import Json, Kind
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Kind
 from signoff.runtime.listing import Trouble
 
 __all__ = ["Comment", "Erased", "Trouble", "Verification", "WebhookStatus"]

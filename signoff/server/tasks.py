@@ -7,7 +7,7 @@ from signoff.guard.callers import STUDIO
 from signoff.reviews import ballots
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules import Intent, verdicts
 from signoff.runtime import records, replays, runs
 from signoff.runtime.rows import TASK, Row

@@ -6,7 +6,8 @@ from signoff.errors import Refused
 from signoff.reviews import ballots, limits
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import DELETED
-from signoff.reviews.review import Json, parse_uuid
+from signoff.reviews.json_values import Json
+from signoff.reviews.review_ids import parse_uuid
 from signoff.rules.people import ADMIN
 from signoff.runtime import runs
 from signoff.runtime.rows import UNREADABLE, Row

@@ -9,8 +9,8 @@ from signoff.ledger.database import Transaction
 from signoff.reviews import Preview, Reject, Review, ballots, comparison, wire
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import Json
 from signoff.rules import Policy, Standing, granting
 from signoff.rules.calls import Ending, Permit, Proposed, permit_for, skipping
 from signoff.runtime import runs

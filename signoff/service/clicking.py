@@ -14,7 +14,7 @@ from signoff.ledger.replies import KEPT_SECONDS
 from signoff.protocol import Record, Terms
 from signoff.reviews import Approve, Decision, Reject, wire
 from signoff.reviews.choices import Choice
-from signoff.reviews.review import parse_id
+from signoff.reviews.review_ids import parse_id
 from signoff.rules import Caller, Person, Policy
 from signoff.rules.people import MIDDLEWARE
 from signoff.service.clock import Clock

@@ -14,7 +14,7 @@ from signoff.errors import Invalid, Overloaded, Refused, SignoffError, Stale
 from signoff.ledger import clicks, deliveries, grants, replies, reviews, shown, threads
 from signoff.ledger.database import Transaction
 from signoff.protocol import Erasure
-from signoff.reviews.review import parse_id
+from signoff.reviews.review_ids import parse_id
 from signoff.rules import Caller, Person, Policy
 from signoff.rules.people import ADMIN
 from signoff.runtime.connection import explained

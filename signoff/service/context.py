@@ -13,8 +13,8 @@ from cachetools import TTLCache
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.ledger.database import Ledger
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.runtime.claims import claim
 from signoff.runtime.runs import RunRow

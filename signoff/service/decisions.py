@@ -20,7 +20,8 @@ from signoff.reviews import Review, ballots, wire
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
-from signoff.reviews.review import Json, digest, parse_id
+from signoff.reviews.json_values import Json, digest
+from signoff.reviews.review_ids import parse_id
 from signoff.rules import Counted, Intent, Refusal, Rights, Settled, verdicts
 from signoff.runtime import delivery, records, recovery, runs
 from signoff.runtime.delivery import Found

@@ -16,9 +16,10 @@ from signoff.ledger import calls, deliveries, reviews, threads, trail
 from signoff.ledger.database import Transaction
 from signoff.ledger.deliveries import Delivery, Step, TakenOver
 from signoff.reviews import Review, ids, wire
+from signoff.reviews.choices import StoredChoice
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.runtime import claims, delivery, ending, runs
 from signoff.runtime.connection import explained
 from signoff.runtime.delivery import Found
@@ -36,7 +37,7 @@ Send = Callable[[Json], Awaitable[Run | None]]
 @dataclass(frozen=True)
 class Answer:
     review: Review
-    choice: wire.StoredChoice
+    choice: StoredChoice
     only_saves: bool = False
 
 

@@ -15,7 +15,7 @@ from signoff.ledger.erasing import NO_THREAD, Scope
 from signoff.protocol import Erased, Erasure
 from signoff.reviews.events import Event
 from signoff.reviews.messages import CALLS
-from signoff.reviews.review import parse_uuid
+from signoff.reviews.review_ids import parse_uuid
 from signoff.rules import Caller
 from signoff.rules.people import ADMIN
 from signoff.service import granting, upgrade, visibility

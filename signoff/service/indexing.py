@@ -15,8 +15,8 @@ from signoff.ledger.database import Transaction
 from signoff.ledger.threads import GONE, Known
 from signoff.reviews import Review, ballots
 from signoff.reviews.frames import Frame
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import CAME_BACK, CUT_SHORT, Notes
-from signoff.reviews.review import Json
 from signoff.rules import Policy
 from signoff.runtime import delivery, listing, records, runs
 from signoff.runtime.listing import Queue

@@ -9,7 +9,7 @@ from signoff.ledger import search, threads
 from signoff.ledger.outbox import Letter
 from signoff.ledger.reviews import Listed
 from signoff.reviews import Review, notes, wire
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.rules import Policy, Standing, audience
 from signoff.rules.entries import Entry, entry_of, searched_text
 

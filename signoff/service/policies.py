@@ -7,10 +7,10 @@ from signoff.errors import Invalid
 from signoff.ledger import events, facts, grants, threads, trail, votes, webhooks
 from signoff.ledger.database import Transaction
 from signoff.reviews import wire
-from signoff.reviews.ballots import Vote
 from signoff.reviews.events import Event
+from signoff.reviews.json_values import Json
 from signoff.reviews.profiles import Profile
-from signoff.reviews.review import Json
+from signoff.reviews.review import Vote
 from signoff.rules import Person, Policy
 from signoff.service import granting
 from signoff.service.context import Service

@@ -33,8 +33,9 @@ from signoff.reviews.choices import Choice
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event, filters
 from signoff.reviews.grants import Grant
+from signoff.reviews.json_values import Json
 from signoff.reviews.notes import Notes
-from signoff.reviews.review import Json, parse_id, parse_uuid
+from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import Caller, Policy, audience
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import ADMIN, MIDDLEWARE

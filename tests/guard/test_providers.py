@@ -12,6 +12,7 @@ from signoff.errors import Closed, SignedOut
 from signoff.guard import oidc
 from signoff.reviews import Action, Review, ballots
 from signoff.reviews.profiles import PROFILES
+from signoff.reviews.review import Vote
 from tests.support import stack
 from tests.support.foreign import script
 from tests.support.hosted_providers import API, Account, serve
@@ -214,7 +215,7 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
 
     def met(person):
         ballot = ballots.load(review, stored).knowing(person)
-        ballot = ballot.cast(ballots.Vote(person.name, person.roles), ballot.choice, named=True)
+        ballot = ballot.cast(Vote(person.name, person.roles), ballot.choice, named=True)
         return policy.standing(ballots.shown(ballot, [])).met
 
     requested = ballots.attach(review, {ballots.REQUESTERS: [recorded]})

@@ -12,8 +12,8 @@ from signoff.ledger import reviews, search
 from signoff.ledger.search import Search
 from signoff.protocol import Query, Span
 from signoff.reviews import ballots
-from signoff.reviews.ballots import Vote
 from signoff.reviews.choices import Choice
+from signoff.reviews.review import Vote
 from signoff.rules import Person, Policy, Rights, audience
 from signoff.service.listing import listed
 from signoff.text import folded

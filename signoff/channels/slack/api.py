@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from signoff import pasted
 from signoff.config import addresses
 from signoff.errors import Invalid, SignoffError, Unreachable
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.rules.chats import Slack
 from signoff.settings import ServerSettings
 from signoff.text import one_line

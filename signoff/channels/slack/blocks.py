@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from signoff.channels.cards import Card
 from signoff.channels.notices import inert
-from signoff.reviews.review import Json
+from signoff.reviews.json_values import Json
 from signoff.text import span
 
 APPROVE, REJECT, REASON = "approve", "reject", "reason"

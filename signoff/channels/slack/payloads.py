@@ -6,7 +6,7 @@ from typing import Any
 
 from signoff.channels.cards import Click
 from signoff.channels.slack.blocks import APPROVE, REASON, REJECT
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from signoff.errors import SignoffError
 from signoff.ledger import cards, reviews
 from signoff.ledger.database import Ledger, Transaction
 from signoff.reviews import wire
-from signoff.reviews.review import digest
+from signoff.reviews.json_values import digest
 from signoff.rules import Policy
 from signoff.rules.chats import Slack
 

@@ -6,17 +6,21 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import gates, state_edits
+from signoff.reviews.actions import Action
 from signoff.reviews.choices import Choice
-from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond, identical
-from signoff.reviews.frames import WHOLE, Frame
-from signoff.reviews.plan import Plan
-from signoff.reviews.review import (
-    Action,
+from signoff.reviews.decisions import (
+    Approve,
+    Decision,
     DecisionType,
-    Json,
-    Review,
-    need_one_each,
+    Edit,
+    Reject,
+    Respond,
+    identical,
 )
+from signoff.reviews.frames import WHOLE, Frame
+from signoff.reviews.json_values import Json
+from signoff.reviews.plan import Plan
+from signoff.reviews.review import Review, need_one_each
 from signoff.reviews.shapes import breakpoint
 from signoff.reviews.shapes.reading import SHAPES, Place, read_breakpoint, read_interrupt
 from signoff.wording import words

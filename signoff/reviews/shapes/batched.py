@@ -10,8 +10,9 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format
+from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Decision
-from signoff.reviews.review import Action, Review
+from signoff.reviews.review import Review
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation, langchain_format, plan, turns
+from signoff.reviews.actions import Action
 from signoff.reviews.arguments import edited
-from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
+from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.ids import new_id
+from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Action, DecisionType, Json, Review, need_one_each
+from signoff.reviews.review import Review, need_one_each
 from signoff.wording import words
 
 _TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)

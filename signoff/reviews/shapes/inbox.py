@@ -6,9 +6,11 @@ from typing import Any, assert_never
 
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format
+from signoff.reviews.actions import Action
 from signoff.reviews.arguments import edited
-from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
-from signoff.reviews.review import Action, DecisionType, Json, Review
+from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Review
 
 _FLAGS: dict[DecisionType, str] = {
     "approve": "allow_accept",

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from signoff.reviews import preview
+from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Decision
-from signoff.reviews.review import Action, Json, Review
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Review
 from signoff.reviews.shapes.batched import Batched
 
 KEY, FORMAT = "signoff", 1

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from signoff.reviews import langchain_format
+from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Decision
-from signoff.reviews.review import Action, Json, Review
+from signoff.reviews.json_values import Json
+from signoff.reviews.review import Review
 
 
 def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from signoff.errors import Invalid
+from signoff.reviews.actions import Action
 from signoff.reviews.arguments import check_schema
 from signoff.reviews.decisions import Decision, Respond
-from signoff.reviews.review import Action, Review
+from signoff.reviews.review import Review
 from signoff.wording import words
 
 

@@ -6,15 +6,13 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from signoff.reviews import gates, preview, warnings
+from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Decision
 from signoff.reviews.exactness import looks_altered
 from signoff.reviews.frames import Frame
-from signoff.reviews.review import (
-    Action,
-    Review,
-    digest,
-    review_id,
-)
+from signoff.reviews.json_values import digest
+from signoff.reviews.review import Review
+from signoff.reviews.review_ids import review_id
 from signoff.reviews.shapes import breakpoint, inbox, own, per_call, question
 from signoff.reviews.shapes.batched import Batched
 
