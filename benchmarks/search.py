@@ -20,7 +20,7 @@ from benchmarks import table
 from signoff import Action, Review, config
 from signoff.ledger import reviews, schema
 from signoff.ledger.database import Ledger, Transaction
-from signoff.service.listing import listed
+from signoff.service.review_labels import listed
 from tests.support import programs, stack, team, world
 
 ROUNDS, PAGE, FEW = 21, 25, 1000

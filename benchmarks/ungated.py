@@ -8,11 +8,11 @@ from starlette.applications import Starlette
 
 import signoff.durable.app
 from signoff.durable.wiring import app as app
-from signoff.server.lifespan import Up
+from signoff.server.lifespan import UpOptions
 
 
 @contextlib.asynccontextmanager
-async def _no_gate(_: Starlette, up: Up) -> AsyncIterator[None]:
+async def _no_gate(_: Starlette, up: UpOptions) -> AsyncIterator[None]:
     assert up.recover
     await up.recover(get_client(), None)
     yield

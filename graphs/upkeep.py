@@ -17,8 +17,8 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
 from signoff.middleware.once import Once, last_turn
+from signoff.reviews.call_edits import with_calls
 from signoff.reviews.frames import EDITED_CALLS
-from signoff.reviews.turns import with_calls
 
 Ask = Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
 Run = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]

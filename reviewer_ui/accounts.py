@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from reviewer_ui.renewal import RenewingDesk, Tokens
+from reviewer_ui.token_renewal import RenewingDesk, Tokens
 from signoff import BlockingDesk
 from signoff.desk import in_background
 

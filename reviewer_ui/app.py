@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from reviewer_ui import browser, pace, session
+from reviewer_ui import browser, refresh_rate, session
 from reviewer_ui.forms.drafts import Drafts
+from reviewer_ui.i18n import t
 from reviewer_ui.live import Live
-from reviewer_ui.readings import Readings
 from reviewer_ui.screens import (
     grants,
     numbers,
+    outcome_tray,
     requests,
     reviews,
     settings,
@@ -18,10 +19,9 @@ from reviewer_ui.screens import (
     task,
     threads,
     trail,
-    tray,
 )
-from reviewer_ui.screens.place import Place
-from reviewer_ui.strings import t
+from reviewer_ui.screens.queue_position import QueuePosition
+from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import problems
 
 st.set_page_config(page_title="Signoff", layout="wide", initial_sidebar_state="collapsed")
@@ -50,18 +50,18 @@ page = st.navigation(pages, position="top")
 if sign_in.holds_back():
     settings.language_alone()
 else:
-    session.own(Drafts).on_screen = session.own(Readings).on_screen = None
+    session.own(Drafts).on_screen = session.own(ThreadCache).on_screen = None
     session.own(Live).beat = None
     main, corner = st.container(), st.container()
 
     def news() -> None:
         with corner:
-            tray.draw(pages[0], policy)
+            outcome_tray.draw(pages[0], policy)
 
     with problems.shown():
         with main:
             page.run()
-        if page is not pages[0] or not session.own(Place).first:
+        if page is not pages[0] or not session.own(QueuePosition).first:
             settings.draw()
         if page is not pages[0]:
-            pace.refreshing(news, "news")
+            refresh_rate.refreshing(news, "news")

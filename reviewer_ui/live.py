@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from reviewer_ui import session
-from signoff.desk import Pulse
+from signoff.desk import ChangeFeed
 
 
 @dataclass
@@ -13,7 +13,7 @@ class Live:
     """At which the page was drawn. None for a page that looks after itself."""
     not_before: float = 0.0
 
-    def is_outdated(self, pulse: Pulse) -> bool:
+    def is_outdated(self, pulse: ChangeFeed) -> bool:
         changed = self.beat is not None and self.beat != pulse.beat and not pulse.error
         return changed and time.monotonic() >= self.not_before
 

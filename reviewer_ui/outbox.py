@@ -13,7 +13,7 @@ from signoff import Desk, Respond, Review, SignoffError, Stale
 from signoff.desk import Entry, Thread, in_background
 from signoff.reviews import Decision, Message
 from signoff.rules import Policy
-from signoff.wording import words
+from signoff.translatable import words
 
 _REMEMBERED = 300
 _NEWS_SECONDS = 3

@@ -12,7 +12,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from reviewer_ui import cookies, single_sign_on
-from reviewer_ui.protection import Protection, public_origin
+from reviewer_ui.security import Protection, public_origin
 
 _BASE = "/{base:path}"  # whatever the console is served under
 

@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from reviewer_ui import cookies, providers
 from reviewer_ui.accounts import accounts
-from reviewer_ui.renewal import Tokens, log
+from reviewer_ui.token_renewal import Tokens, log
 
 # The second is where Streamlit has it, and so what providers have been told.
 SIGN_IN, CALLBACK, SIGN_OUT = "single-sign-on", "oauth2callback", "single-sign-out"

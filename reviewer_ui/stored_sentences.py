@@ -1,6 +1,6 @@
 """Sentences that reach the console as plain strings, from code that does not mark them itself."""
 
-from signoff.wording import stored
+from signoff.translatable import stored
 
 SENTENCES = (
     stored("No preview: {why}", why=""),

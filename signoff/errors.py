@@ -110,3 +110,8 @@ class RunFailed(SignoffError):
 
     code = "run_failed"
     status = 424
+
+
+def for_log(error: BaseException) -> str:
+    """Give our own error's words, and only the type of any other, whose words may hold anything."""
+    return str(error) if isinstance(error, SignoffError) else type(error).__name__

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from signoff import errors, wording
+from signoff import errors, translatable
 from signoff.errors import SignoffError, Stale
 
 MEDIA_TYPE = "application/problem+json"
@@ -24,7 +24,7 @@ def dump(error: SignoffError) -> dict[str, Any]:
         "status": error.status,
         "code": error.code,
         "detail": str(error),
-        "wording": wording.dump(str(error)),
+        "wording": translatable.dump(str(error)),
     }
     if isinstance(error, Stale):
         problem |= error.details | {"at": error.at and error.at.isoformat()}
@@ -35,7 +35,7 @@ def load(problem: Any) -> SignoffError | None:
     """None for what is not one of ours."""
     if not isinstance(problem, dict) or not (kind := _KINDS.get(str(problem.get("type")))):
         return None
-    said = wording.load(problem["wording"])
+    said = translatable.load(problem["wording"])
     if kind is not Stale:
         return kind(said)
     details = {key: problem[key] for key in ("cause", "by", "waiting", "decisions")}

@@ -11,9 +11,9 @@ from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.rules import Policy
-from signoff.rules.entries import Entry
+from signoff.rules.queue_entries import Entry
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from signoff.wording import plural
+from signoff.translatable import plural
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}

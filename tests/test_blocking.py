@@ -6,7 +6,7 @@ import sys
 import threading
 
 from signoff.desk import in_background
-from signoff.runtime import connection, writes
+from signoff.runtime import connection, state_writes
 from tests.support import stack, web
 
 LEFT_GOING = """
@@ -37,7 +37,7 @@ def test_a_rehearsal_that_is_cancelled_leaves_no_copy():
         request.reply({"thread_id": "copy"})
 
     async def rehearse(url):
-        async with connection.connect(url, None) as client, writes.copy_of(client, "thread"):
+        async with connection.connect(url, None) as client, state_writes.copy_of(client, "thread"):
             rehearsing.set()
             await asyncio.Event().wait()
 

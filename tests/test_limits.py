@@ -15,13 +15,13 @@ from langchain.tools import ToolException
 
 from graphs.tools import mail, rows, statements, tables
 from graphs.tools.records import query_data
-from reviewer_ui import literal
+from reviewer_ui import safe_html
 from signoff import Action, Invalid, Review, config
 from signoff.channels.notices import inert
-from signoff.config.reading import text_of
+from signoff.config.parsing import text_of
 from signoff.reviews import limits
 from signoff.rules import conditions
-from signoff.rules.entries import searched_text
+from signoff.rules.queue_entries import searched_text
 from tests.support import stack, world
 
 USER = f'[users.a]\nroles = ["reviewer"]\ntoken_sha256 = "{"0" * 64}"\n'
@@ -84,7 +84,7 @@ LIMITS = {
     "a cell": (1000, lambda n: whole(rows.cell("x" * n) == "x" * n)),
     "tables": (200, described),
     "a value in SQLite": (2_000_000, fetched),
-    "a value in the console": (100_000, lambda n: whole(not literal.cut_notice("x" * n))),
+    "a value in the console": (100_000, lambda n: whole(not safe_html.cut_notice("x" * n))),
     "arguments in a notice": (120, lambda n: whole(inert("x" * n, 120) == "x" * n)),
 }
 

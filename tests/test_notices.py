@@ -7,7 +7,7 @@ import pytest
 
 from signoff import Action, Review
 from signoff.channels.notices import Notice, inert, message
-from signoff.rules.entries import entry_of
+from signoff.rules.queue_entries import entry_of
 
 LIVE = re.compile(r"[@#<>\[\]&]|://|\S\.[^\W\d]{2}|\d+\.\d+\.\d+|。[a-z]|[a-z]:\S|\u202e")
 

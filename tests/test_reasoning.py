@@ -11,7 +11,7 @@ from graphs.models import ConfiguredModel
 from graphs.tools.records import query_data
 from graphs.weather import weather
 from signoff import Approve, BlockingDesk, Edit, Reject
-from signoff.reviews import turns
+from signoff.reviews import call_edits
 from signoff.reviews.messages import read_messages
 from tests.support import stack, web
 from tests.support.apis import Apis, addresses
@@ -106,7 +106,7 @@ async def test_a_turn_of_which_only_one_call_runs(scripted, spec, runs, lead, ho
     scripted.script([*lead, ONE, TWO])
     whole = (await turn(spec, answered(), how)).model_dump()
     running, settled = whole["tool_calls"][runs], whole["tool_calls"][1 - runs]
-    parts = turns.with_calls(whole, [settled]), turns.only_calls(whole, [running])
+    parts = call_edits.with_calls(whole, [settled]), call_edits.only_calls(whole, [running])
 
     reply = await turn(spec, answered(*(AIMessage(**part) for part in parts)))
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from reviewer_ui import providers
-from reviewer_ui.renewal import RenewingDesk, Tokens
+from reviewer_ui.token_renewal import RenewingDesk, Tokens
 from signoff import Invalid, SignoffError
 from signoff.errors import SignedOut
 from tests.support.hosted_providers import API, CLIENT, Account, serve

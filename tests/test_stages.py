@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from signoff import Approve, Edit, Invalid, Refused, Reject
-from signoff.rules import Counted, Policy, Refusal, Settled, granting
+from signoff.rules import Counted, Policy, Refusal, Settled, grant_rules
 from tests.support.pause import SINCE, Pause, policy_of
 
 PEOPLE = {"asker": (), "boss": (), "fay": ("finance",), "flo": ("finance",), "dan": ("director",)}
@@ -209,15 +209,15 @@ def test_a_grant_ends_with_its_giver_s_role_or_its_rule():
     renamed, demoted = text + 'name = "pay"\n', PEOPLE | {"fay": ()}
 
     policies = [(renamed, PEOPLE), (text, demoted), (text.replace("1h", "2h"), PEOPLE)]
-    assert [bool(granting.why_void(policy_of(*each), grant)) for each in policies] == [0, 1, 1]
+    assert [bool(grant_rules.why_void(policy_of(*each), grant)) for each in policies] == [0, 1, 1]
     beside = text + 'people = ["boss"]\n'
     (by_role,) = pause(5, text=beside).decide("fay", YES, grant=HOUR).grants
-    assert granting.why_void(policy_of(beside, demoted), by_role)
+    assert grant_rules.why_void(policy_of(beside, demoted), by_role)
     expiring = '[users.fay]\nroles = ["finance"]\nexpires = 2020-01-01\n'.replace(
         "expires", f'token_sha256 = "{"a" * 64}"\nexpires'
     )
     policy = policy_of(expiring + text, {})
-    assert "token" in granting.why_void(policy, replace(grant, key=policy.people[0].key))
+    assert "token" in grant_rules.why_void(policy, replace(grant, key=policy.people[0].key))
     assert not pause(5, text=text).under([replace(grant, requesters=("boss",))]).standing.met
     assert not pause(5, text=text, roles=demoted).under([grant]).standing.met
     assert not pause(5, text=text).under([replace(grant, key="an older token")]).standing.met

@@ -13,7 +13,7 @@ from graphs.tools.sql import execute
 from graphs.tools.sql_preview import preview_sql
 from reviewer_ui import accounts
 from signoff import Desk, Respond, SignoffError
-from signoff.durable import databases, patience
+from signoff.durable import databases, retry
 from signoff.durable.serializer import Serializer
 from signoff.runtime import connection, delivery
 from tests.support.cap import capped
@@ -72,7 +72,7 @@ async def test_a_run_whose_database_stays_out(tmp_path):
         tries.append(None)
         await gone.run(lambda _: None)
 
-    waiting = patience.Patience(gone, SimpleNamespace(failing=False), 0.3)
+    waiting = retry.Retry(gone, SimpleNamespace(failing=False), 0.3)
     with pytest.raises(databases.Outage):
         await waiting({"configurable": {"run_id": "r"}}, work)
     assert len(tries) == 2

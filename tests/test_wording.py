@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from signoff.errors import Invalid
-from signoff.wording import Text, dump, joined, load, plural, words
+from signoff.translatable import Text, dump, joined, load, plural, words
 
 POSING = {"text": "a", "template": "b", "values": {}}
 INNER = plural("{count} call of {tool}", "{count} calls of {tool}", 2, tool="{x.__class__}")

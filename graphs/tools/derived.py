@@ -12,7 +12,7 @@ from sqlglot import Token, exp
 from sqlglot import TokenType as T
 
 from graphs.tools.statements import Statement
-from signoff.wording import stored
+from signoff.translatable import stored
 
 _VERBS = {T.INSERT, T.UPDATE, T.DELETE}
 _TAIL = {T.ORDER_BY, T.LIMIT}

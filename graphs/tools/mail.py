@@ -26,7 +26,7 @@ from signoff.errors import Invalid
 from signoff.pasted import LOOPBACK
 from signoff.settings import private_home
 from signoff.text import folded
-from signoff.wording import stored
+from signoff.translatable import stored
 
 TIMEOUT_SECONDS = 30
 MOST_RECIPIENTS = 100

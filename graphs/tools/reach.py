@@ -10,7 +10,7 @@ from sqlglot import exp
 from graphs.tools import database, tables
 from graphs.tools.statements import Statement
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
-from signoff.wording import stored
+from signoff.translatable import stored
 
 CONFLICTS = stored("Rows that conflict may be skipped, or change existing ones.")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from signoff.middleware import Preview
-from signoff.wording import stored
+from signoff.translatable import stored
 
 MOST_ROWS = 100
 LONGEST_VALUE = 1000

@@ -14,7 +14,7 @@ from graphs.tools.derived import derive, left_to_chance
 from graphs.tools.statements import Statement, split
 from graphs.tools.survey import SAMPLE, Survey
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
-from signoff.wording import stored
+from signoff.translatable import stored
 
 CHANCE = stored("Chance picks some of its rows or values, so they may differ from those shown.")
 NO_SAMPLE = stored("The rows were counted, but they or their new values cannot be shown.")

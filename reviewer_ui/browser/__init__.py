@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import streamlit as st
 
-from reviewer_ui.literal import Html, tag
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import Html, tag
 
 _HERE = Path(__file__).parent
 _FILES = {

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from reviewer_ui import literal, session
-from reviewer_ui.literal import Html, tag
-from reviewer_ui.readings import Readings
-from reviewer_ui.strings import clock, t
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import clock, t
+from reviewer_ui.safe_html import Html, tag
+from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import problems
 from signoff import Review, SignoffError
 from signoff.desk import Comment
@@ -14,7 +14,7 @@ from signoff.reviews import ballots
 
 def draw(review: Review) -> None:
     if review.comments:
-        literal.draw(tag("h2.section", t("Comments")), map(_comment, review.comments))
+        safe_html.draw(tag("h2.section", t("Comments")), map(_comment, review.comments))
     if (rights := session.rights(review)) and not rights.may_comment:
         return
     key = f"comment-{ballots.of(review).original.id}"  # an edit's new id keeps what is typed
@@ -29,17 +29,17 @@ def draw(review: Review) -> None:
             st.session_state[f"error-{key}"] = error
         else:
             st.session_state[key] = ""
-            session.own(Readings).forget(review.thread_id)
+            session.own(ThreadCache).forget(review.thread_id)
 
     with box:
         label = t("Comment (it decides nothing, and the agent does not see it)")
         st.text_area(label, key=key, height=80, persist_state="session")
         if error := st.session_state.pop(f"error-{key}", None):
-            literal.draw(problems.problem(error))
+            safe_html.draw(problems.problem(error))
         st.button(t("Send comment"), f"post-{key}", on_click=send)
 
 
 def _comment(comment: Comment) -> Html:
     who = comment.label or comment.by or t("Another client")
     byline = tag("p.who", who, " ", tag("span.quiet", clock(comment.at)))
-    return tag("div.message", byline, literal.value(comment.text))
+    return tag("div.message", byline, safe_html.value(comment.text))

@@ -8,15 +8,15 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
 from reviewer_ui.forms import grant, inputs, state, yes_no
 from reviewer_ui.forms.drafts import Draft, Drafts
 from reviewer_ui.forms.inputs import Reader
+from reviewer_ui.i18n import t, translated
 from reviewer_ui.last_approval import is_last
-from reviewer_ui.literal import tag
 from reviewer_ui.outbox import Outbox
-from reviewer_ui.readings import Readings
-from reviewer_ui.strings import t, translated
+from reviewer_ui.safe_html import tag
+from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import actions, conversation, outcomes, problems, rules
 from signoff import Approve, Desk, Edit, Respond, Review
 from signoff.desk import Thread
@@ -35,7 +35,7 @@ def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) ->
     draft.locked, drafts.on_screen = locked, None if locked else review.id
     form = _Form(review, thread, draft, then, session.rights(review))
     draft.barred = {}
-    literal.draw(None if locked else rules.standing(form.rights), rules.proposal(review, thread))
+    safe_html.draw(None if locked else rules.standing(form.rights), rules.proposal(review, thread))
     # One form, so that a button always delivers what is typed.
     with st.form(draft.key("form"), border=False, enter_to_submit=False):
         if draft.editing_state:
@@ -43,7 +43,7 @@ def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) ->
         else:
             form.draw()
         with form.reasons[0]:
-            literal.draw(tag("p.quiet", why) for why in draft.barred if not locked)
+            safe_html.draw(tag("p.quiet", why) for why in draft.barred if not locked)
         draft.keep_button()
 
 
@@ -91,7 +91,7 @@ class _Form:
             if (first := _first_choice(allowed)) and not draft.reject_all:
                 draft.chosen.setdefault(position, first)
         paused = review.kind == "breakpoint" and review.actions
-        literal.draw(
+        safe_html.draw(
             actions.cautions(review, self.thread),
             actions.pause(review, self.thread) if paused else None,
         )
@@ -129,13 +129,13 @@ class _Form:
                 return None
             chosen = draft.chosen.get(position)
             if chosen == "edit":
-                literal.draw(actions.heading(action, self.thread, number))
+                safe_html.draw(actions.heading(action, self.thread, number))
                 reader: Reader | None = inputs.edit(draft, position)
             else:
                 actions.draw(action, self.thread, number)
                 reader = inputs.words(draft, self.thread, position, chosen)
             if self.review.ballot and position in self.review.ballot.rejected:
-                literal.draw(literal.notice("warning", t("This action has been rejected.")))
+                safe_html.draw(safe_html.notice("warning", t("This action has been rejected.")))
                 return Approve  # which leaves it so
             if count > 1 and not (draft.reject_all or draft.granting):
                 with st.container(horizontal=True, gap="xsmall"):
@@ -158,14 +158,14 @@ class _Form:
         """A question, or a breakpoint with no call pending."""
         chosen = self.draft.chosen.get(0)
         with st.container(border=True, gap="xsmall", key=self.draft.key("card")):
-            literal.draw(actions.pause(self.review, self.thread))
+            safe_html.draw(actions.pause(self.review, self.thread))
             if self.draft.either:
                 yes_no.draw_choice(*self.draft.either)
                 return []
             if chosen == "edit":
                 return [inputs.replacement(self.draft, result) for result in self.review.results]
             for result in self.review.results:
-                literal.draw(conversation.result(result), actions.hiding(result.text))
+                safe_html.draw(conversation.result(result), actions.hiding(result.text))
                 conversation.pictures(result)
             return [inputs.words(self.draft, self.thread, 0, chosen)]
 
@@ -174,11 +174,11 @@ class _Form:
         sent = session.own(Outbox).sent.get(self.review.id)
         with st.container(key="bar", gap="xsmall"):
             if self.draft.error:
-                literal.draw(problems.problem(self.draft.error))
+                safe_html.draw(problems.problem(self.draft.error))
             elif sent and sent.still_waits and not self.draft.locked:
-                literal.draw(outcomes.outcome(sent))
+                safe_html.draw(outcomes.outcome(sent))
             elif self.draft.saved and not self.draft.locked:
-                literal.draw(literal.notice("good", t("Saved. It still waits.")))
+                safe_html.draw(safe_html.notice("good", t("Saved. It still waits.")))
             self.reasons.append(st.container(key="reasons"))
             return st.container(horizontal=True, gap="xsmall", vertical_alignment="center")
 
@@ -308,7 +308,7 @@ class _Form:
     def save(self, edit: Decision) -> None:
         if isinstance(edit, Edit) and self._is_on_screen():
             waiting = session.desk().save(self.review, edit).waiting
-            session.own(Readings).forget(self.thread.id)
+            session.own(ThreadCache).forget(self.thread.id)
             if successor := self.thread.successor(self.review, waiting):
                 # Not a toast: from a fragment's callback, one would take the style sheet's place.
                 session.own(Drafts).of(successor).saved = True

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from reviewer_ui.forms.fields import Fields, Flawed
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
 from signoff import Review, SignoffError
 from signoff.reviews import Decision, DecisionType
 

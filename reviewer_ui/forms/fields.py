@@ -13,11 +13,11 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import literal
+from reviewer_ui import safe_html
 from reviewer_ui.forms import schemas
 from reviewer_ui.forms.schemas import Path
-from reviewer_ui.literal import tag
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import tag
 from signoff import Invalid
 from signoff.reviews.arguments import parse_json, typed_as
 from signoff.reviews.decisions import identical
@@ -126,16 +126,16 @@ class Fields:
         if self._is_list_of_objects(declared, value) and len(path) < _DEEPEST - 1:
             read = self._list(name, declared, value, path)
         else:
-            read = self._single(literal.label(name), declared, value, path)
+            read = self._single(safe_html.label(name), declared, value, path)
         if isinstance(about := declared.get("description"), str):
-            literal.draw(tag("div.quiet", literal.value(about)))
+            safe_html.draw(tag("div.quiet", safe_html.value(about)))
         return self._guarded(path, read)
 
     def _object(self, name: str, declared: Json, names: Json, value: Any, path: Path) -> Reader:
         given, readers = value if isinstance(value, dict) else {}, {}
         with st.container(border=bool(path), gap="xsmall"):
             if path:
-                literal.draw(tag("p.who", name))
+                safe_html.draw(tag("p.who", name))
             for inner, schema in names.items():
                 with st.container(gap="xxsmall"):
                     where = (*path, inner)
@@ -172,7 +172,7 @@ class Fields:
             item = {"properties": {key: schemas.like(each) for key, each in given[0].items()}}
         item = {key: each for key, each in item.items() if key != "title"}
         numbers, readers = self._items.setdefault(path, list(range(len(given)))), {}
-        literal.draw(tag("p.who", name))
+        safe_html.draw(tag("p.who", name))
         for place, number in enumerate(numbers, 1):
             where, start = (
                 (*path, number),
@@ -181,7 +181,7 @@ class Fields:
             readers[number] = self._field(f"{name} {place}", item, start[0], where)
             self._drawn.add(where)
             self._show_flaw(where)
-            remove = t("Remove {what}", what=literal.label(f"{name} {place}"))
+            remove = t("Remove {what}", what=safe_html.label(f"{name} {place}"))
             self._button(remove, where, partial(_remove, numbers, number))
         added = self._added
 
@@ -190,7 +190,7 @@ class Fields:
                 self._added += 1
                 numbers.append(added)
 
-        self._button(t("Add to {what}", what=literal.label(name)), path, add)
+        self._button(t("Add to {what}", what=safe_html.label(name)), path, add)
 
         def read() -> Any:
             self._places |= {(*path, place): (*path, n) for place, n in enumerate(numbers)}
@@ -285,7 +285,7 @@ class Fields:
 
     def _json(self, label: str, value: Any, path: Path) -> Reader:
         box = self._text(
-            label, "" if value is ABSENT else literal.pretty_json(value), path, tall=True
+            label, "" if value is ABSENT else safe_html.pretty_json(value), path, tall=True
         )
         return lambda: value if (text := box()) is None else parse_json(text, "")
 
@@ -312,7 +312,7 @@ class Fields:
 
     def _show_flaw(self, path: Path) -> None:
         if path in self.flaws:
-            literal.draw(tag("p.flaw", self.flaws[path], role="alert"))
+            safe_html.draw(tag("p.flaw", self.flaws[path], role="alert"))
 
 
 def _remove(numbers: list[int], number: int) -> None:
@@ -348,7 +348,7 @@ def kept(widget: Any, label: str, key: str, **options: Any) -> None:
 
 def text_box(label: str, text: str, key: str, *, tall: bool = True) -> Callable[[], str | None]:
     """Gives what was typed, or None if the text is as it was. Hidden characters show as marks."""
-    if len(text) > literal.LONGEST:
+    if len(text) > safe_html.LONGEST:
         words = t("Too long to edit here ({count:,} characters).", count=len(text))
         st.text_input(label, placeholder=words, key=key, disabled=True)
         return lambda: None

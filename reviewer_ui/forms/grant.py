@@ -6,32 +6,32 @@ from datetime import timedelta
 
 import streamlit as st
 
-from reviewer_ui import literal
+from reviewer_ui import safe_html
 from reviewer_ui.forms.drafts import Draft
-from reviewer_ui.literal import tag
-from reviewer_ui.strings import span, t
-from signoff.rules import Rights, granting
+from reviewer_ui.i18n import span, t
+from reviewer_ui.safe_html import tag
+from signoff.rules import Rights, grant_rules
 
 _USUAL_SECONDS, _MARKED = (900, 3600, 4 * 3600, 86400), 3600
 
 
 def offer(draft: Draft, rights: Rights | None) -> None:
     """The button, where a rule allows this person a grant."""
-    if rights and granting.longest(rights):
+    if rights and grant_rules.longest(rights):
         begin = functools.partial(setattr, draft, "granting", True)
         draft.button(t("Approve for a while…"), "grant", begin)
 
 
 def choose(draft: Draft, rights: Rights) -> Callable[[], timedelta]:
     """Says what would be granted. Returns how to read the time that is chosen."""
-    longest, key = granting.longest(rights), draft.key("lasts")
+    longest, key = grant_rules.longest(rights), draft.key("lasts")
     choices = [*(each for each in _USUAL_SECONDS if each < longest), longest]
     said = t(
         "This also approves each later call of {tools} in this thread, whatever its arguments, "
         "while it falls under the same rule. You can revoke that under Grants.",
-        tools=", ".join(granting.tools(rights)),
+        tools=", ".join(grant_rules.tools(rights)),
     )
-    literal.draw(tag("p", said))
+    safe_html.draw(tag("p", said))
     marked = sum(each <= _MARKED for each in choices[1:])
     st.radio(t("For how long"), choices, marked, span, key, horizontal=True)
     return lambda: timedelta(seconds=st.session_state[key])

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
 from reviewer_ui.forms import schemas
 from reviewer_ui.forms.drafts import Draft
 from reviewer_ui.forms.fields import ABSENT, Flawed, text_box
-from reviewer_ui.literal import notice, tag
+from reviewer_ui.i18n import t
 from reviewer_ui.outbox import Outbox
-from reviewer_ui.strings import t
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import actions, diff
 from signoff import Action, Approve, Edit, Invalid, Reject, Respond
 from signoff.desk import Thread
@@ -56,7 +56,7 @@ def reason(draft: Draft, thread: Thread, name: str) -> Reader:
     heard = review.actions and review.shape != "inbox" and reaches_agent
     label = t("Reason (the agent will read it)") if heard else t("Reason (for the record)")
     if draft.reject_all or not review.actions[1:]:
-        literal.draw(actions.ending(review, thread))
+        safe_html.draw(actions.ending(review, thread))
     box = text_box(label, "", draft.key(f"reason-{name}"))
     return lambda: Reject(box() or "")
 
@@ -91,7 +91,7 @@ def edit(draft: Draft, position: int) -> Reader:
 def replacement(draft: Draft, result: Message) -> Reader:
     call = result.call
     assert call
-    label = t("Result of {tool}", tool=literal.label(call.name))
+    label = t("Result of {tool}", tool=safe_html.label(call.name))
     box = text_box(label, result.text, draft.key(f"result-{result.id}-{call.id}"))
     return lambda: None if (text := box()) is None else Edit.result(text, call.id)
 
@@ -107,7 +107,7 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
                 "this review is used up.",
                 names=", ".join(added),
             )
-            literal.draw(
+            safe_html.draw(
                 tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
                 actions.hiding(args),
                 diff.arguments(action.args, args),
@@ -124,12 +124,12 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
             told = notice("info", t("To be approved"))
         case Reject():
             told = notice(
-                "info", t("To be rejected"), decision.reason and literal.value(decision.reason)
+                "info", t("To be rejected"), decision.reason and safe_html.value(decision.reason)
             )
         case Respond():
-            told = notice("info", t("To be answered"), literal.value(decision.value))
+            told = notice("info", t("To be answered"), safe_html.value(decision.value))
     actions.draw(action, thread, number)
-    literal.draw(told)
+    safe_html.draw(told)
 
 
 def _has_addresses(value: object) -> bool:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
 from signoff import Invalid
 from signoff.reviews.arguments import flaws
 from signoff.reviews.json_values import Json

@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
 from reviewer_ui.forms import inputs, schemas
 from reviewer_ui.forms.drafts import Draft
 from reviewer_ui.forms.fields import kept, text_box
-from reviewer_ui.literal import notice, tag
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import actions, diff, graph, problems, rules
 from reviewer_ui.views.conversation import speaker
 from signoff import Approve, Desk, Edit, Invalid, Review
@@ -40,15 +40,15 @@ def draw(
     began = draft.state = values if draft.state is None else draft.state
     if draft.state_schema is None and not draft.locked:
         draft.state_schema = session.desk().state_schema(thread, review)
-    literal.draw(actions.cautions(review, thread))
+    safe_html.draw(actions.cautions(review, thread))
     left, right = st.columns([3, 2])
     with right, problems.shown():
-        literal.draw(tag("h2", t("Where it stopped")))
+        safe_html.draw(tag("h2", t("Where it stopped")))
         graph.draw(thread)
     match draft.checked:
         case [Edit() as edit]:
             with left:
-                literal.draw(
+                safe_html.draw(
                     tag("h2", t("Changes to the state")), diff.state(values, draft.changes)
                 )
                 if not draft.locked:
@@ -79,7 +79,7 @@ def _calls_after(review: Review, thread: Thread, changes: Json) -> None:
         with st.container(border=True, gap="xsmall"):
             actions.draw(action, thread)
             if was and was.preview and not same:
-                literal.draw(notice("warning", t("The edited call has no preview.")))
+                safe_html.draw(notice("warning", t("The edited call has no preview.")))
 
 
 def _send_buttons(draft: Draft, edit: Edit, send: Send, save: Callable[[Edit], None]) -> None:
@@ -107,7 +107,7 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
     hidden = (preview.STATE_KEY, "messages") if talk else (preview.STATE_KEY,)
     rest = {key: value for key, value in values.items() if key not in hidden}
     fields = draft.fields("state")
-    literal.draw(tag("h2", t("State")))
+    safe_html.draw(tag("h2", t("State")))
     known = schemas.properties(draft.state_schema or {}, None)
     keys = {key: known.get(key, {}) for key in rest | known if key not in hidden}  # unset ones last
     schema = {
@@ -136,7 +136,7 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
 
 def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]:
     """Reads only what changes, each with its id."""
-    literal.draw(tag("h2", t("Messages")))
+    safe_html.draw(tag("h2", t("Messages")))
     count = max(draft.messages_shown, _MESSAGES)
     if (earlier := len(talk) - count) > 0:
         label = t("Show earlier messages ({count:,})", count=earlier)
@@ -147,7 +147,7 @@ def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]
         draft.button(label, "earlier", more, type="tertiary")
     numbered = list(enumerate(zip(talk, read_messages(talk), strict=True), 1))[-count:]
     readers = [
-        _message(draft, f"{number} · {literal.label(speaker(message))}", raw, number)
+        _message(draft, f"{number} · {safe_html.label(speaker(message))}", raw, number)
         for number, (raw, message) in numbered
     ]
     return lambda: [change for read in readers if (change := read())] or None
@@ -161,7 +161,7 @@ def _message(draft: Draft, label: str, raw: Json, number: int) -> Callable[[], J
         if isinstance(raw["content"], str):
             box = text_box(label, raw["content"], draft.key(f"text-{number}"))
         else:
-            literal.draw(tag("p.who", label))
+            safe_html.draw(tag("p.who", label))
             parts["content"] = raw["content"]
         fields = draft.fields(f"parts-{number}")
         if parts:

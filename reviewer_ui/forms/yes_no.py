@@ -7,10 +7,10 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 
-from reviewer_ui import literal
+from reviewer_ui import safe_html
 from reviewer_ui.forms.drafts import Draft
-from reviewer_ui.literal import notice, tag
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import notice, tag
 from signoff import Respond
 from signoff.reviews import Decision
 from signoff.reviews.arguments import yes_or_no
@@ -45,9 +45,9 @@ def send_or_ask(draft: Draft, text: str, send: Send) -> None:
 
 def draw_choice(value: bool, text: str) -> None:
     why = t("Code that tests the answer takes any text for yes, even the text “no”.")
-    sides = {_label(value): value, t("The text"): literal.value(literal.pretty_json(text))}
-    literal.draw(
-        notice("warning", t("Which answer should go?"), tag("p", why)), literal.fields(sides)
+    sides = {_label(value): value, t("The text"): safe_html.value(safe_html.pretty_json(text))}
+    safe_html.draw(
+        notice("warning", t("Which answer should go?"), tag("p", why)), safe_html.fields(sides)
     )
 
 

@@ -7,15 +7,15 @@ from typing import Literal
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, readings, session
+from reviewer_ui import browser, safe_html, session, thread_cache
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.forms.fields import text_box
+from reviewer_ui.i18n import t, translated
 from reviewer_ui.last_approval import is_last
-from reviewer_ui.literal import notice, tag
 from reviewer_ui.outbox import Outbox, Sent
-from reviewer_ui.readings import Reading
-from reviewer_ui.screens.place import Place
-from reviewer_ui.strings import t, translated
+from reviewer_ui.safe_html import notice, tag
+from reviewer_ui.screens.queue_position import QueuePosition
+from reviewer_ui.thread_cache import CachedThread
 from reviewer_ui.views import actions, conversation, outcomes, rules
 from signoff import Approve, Desk, Invalid, Reject, Review
 from signoff.desk import Entry, Thread, key_of
@@ -41,7 +41,7 @@ class Bulk:
     list_key: str = "rows"
     _known: dict[str, Entry] = field(default_factory=dict)
 
-    def entries_of(self, ticked: set[str], place: Place) -> list[Entry]:
+    def entries_of(self, ticked: set[str], place: QueuePosition) -> list[Entry]:
         """A row stays ticked on another page or behind a filter, until it is seen to have gone."""
         here = {entry.key: entry for entry in place.window.entries}
         whole = len(here) == place.window.total and place.window.complete
@@ -102,7 +102,7 @@ def draw() -> None:
 
 
 def _read(batch: Bulk) -> None:
-    found = readings.several(entry.thread_id for entry in batch.asked[:MOST])
+    found = thread_cache.several(entry.thread_id for entry in batch.asked[:MOST])
     listed, batch.left_out = [], []
     for entry in batch.asked[:MOST]:
         try:
@@ -112,7 +112,7 @@ def _read(batch: Bulk) -> None:
     batch.listed = listed
 
 
-def _decidable(batch: Bulk, entry: Entry, reading: Reading | None) -> tuple[Review, Thread]:
+def _decidable(batch: Bulk, entry: Entry, reading: CachedThread | None) -> tuple[Review, Thread]:
     review = next(
         (r for r in (reading.undecided() if reading else ()) if key_of(r) == entry.key), None
     )
@@ -143,7 +143,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
     if approving and any(is_last(session.policy(), review) for review, _ in listed):
         label = t("{approve} (last approval)", approve=label)
     beyond = t("At most {count} go together. The rest are left out.", count=MOST)
-    literal.draw(
+    safe_html.draw(
         tag("h2.title", t("{decide}?", decide=label)),
         notice("warning", beyond) if batch.asked[MOST:] else None,
         (
@@ -153,10 +153,10 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
     )
     for review, thread in listed:
         with st.container(border=True, gap="xsmall", key=f"listed-{review.id}"):
-            literal.draw(
+            safe_html.draw(
                 tag(
                     "div.quiet",
-                    literal.value(" · ".join(filter(None, [review.graph, thread.request]))),
+                    safe_html.value(" · ".join(filter(None, [review.graph, thread.request]))),
                 ),
                 actions.cautions(review, thread),
                 None if approving else actions.ending(review, thread),
@@ -191,7 +191,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
 def _outcomes(sent: list[Sent]) -> None:
     counts = {"count": sum(bool(each.ended) for each in sent), "total": len(sent)}
     failed = sum(each.failed for each in sent)
-    literal.draw(
+    safe_html.draw(
         tag("h2.title", t("{count} of {total} finished", **counts)),
         tag("p.summary", t("Failures among them: {count}", count=failed)) if failed else None,
         (outcomes.outcome(each, brief=True) for each in sent),

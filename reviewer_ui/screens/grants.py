@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from reviewer_ui import literal, live, session
-from reviewer_ui.literal import tag
-from reviewer_ui.strings import clock, left, t, translated
+from reviewer_ui import live, safe_html, session
+from reviewer_ui.i18n import clock, left, t, translated
+from reviewer_ui.safe_html import tag
 from reviewer_ui.views import problems
 from signoff.desk import Grant
 
@@ -13,9 +13,9 @@ def draw() -> None:
     live.follow()
     found = session.desk().grants()
     about = t("A grant is one person's approval given ahead, for one tool in one thread.")
-    literal.draw(tag("h1", t("Grants")), tag("p.quiet", about))
+    safe_html.draw(tag("h1", t("Grants")), tag("p.quiet", about))
     if not found:
-        literal.draw(tag("p", t("No grant is in force.")))
+        safe_html.draw(tag("p", t("No grant is in force.")))
     for grant in found:
         with st.container(border=True, gap="xsmall", key=f"grant-{grant.id}", width=900):
             _grant(grant)
@@ -26,7 +26,7 @@ def _grant(grant: Grant) -> None:
     facts = [t("Until {time}", time=clock(grant.until)), left(grant.until), grant.graph]
     thread = tag("a", t("Thread"), href=f"threads?thread={grant.thread_id}", target="_blank")
     byline = " · ".join([*facts, translated(grant.rule), ""])
-    literal.draw(tag("h2", title), tag("p.quiet", byline, thread))
+    safe_html.draw(tag("h2", title), tag("p.quiet", byline, thread))
     if st.button(t("Revoke"), f"revoke-{grant.id}"):
         with problems.shown():
             session.desk().revoke(grant)

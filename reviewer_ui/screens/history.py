@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import literal, session
-from reviewer_ui.literal import notice, tag
-from reviewer_ui.strings import clock, t, translated
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import clock, t, translated
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import conversation, graph, problems, rules
 from signoff.desk import Thread
 from signoff.reviews.history import Checkpoint
@@ -60,7 +60,7 @@ def draw(thread: Thread) -> None:
         unusable = bool(barred) or not checkpoint.next
         fork = st.button(t("Fork from here"), f"save--{checkpoint.id}", barred, disabled=unusable)
         where = t("Steps back: {count}", count=back) if back else t("The latest step")
-        literal.draw(tag("p.quiet", where, " · ", clock(checkpoint.at)))
+        safe_html.draw(tag("p.quiet", where, " · ", clock(checkpoint.at)))
     if fork:
         with problems.shown():
             st.query_params["thread"] = session.desk().fork(thread.id, checkpoint.id).id
@@ -96,17 +96,17 @@ def _changes(checkpoint: Checkpoint) -> None:
     )
     unchanged = not (checkpoint.changes or checkpoint.messages or checkpoint.removed)
     removed = t("Messages removed: {count}", count=len(checkpoint.removed))
-    literal.draw(
+    safe_html.draw(
         tag("h2", translated(checkpoint.headline)),
         tag("p.quiet", then),
         tag("p", t("The state did not change.")) if unchanged else None,
         tag("p", removed) if checkpoint.removed else None,
-        literal.fields(checkpoint.changes),
+        safe_html.fields(checkpoint.changes),
     )
     conversation.messages(checkpoint.messages)
-    literal.draw(
+    safe_html.draw(
         map(conversation.decision, checkpoint.decided),
         checkpoint.error
-        and notice("bad", t("The next step failed."), literal.value(checkpoint.error)),
+        and notice("bad", t("The next step failed."), safe_html.value(checkpoint.error)),
         tag("p.quiet", checkpoint.id),
     )

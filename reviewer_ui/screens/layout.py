@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import literal, session
-from reviewer_ui.literal import Part, tag
-from reviewer_ui.strings import clock, t, waited
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import clock, t, waited
+from reviewer_ui.safe_html import Part, tag
 from signoff import Review
 from signoff.desk import Thread, studio_url
 from signoff.text import one_line
@@ -35,7 +35,7 @@ def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),
     ]
     first = one_line(request.strip().partition("\n")[0], _LONGEST_HEADING)
-    whole = tag("details", tag("summary", t("The whole request")), literal.value(request, 40))
+    whole = tag("details", tag("summary", t("The whole request")), safe_html.value(request, 40))
     return [
         tag("h1.request", first),
         tag("p.quiet", graph, " · ", byline and [byline, " · "], links),

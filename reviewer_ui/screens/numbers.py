@@ -8,13 +8,13 @@ from typing import Any
 import streamlit as st
 from cachetools import LRUCache, cachedmethod
 
-from reviewer_ui import literal, live, session
-from reviewer_ui.literal import notice, tag
+from reviewer_ui import live, safe_html, session
+from reviewer_ui.i18n import span, t, waited, zone
 from reviewer_ui.live import Live
-from reviewer_ui.strings import span, t, waited, zone
+from reviewer_ui.queue_pages import QueuePages
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import events, problems
-from reviewer_ui.windows import Windows
-from signoff.config.advice import standing_rule, stricter_rule
+from signoff.config.suggested_rules import standing_rule, stricter_rule
 from signoff.desk import Query, Span
 from signoff.rules.numbers import RESULTS, Numbers
 from signoff.text import one_line, visible
@@ -43,7 +43,7 @@ class _Read:
 def draw() -> None:
     periods = events.periods()
     with st.container(horizontal=True, vertical_alignment="center"):
-        literal.draw(tag("h1", t("Numbers")))
+        safe_html.draw(tag("h1", t("Numbers")))
         days = st.segmented_control(
             t("Period"),
             periods,
@@ -59,7 +59,7 @@ def draw() -> None:
         session.own(Live).not_before += _FRESH_SECONDS + count / 1000  # reading takes about that
         if count == MOST_EVENTS:
             words = t("Only the newest {count:,} entries are counted.", count=MOST_EVENTS)
-            literal.draw(notice("warning", words))
+            safe_html.draw(notice("warning", words))
         _headline(numbers.wait(0.5), numbers.wait(0.95))
         if not numbers.by_tool:
             st.caption(t("Nothing was decided in this period."))
@@ -70,7 +70,7 @@ def draw() -> None:
 
 @st.fragment(run_every=2)
 def _headline(median: float | None, slow: float | None) -> None:
-    queue = session.own(Windows).show(Query(), Span(limit=1, troubles=0))
+    queue = session.own(QueuePages).show(Query(), Span(limit=1, troubles=0))
     figures = {
         t("Waiting now"): f"{queue.total:,}" if queue.complete else "…",
         t("The oldest"): waited(queue.entries[0].since) if queue.entries else "–",
@@ -95,13 +95,13 @@ def _charts(numbers: Numbers) -> None:
     days = (first + timedelta(n) for n in range((last - first).days + 1))
     left, right = st.columns(2, gap="large")
     with left:
-        literal.draw(tag("h2", t("By tool")))
+        safe_html.draw(tag("h2", t("By tool")))
         _chart(tools, across=True)
     with right:
-        literal.draw(tag("h2", t("By day")))
+        safe_html.draw(tag("h2", t("By day")))
         _chart({f"{day:%m-%d}": numbers.by_day.get(day, Counter()) for day in days}, across=False)
     rows = ([one_line(name, 80), *(f"{n[r]:,}" for r in RESULTS)] for name, n in busiest[:200])
-    literal.draw(literal.table([t("Tool"), *_results().values()], rows))
+    safe_html.draw(safe_html.table([t("Tool"), *_results().values()], rows))
 
 
 def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:
@@ -136,13 +136,13 @@ def _never_changed(numbers: Numbers) -> None:
         "Each rule approves only arguments that people have approved already. If nobody needs to "
         "read those again, put it in signoff.toml above the other rules, and run signoff check."
     )
-    literal.draw(tag("h2.section", t("Always approved unchanged")), tag("p.quiet", advice))
+    safe_html.draw(tag("h2.section", t("Always approved unchanged")), tag("p.quiet", advice))
     for graph, tool, count in found:
         facts = {"tool": one_line(tool, 80), "graph": graph, "count": count}
-        literal.draw(tag("p", t("{tool} in {graph}: {count:,} times", **facts)))
+        safe_html.draw(tag("p", t("{tool} in {graph}: {count:,} times", **facts)))
         calls = numbers.approved_arguments(graph, tool)
         if rule := standing_rule(policy.rules, graph, tool, calls):
             st.code(rule, "toml", wrap_lines=True)
         elif stricter := stricter_rule(policy.rules, graph, tool):
             why = t("No rule is suggested: it could override rule {n}.", n=stricter.number)
-            literal.draw(tag("p.quiet", why))
+            safe_html.draw(tag("p.quiet", why))

@@ -2,24 +2,24 @@
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, session
-from reviewer_ui.literal import notice, tag
-from reviewer_ui.readings import Readings
+from reviewer_ui import browser, safe_html, session
+from reviewer_ui.i18n import left, t, translated, waited
+from reviewer_ui.queue_pages import QueuePages
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.screens import bulk
 from reviewer_ui.screens.bulk import Bulk
-from reviewer_ui.screens.glance import Glances
-from reviewer_ui.screens.place import FILTERS, ROWS, Place
-from reviewer_ui.strings import left, t, translated, waited
+from reviewer_ui.screens.prefetched_cards import PrefetchedCards
+from reviewer_ui.screens.queue_position import FILTERS, ROWS, QueuePosition
+from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import actions, problems
-from reviewer_ui.windows import Windows
 from signoff.desk import Entry, Window, key_of
 from signoff.text import one_line, visible
 
 
 def draw() -> None:
-    place, batch = session.own(Place), session.own(Bulk)
+    place, batch = session.own(QueuePosition), session.own(Bulk)
     place.refresh()
-    queue, error = place.window, session.desk().pulse().error or session.own(Windows).error
+    queue, error = place.window, session.desk().pulse().error or session.own(QueuePages).error
     if place.key is None and place.following() and not batch.kind:
         st.rerun()  # which opens it
     if place.offers_next not in (None, bool(place.following())) and not batch.kind:
@@ -30,7 +30,7 @@ def draw() -> None:
     if batch.kind and batch.sent is None and ticked != batch.ticked:
         batch.follow_ticks(chosen)
     with st.container(key="queue-head", horizontal=True, vertical_alignment="center", gap="xsmall"):
-        bulk.buttons(chosen) if chosen else literal.draw(_heading(place, queue))
+        bulk.buttons(chosen) if chosen else safe_html.draw(_heading(place, queue))
     if place.team:
         with st.container(key="views", height=40, border=False):
             if not place.first:
@@ -39,7 +39,7 @@ def draw() -> None:
         if not place.first:
             _filters(queue)
     with st.container(key="troubles", gap="xsmall"):
-        literal.draw(problems.problem(error) if error else _empty(place, queue))
+        safe_html.draw(problems.problem(error) if error else _empty(place, queue))
         _troubles(queue)
     start = place.page * ROWS
     browser.rows(
@@ -49,7 +49,7 @@ def draw() -> None:
         _open,
         tick_all=t("All on this page"),
         first=place.first,
-        cards={} if place.first else session.own(Glances).new(place.shown),
+        cards={} if place.first else session.own(PrefetchedCards).new(place.shown),
         before=next((entry.key for entry in place.at(start - 1)), None),
         after=next((entry.key for entry in place.at(start + ROWS)), None),
     )
@@ -72,11 +72,11 @@ def _choose_after() -> None:
 
 def _open(key: str) -> None:
     session.own(Bulk).kind = None
-    session.own(Place).open(key)
+    session.own(QueuePosition).open(key)
     st.rerun()
 
 
-def _heading(place: Place, queue: Window) -> literal.Html:
+def _heading(place: QueuePosition, queue: Window) -> safe_html.Html:
     count = f"{place.total:,}"
     if place.only_mine:
         count = f"{place.count:,}"
@@ -87,7 +87,7 @@ def _heading(place: Place, queue: Window) -> literal.Html:
     return tag("h2.title", title, " ", tag("span.quiet", count), id="queue")
 
 
-def _empty(place: Place, queue: Window) -> literal.Part:
+def _empty(place: QueuePosition, queue: Window) -> safe_html.Part:
     if place.entries:
         return None
     if not queue.complete:
@@ -102,7 +102,7 @@ def _empty(place: Place, queue: Window) -> literal.Part:
 
 
 def _changed() -> None:
-    session.own(Place).refilter()
+    session.own(QueuePosition).refilter()
 
 
 def _views() -> None:
@@ -159,7 +159,7 @@ def _filters(queue: Window) -> None:
     )
 
 
-def _row(entry: Entry) -> literal.Html:
+def _row(entry: Entry) -> safe_html.Html:
     warnings = [one_line(translated(warning), 80) for warning in entry.warnings[:3]]
     warnings += [t("The step failed")] if entry.failed else []
     warnings += [t("Invisible characters")] if entry.hides else []
@@ -189,17 +189,17 @@ def _troubles(queue: Window) -> None:
     for hook in queue.failing:
         headline = t("The webhook to {host} is failing", host=hook.host)
         unsent = t("Events that it has yet to take: {count:,}", count=hook.unsent)
-        literal.draw(
+        safe_html.draw(
             notice("warning", headline, tag("p", translated(hook.error)), tag("p", unsent))
         )
     count = len(queue.troubles)
     for trouble in queue.troubles:
         headline = t("Needs attention: {graph}", graph=trouble.graph)
-        literal.draw(notice("bad", headline, tag("p", one_line(translated(trouble.error), 200))))
+        safe_html.draw(notice("bad", headline, tag("p", one_line(translated(trouble.error), 200))))
         if st.button(t("Repair"), key=f"repair-{trouble.thread_id}", size="medium"):
             with problems.shown():
                 repaired = session.desk().repair(trouble.thread_id)
-                session.own(Readings).forget(repaired.id)
+                session.own(ThreadCache).forget(repaired.id)
                 for review in repaired.reviews[:1]:
                     _open(key_of(review))
     if queue.trouble_count > count:

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from reviewer_ui import literal, live, session
+from reviewer_ui import live, safe_html, session
 from reviewer_ui.forms import comments
-from reviewer_ui.literal import tag
-from reviewer_ui.strings import clock, t
+from reviewer_ui.i18n import clock, t
+from reviewer_ui.safe_html import tag
 from reviewer_ui.views import actions, outcomes, problems, rules
 from signoff import Reject, Review
 from signoff.desk import Record
@@ -18,9 +18,9 @@ def draw() -> None:
     live.follow()
     count = st.session_state.get("requests", PAGE)
     records = list(session.desk().requests(limit=count + 1))
-    literal.draw(tag("h1", t("My requests")))
+    safe_html.draw(tag("h1", t("My requests")))
     if not records:
-        literal.draw(tag("p", t("Nothing that you asked for has needed a review.")))
+        safe_html.draw(tag("p", t("Nothing that you asked for has needed a review.")))
     for record in records[:count]:
         with st.container(border=True, gap="xsmall", key=f"request-{record.review.id}", width=900):
             _request(record)
@@ -33,10 +33,10 @@ def _request(record: Record) -> None:
     review, outcome = record.review, record.outcome or "waiting"
     thread = tag("a", t("Thread"), href=f"threads?thread={review.thread_id}", target="_blank")
     status = tag(f"span.status.{outcome}", outcomes.statuses().get(outcome, outcome))
-    literal.draw(
+    safe_html.draw(
         tag("h2", actions.brief(review), " ", status),
         tag("p.quiet", f"{review.graph} · {clock(review.since)} · ", thread),
-        review.request and literal.value(review.request, 2),
+        review.request and safe_html.value(review.request, 2),
         outcomes.recorded(record) if record.outcome else rules.standing(session.rights(review)),
     )
     if (rights := session.rights(review)) and not record.outcome:
@@ -48,7 +48,7 @@ def _controls(review: Review, rights: Rights) -> None:
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
         withdraws = st.button(t("Withdraw"), f"withdraw-{review.id}")
         label = t("It waits for you: open it") if rights.awaited else t("Open")
-        literal.draw(tag("p", tag("a", label, href=f"./?review={review.id}")))
+        safe_html.draw(tag("p", tag("a", label, href=f"./?review={review.id}")))
     if withdraws:
         with problems.shown():
             session.desk().decide(review, *[Reject(stop=True)] * review.count, wait=False)

@@ -4,15 +4,15 @@ import contextlib
 
 import streamlit as st
 
-from reviewer_ui import literal, live, session
+from reviewer_ui import live, safe_html, session
 from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
-from reviewer_ui.literal import tag
+from reviewer_ui.i18n import t
 from reviewer_ui.outbox import Outbox, Sent
-from reviewer_ui.readings import Reading, Readings
-from reviewer_ui.screens import glance, layout
-from reviewer_ui.screens.place import Place
-from reviewer_ui.strings import t
+from reviewer_ui.safe_html import tag
+from reviewer_ui.screens import layout, prefetched_cards
+from reviewer_ui.screens.queue_position import QueuePosition
+from reviewer_ui.thread_cache import CachedThread, ThreadCache
 from reviewer_ui.views import actions, conversation, graph, outcomes, problems
 from signoff import Invalid, Review, SignoffError, Stale
 from signoff.desk import Record, key_of
@@ -21,7 +21,7 @@ from signoff.reviews.review_ids import parse_uuid
 
 def draw(asked: str) -> None:
     """`asked` is a review's id, or a thread's, which stands for the first review there."""
-    place = session.own(Place)
+    place = session.own(QueuePosition)
     try:
         asked, reading, review, stale = _look(asked, parse_uuid(asked, "review"))
     except Invalid:
@@ -46,7 +46,7 @@ def draw(asked: str) -> None:
     with st.container(key=f"review-{asked}"):
         about = (layout.byline(shown), actions.title(shown)) if shown else (None, "")
         status = outcomes.outcome(sent) if sent else _gone(stale, record) if stale else None
-        literal.draw(layout.heading(reading.thread, *about), _before(before), status)
+        safe_html.draw(layout.heading(reading.thread, *about), _before(before), status)
         with st.container(gap="xsmall"):
             if stale or sent:
                 _onward(waiting)
@@ -56,15 +56,15 @@ def draw(asked: str) -> None:
             if review and not sent:
                 decision.draw(review, reading.thread, _then, locked=bool(stale))
             elif shown and not sent:
-                literal.draw(glance.cards(shown))
+                safe_html.draw(prefetched_cards.cards(shown))
         with st.container(key="comments", gap="xsmall"):
             if commented := record.review if record else review:
                 comments.draw(commented)
         if reading.thread.messages or reading.thread.run:
-            literal.draw(tag("h2.section", t("Conversation")))
+            safe_html.draw(tag("h2.section", t("Conversation")))
         elif (sent or stale) and not waiting and reading.thread.values:
-            state = literal.document(reading.thread.values)
-            literal.draw(tag("h2.section", t("The state now")), state)
+            state = safe_html.document(reading.thread.values)
+            safe_html.draw(tag("h2.section", t("The state now")), state)
         conversation.draw(reading)
         _details(shown, reading)
 
@@ -77,25 +77,25 @@ def _record(review_id: str) -> Record | None:
     return None
 
 
-def _gone(stale: Stale, record: Record | None) -> literal.Part:
+def _gone(stale: Stale, record: Record | None) -> safe_html.Part:
     if not (record and record.decision):
         return problems.problem(stale)
     told = [problems.cause(stale), outcomes.recorded(record)]
-    return literal.notice("info", t("This review no longer waits."), told)
+    return safe_html.notice("info", t("This review no longer waits."), told)
 
 
-def _before(sent: Sent | None) -> literal.Part:
+def _before(sent: Sent | None) -> safe_html.Part:
     return [outcomes.outcome(sent), tag("h2.title", t("The agent's next step"))] if sent else None
 
 
-def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stale | None]:
+def _look(asked: str, thread_id: str) -> tuple[str, CachedThread, Review | None, Stale | None]:
     """A review that no longer waits is still given, if this tab had it open."""
-    readings = session.own(Readings)
+    readings = session.own(ThreadCache)
     reading = readings.show(thread_id)
     if asked == thread_id:
         reading = reading if reading.undecided() else readings.show(thread_id, fresh=True)
         asked = next((r.id for r in reading.undecided()), asked)
-        session.own(Place).point_to(asked)
+        session.own(QueuePosition).point_to(asked)
     review = next((review for review in reading.waiting if review.id == asked), None)
     if review or asked == thread_id or session.own(Outbox).gone(asked):
         return asked, reading, review, None
@@ -109,7 +109,7 @@ def _look(asked: str, thread_id: str) -> tuple[str, Reading, Review | None, Stal
 
 
 def _then(successor: Review | None) -> None:
-    place = session.own(Place)
+    place = session.own(QueuePosition)
     if successor:
         place.open(successor.id)
     else:
@@ -120,19 +120,19 @@ def _then(successor: Review | None) -> None:
 
 
 def _onward(waiting: list[Review]) -> None:
-    place = session.own(Place)
+    place = session.own(QueuePosition)
     for other in waiting[:1]:
-        literal.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))
+        safe_html.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))
         st.button(t("Open that review"), f"next-{other.id}", on_click=place.open, args=[other.id])
     if not waiting and place.following():
         st.button(t("Next review"), "next-review", on_click=place.open_following, type="primary")
 
 
-def _details(review: Review | None, reading: Reading) -> None:
+def _details(review: Review | None, reading: CachedThread) -> None:
     details = st.expander(t("Details"), key="details", on_change="rerun", type="compact")
     if details.open:
         with details:
             thread = reading.thread
             ids = ({t("Review"): review.id} if review else {}) | {t("Thread"): thread.id}
-            literal.draw(literal.fields(ids | {t("State"): literal.value(thread.values)}))
+            safe_html.draw(safe_html.fields(ids | {t("State"): safe_html.value(thread.values)}))
             graph.draw(thread)

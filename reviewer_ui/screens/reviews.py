@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from reviewer_ui import pace, session
+from reviewer_ui import refresh_rate, session
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.live import Live
-from reviewer_ui.readings import Readings
 from reviewer_ui.screens import bulk, layout, queue_list, review
 from reviewer_ui.screens.bulk import Bulk
-from reviewer_ui.screens.place import Place
+from reviewer_ui.screens.queue_position import QueuePosition
+from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import problems
 
 
 def draw(news: Callable[[], None]) -> None:
-    place, readings = session.own(Place), session.own(Readings)
+    place, readings = session.own(QueuePosition), session.own(ThreadCache)
     thread_id = place.arrive().partition(".")[0]
 
     def queue() -> None:
@@ -24,7 +24,7 @@ def draw(news: Callable[[], None]) -> None:
             news()
 
     def refreshing() -> None:
-        pace.refreshing(queue, "queue")
+        refresh_rate.refreshing(queue, "queue")
 
     left, right = layout.panes()
     panes = [(left, refreshing), (right, _open)]
@@ -39,7 +39,7 @@ def draw(news: Callable[[], None]) -> None:
 
 @st.fragment(key="open")
 def _open() -> None:
-    place = session.own(Place)
+    place = session.own(QueuePosition)
     session.own(Drafts).on_screen = place.offers_next = session.own(Live).beat = None
     with problems.shown():
         if session.own(Bulk).kind:
@@ -47,4 +47,4 @@ def _open() -> None:
         elif asked := place.asked:
             review.draw(asked)
     if following := place.following():
-        session.own(Readings).ahead(following.thread_id)
+        session.own(ThreadCache).ahead(following.thread_id)

@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, session
-from reviewer_ui.literal import tag
+from reviewer_ui import browser, safe_html, session
+from reviewer_ui.i18n import LANGUAGES, t
+from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import sign_in
-from reviewer_ui.strings import LANGUAGES, t
 
 
 def begin() -> None:
@@ -48,15 +48,15 @@ def draw() -> None:
         _language()
         name = person.shown if person else session.desk().desk.name
         name = re.split(r"@| \(", name)[0] or name  # the whole of it is inside
-        you = st.popover(literal.label(name[:20]), key="you", type="tertiary", on_change="rerun")
+        you = st.popover(safe_html.label(name[:20]), key="you", type="tertiary", on_change="rerun")
     if shortcuts.open:
         with shortcuts:
-            literal.draw(_shortcuts())
+            safe_html.draw(_shortcuts())
     if you.open and person:
         with you:
             roles = ", ".join(person.roles) or t("No role: you see only your own requests.")
             recorded_as = tag("p.quiet", person.name) if person.label else None
-            literal.draw(tag("strong", person.shown), recorded_as, tag("p.quiet", roles))
+            safe_html.draw(tag("strong", person.shown), recorded_as, tag("p.quiet", roles))
             st.button(t("Sign out"), "sign-out", on_click=sign_in.sign_out)
     elif you.open:
         you.text_input(
@@ -68,7 +68,7 @@ def draw() -> None:
         )
 
 
-def _shortcuts() -> literal.Html:
+def _shortcuts() -> safe_html.Html:
     keys = {
         "↓ / ↑, J / K": t("Next or previous review"),
         "A": t("Approve. Add Ctrl+Enter unless you chose it by a click, a link or an arrow key"),

@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, providers, session, single_sign_on
+from reviewer_ui import browser, providers, safe_html, session, single_sign_on
 from reviewer_ui.accounts import accounts
 from reviewer_ui.cookies import BROWSER, TICKET, TICKET_ROUTE
-from reviewer_ui.literal import notice, tag
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.session import Seat
-from reviewer_ui.strings import t
 from reviewer_ui.views import problems
 from signoff import BlockingDesk, SignoffError
 from signoff.errors import SignedOut
@@ -64,7 +64,7 @@ def holds_back() -> bool:
     except SignedOut:
         pass
     except SignoffError as error:
-        literal.draw(problems.problem(error))
+        safe_html.draw(problems.problem(error))
         _try_again()
         return True
     with st.container(horizontal=True, horizontal_alignment="center").container(width=420):
@@ -98,12 +98,12 @@ def _try_again() -> None:
 def _draw(seat: Seat) -> None:
     ended = notice("warning", t("Your sign-in is no longer valid.")) if seat.token else None
     why = session.desk().pulse().error if seat.token else None
-    literal.draw(tag("h1", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
+    safe_html.draw(tag("h1", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
     if single_sign_on.FAILED in st.query_params:
         advice = t("Try again. If you did not cancel it yourself, the console's log says why.")
-        literal.draw(notice("bad", t("Single sign-on did not succeed."), tag("p", advice)))
+        safe_html.draw(notice("bad", t("Single sign-on did not succeed."), tag("p", advice)))
     for name in providers.names():
-        label = t("Sign in with single sign-on") + (f" ({literal.label(name)})" if name else "")
+        label = t("Sign in with single sign-on") + (f" ({safe_html.label(name)})" if name else "")
         if st.button(label, width="stretch"):
             query = urlencode({"provider": name, "review": st.query_params.get("review", "")})
             _leave_for(f"{single_sign_on.SIGN_IN}?{query}")
@@ -111,7 +111,7 @@ def _draw(seat: Seat) -> None:
         typed = st.text_input(t("Token"), type="password", autocomplete="current-password")
         if st.form_submit_button(t("Sign in"), type="primary"):
             _sign_in(seat, typed.strip())
-    literal.draw(tag("p.quiet", t("Whoever runs this server makes one with `signoff user add`.")))
+    safe_html.draw(tag("p.quiet", t("Whoever runs this server makes one with `signoff user add`.")))
 
 
 def _sign_in(seat: Seat, token: str) -> None:
@@ -121,9 +121,9 @@ def _sign_in(seat: Seat, token: str) -> None:
         with BlockingDesk(token=token) as desk:
             desk.policy()
     except SignedOut:
-        literal.draw(notice("bad", t("The server does not know this token.")))
+        safe_html.draw(notice("bad", t("The server does not know this token.")))
     except SignoffError as error:
-        literal.draw(problems.problem(error))
+        safe_html.draw(problems.problem(error))
     else:
         seat.ticket = accounts().issue(token, seat.browser)
         seat.code = accounts().code_for(seat.ticket)

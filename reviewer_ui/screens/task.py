@@ -4,12 +4,12 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
 from reviewer_ui.forms import schemas
 from reviewer_ui.forms.fields import Fields, Flawed, text_box
-from reviewer_ui.literal import tag
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import thread
-from reviewer_ui.strings import t
 from reviewer_ui.views import problems
 from signoff import Invalid, SignoffError
 from signoff.desk import Agent
@@ -30,10 +30,10 @@ def draw() -> None:
 
 
 def _start(agents: dict[str, Agent]) -> None:
-    literal.draw(tag("h1", t("New task")))
+    safe_html.draw(tag("h1", t("New task")))
     order = sorted(agents, key=lambda key: agents[key].graph != "office")  # the one to try first
     agent = agents[st.selectbox(t("Agent"), order, 0, lambda key: visible(agents[key].name), "to")]
-    literal.draw(tag("p.quiet", agent.description))
+    safe_html.draw(tag("p.quiet", agent.description))
     schema = session.desk().input_schema(agent)
     takes = schemas.properties(schemas.resolved(schema, schema), None)
     needed = [name for name in schemas.required(schema) if name != "messages"]
@@ -94,7 +94,7 @@ def _fields(agent: Agent, name: str, label: str, schema: Json, *, in_form: bool)
     key = f"{'task' if name == 'input' else name}-{agent.id}-{in_form}"
     fields: Fields = st.session_state.setdefault(f"fields-{key}", Fields(key, in_form))
     with st.container(gap="xsmall"):
-        literal.draw(tag("h2", label))
+        safe_html.draw(tag("h2", label))
         fields.draw(label, schemas.defaults(schema), schema)
     return fields
 

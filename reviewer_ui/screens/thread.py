@@ -2,19 +2,19 @@
 
 import streamlit as st
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
 from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
-from reviewer_ui.literal import tag
+from reviewer_ui.i18n import t
 from reviewer_ui.outbox import Outbox
-from reviewer_ui.readings import Reading, Readings
+from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import history, layout
-from reviewer_ui.strings import t
+from reviewer_ui.thread_cache import CachedThread, ThreadCache
 from reviewer_ui.views import conversation, problems
 from signoff import SignoffError, Stale
 from signoff.desk import Thread
-from signoff.reviews.gists import besides_conversation
 from signoff.reviews.review_ids import parse_uuid
+from signoff.reviews.summaries import besides_conversation
 
 
 def statuses() -> dict[str, str]:
@@ -27,9 +27,9 @@ def statuses() -> dict[str, str]:
 
 
 def draw(typed_id: str) -> None:
-    reading = session.own(Readings).show(parse_uuid(typed_id, "thread"))
+    reading = session.own(ThreadCache).show(parse_uuid(typed_id, "thread"))
     thread = reading.thread
-    literal.draw(layout.heading(thread, statuses().get(thread.status)))
+    safe_html.draw(layout.heading(thread, statuses().get(thread.status)))
     talk, past = st.tabs(
         [t("Conversation"), t("History")], key=f"tabs-{thread.id}", on_change="rerun"
     )
@@ -41,7 +41,7 @@ def draw(typed_id: str) -> None:
         with st.container():
             conversation.draw(reading)
             if not thread.reviews:
-                literal.draw(literal.fields(besides_conversation(thread.values)))
+                safe_html.draw(safe_html.fields(besides_conversation(thread.values)))
                 _repair(thread)
         with st.container(key="decision"):
             _review(reading)
@@ -54,12 +54,12 @@ def _repair(thread: Thread) -> None:
         return
     with problems.shown():
         if session.desk().repair(thread.id).reviews:
-            session.own(Readings).forget(thread.id)
+            session.own(ThreadCache).forget(thread.id)
             st.rerun()
-        literal.draw(tag("p", t("No review was waiting when it failed. Give it the task again.")))
+        safe_html.draw(tag("p", t("No review was waiting when it failed. Give it the task again.")))
 
 
-def _review(reading: Reading) -> None:
+def _review(reading: CachedThread) -> None:
     """One at a time, so that a second never slides under the pointer."""
     thread, outbox, key = reading.thread, session.own(Outbox), f"deciding-{reading.thread.id}"
     waiting = reading.undecided()
@@ -84,7 +84,7 @@ def _review(reading: Reading) -> None:
         t("Waiting for others") if rights and not rights.awaited else t("Waiting for your decision")
     )
     heading = tag("h2.section", title, " ", tag("span.quiet", more))
-    literal.draw(problems.problem(stale) if stale else heading)
+    safe_html.draw(problems.problem(stale) if stale else heading)
     decision.draw(review, thread, lambda _: st.session_state.pop(key), locked=bool(stale))
     if stale:
         st.button(t("Dismiss"), on_click=st.session_state.pop, args=[key])
@@ -93,7 +93,7 @@ def _review(reading: Reading) -> None:
     return None
 
 
-def _go_on(reading: Reading) -> None:
+def _go_on(reading: CachedThread) -> None:
     thread, key = reading.thread, f"message-{reading.thread.id}"
     words = (
         t("Send a message instead. It closes the review.")
@@ -112,11 +112,12 @@ def _go_on(reading: Reading) -> None:
             not_sent(error, message)
             return
         st.session_state.pop(f"deciding-{thread.id}", None)
-        session.own(Readings).forget(thread.id)
+        session.own(ThreadCache).forget(thread.id)
         st.rerun()
 
 
 def not_sent(error: SignoffError, message: str) -> None:
-    literal.draw(
-        problems.problem(error), message and [tag("p.who", t("Not sent:")), literal.value(message)]
+    safe_html.draw(
+        problems.problem(error),
+        message and [tag("p.who", t("Not sent:")), safe_html.value(message)],
     )

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, live, session
-from reviewer_ui.literal import tag
+from reviewer_ui import browser, live, safe_html, session
+from reviewer_ui.i18n import clock, t
+from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import layout, thread
-from reviewer_ui.strings import clock, t
 from reviewer_ui.views import problems
-from signoff.runtime.finding import Page, Summary
+from signoff.runtime.thread_search import Summary, ThreadPage
 from signoff.text import visible
 
 _SEARCH_SECONDS = 15
@@ -21,7 +21,7 @@ class _Search:
 
     asked: tuple[object, ...] = ()
     offsets: list[int] = field(default_factory=lambda: [0])
-    page: Page | None = None
+    page: ThreadPage | None = None
     beat: int = 0
     opened: str | None = None
 
@@ -37,12 +37,14 @@ def draw() -> None:
         if thread_id := st.query_params.get("thread"):
             thread.draw(thread_id)
         else:
-            literal.draw(tag("p.quiet", t("Choose a thread to read it, go on with it or fork it.")))
+            safe_html.draw(
+                tag("p.quiet", t("Choose a thread to read it, go on with it or fork it."))
+            )
 
 
 def _list() -> None:
     desk, search, statuses = session.desk(), session.own(_Search), thread.statuses()
-    literal.draw(tag("h1", t("Threads")))
+    safe_html.draw(tag("h1", t("Threads")))
     label = t("Words in it, or its id")
     words = st.text_input(
         label, key="search-threads", type="search", placeholder=label, label_visibility="collapsed"
@@ -86,7 +88,7 @@ def _list() -> None:
             st.button(t("Older"), on_click=search.turn, args=[[*search.offsets, page.next]])
 
 
-def _row(summary: Summary, statuses: dict[str, str]) -> literal.Html:
+def _row(summary: Summary, statuses: dict[str, str]) -> safe_html.Html:
     status, failed = statuses.get(summary.status, summary.status), summary.status == "error"
     texts = (summary.graph, clock(summary.changed), summary.gist, "" if failed else status)
     warnings = (*[status] * failed, *[t("Fork")] * summary.forked)

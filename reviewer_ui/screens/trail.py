@@ -11,10 +11,10 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui import browser, literal, live, session
-from reviewer_ui.literal import notice, tag
+from reviewer_ui import browser, live, safe_html, session
+from reviewer_ui.i18n import clock, t
+from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.screens import layout
-from reviewer_ui.strings import clock, t
 from reviewer_ui.views import events, problems
 from signoff import BlockingDesk
 from signoff.desk import Event, in_background
@@ -63,7 +63,7 @@ def draw() -> None:
     reading = session.own(_Reading)
     left, right = layout.panes()
     with left, problems.shown():
-        literal.draw(tag("h1", t("Trail")))
+        safe_html.draw(tag("h1", t("Trail")))
         asked = _filters()
         live.follow(5 if "q" in asked else 1)
         _list(reading, reading.page(asked))
@@ -127,7 +127,7 @@ def _list(reading: _Reading, page: list[Event]) -> None:
     reading.opened = next((event for event in page if event.id == current), reading.opened)
     browser.rows("trail", [events.row(event) for event in page[:PAGE]], current, reading.open)
     if not page:
-        literal.draw(tag("p.quiet", t("No entry matches. Only Search takes part of a name.")))
+        safe_html.draw(tag("p.quiet", t("No entry matches. Only Search takes part of a name.")))
     with st.container(horizontal=True):
         if reading.start:
             st.button(t("Newer"), on_click=reading.turn, args=[reading.start - PAGE])
@@ -155,9 +155,11 @@ def _tools(reading: _Reading) -> None:
             count=found.events,
         )
         if found.problem:
-            literal.draw(notice("bad", t("The trail is not whole."), literal.value(found.problem)))
+            safe_html.draw(
+                notice("bad", t("The trail is not whole."), safe_html.value(found.problem))
+            )
         else:
-            literal.draw(tag("p.quiet", sound, role="status"))
+            safe_html.draw(tag("p.quiet", sound, role="status"))
     return None
 
 
@@ -165,7 +167,7 @@ def _tools(reading: _Reading) -> None:
 def _until_verified(verifying: futures.Future[Verification]) -> None:
     if verifying.done():
         st.rerun()
-    literal.draw(tag("p.working", t("Checking that the trail is whole…"), role="status"))
+    safe_html.draw(tag("p.working", t("Checking that the trail is whole…"), role="status"))
 
 
 def _exported(desk: BlockingDesk, asked: dict[str, str], form: str) -> bytes:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reviewer_ui import literal
-from reviewer_ui.literal import Html, Part, notice, tag
-from reviewer_ui.strings import t, translated
-from reviewer_ui.views import cards, problems, prose
+from reviewer_ui import safe_html
+from reviewer_ui.i18n import t, translated
+from reviewer_ui.safe_html import Html, Part, notice, tag
+from reviewer_ui.views import cards, markdown, problems
 from signoff import Action, Review
 from signoff.desk import Entry, Thread
 from signoff.reviews import Call
 from signoff.reviews.decisions import identical
-from signoff.rules.entries import entry_of
+from signoff.rules.queue_entries import entry_of
 from signoff.text import as_text, hidden, one_line, texts_in
 
 
@@ -33,7 +33,7 @@ def brief(about: Entry | Review) -> str:
 
 
 def draw(action: Action, thread: Thread, number: str = "") -> None:
-    literal.draw(heading(action, thread, number), cards.card(action))
+    safe_html.draw(heading(action, thread, number), cards.card(action))
 
 
 def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
@@ -41,7 +41,7 @@ def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
     note = "\n".join(lines).strip()
     return [
         tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
-        note and prose.shown(note),
+        note and markdown.shown(note),
         _about(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
         hiding(action.args),
@@ -60,7 +60,9 @@ def _about(action: Action) -> Part:
     }
     first, _, rest = action.about.strip().partition("\n")
     more = rest.strip() or len(first) > 200
-    whole = tag("details", tag("summary.quiet", one_line(first, 200)), literal.value(action.about))
+    whole = tag(
+        "details", tag("summary.quiet", one_line(first, 200)), safe_html.value(action.about)
+    )
     return [
         whole if more else first and tag("p.quiet", first),
         (tag("p.quiet", words) for name, words in hints.items() if said.get(name) is True),
@@ -77,7 +79,7 @@ def cautions(review: Review, thread: Thread) -> Part:
         failed = t("This step failed, perhaps part-way. Answering tries it again.")
     return [
         review.error
-        and notice("bad", failed, literal.value(translated(review.error)), problems.log()),
+        and notice("bad", failed, safe_html.value(translated(review.error)), problems.log()),
         (notice("warning", translated(warning)) for warning in review.warnings),
         notice("warning", forked) if thread.forked else None,
         background(review, thread),
@@ -87,13 +89,13 @@ def cautions(review: Review, thread: Thread) -> Part:
 def background(review: Review, thread: Thread | None) -> Part:
     """Who asks and why, and with which settings."""
     name, task = thread.subagent(review) if thread else (review.agent, review.agent_task)
-    told: dict[str, Any] = {t("Subagent"): name, t("Its task"): name and literal.value(task, 4)}
+    told: dict[str, Any] = {t("Subagent"): name, t("Its task"): name and safe_html.value(task, 4)}
     if thread and (said := thread.explanation(review)):
-        told[t("The agent says")] = literal.value(said, 4)
+        told[t("The agent says")] = safe_html.value(said, 4)
     told[t("Context")] = review.context
     if thread and review.kind == "actions":
         told |= {t("State"): thread.facts(review)}
-    return literal.fields({label: each for label, each in told.items() if each})
+    return safe_html.fields({label: each for label, each in told.items() if each})
 
 
 def ending(review: Review, thread: Thread) -> Html | None:
@@ -109,7 +111,7 @@ def hiding(value: Any) -> Html | None:
 def _rejections(action: Action, thread: Thread) -> Iterator[Html]:
     for earlier in thread.rejections(action)[-3:]:
         assert earlier.call
-        reason = earlier.text and literal.value(earlier.text)
+        reason = earlier.text and safe_html.value(earlier.text)
         since = [
             tag("p", t("Since then, this ran: {call}", call=_in_brief(each.call)))
             for each in thread.ran_since(earlier)[-3:]
@@ -119,7 +121,7 @@ def _rejections(action: Action, thread: Thread) -> Iterator[Html]:
             yield notice("warning", t("This very call was rejected before."), reason, since)
         else:
             args = tag(
-                "details", tag("summary", t("Its arguments")), literal.fields(earlier.call.args)
+                "details", tag("summary", t("Its arguments")), safe_html.fields(earlier.call.args)
             )
             yield notice(
                 "warning", t("An earlier call to this tool was rejected."), reason, args, since
@@ -135,12 +137,12 @@ def pause(review: Review, thread: Thread | None) -> Part:
     facts = thread.facts(review) if thread else {}
     if isinstance(asked := review.value, dict):  # a question often repeats its state
         facts = {k: v for k, v in facts.items() if not (k in asked and identical(v, asked[k]))}
-    state = [hiding(facts), literal.fields(facts)] if facts else None
+    state = [hiding(facts), safe_html.fields(facts)] if facts else None
     if review.kind == "question":
         return [
             tag("h2", t("Question")),
             hiding(review.value),
-            literal.document(review.value),
+            safe_html.document(review.value),
             [tag("p.who", t("State")), state] if state else None,
         ]
     retried = (

@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reviewer_ui import literal
+from reviewer_ui import safe_html
 from reviewer_ui.forms import schemas
-from reviewer_ui.literal import Html, Part, tag
-from reviewer_ui.strings import t, translated
+from reviewer_ui.i18n import t, translated
+from reviewer_ui.safe_html import Html, Part, tag
 from reviewer_ui.views import code
 from signoff import Action
 from signoff.reviews import Preview, diffs
 from signoff.reviews.json_values import Json
-from signoff.reviews.layouts import Change, Code, Mail, layout_of
-from signoff.wording import plural
+from signoff.reviews.layouts import Code, Mail, TextChange, layout_of
+from signoff.translatable import plural
 
 
 def card(action: Action) -> Part:
     preview, layout = action.preview, layout_of(action.name, action.args)
-    if not (preview and preview.diff and isinstance(layout, Change | Code)):
+    if not (preview and preview.diff and isinstance(layout, TextChange | Code)):
         return [arguments(action), _preview(preview)]
     # The preview's diff is against the real file, and says the same better.
     given = tag("details", tag("summary", t("As the agent gave it")), arguments(action))
@@ -26,12 +26,12 @@ def card(action: Action) -> Part:
 
 def arguments(action: Action) -> Part:
     match layout_of(action.name, action.args):
-        case Change() as change:
+        case TextChange() as change:
             return [_labelled(change.rest, action), _change(change)]
         case Code() as given:
             return [_labelled(given.rest, action), _code(given, action)]
         case Mail(rest=headers, body=body):
-            return tag("div.mail", _labelled(headers, action), literal.value(body))
+            return tag("div.mail", _labelled(headers, action), safe_html.value(body))
     return _labelled(action.args, action) or tag("p.quiet", t("It takes no arguments."))
 
 
@@ -44,12 +44,12 @@ def _labelled(args: Mapping[str, Any], action: Action) -> Html | None:
     """By the schema's titles, unless two would then read the same."""
     declared = schemas.properties(action.schema or {}, None)
     titled = {schemas.title(name, declared.get(name)): value for name, value in args.items()}
-    return literal.fields(titled if len(titled) == len(args) else args) if args else None
+    return safe_html.fields(titled if len(titled) == len(args) else args) if args else None
 
 
-def _change(change: Change) -> Part:
+def _change(change: TextChange) -> Part:
     return [
-        [literal.fields(each.rest), code.diff(diffs.between(each.old, each.new), change.path)]
+        [safe_html.fields(each.rest), code.diff(diffs.between(each.old, each.new), change.path)]
         for each in change.replacements
     ]
 
@@ -75,7 +75,7 @@ def _preview(preview: Preview | None, path: str = "") -> Part:
     partly = count and (preview.rows or 0) > count and not preview.parts[1:]
     some = plural("{count} of them is shown.", "{count} of them are shown.", count)
     return [
-        tag("div.summary", literal.value(summary)),
+        tag("div.summary", safe_html.value(summary)),
         preview.diff and code.diff(diffs.of_unified(preview.diff), path),
         _rows(preview) if count else None,
         tag("p.quiet", translated(some)) if partly else None,
@@ -87,10 +87,10 @@ def _rows(preview: Preview) -> Html:
     columns = {name: None for row in preview.sample for name in row}
 
     def cell(name: str, row: Mapping[str, Any], change: Mapping[str, Any]) -> Part:
-        old = literal.pretty(row.get(name, ""))
+        old = safe_html.pretty(row.get(name, ""))
         if name in change and change[name] != row.get(name):
-            return [tag("del", old), " → ", tag("ins", literal.pretty(change[name]))]
+            return [tag("del", old), " → ", tag("ins", safe_html.pretty(change[name]))]
         return old
 
     pairs = zip(preview.sample, [*preview.after, *[{}] * len(preview.sample)], strict=False)
-    return literal.table(columns, ([cell(name, *pair) for name in columns] for pair in pairs))
+    return safe_html.table(columns, ([cell(name, *pair) for name in columns] for pair in pairs))

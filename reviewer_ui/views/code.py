@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from reviewer_ui import literal
-from reviewer_ui.literal import Html, Part, tag
-from reviewer_ui.strings import t, translated
+from reviewer_ui import safe_html
+from reviewer_ui.i18n import t, translated
+from reviewer_ui.safe_html import Html, Part, tag
 from signoff import highlighting
 from signoff.reviews import diffs
 from signoff.reviews.diffs import Line
@@ -14,20 +14,20 @@ _MOST_HIGHLIGHTED = 1000
 
 
 def block(text: str, language: str = "", path: str = "") -> Part:
-    shown = text[: literal.LONGEST].replace("\r\n", "\n")
+    shown = text[: safe_html.LONGEST].replace("\r\n", "\n")
     pieces = _drawn(highlighting.pieces(shown, language, path)) if shown else t("(empty)")
-    return [tag("div.code", pieces), literal.cut_notice(text)]
+    return [tag("div.code", pieces), safe_html.cut_notice(text)]
 
 
 def diff(lines: Sequence[Line], path: str = "") -> Part:
     size, kept = 0, list[Line]()
     for line in lines:
-        kept.append(Line(line.sign, line.text[: literal.LONGEST]) if line.sign != "…" else line)
-        if (size := size + len(line.text) + 1) > literal.LONGEST:
+        kept.append(Line(line.sign, line.text[: safe_html.LONGEST]) if line.sign != "…" else line)
+        if (size := size + len(line.text) + 1) > safe_html.LONGEST:
             break
     whole = "\n".join(line.text for line in lines)
     lexed = path if len(kept) <= _MOST_HIGHLIGHTED else ""
-    return [tag("div.code.diff.lines", _lines(kept, lexed)), literal.cut_notice(whole)]
+    return [tag("div.code.diff.lines", _lines(kept, lexed)), safe_html.cut_notice(whole)]
 
 
 def _lines(lines: Sequence[Line], path: str) -> Iterator[Html]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import streamlit as st
 from PIL import Image
 
-from reviewer_ui import literal, session
-from reviewer_ui.literal import Html, Part, notice, tag
-from reviewer_ui.readings import Reading, Readings
-from reviewer_ui.strings import t, translated
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import t, translated
+from reviewer_ui.safe_html import Html, Part, notice, tag
+from reviewer_ui.thread_cache import CachedThread, ThreadCache
 from reviewer_ui.views import problems
 from reviewer_ui.views.cards import past_call
 from signoff import Desk
@@ -25,7 +25,7 @@ from signoff.text import one_line
 SHOWN = 20
 
 
-def draw(reading: Reading) -> None:
+def draw(reading: CachedThread) -> None:
     thread = reading.thread
     key = f"shown-{thread.id}"
     count = st.session_state.get(key, SHOWN)
@@ -41,13 +41,13 @@ def draw(reading: Reading) -> None:
     messages(as_decided(thread.messages[-count:], acts), reading.decided)
     # A review of the failed step shows the error itself.
     error = thread.error if not thread.reviews else None
-    literal.draw(
+    safe_html.draw(
         (decision(each) for each in reading.decided if each.after not in places),
         error
         and notice(
             "bad",
             t("The agent stopped with an error."),
-            literal.value(translated(error)),
+            safe_html.value(translated(error)),
             problems.log(),
         ),
         _demo_notice(thread),
@@ -61,18 +61,18 @@ def messages(shown: Iterable[Message], decided: Sequence[Decided] = ()) -> None:
     for message in shown:
         parts.append(_message(message))
         if message.images:
-            literal.draw(parts)
+            safe_html.draw(parts)
             parts = []
             pictures(message)
         parts += [decision(each) for each in decided if each.after == message.id]
-    literal.draw(parts)
+    safe_html.draw(parts)
 
 
 def _message(message: Message) -> Html:
     if message.call:
         return tag("div.message.tool", result(message))
     who = speaker(message)
-    text: Part = message.text and literal.value(message.text)
+    text: Part = message.text and safe_html.value(message.text)
     if message.role == "system":
         return tag("div.message", tag("details", tag("summary", who), text))
     calls = (
@@ -93,7 +93,7 @@ def result(message: Message) -> Part:
     assert message.call
     return [
         tag(f"p.who.{message.status}", what_happened(message)),
-        (text := said(message)) and literal.value(text),
+        (text := said(message)) and safe_html.value(text),
         past_call(message.call.name, message.call.args),
     ]
 
@@ -152,7 +152,9 @@ def _content(act: Act) -> Html | None:
         label = t("The reason that {who} gave", who=who)
     content = act.content
     shown = (
-        literal.fields(content) if content and isinstance(content, dict) else literal.value(content)
+        safe_html.fields(content)
+        if content and isinstance(content, dict)
+        else safe_html.value(content)
     )
     return tag("details", tag("summary", label, act.action and f" ({act.action})"), shown)
 
@@ -184,10 +186,10 @@ def _follow(run: Run, drawn: set[str], acts: Sequence[Act]) -> None:
         live.listening = in_background(_listen(session.desk().desk, run, live.said))
     elif live.listening.done() and not live.listening.exception():
         live.listening = None
-        session.own(Readings).forget(run.thread_id)
+        session.own(ThreadCache).forget(run.thread_id)
         st.rerun()
     messages(as_decided((each for each in list(live.said.values()) if each.id not in drawn), acts))
-    literal.draw(tag("p.working", t("The agent is working…"), role="status"))
+    safe_html.draw(tag("p.working", t("The agent is working…"), role="status"))
 
 
 async def _listen(desk: Desk, run: Run, said: dict[str, Message]) -> None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from reviewer_ui import literal
-from reviewer_ui.literal import Html, Part, tag
-from reviewer_ui.strings import t
+from reviewer_ui import safe_html
+from reviewer_ui.i18n import t
+from reviewer_ui.safe_html import Html, Part, tag
 from reviewer_ui.views import code
 from signoff.reviews import conversation, diffs
 from signoff.reviews.decisions import identical
@@ -19,7 +19,7 @@ _NOTHING: Any = object()
 
 def arguments(old: Mapping[str, Any], new: Mapping[str, Any]) -> Html:
     """Every argument, so that all of what will run is on the screen."""
-    return literal.fields(
+    return safe_html.fields(
         {name: values(old.get(name, _NOTHING), new.get(name, _NOTHING)) for name in {**old, **new}}
     )
 
@@ -31,7 +31,7 @@ def state(old: Mapping[str, Any], changes: Mapping[str, Any]) -> Html:
             shown |= _messages(old[key], new)
         else:
             shown[key] = values(old.get(key, _NOTHING), new)
-    return literal.fields(shown)
+    return safe_html.fields(shown)
 
 
 def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str, Html]:
@@ -59,9 +59,9 @@ def _besides_text(message: dict[str, Any]) -> dict[str, Any]:
 def values(old: Any, new: Any) -> Html:
     sides = [side for side in (old, new) if side is not _NOTHING]
     if len(sides) == 2 and identical(old, new):
-        return literal.value(new)
+        return safe_html.value(new)
     all_text = all(isinstance(side, str) for side in sides)
-    write = literal.pretty if all_text else literal.pretty_json  # whose quotes tell "3" from 3
+    write = safe_html.pretty if all_text else safe_html.pretty_json  # whose quotes tell "3" from 3
     was, now = ("" if side is _NOTHING else write(side) for side in (old, new))
     if all_text and (was + now).count("\n") > _MOST_LINES and len(sides) == 2:
         return tag("div", code.diff(diffs.between(was, now)))
@@ -80,7 +80,7 @@ def _side(stretches: list[tuple[str, str]], side: int, marking: str) -> Iterator
     for pair in stretches:
         text = pair[side]
         if pair[0] != pair[1]:
-            yield text and [tag(marking, text[: literal.LONGEST]), literal.cut_notice(text)]
+            yield text and [tag(marking, text[: safe_html.LONGEST]), safe_html.cut_notice(text)]
         elif (left_out := len(text) - 2 * _CONTEXT) > _CONTEXT:
             gap = tag("span.gap", t("{count:,} unchanged characters", count=left_out))
             yield [text[:_CONTEXT], gap, text[-_CONTEXT:]]

@@ -4,12 +4,12 @@ from itertools import islice
 
 import streamlit as st
 
-from reviewer_ui import browser, literal
-from reviewer_ui.literal import Html, Part, tag
-from reviewer_ui.strings import clock, t, translated
+from reviewer_ui import browser, safe_html
+from reviewer_ui.i18n import clock, t, translated
+from reviewer_ui.safe_html import Html, Part, tag
 from reviewer_ui.views import diff
 from reviewer_ui.views.cards import past_call
-from signoff import wording
+from signoff import translatable
 from signoff.desk import Event
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction
@@ -87,7 +87,7 @@ def _detail(event: Event) -> str:
     return (
         event.detail
         if event.kind == "comment"
-        else translated(wording.load(event.wording or event.detail))
+        else translated(translatable.load(event.wording or event.detail))
     )
 
 
@@ -143,12 +143,12 @@ def draw(event: Event) -> None:
         t("Grant"): ", ".join(event.grants),
         t("Thread"): thread and tag("p", thread),
     }
-    literal.draw(
-        tag("h2.title", _title(event)), literal.fields({k: v for k, v in facts.items() if v})
+    safe_html.draw(
+        tag("h2.title", _title(event)), safe_html.fields({k: v for k, v in facts.items() if v})
     )
     for action in (each for each in event.actions if each.decision not in kinds()):
         with st.container(border=True):
-            literal.draw(tag("h2", _asked_for(action)), _decided(action, event))
+            safe_html.draw(tag("h2", _asked_for(action)), _decided(action, event))
     if event.state:
         with st.container(border=True):
             edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
@@ -158,7 +158,7 @@ def draw(event: Event) -> None:
             by = event.state_by and tag(
                 "p.quiet", t("Edited by {who}", who=event.shown(event.state_by))
             )
-            literal.draw(tag("h2", heading), by, literal.fields(edits))
+            safe_html.draw(tag("h2", heading), by, safe_html.fields(edits))
 
 
 def _decided(action: DecidedAction, event: Event) -> Part:
@@ -169,7 +169,7 @@ def _decided(action: DecidedAction, event: Event) -> Part:
     said |= {t("Preview"): translated(action.preview)} if action.preview else {}
     said |= {t("Rows shown"): f"{action.rows:,}"} if action.rows is not None else {}
     said |= {t("Counted from"): ", ".join(map(event.shown, action.by))} if action.by else {}
-    told = tag("div.notice", literal.fields(said)) if said else None
+    told = tag("div.notice", safe_html.fields(said)) if said else None
     moves = action.history if action.history[1:] else ()
     unchanged = isinstance(proposed, dict) and (last is None or identical(proposed, last))
     content = past_call(action.name, proposed) if unchanged else _content(proposed, last)
@@ -180,7 +180,7 @@ def _move(move: Move, action: DecidedAction, event: Event) -> Part:
     did = _verb(move.decision, action.outcome)
     heading = tag("p.quiet", f"{clock(move.at)} · {event.shown(move.by)} · {did}")
     if move.decision == "respond":
-        return [heading, literal.value(move.value)]
+        return [heading, safe_html.value(move.value)]
     return [heading, _content(move.saw, move.value) if move.decision == "edit" else None]
 
 
@@ -189,7 +189,7 @@ def _content(before: object, after: object) -> Part:
         return diff.arguments(before if isinstance(before, dict) else {}, after)
     if before is None:
         return None
-    return literal.document(before)
+    return safe_html.document(before)
 
 
 def _rule(summary: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from reviewer_ui import session
-from reviewer_ui.strings import t
+from reviewer_ui.i18n import t
 from signoff.desk import Thread
 from signoff.text import one_line, visible
 

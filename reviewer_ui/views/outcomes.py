@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reviewer_ui import literal, session
-from reviewer_ui.literal import Html, Part, notice, tag
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import clock, t, translated, verb
 from reviewer_ui.outbox import Sent
-from reviewer_ui.strings import clock, t, translated, verb
+from reviewer_ui.safe_html import Html, Part, notice, tag
 from reviewer_ui.views import actions, conversation, problems
 from signoff import Edit, Reject, Respond, Review, RunFailed
 from signoff.desk import Record
@@ -53,9 +53,9 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
         said = answer and t("Agent: {words}", words=one_line(answer, 200))
         return notice("good", done, tag("p", then), tag("p", link, said and f" · {said}"))
     whole = map(_in_full, own)
-    last = answer and [tag("p.who", t("Agent")), literal.value(answer)]
+    last = answer and [tag("p.who", t("Agent")), safe_html.value(answer)]
     given = [{t("Answer"): d.value} for d in sent.decisions if isinstance(d, Respond)]
-    applied = [map(literal.fields, given), tag("p", t("It was applied."))]
+    applied = [map(safe_html.fields, given), tag("p", t("It was applied."))]
     return notice("good", done, whole if own else applied, last)
 
 
@@ -66,7 +66,7 @@ def _in_full(result: Message) -> Part:
 
 
 def _said(result: Message) -> Part:
-    return (text := conversation.said(result)) and literal.value(text, 4)
+    return (text := conversation.said(result)) and safe_html.value(text, 4)
 
 
 def statuses() -> dict[str, str]:
@@ -94,7 +94,7 @@ def recorded(record: Record) -> Part:
         if name := label.get(each["status"]):
             told[f"{name} ({number})" if name in told else name] = each["text"]
     told[t("Agent")] = results.get("answer") or ""
-    return literal.fields({name: literal.value(text, 4) for name, text in told.items() if text})
+    return safe_html.fields({name: safe_html.value(text, 4) for name, text in told.items() if text})
 
 
 def _did(sent: Sent) -> str:
@@ -154,8 +154,8 @@ def _words(sent: Sent) -> Iterator[Html]:
     for decision in sent.decisions:
         match decision:
             case Edit(text=str(text)) | Reject(reason=text) if text:
-                yield literal.value(text)
+                yield safe_html.value(text)
             case Edit():
-                yield literal.fields(decision.args | decision.values)
+                yield safe_html.fields(decision.args | decision.values)
             case Respond():
-                yield literal.value(decision.value)
+                yield safe_html.value(decision.value)

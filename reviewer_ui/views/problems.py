@@ -3,12 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import t, translated
 from reviewer_ui.last_approval import CountChanged
-from reviewer_ui.literal import Html, notice, tag
-from reviewer_ui.strings import t, translated
+from reviewer_ui.safe_html import Html, notice, tag
 from signoff import Refused, SignoffError, Stale, Unreachable
-from signoff.wording import Text, parts_of
+from signoff.translatable import Text, parts_of
 
 
 def problem(error: SignoffError) -> Html:
@@ -45,7 +45,7 @@ def cause(error: SignoffError) -> Html:
             )
         case _:
             said = translated(str(error))
-    return literal.value(said)
+    return safe_html.value(said)
 
 
 @contextlib.contextmanager
@@ -53,4 +53,4 @@ def shown() -> Iterator[None]:
     try:
         yield
     except SignoffError as error:
-        literal.draw(problem(error))
+        safe_html.draw(problem(error))

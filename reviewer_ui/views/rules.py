@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from reviewer_ui import literal, session
+from reviewer_ui import safe_html, session
+from reviewer_ui.i18n import clock, left, t, translated
 from reviewer_ui.last_approval import is_last
-from reviewer_ui.literal import Html, Part, notice, tag
-from reviewer_ui.strings import clock, left, t, translated
+from reviewer_ui.safe_html import Html, Part, notice, tag
 from reviewer_ui.views import actions, diff
 from signoff import Edit, Respond, Review
 from signoff.desk import Thread
 from signoff.reviews import shapes
 from signoff.reviews.decisions import identical
-from signoff.rules import Bar, Need, Rights
+from signoff.rules import Need, RefusalReason, Rights
 from signoff.rules.stages import names
 
 
@@ -120,17 +120,17 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
         elif isinstance(decision, Respond):
             headline = t("{who} proposes this answer to {what}:", who=who, what=what(position))
             value = decision.value
-            yield notice("warning", headline, actions.hiding(value), literal.value(value))
+            yield notice("warning", headline, actions.hiding(value), safe_html.value(value))
     for position, (by, why) in ballot.rejected.items():
         headline = t(
             "{who} rejected {what}. It will not run.",
             who=review.profile(by).shown,
             what=what(position),
         )
-        yield notice("warning", headline, why and literal.value(why))
+        yield notice("warning", headline, why and safe_html.value(why))
 
 
-def why(bar: Bar | None) -> str | None:
+def why(bar: RefusalReason | None) -> str | None:
     return (
         bar
         and {
@@ -149,4 +149,4 @@ def why(bar: Bar | None) -> str | None:
 def debuggers_only() -> str | None:
     """Why this tab cannot use a developer's tool."""
     policy = session.policy()
-    return t("Only a debugger may do this.") if policy and not policy.free else None
+    return t("Only a debugger may do this.") if policy and not policy.bypasses_rules else None

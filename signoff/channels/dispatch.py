@@ -7,19 +7,20 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from signoff.channels import notices, sending
+from signoff.channels import apprise_sender, notices
 from signoff.channels.notices import Notice
 from signoff.config import addresses
-from signoff.errors import SignoffError
+from signoff.errors import for_log
 from signoff.ledger import leases, outbox
 from signoff.ledger.database import Ledger
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.rules import Policy
+from signoff.text import one_line
 
 # What comes within the first goes together. The second keeps to 20 a minute, as DingTalk demands.
 GATHER_SECONDS, GAP_SECONDS = 0.8, 3.0
 LONGEST_BACK_OFF_SECONDS = 300.0
-_LEASE_SECONDS = 2 * sending.SECONDS
+_LEASE_SECONDS = 2 * apprise_sender.SECONDS
 
 log = logging.getLogger("signoff.service")
 
@@ -60,19 +61,24 @@ class Dispatcher:
         except Exception as error:
             channel.failures += 1
             pause = min(2.0 ** min(channel.failures, 10), LONGEST_BACK_OFF_SECONDS)
-            why = error if isinstance(error, SignoffError) else type(error).__name__
+            why = for_log(error)
             where = addresses.label(channel.address)
             log.warning("Notifying %s failed, and is tried again in %d s: %s", where, pause, why)
         channel.not_before = time.monotonic() + pause - GATHER_SECONDS
 
     async def _tell(self, key: str, channel: _Channel) -> None:
         stored = await self._ledger.read(outbox.due, key)
-        fresh = {m: wire.loads(Notice, n) for m, n in stored.items() if m not in channel.unrecorded}
+        fresh = {
+            m: serialization.loads(Notice, n)
+            for m, n in stored.items()
+            if m not in channel.unrecorded
+        }
         if due := notices.to_send_next(fresh):
             said = notices.message(list(due.values()), self._console_url())
             loop = asyncio.get_running_loop()
-            await loop.run_in_executor(channel.thread, sending.send, channel.address, *said)
-            log.info("Told %s: %s", addresses.label(channel.address), said[0])
+            await loop.run_in_executor(channel.thread, apprise_sender.send, channel.address, *said)
+            about = " ".join(notice.entry.id or notice.entry.thread_id for notice in due.values())
+            log.info("Told %s of %s", addresses.label(channel.address), one_line(about, 600))
             channel.unrecorded.update(due)
         if channel.unrecorded:
             await self._ledger.write(outbox.sent, key, channel.unrecorded)

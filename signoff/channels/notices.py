@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from signoff.reviews.json_values import digest
 from signoff.rules import Rule
-from signoff.rules.entries import Entry
+from signoff.rules.queue_entries import Entry
 from signoff.text import one_line, span, visible
 
 REMIND_AT = 0.8

@@ -16,15 +16,15 @@ import httpx
 
 from signoff import pasted
 from signoff.config import webhooks as configured
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, for_log
 from signoff.ledger import leases, threads, trail, webhooks
 from signoff.ledger.database import Ledger, Transaction
 from signoff.protocol import WebhookStatus
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.events import Event
 from signoff.rules import Policy
 from signoff.rules.webhooks import Webhook
-from signoff.wording import stored
+from signoff.translatable import stored
 
 SECONDS, LONGEST_BACK_OFF_SECONDS = 15, 300
 _LEASE_SECONDS, _LONGEST_RETRY_AFTER = SECONDS + 5, 86400
@@ -85,7 +85,7 @@ class Sender:
             pause = min(2.0 ** min(channel.failures, 10), LONGEST_BACK_OFF_SECONDS)
             pause = max(pause * random.uniform(0.5, 1), getattr(error, "wait", 0))
             channel.not_before = time.monotonic() + pause
-            why = str(error) if isinstance(error, SignoffError) else type(error).__name__
+            why = for_log(error)
             log.warning("The webhook to %s failed: %s", configured.host_of(hook), why)
             with contextlib.suppress(SignoffError):
                 await self._ledger.write(_failed, hook, why)
@@ -154,7 +154,7 @@ def _body(tx: Transaction, row: Any) -> bytes:
     data |= {"by": said.get("by", ""), "graph": said.get("graph", ""), "tools": tools[:_MOST_TOOLS]}
     data |= {"requester": said.get("requester", data["by"]), "approvers": said.get("approvers", [])}
     data |= {"erased": True} if row.content is None else {}
-    return wire.dumps({"type": row.type, "timestamp": row.at, "data": data}).encode()
+    return serialization.dumps({"type": row.type, "timestamp": row.at, "data": data}).encode()
 
 
 def _client(url: str) -> httpx.AsyncClient:

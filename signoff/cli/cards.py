@@ -9,7 +9,7 @@ from rich.text import Text
 from signoff import highlighting
 from signoff.cli.terminal import field, say
 from signoff.reviews import Action, diffs
-from signoff.reviews.layouts import Change, Code, layout_of
+from signoff.reviews.layouts import Code, TextChange, layout_of
 from signoff.text import visible
 
 _STYLES = {"keyword": "blue", "string": "green", "number": "magenta", "comment": "italic"}
@@ -19,12 +19,12 @@ _MARGIN = "     | "
 
 def show(action: Action) -> None:
     layout = layout_of(action.name, action.args)
-    layout = layout if isinstance(layout, Change | Code) else None
+    layout = layout if isinstance(layout, TextChange | Code) else None
     for name, value in (layout.rest if layout else action.args).items():
         field(f"   {name}", value)
     if isinstance(layout, Code):
         _code(next(name for name in action.args if name not in layout.rest), layout)
-    for each in layout.replacements if isinstance(layout, Change) else ():
+    for each in layout.replacements if isinstance(layout, TextChange) else ():
         for name, value in each.rest.items():
             field(f"   {name}", value)
         say("   The change:")

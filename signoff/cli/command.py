@@ -20,7 +20,7 @@ from signoff.cli.environment import Files
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews.arguments import parse_object
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.text import folded
 
 Url = Annotated[
@@ -37,7 +37,7 @@ def moment(typed: str | None, option: str) -> datetime | None:
     with contextlib.suppress(ValueError):
         return datetime.fromisoformat(folded(typed).strip().upper().replace("/", "-")).astimezone()
     with contextlib.suppress(Invalid):
-        return datetime.now(UTC) - timedelta(seconds=values.duration(typed))
+        return datetime.now(UTC) - timedelta(seconds=value_parsers.duration(typed))
     raise Invalid(f"{option} takes a date such as 2027-01-31, or a time such as 7d or 4h.")
 
 

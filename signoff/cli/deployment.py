@@ -32,7 +32,7 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 
 
 @dataclass(frozen=True)
-class Deployment:
+class GeneratedDeployment:
     generated: Path
     """The `langgraph.json` for the server."""
     variables: dict[str, str]
@@ -59,7 +59,7 @@ def own_file() -> Path | None:
     return named
 
 
-def generate() -> Deployment:
+def generate() -> GeneratedDeployment:
     """Write the configuration for the local server, and say what will differ from the project's."""
     path = own_file()
     config = read(path) if path else _bundled()
@@ -76,7 +76,7 @@ def generate() -> Deployment:
     prefix = variables.get("MOUNT_PREFIX") or config["http"].get("mount_prefix") or ""
     generated = StateSettings().home / FILE
     generated.write_text(json.dumps(config, indent=2), "utf-8")
-    return Deployment(
+    return GeneratedDeployment(
         generated, variables, prefix.rstrip("/"), crash_safe, signs_in, folders, files
     )
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from signoff import config, pasted
-from signoff.cli import output, watching
+from signoff.cli import output, watch
 from signoff.cli.processes import HOST, reachable
 from signoff.cli.serving import Port
 from signoff.config.deployment import Deployment
@@ -43,7 +43,7 @@ def gateway(
             "--port."
         ) from None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    watching.log_to_terminal()
+    watch.log_to_terminal()
     with listening:
         asyncio.run(_serve(url, host, listening, Deployment.beside(settings.config, settings).cors))
 

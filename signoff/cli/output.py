@@ -13,7 +13,7 @@ from signoff.reviews import Action, Edit, Message, Reject, Respond, Review, expo
 from signoff.reviews.decided import Decided
 from signoff.reviews.history import Checkpoint
 from signoff.reviews.review import Ballot
-from signoff.rules import Policy, Rights, granting
+from signoff.rules import Policy, Rights, grant_rules
 from signoff.text import as_text, one_line, span
 
 _RESULTS = {
@@ -148,7 +148,7 @@ def needs(policy: Policy, review: Review, indent: str = "") -> None:
             say(f"{indent}  From {_time(need.escalates_at)}, also {also}.")
     if standing.deadline:
         say(f"{indent}It expires at {_time(standing.deadline)}.")
-    if seconds := granting.longest(Rights(policy, review, datetime.now(UTC))):
+    if seconds := grant_rules.longest(Rights(policy, review, datetime.now(UTC))):
         say(f"{indent}You may approve it with a --grant of up to {span(seconds)}.")
 
 

@@ -25,7 +25,7 @@ _ERROR = re.compile(
 
 
 @dataclass(frozen=True)
-class Service:
+class ChildProcess:
     name: str
     port: int
     port_option: str
@@ -45,13 +45,13 @@ class Group:
     def __init__(self, logs: Path) -> None:
         self.stopping = False
         self._logs = logs
-        self._children: list[tuple[Service, subprocess.Popen[bytes]]] = []
+        self._children: list[tuple[ChildProcess, subprocess.Popen[bytes]]] = []
 
-    def start(self, service: Service) -> None:
+    def start(self, service: ChildProcess) -> None:
         self._logs.mkdir(parents=True, exist_ok=True)
         with self._log(service).open("wb") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "signoff.tied", *service.arguments],
+                [sys.executable, "-m", "signoff.exit_with_parent", *service.arguments],
                 env=service.env,
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -96,14 +96,14 @@ class Group:
                 process.kill()
                 process.wait()
 
-    def said(self, service: Service, words: str) -> bool:
+    def said(self, service: ChildProcess, words: str) -> bool:
         """Whether the service's log has them."""
         return words in self._log(service).read_text("utf-8", "replace")
 
-    def _log(self, service: Service) -> Path:
+    def _log(self, service: ChildProcess) -> Path:
         return self._logs / f"{service.name}.log"
 
-    def _failure(self, service: Service, what: str) -> SignoffError:
+    def _failure(self, service: ChildProcess, what: str) -> SignoffError:
         log = self._log(service).read_text("utf-8", "replace").strip()[-100_000:]
         errors = _ERROR.findall(log) or log.splitlines()
         last = f" It said: {one_line(errors[-1], 600)}" if errors else ""
@@ -111,7 +111,7 @@ class Group:
 
 
 @contextlib.contextmanager
-def started(services: Sequence[Service], logs: Path) -> Iterator[Group]:
+def started(services: Sequence[ChildProcess], logs: Path) -> Iterator[Group]:
     """Start the services, and leave none behind however the block ends."""
     for service in services:
         _check_port(service, services)
@@ -136,7 +136,7 @@ def on_stop(then: Callable[[], None]) -> None:
             signal.signal(getattr(signal, name), lambda *_: then())
 
 
-def _check_port(service: Service, services: Sequence[Service]) -> None:
+def _check_port(service: ChildProcess, services: Sequence[ChildProcess]) -> None:
     # `langgraph dev` would quietly move to another port, and clients would talk to a stranger.
     with socket.socket() as probe:
         if os.name == "posix":
@@ -153,7 +153,7 @@ def _check_port(service: Service, services: Sequence[Service]) -> None:
         )
 
 
-def _answers(service: Service) -> bool:
+def _answers(service: ChildProcess) -> bool:
     with contextlib.closing(
         http.client.HTTPConnection(service.host, service.port, timeout=1)
     ) as probe:

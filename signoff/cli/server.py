@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from signoff.cli import deployment, output
-from signoff.cli.processes import Group, Service, reachable
+from signoff.cli.processes import ChildProcess, Group, reachable
 from signoff.errors import Invalid, SignoffError
 from signoff.pasted import LOOPBACK
 from signoff.settings import IDLE_FILE, Settings
@@ -24,7 +24,7 @@ _FIXED = {
 
 
 @dataclass
-class Server:
+class ServerProcess:
     host: str
     port: int
     flags: Sequence[str]
@@ -49,7 +49,7 @@ class Server:
         return self.service.url + self.deployment.prefix
 
     @property
-    def service(self) -> Service:
+    def service(self) -> ChildProcess:
         arguments = ["langgraph_cli", "dev", "--host", self.host, "--port", str(self.port)]
         # Its own reloading would restart it in the middle of an approved action.
         arguments += ["--no-browser", "--no-reload", "--config", str(self.deployment.generated)]
@@ -60,8 +60,8 @@ class Server:
         ours = {"SIGNOFF_HOME": str(Settings().home), "SIGNOFF_CONSOLE_URL": self.console_url}
         ours["SIGNOFF_RESTORED"] = str(self.restored)
         env = _DEFAULTS | self.deployment.variables | _FIXED | ours
-        seconds = math.inf if self.debug_port else Service.start_seconds
-        return Service(
+        seconds = math.inf if self.debug_port else ChildProcess.start_seconds
+        return ChildProcess(
             _NAME, self.port, "--port", "/ok", arguments, env, reachable(self.host), seconds
         )
 
@@ -97,7 +97,7 @@ class Server:
             group.stop(_NAME)
             raise
 
-    def _generate(self) -> deployment.Deployment:
+    def _generate(self) -> deployment.GeneratedDeployment:
         made = deployment.generate()
         if self.host not in LOOPBACK and not made.signs_in:
             raise Invalid(

@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 import typer
 from filelock import FileLock, Timeout
 
-from signoff.cli import changes, output, processes, unsupported, watching
+from signoff.cli import file_watcher, output, processes, unsupported, watch
 from signoff.cli.command import Token, Url
-from signoff.cli.processes import HOST, Group, Service, reachable
-from signoff.cli.server import Server
+from signoff.cli.processes import HOST, ChildProcess, Group, reachable
+from signoff.cli.server import ServerProcess
 from signoff.errors import Invalid, SignoffError
-from signoff.reviews.notes import RESTORED
+from signoff.reviews.ledger_notes import RESTORED
 from signoff.runtime.connection import server_url, studio_url
 from signoff.settings import (
     CONSOLE_PORT,
@@ -71,14 +71,14 @@ def up(
     unsupported.refuse_flags({"--tunnel": tunnel, "--studio-url": studio} | tls)
     flags = ["--n-jobs-per-worker", str(n_jobs_per_worker), "--server-log-level", server_log_level]
     flags += ["--allow-blocking"] * allow_blocking
-    links = watching.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
+    links = watch.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
     with _alone(private_home()):
-        server = Server(host, port, flags, debug_port, wait_for_client, links, restored)
+        server = ServerProcess(host, port, flags, debug_port, wait_for_client, links, restored)
         _up(server, console_port, no_console=no_console, browser=not no_browser, reload=reload)
 
 
 def _up(
-    server: Server, console_port: int, *, no_console: bool, browser: bool, reload: bool
+    server: ServerProcess, console_port: int, *, no_console: bool, browser: bool, reload: bool
 ) -> None:
     services, addresses = [server.service], {"API": server.url, "Studio": studio_url(server.url)}
     if server.deployment.crash_safe:
@@ -91,7 +91,7 @@ def _up(
         addresses = {"Console": page.url, **addresses}
     with (
         processes.started(services, logs := private_home() / "logs") as group,
-        changes.watching(server.deployment.folders, server.deployment.files) as changed,
+        file_watcher.watching(server.deployment.folders, server.deployment.files) as changed,
     ):
         if _announce(group, addresses, logs, browser=browser):
             if group.said(server.service, RESTORED):
@@ -147,17 +147,17 @@ def _alone(home: Path) -> Iterator[None]:
         yield
 
 
-def _console(port: int, port_option: str, env: dict[str, str], host: str = HOST) -> Service:
+def _console(port: int, port_option: str, env: dict[str, str], host: str = HOST) -> ChildProcess:
     package = importlib.util.find_spec("reviewer_ui")
     assert package is not None
     script = Path(str(package.origin)).with_name("server.py")
     arguments = ["streamlit", "run", str(script)]
     arguments += ["--server.address", host, "--server.port", str(port)]
     # A page on another site must not reach the console by pointing its own name at this machine.
-    public = urlsplit(watching.links_to(ClientSettings().console_url)).hostname
+    public = urlsplit(watch.links_to(ClientSettings().console_url)).hostname
     for name in dict.fromkeys([HOST, "localhost", str(public), host]):
         arguments += ["--server.allowedHosts", name]
     variables = {**os.environ, **env}
-    return Service(
+    return ChildProcess(
         "console", port, port_option, "/_stcore/health", arguments, variables, reachable(host)
     )

@@ -8,7 +8,7 @@ from signoff.cli import output
 from signoff.cli.command import AsJson, Token, Url, read_context
 from signoff.desk import BlockingDesk, Thread
 from signoff.errors import Invalid
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.arguments import parse_object
 
 ThreadId = Annotated[str, typer.Argument(metavar="THREAD", help="A thread's id, or a review's.")]
@@ -70,7 +70,7 @@ def fork(
 
 def _print(thread: Thread, as_json: bool) -> None:
     if as_json:
-        output.print_json({**wire.public(thread), "values": thread.values})
+        output.print_json({**serialization.public(thread), "values": thread.values})
         return
     output.say(f"Thread {thread.id}", "bold")
     output.conversation(thread.messages[-1:])

@@ -13,11 +13,11 @@ from signoff.cli import output
 from signoff.cli.command import AsJson
 from signoff.config import users
 from signoff.config.deployment import has_own_auth
-from signoff.config.reading import text_of
+from signoff.config.parsing import text_of
 from signoff.errors import Invalid
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.settings import ServerSettings
-from signoff.wording import moment
+from signoff.translatable import moment
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -39,7 +39,7 @@ def add(
             raise Invalid(
                 "This deployment's own auth signs people in, so no token is made to expire."
             )
-        seconds = math.ceil(time.time() + values.seconds(expires, "--expires"))
+        seconds = math.ceil(time.time() + value_parsers.seconds(expires, "--expires"))
         until = datetime.fromtimestamp(seconds, UTC)
     token = users.add(path, name, roles, with_token=with_token, expires=until)
     if as_json:

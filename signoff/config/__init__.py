@@ -2,6 +2,6 @@
 
 from signoff.config.loading import load
 from signoff.config.oidc import Oidc
-from signoff.config.reading import Config, parse
+from signoff.config.parsing import Config, parse
 
 __all__ = ["Config", "Oidc", "load", "parse"]

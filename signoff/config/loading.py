@@ -4,10 +4,10 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
+from signoff.config.consistency import doubts
 from signoff.config.deployment import Deployment, has_own_auth
-from signoff.config.doubts import doubts
-from signoff.config.places import Places
-from signoff.config.reading import Config, parse, text_of
+from signoff.config.line_numbers import LineNumbers
+from signoff.config.parsing import Config, parse, text_of
 from signoff.errors import Invalid
 from signoff.settings import ServerSettings
 
@@ -42,6 +42,6 @@ def _judged(text: str, path: Path, graphs: tuple[str, ...], own_auth: bool) -> C
         config = parse(text, path, own_auth=own_auth)
     except Invalid as error:
         return str(error)
-    found = tuple(doubts(config.policy, Places(path, text), graphs))
+    found = tuple(doubts(config.policy, LineNumbers(path, text), graphs))
     mistakes = "\n".join(doubt.words for doubt in found if doubt.mistake)
     return mistakes or replace(config, notes=found)

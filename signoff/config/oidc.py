@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from signoff.errors import Invalid
 from signoff.pasted import LOOPBACK
-from signoff.rules.values import Text, text, typed
+from signoff.rules.value_parsers import Text, text, typed
 
 GOOGLE = "https://accounts.google.com"
 # No provider vouches for these, and many let people choose them. The most telling come first.

@@ -12,7 +12,7 @@ from signoff.config.oidc import Oidc
 from signoff.errors import Invalid
 from signoff.rules.chats import Slack, SlackAccount
 from signoff.rules.rule import RuleTable
-from signoff.rules.values import Name, Roles, Seconds, needs_people, text, typed
+from signoff.rules.value_parsers import Name, Roles, Seconds, needs_people, text, typed
 from signoff.rules.webhooks import Webhook
 
 FORMAT = 1

@@ -12,9 +12,9 @@ from typing import Any
 import tomlkit
 from filelock import FileLock
 
-from signoff.config import loading, reading, tables
+from signoff.config import loading, parsing, tables
 from signoff.errors import Invalid
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.settings import private_home
 from signoff.text import folded
 
@@ -40,7 +40,7 @@ def add(
 ) -> str:
     """Returns the token, which is stored nowhere."""
     try:
-        name, given = values.name(name), values.roles(list(roles))
+        name, given = value_parsers.name(name), value_parsers.roles(list(roles))
     except Invalid as error:
         raise Invalid(f"A name or a role {error}") from None
     token = new_token() if with_token else ""
@@ -74,8 +74,8 @@ def _users_in(path: Path, *, checked: bool) -> Iterator[Any]:
     target, home = path.resolve(), private_home()
     try:
         with FileLock(home / "config.lock"):
-            text = reading.text_of(path) if target.exists() else f"format = {tables.FORMAT}\n"
-            if not isinstance(reading.document(text, path).get("users", {}), dict):
+            text = parsing.text_of(path) if target.exists() else f"format = {tables.FORMAT}\n"
+            if not isinstance(parsing.document(text, path).get("users", {}), dict):
                 raise Invalid(f"{path}: write each user as [users.NAME].")
             document = tomlkit.parse(text)
             yield document.setdefault("users", tomlkit.table(is_super_table=True))

@@ -1,24 +1,25 @@
 """The client: lists reviews and delivers decisions, on any LangGraph server."""
 
 from signoff.desk.blocking import BlockingDesk, in_background
+from signoff.desk.change_feed import ChangeFeed
 from signoff.desk.client import Desk
 from signoff.desk.outcomes import Agent, Outcome
-from signoff.desk.pulse import Pulse
 from signoff.desk.snapshots import Snapshot
 from signoff.protocol import Query, Record, Span, Window
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
-from signoff.rules.entries import Entry, key_of
+from signoff.rules.queue_entries import Entry, key_of
 from signoff.runtime.connection import studio_url
+from signoff.runtime.decision_records import Decided
 from signoff.runtime.listing import Trouble
-from signoff.runtime.records import Decided
 from signoff.runtime.runs import Token
 from signoff.runtime.threads import Run, Thread
 
 __all__ = [
     "Agent",
     "BlockingDesk",
+    "ChangeFeed",
     "Comment",
     "Decided",
     "Desk",
@@ -26,7 +27,6 @@ __all__ = [
     "Event",
     "Grant",
     "Outcome",
-    "Pulse",
     "Query",
     "Record",
     "Run",

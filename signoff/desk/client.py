@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from signoff import protocol
-from signoff.desk.link import Link
+from signoff.desk.backend_choice import BackendChoice
+from signoff.desk.change_feed import ChangeFeed, Listener
 from signoff.desk.outcomes import Agent, Outcome
-from signoff.desk.pulse import Listener, Pulse
 from signoff.desk.snapshots import Snapshot, Snapshots
 from signoff.errors import Invalid, RunFailed, SignoffError, Unreachable
 from signoff.protocol import (
@@ -33,18 +33,18 @@ from signoff.reviews.decided import acts_in, as_decided
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
 from signoff.reviews.history import Checkpoint
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.reviews.review_ids import parse_id, parse_uuid
-from signoff.rules import Policy, Standing, values
-from signoff.rules.entries import Entry
-from signoff.runtime import delivery, edit_checks, finding, records, recovery, runs
+from signoff.rules import Policy, Standing, value_parsers
+from signoff.rules.queue_entries import Entry
+from signoff.runtime import decision_records, delivery, edit_checks, recovery, runs, thread_search
 from signoff.runtime.connection import connect, explained, server_url
+from signoff.runtime.decision_records import Decided
 from signoff.runtime.listing import Trouble
-from signoff.runtime.records import Decided
-from signoff.runtime.rows import error_of, row_of
 from signoff.runtime.runs import Token
+from signoff.runtime.thread_rows import error_of, row_of
 from signoff.runtime.threads import Run, Thread, read_thread
-from signoff.wording import words
+from signoff.translatable import words
 
 _FIRST_EVENTS, _LATER_EVENTS = 50, 500
 
@@ -62,7 +62,7 @@ class Desk:
         self.url = server_url(url)
         self.name = name or _login_name()
         self._client = connect(self.url, token)
-        self._link = Link(self._client, self.url)
+        self._link = BackendChoice(self._client, self.url)
         self._listener, self._snapshots = Listener(self._link, self.url), Snapshots()
 
     async def __aenter__(self) -> Self:
@@ -155,7 +155,7 @@ class Desk:
             error = failure
         return replace(self._snapshots.last, error=error, policy=pulse.policy)
 
-    async def pulse(self) -> Pulse:
+    async def pulse(self) -> ChangeFeed:
         """What has changed, from memory. It listens for as long as this is called."""
         return await self._listener.look()
 
@@ -200,7 +200,7 @@ class Desk:
         `grant`, such as "1h", also approves these tools in this thread for that long.
         """
         typed = f"{grant.total_seconds():f}s" if isinstance(grant, timedelta) else grant
-        terms = Terms(grant=0 if typed is None else values.seconds(typed, "The grant"))
+        terms = Terms(grant=0 if typed is None else value_parsers.seconds(typed, "The grant"))
         choice = Choice(decisions, dict(state or {}))
         return await self._deliver(review, choice, terms, wait=wait, seen=seen)
 
@@ -318,15 +318,15 @@ class Desk:
         graph: str | None = None,
         status: str | None = None,
         offset: int = 0,
-    ) -> finding.Page:
+    ) -> thread_search.ThreadPage:
         """Any threads, newest first. `words` is an id, or words that their state must hold."""
         with explained(self.url):
-            return await finding.find(self._client, words, graph, status, offset)
+            return await thread_search.find(self._client, words, graph, status, offset)
 
     async def decisions(self, thread: Thread) -> list[Decided]:
         """Who decided on a thread, oldest first."""
         with explained(self.url):
-            return await records.of(self._client, thread)
+            return await decision_records.of(self._client, thread)
 
     async def drawing(self, thread: Thread) -> Mapping[str, Any]:
         """The `nodes` and `edges` of a thread's graph, with the subgraphs in which it waits."""

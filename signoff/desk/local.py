@@ -33,7 +33,7 @@ from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
 from signoff.reviews.json_values import digest
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.rules import Caller, Policy
 from signoff.runtime import runs
 from signoff.runtime.listing import Queue, Trouble
@@ -76,8 +76,8 @@ class Local:
         session = await self._follow()
         try:
             async for change in session.changes():
-                if session.clock.error:
-                    raise session.clock.error
+                if session.scheduler.error:
+                    raise session.scheduler.error
                 if change:
                     yield change
         finally:
@@ -155,7 +155,7 @@ class Local:
         session = await self._session()
         self._followers += 1
         if self._followers == 1:
-            await self._following.enter_async_context(session.clock.running())
+            await self._following.enter_async_context(session.scheduler.running())
         return session
 
     async def _session(self) -> "Session":

@@ -29,18 +29,18 @@ from signoff.protocol import (
     WebhookStatus,
     Window,
 )
-from signoff.reviews import Review, wire
+from signoff.reviews import Review, serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.rules import Policy
 from signoff.runtime import runs
 from signoff.runtime.connection import IDEMPOTENCY_KEY, LOOKS, is_lost
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread
-from signoff.wording import words
+from signoff.translatable import words
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class Remote:
     async def changes(self) -> AsyncIterator[Change]:
         async for part in self.client.http.stream(f"{API}/changes", "GET"):
             if part.event == "change":
-                yield wire.load(Change, part.data)
+                yield serialization.load(Change, part.data)
 
     async def decide(
         self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
@@ -98,7 +98,7 @@ class Remote:
                 reply = await self.client.http.post(
                     path, json=body, headers=key, params={"whole": True}
                 )
-                return wire.load(Result, reply)
+                return serialization.load(Result, reply)
             except httpx.HTTPError as error:
                 restarting = isinstance(error, httpx.TransportError) and pause != LOOKS[0]
                 if not (is_lost(error) or restarting):
@@ -113,7 +113,7 @@ class Remote:
 
     async def comment(self, name: str, review_id: str, text: str) -> Comment:
         body = {"text": text, "by": name}
-        return wire.load(Comment, await self._post(f"/reviews/{review_id}/comments", body))
+        return serialization.load(Comment, await self._post(f"/reviews/{review_id}/comments", body))
 
     async def record(self, review_id: str) -> Record:
         return await self._get(Record, f"/reviews/{review_id}", whole=True)
@@ -129,8 +129,8 @@ class Remote:
         await self.client.http.delete(path, params={"by": name})
 
     async def forget(self, name: str, erasure: Erasure) -> Erased:
-        body = json.loads(wire.dumps(erasure)) | {"by": name}
-        return wire.load(Erased, await self._post("/erasures", body))
+        body = json.loads(serialization.dumps(erasure)) | {"by": name}
+        return serialization.load(Erased, await self._post("/erasures", body))
 
     async def webhooks(self) -> list[WebhookStatus]:
         return await self._get(list[WebhookStatus], "/webhooks")
@@ -168,7 +168,7 @@ class Remote:
 
     async def _get(self, kind: type[T], path: str, /, **params: Any) -> T:
         given = {key: value for key, value in params.items() if value not in (None, "")}
-        return wire.load(kind, await self.client.http.get(API + path, params=given))
+        return serialization.load(kind, await self.client.http.get(API + path, params=given))
 
     async def _post(self, path: str, body: Any = None, /, **params: Any) -> Any:
         return await self.client.http.post(API + path, json=body, params=params)

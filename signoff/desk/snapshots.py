@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from signoff.desk.pulse import Pulse
+from signoff.desk.change_feed import ChangeFeed
 from signoff.errors import SignoffError
 from signoff.protocol import Backend, Query, Span, Window
 from signoff.rules import Policy
-from signoff.rules.entries import Entry
+from signoff.rules.queue_entries import Entry
 from signoff.runtime.listing import Trouble
 
 _PAGE, _MOST_TROUBLES, _FEW_THREADS = 1000, 100_000, 20
@@ -29,7 +29,7 @@ class Snapshots:
     def __init__(self) -> None:
         self.last, self._beat = Snapshot(), 0
 
-    async def update(self, backend: Backend, pulse: Pulse) -> None:
+    async def update(self, backend: Backend, pulse: ChangeFeed) -> None:
         if pulse.beat == self._beat:
             return
         changed = {key for key, beat in pulse.threads.items() if beat > self._beat}

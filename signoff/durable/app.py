@@ -17,15 +17,15 @@ from langgraph_runtime_inmem.queue import get_num_workers
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Route, Router
 
-from signoff.durable import exactness
+from signoff.durable import type_hints
 from signoff.guard import installation
-from signoff.server.hosting import gated
-from signoff.server.lifespan import Up
+from signoff.server.lifespan import UpOptions
+from signoff.server.mounting import gated
 from signoff.settings import HEAD_FILE, IDLE_FILE, StateSettings
 
 _settings = StateSettings()
 theirs = json.loads(_settings.theirs)
-serde.decimal_encoder = exactness.as_json
+serde.decimal_encoder = type_hints.as_json
 
 
 def _load(path: str) -> Any:
@@ -41,7 +41,7 @@ async def _lifespan(outermost: Starlette) -> AsyncIterator[Any]:
     # A router with no routes answers 404, where the API would first ask for a token.
     gone = [Route(path, Router()) for path in ("/internal/{rest:path}", "/deploy{rest:path}")]
     app.router.routes[:] = [*(route for route in routes if not _is_unguarded(route)), *gone, api]
-    up = Up(_settings.home / HEAD_FILE, _settings.restored)
+    up = UpOptions(_settings.home / HEAD_FILE, _settings.restored)
     async with contextlib.AsyncExitStack() as running:
         state = await running.enter_async_context(_their_lifespan(outermost))
         if crash_safety := getattr(app.state, "crash_safety", None):

@@ -17,7 +17,7 @@ from signoff.durable.registry import Registry
 from signoff.durable.tables import only_threads
 from signoff.errors import Unsaved
 from signoff.server.asgi import ProblemResponse, replaying
-from signoff.wording import words
+from signoff.translatable import words
 
 _OUTAGE = words(
     "The state database cannot be used: it is stopped, full or damaged. Nothing ran. Try again "

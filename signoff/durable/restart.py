@@ -18,11 +18,11 @@ from signoff.durable.databases import Database, Outage
 from signoff.durable.registry import Registry, Row
 from signoff.reviews.frames import Frame, read_frames, stops
 from signoff.reviews.gates import OWN_NODE
-from signoff.reviews.notes import RESTORED
+from signoff.reviews.ledger_notes import RESTORED
 from signoff.runtime import runs
 from signoff.runtime.threads import FAILED_RUN, REPAIRED
 from signoff.text import one_line
-from signoff.wording import words
+from signoff.translatable import words
 
 CUT_OFF = words(
     "The server stopped during this step, so whether it had any effect is unknown. "

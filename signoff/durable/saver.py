@@ -7,14 +7,14 @@ from typing import Any
 import sqlalchemy as sa
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple
 
-from signoff.durable import exactness
-from signoff.durable.patience import Patience, blocking
+from signoff.durable import type_hints
+from signoff.durable.retry import Retry, blocking
 from signoff.errors import SignoffError
 
 
 class Saver(BaseCheckpointSaver[Any]):
-    def __init__(self, patiently: Patience) -> None:
-        self._patiently = patiently
+    def __init__(self, patiently: Retry) -> None:
+        self._retry = patiently
         self._database, self._registry = patiently.database, patiently.registry
         super().__init__(serde=self._database.saver.serde)
 
@@ -22,14 +22,14 @@ class Saver(BaseCheckpointSaver[Any]):
         """A run begins by reading, so none does anything before it is on record as running."""
         run_id = config["configurable"].get("run_id")
         if run_id and self._registry.saved_status(run_id) in (None, "pending"):
-            await self._patiently(config, self._registry.flush)
+            await self._retry(config, self._registry.flush)
             if not self._registry.saved_status(run_id):
                 raise SignoffError("The run could not be saved, so it was taken back.")
-        saved = await self._patiently.run(config, lambda db: db.saver.get_tuple(_named(config)))
-        return saved and (_past_lost_keys(saved) if run_id else exactness.described(saved))
+        saved = await self._retry.run(config, lambda db: db.saver.get_tuple(_named(config)))
+        return saved and (_past_lost_keys(saved) if run_id else type_hints.described(saved))
 
     async def alist(self, config: Any, **wanted: Any) -> AsyncIterator[CheckpointTuple]:
-        for each in await self._patiently.run(
+        for each in await self._retry.run(
             {}, lambda db: list(db.saver.list(_named(config), **wanted))
         ):
             yield each
@@ -38,15 +38,15 @@ class Saver(BaseCheckpointSaver[Any]):
         # The server adds a run's whole configuration, which a database may not take as JSON.
         kept: Any = {key: value for key, value in metadata.items() if _is_brief(key, value)}
         if metadata.get("source") == "update":
-            checkpoint = exactness.with_message_objects(checkpoint)
+            checkpoint = type_hints.with_message_objects(checkpoint)
         put = (_named(config), checkpoint, kept, new_versions)
-        return await self._patiently.run(config, lambda db: db.saver.put(*put))
+        return await self._retry.run(config, lambda db: db.saver.put(*put))
 
     async def aput_writes(
         self, config: Any, writes: Any, task_id: str, task_path: str = ""
     ) -> None:
         put = (_named(config), writes, task_id, task_path)
-        await self._patiently.run(config, lambda db: db.saver.put_writes(*put))
+        await self._retry.run(config, lambda db: db.saver.put_writes(*put))
 
     async def adelete_thread(self, thread_id: str) -> None:
         """Together with the thread's row. Nor may it wait: see `requests.in_turn`."""

@@ -16,7 +16,7 @@ from langgraph.config import get_config
 from langgraph.store.base import BaseStore, Op, PutOp, Result, SearchItem, SearchOp
 from langgraph.store.memory import InMemoryStore
 
-from signoff.durable.patience import Patience, blocking
+from signoff.durable.retry import Retry, blocking
 from signoff.durable.schema import embeddings
 
 _ALL = 2**31 - 1
@@ -26,9 +26,9 @@ Vectors = dict[str, list[float]]
 
 
 class Store(BaseStore):
-    def __init__(self, patiently: Patience, index: Any = None, model: str = "") -> None:
+    def __init__(self, patiently: Retry, index: Any = None, model: str = "") -> None:
         """`index` is `store.index` with its embeddings loaded, and `model` is what named them."""
-        self._patiently, self._index, self._model = patiently, index, model
+        self._retry, self._index, self._model = patiently, index, model
         self._loop = asyncio.get_running_loop()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -93,11 +93,11 @@ class Store(BaseStore):
         await self._execute(embeddings.delete().filter_by(**place), *adding)
 
     async def _execute(self, *statements: sa.Executable) -> list[Any]:
-        database = self._patiently.database
-        return await self._patiently(_config(), lambda: database.execute(*statements))
+        database = self._retry.database
+        return await self._retry(_config(), lambda: database.execute(*statements))
 
     async def _in_database(self, op: Op) -> Any:
-        return (await self._patiently.run(_config(), lambda db: db.store.batch([op])))[0]
+        return (await self._retry.run(_config(), lambda db: db.store.batch([op])))[0]
 
 
 class _Remembering(Embeddings):

@@ -19,13 +19,13 @@ from langgraph_sdk.client import LangGraphClient
 from signoff.durable import requests, restart, saver
 from signoff.durable.app import app, theirs
 from signoff.durable.databases import Database, Outage, Postgres, Sqlite
-from signoff.durable.patience import Patience
 from signoff.durable.registry import Registry
+from signoff.durable.retry import Retry
 from signoff.durable.serializer import Serializer
 from signoff.durable.store import Store
 from signoff.durable.tables import Tables, only_threads
 from signoff.server.asgi import behind_auth, put_behind_auth
-from signoff.server.lifespan import Up
+from signoff.server.lifespan import UpOptions
 from signoff.settings import STATE_FILE, StateSettings
 
 _FLUSH_SECONDS, _GRACE_SECONDS = 0.5, 5
@@ -64,18 +64,18 @@ async def checkpointer() -> AsyncIterator[saver.Saver]:
         await _registry.load()
         gc.freeze()  # or each full collection would stop the server to walk all those rows
         saver.serve_blocking_calls()
-        yield saver.Saver(Patience(_database, _registry))
+        yield saver.Saver(Retry(_database, _registry))
 
 
 def store() -> Store:
-    patience, index = Patience(_database, _registry), theirs.get("index")
+    patience, index = Retry(_database, _registry), theirs.get("index")
     if not index:
         return Store(patience)
     return Store(patience, index | {"embed": resolve_embeddings(index)}, index["embed"])
 
 
 @contextlib.asynccontextmanager
-async def _crash_safety(up: Up) -> AsyncIterator[Up]:
+async def _crash_safety(up: UpOptions) -> AsyncIterator[UpOptions]:
     async def recover(client: LangGraphClient, restored: datetime | None) -> None:
         await restart.reconcile(client, _database, _registry, restored)
         running.callback(asyncio.create_task(_keep_flushing()).cancel)

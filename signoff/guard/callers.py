@@ -20,7 +20,7 @@ from signoff.errors import Invalid, Refused, SignedOut
 from signoff.guard import claims, configuration, oidc
 from signoff.guard.configuration import log, settings
 from signoff.reviews.json_values import Json
-from signoff.rules import Caller, Person, values
+from signoff.rules import Caller, Person, value_parsers
 from signoff.rules.people import BUILT_IN, SERVICE
 
 STUDIO = re.compile(r"https://([a-z]+\.)?smith\.langchain\.com")
@@ -34,7 +34,7 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
     """The user, as the server keeps it with each run. It never holds the token."""
     config, headers = await configuration.of_request(scope), dict(scope["headers"])
     if not config.policy.team:
-        return {"identity": admit(headers, local=local, cors=cors)}
+        return {"identity": admit_in_open_mode(headers, local=local, cors=cors)}
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
         raise _no_token()
@@ -98,7 +98,7 @@ def _of_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Perso
     if (isinstance(user, StudioUser) and settings.local) or not user.is_authenticated:
         raise SignedOut("Sign-in needed: this server has rules, so sign in as its own apps do.")
     try:
-        name = values.name(str(user.identity))
+        name = value_parsers.name(str(user.identity))
     except Invalid as error:
         raise Refused(f"The identity that this server's auth gave {error}") from None
     named = getattr(user, "roles", None)
@@ -141,7 +141,7 @@ def _known_roles(config: Config) -> set[str]:
     return set(BUILT_IN).union(*named, *(person.roles for person in config.policy.people))
 
 
-def admit(headers: Mapping[bytes, bytes], *, local: bool, cors: Any = None) -> str:
+def admit_in_open_mode(headers: Mapping[bytes, bytes], *, local: bool, cors: Any = None) -> str:
     """In open mode. `cors` is the deployment's, which may name pages of its own."""
     if not local:
         raise Refused(

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from signoff.config.oidc import CHOSEN_NAMES, Oidc
 from signoff.errors import Invalid
-from signoff.rules import Person, values
+from signoff.rules import Person, value_parsers
 from signoff.text import folded, one_line, visible
 
 Claims = dict[str, Any]
@@ -76,7 +76,7 @@ def _name(claims: Claims, claim: str) -> str:
             "provider never says so, as Entra, delete name_claim under [oidc] in signoff.toml."
         )
     try:
-        return values.name(_subject(claims) if claim == "sub" else claims.get(claim))
+        return value_parsers.name(_subject(claims) if claim == "sub" else claims.get(claim))
     except Invalid:
         raise Invalid(
             f"the token has no {claim} that can be a name. Check name_claim under [oidc]."
@@ -86,7 +86,11 @@ def _name(claims: Claims, claim: str) -> str:
 def _other_names(claims: Claims) -> list[str]:
     given = [claims.get(claim) for claim in ("email", *CHOSEN_NAMES, "phone_number")]
     given += [claims["sub"]] if claims["sub"] != _subject(claims) else []
-    return [visible(each).strip()[: values.LONGEST_NAME] for each in _texts(given) if each.strip()]
+    return [
+        visible(each).strip()[: value_parsers.LONGEST_NAME]
+        for each in _texts(given)
+        if each.strip()
+    ]
 
 
 def _label(name: str, others: list[str]) -> str:

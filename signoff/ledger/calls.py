@@ -11,15 +11,15 @@ State = Literal["waiting", "decided", "skipped", "started", "paused", "ran", "fa
 
 
 @dataclass(frozen=True)
-class Known:
+class StoredCall:
     state: State
     entry: int | None = None
 
 
-def get(tx: Transaction, thread_id: str, key: str) -> Known | None:
+def get(tx: Transaction, thread_id: str, key: str) -> StoredCall | None:
     row = tx.find(calls, thread_id=thread_id, key=key)
-    return Known(row.state, row.entry) if row else None
+    return StoredCall(row.state, row.entry) if row else None
 
 
-def put(tx: Transaction, thread_id: str, key: str, known: Known) -> None:
+def put(tx: Transaction, thread_id: str, key: str, known: StoredCall) -> None:
     tx.put(calls, thread_id=thread_id, key=key, **vars(known))

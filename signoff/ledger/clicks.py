@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from signoff.ledger.database import Transaction
-from signoff.ledger.replies import KEPT_SECONDS
+from signoff.ledger.idempotency import KEPT_SECONDS
 from signoff.ledger.schema import clicks
 
 

@@ -4,19 +4,19 @@ from collections.abc import Collection
 
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import comments
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.comments import Comment
 from signoff.text import folded
 
 
 def add(tx: Transaction, entry: int, thread_id: str, origin: str, comment: Comment) -> None:
     row = {"thread_id": thread_id, "origin": origin, "author": folded(comment.by)}
-    tx.put(comments, entry=entry, **row, content=wire.dumps(comment))
+    tx.put(comments, entry=entry, **row, content=serialization.dumps(comment))
 
 
 def on(tx: Transaction, thread_ids: Collection[str]) -> dict[str, list[Comment]]:
     """For each review of those threads that has any, oldest first."""
     found: dict[str, list[Comment]] = {}
     for row in sorted(tx.find_among(comments, thread_ids), key=lambda row: row.entry):
-        found.setdefault(row.origin, []).append(wire.loads(Comment, row.content))
+        found.setdefault(row.origin, []).append(serialization.loads(Comment, row.content))
     return found

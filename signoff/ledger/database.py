@@ -7,7 +7,7 @@ import logging
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
@@ -19,7 +19,7 @@ from sqlalchemy.exc import DBAPIError
 from signoff.errors import SignoffError, Unsaved
 from signoff.ledger import schema
 from signoff.ledger.head import Head, HeadFile
-from signoff.wording import words
+from signoff.translatable import words
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +38,8 @@ class Transaction:
 
     connection: sa.Connection
     head: Head
+    on_commit: list[Callable[[], object]] = field(default_factory=list)
+    """Called once the transaction has been committed, and never if it is rolled back."""
 
     @property
     def is_sqlite(self) -> bool:
@@ -89,6 +91,7 @@ class Ledger:
         self.head = Head()
         """As it was when this process last looked."""
         self.head_file = head_file
+        self.last_write_failed = False
         self._where = where
         self._writer = ThreadPoolExecutor(1, "signoff-ledger")
         self._readers = ThreadPoolExecutor(2, "signoff-ledger-reader")
@@ -160,9 +163,17 @@ class Ledger:
             if self.head_file and tx.head.seq != before.seq:
                 with self._explained():
                     self.head_file.write(tx.head)
+            for callback in tx.on_commit:
+                callback()
             return result, tx.head
 
-        return self._seen(*await asyncio.shield(asyncio.wrap_future(self._writer.submit(writing))))
+        try:
+            done = await asyncio.shield(asyncio.wrap_future(self._writer.submit(writing)))
+        except Unsaved:
+            self.last_write_failed = True
+            raise
+        self.last_write_failed = False
+        return self._seen(*done)
 
     async def drop_old_pages(self) -> None:
         """After an erasure. SQLite's log keeps the earlier versions of a page until this."""

@@ -11,8 +11,8 @@ from signoff.errors import SignoffError
 from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import deliveries, runs
-from signoff.runtime import claims
-from signoff.wording import words
+from signoff.runtime import thread_locks
+from signoff.translatable import words
 
 Step = Literal["decided", "writing", "sending"]
 
@@ -71,7 +71,7 @@ def _held(delivery: Delivery) -> sa.ColumnElement[bool]:
 
 
 def _lease() -> dict[str, object]:
-    return {"until": time.time() + claims.LEASE_SECONDS}
+    return {"until": time.time() + thread_locks.LEASE_SECONDS}
 
 
 def _require(changed: sa.CursorResult[*tuple[object, ...]]) -> None:

@@ -23,7 +23,7 @@ from signoff.ledger.schema import (
     shown,
     votes,
 )
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.text import folded
 
 NO_THREAD = ""
@@ -120,7 +120,7 @@ def _left_of(row: Any, scope: Scope) -> dict[str, str | None]:
     review = json.loads(row.review) | {"comments": []}
     if review["ballot"]:
         review["ballot"]["original"]["comments"] = []
-    return {"review": wire.dumps(review)}
+    return {"review": serialization.dumps(review)}
 
 
 def _written(moment: datetime) -> str:

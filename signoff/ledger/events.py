@@ -8,18 +8,19 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from signoff.errors import SignoffError
-from signoff.ledger import threads
+from signoff.ledger import telemetry, threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.head import Head
 from signoff.ledger.schema import events, requesters
 from signoff.ledger.threads import Viewer
 from signoff.protocol import Verification
-from signoff.reviews import wire
+from signoff.reviews import serialization
 
 RESTORED, ERASED = "ledger.restored", "ledger.erased"
 _A_REQUESTER_S = ("review", "call", "run", "grant")
@@ -37,13 +38,14 @@ def append(
     at: datetime | None = None,
 ) -> int:
     """Returns its number."""
-    text, salt = wire.dumps(content), secrets.token_hex(16)
+    text, salt = serialization.dumps(content), secrets.token_hex(16)
     row = {"seq": tx.head.seq + 1, "type": kind, "at": (at or datetime.now(UTC)).isoformat()}
     row |= {"thread_id": thread_id, "review_id": review_id, "entry": entry}
     # The chain covers only this digest, so that the content can be erased.
     row |= {"content": text, "salt": salt, "digest": _sha256(salt + text)}
     tx.head = replace(tx.head, seq=tx.head.seq + 1, hash=_hash(tx.head.hash, row))
     tx.run(events.insert(), row | {"hash": tx.head.hash})
+    tx.on_commit.append(partial(telemetry.report_event, tx.head.seq, kind, thread_id, review_id))
     return tx.head.seq
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import grants
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.grants import Grant
 from signoff.text import folded
 
@@ -15,7 +15,7 @@ from signoff.text import folded
 def put(tx: Transaction, grant: Grant) -> None:
     """It takes the place of its giver's earlier one for the same."""
     row = {"id": grant.id, "thread_id": grant.thread_id, "giver": folded(grant.by)}
-    tx.put(grants, **row, until=grant.until.timestamp(), content=wire.dumps(grant))
+    tx.put(grants, **row, until=grant.until.timestamp(), content=serialization.dumps(grant))
     threads.touch(tx, grant.thread_id, "decided", version="")
 
 
@@ -45,4 +45,6 @@ def lapsed(tx: Transaction) -> list[Grant]:
 
 def _loaded(rows: Iterable[Any]) -> list[Grant]:
     """The first to end comes first."""
-    return sorted((wire.loads(Grant, row.content) for row in rows), key=lambda g: (g.until, g.id))
+    return sorted(
+        (serialization.loads(Grant, row.content) for row in rows), key=lambda g: (g.until, g.id)
+    )

@@ -15,7 +15,7 @@ _DELETE_UNSENT = outbox.delete().where(
 
 
 @dataclass(frozen=True)
-class Letter:
+class Notification:
     address: str
     """Its hash: an address is a secret."""
     mark: str
@@ -24,7 +24,7 @@ class Letter:
     notice: str
 
 
-def put(tx: Transaction, origin: str, letters: Sequence[Letter]) -> None:
+def put(tx: Transaction, origin: str, letters: Sequence[Notification]) -> None:
     """All that there is to say of a review, said already or not."""
     tx.run(_DELETE_UNSENT, {"origin": origin})
     for letter in letters:

@@ -8,16 +8,26 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from signoff.ledger import cards, comments, events, facts, grants, outbox, threads, trail, votes
+from signoff.ledger import (
+    cards,
+    comments,
+    events,
+    grants,
+    key_values,
+    outbox,
+    threads,
+    trail,
+    votes,
+)
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, requesters, reviews
-from signoff.ledger.terms import QUEUE
+from signoff.ledger.text_index import QUEUE
 from signoff.protocol import Record
-from signoff.reviews import Review, ballots, wire
+from signoff.reviews import Review, ballots, serialization
 from signoff.reviews.events import DecidedAction
-from signoff.reviews.notes import Notes, call_mark
+from signoff.reviews.ledger_notes import Notes, call_mark
 from signoff.reviews.review_ids import parse_id
-from signoff.rules.entries import Entry
+from signoff.rules.queue_entries import Entry
 
 _AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, reviews.c.approved).where(
     reviews.c.thread_id.in_(sa.bindparam("ids", expanding=True))
@@ -34,7 +44,7 @@ class Listed:
     labels: tuple[str, ...]
     due: float | None
     policy: str
-    letters: Sequence[outbox.Letter]
+    letters: Sequence[outbox.Notification]
     named: Sequence[str] = ()
     """Those whom its rules name, as `threads.as_named` gives them."""
     channels: Collection[str] = ()
@@ -45,7 +55,11 @@ def put(tx: Transaction, listed: Listed) -> None:
     review, entry, origin = listed.review, listed.entry, ballots.of(listed.review).original.id
     old = tx.find(queue, thread_id=review.thread_id, origin=origin)
     row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
-    waiting = {"since": review.since.isoformat(), "review": wire.dumps(review), "outcome": None}
+    waiting = {
+        "since": review.since.isoformat(),
+        "review": serialization.dumps(review),
+        "outcome": None,
+    }
     tx.put(reviews, **row, **waiting, entry=None, results=None)
     threads.let_see(tx, review.thread_id, listed.named)
     if not old:
@@ -55,13 +69,22 @@ def put(tx: Transaction, listed: Listed) -> None:
     elif old.id != review.id:
         tx.run(reviews.update().filter_by(id=old.id).values(outcome="changed"))
     position = old.position if old else _free_position(tx, review.since)
-    labels, text = wire.dumps(sorted(listed.labels)), _storable(listed.text)
+    labels, text = serialization.dumps(sorted(listed.labels)), _storable(listed.text)
     if not old or (old.labels, old.text) != (labels, text):
         if old:
             QUEUE.remove(tx, position)
         QUEUE.put(tx, position, listed.labels, text)
-    row |= {"key": entry.key, "graph": _storable(entry.graph), "tools": wire.dumps(entry.tools)}
-    row |= {"entry": wire.dumps(entry), "text": text, "labels": labels, "policy": listed.policy}
+    row |= {
+        "key": entry.key,
+        "graph": _storable(entry.graph),
+        "tools": serialization.dumps(entry.tools),
+    }
+    row |= {
+        "entry": serialization.dumps(entry),
+        "text": text,
+        "labels": labels,
+        "policy": listed.policy,
+    }
     deadline = entry.deadline and entry.deadline.timestamp()
     tx.put(queue, **row, position=position, deadline=deadline, due=listed.due)
     cards.want(tx, review.thread_id, origin, listed.channels)
@@ -103,7 +126,7 @@ def close(
 
 def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> None:
     settled = reviews.update().filter_by(thread_id=thread_id, entry=entry)
-    tx.run(settled.values(results=wire.dumps(results)))
+    tx.run(settled.values(results=serialization.dumps(results)))
     cards.outdate(tx, thread_id)
 
 
@@ -117,7 +140,7 @@ def record_of(tx: Transaction, row: Any) -> Record | None:
     if not row:
         return None
     written = tuple(comments.on(tx, [row.thread_id]).get(row.origin, ()))
-    review = replace(wire.loads(Review, row.review), comments=written)
+    review = replace(serialization.loads(Review, row.review), comments=written)
     decision = trail.get(tx, row.entry) if row.entry else None
     return Record(review, row.outcome, decision, json.loads(row.results or "null"))
 
@@ -141,7 +164,7 @@ def asked_by(tx: Transaction, name: str, offset: int, limit: int) -> Sequence[An
 def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
     found = sa.select(reviews.c.review).join(queue, queue.c.id == reviews.c.id)
     texts = tx.run(found.where(queue.c.thread_id.in_(thread_ids))).scalars()
-    return [wire.loads(Review, text) for text in texts]
+    return [serialization.loads(Review, text) for text in texts]
 
 
 def carried_out(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
@@ -155,7 +178,7 @@ def notes(tx: Transaction, thread_id: str) -> Notes:
 
 
 def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
-    restored = (at := facts.get(tx, "restored")) and datetime.fromisoformat(at)
+    restored = (at := key_values.get(tx, "restored")) and datetime.fromisoformat(at)
     every = {
         thread_id: Notes(doubt=known.doubt or "", restored=restored)
         for thread_id, known in threads.known(tx, thread_ids).items()
@@ -178,7 +201,9 @@ def judged_otherwise(tx: Transaction, policy: str, limit: int) -> list[tuple[Rev
     """Waiting reviews that were last looked at under another policy, and whether of a fork."""
     found = sa.select(reviews.c.review, queue.c.entry).join(queue, queue.c.id == reviews.c.id)
     rows = tx.run(found.where((queue.c.policy < policy) | (queue.c.policy > policy)).limit(limit))
-    return [(wire.loads(Review, text), json.loads(entry)["forked"]) for text, entry in rows]
+    return [
+        (serialization.loads(Review, text), json.loads(entry)["forked"]) for text, entry in rows
+    ]
 
 
 def due(tx: Transaction, now: float, limit: int) -> list[str]:

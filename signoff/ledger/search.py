@@ -13,11 +13,11 @@ from signoff.errors import Invalid
 from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, reviews
-from signoff.ledger.terms import QUEUE
+from signoff.ledger.text_index import QUEUE
 from signoff.protocol import Page, Query, Span, Window
-from signoff.reviews import Review, wire
+from signoff.reviews import Review, serialization
 from signoff.reviews.review_ids import parse_uuid
-from signoff.rules.entries import Entry
+from signoff.rules.queue_entries import Entry
 from signoff.rules.standing import ASK_USER
 from signoff.text import folded
 
@@ -60,7 +60,7 @@ def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page
             after, count = likely[-1], min(count * 4, _MOST_AT_ONCE)
     wanted = reviews.c.id.in_([row.id for row in rows[:limit]])
     texts = {row.id: row.review for row in tx.run(reviews.select().where(wanted))}
-    items = tuple(wire.loads(Review, texts[row.id]) for row in rows[:limit])
+    items = tuple(serialization.loads(Review, texts[row.id]) for row in rows[:limit])
     return Page(items, str(rows[limit - 1].position) if rows[limit:] else None)
 
 
@@ -118,7 +118,7 @@ def _joined(
 
 @functools.lru_cache(maxsize=1000)  # each console reads the same rows after each change
 def _entry(text: str) -> Entry:
-    return wire.loads(Entry, text)
+    return serialization.loads(Entry, text)
 
 
 def _matches(tx: Transaction, search: Search) -> int:

@@ -29,7 +29,7 @@ Viewer = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class Known:
+class StoredThread:
     version: str | None = ""
     status: str | None = ""
     doubt: str | None = ""
@@ -40,12 +40,14 @@ class Known:
     alarm: str | None = None
 
 
-_KNOWN = attrgetter(*vars(Known()))
+_KNOWN = attrgetter(*vars(StoredThread()))
 
 
-def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Known]:
-    found = {row.thread_id: Known(*_KNOWN(row)) for row in tx.find_among(threads, thread_ids)}
-    return dict.fromkeys(thread_ids, Known()) | found
+def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, StoredThread]:
+    found = {
+        row.thread_id: StoredThread(*_KNOWN(row)) for row in tx.find_among(threads, thread_ids)
+    }
+    return dict.fromkeys(thread_ids, StoredThread()) | found
 
 
 def touch(tx: Transaction, /, thread_id: str, *counters: str, **columns: Any) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from signoff import wording
+from signoff import translatable
 from signoff.ledger import events, threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import events as table
-from signoff.ledger.terms import TRAIL
+from signoff.ledger.text_index import TRAIL
 from signoff.protocol import Page
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json
 from signoff.text import folded
@@ -41,8 +41,8 @@ def add(tx: Transaction, entry: Event, event_type: str = "", **more: Any) -> int
     """Returns the entry's number. `more` goes into its event, and not onto the trail."""
     usual = "attempt.lost" if entry.outcome == "lost" else _BY_KIND.get(entry.kind)
     kind = event_type or usual or "review.decided"
-    if isinstance(entry.detail, wording.Text):
-        entry = replace(entry, wording=wording.dump(entry.detail))
+    if isinstance(entry.detail, translatable.Text):
+        entry = replace(entry, wording=translatable.dump(entry.detail))
     number, content = tx.head.seq + 1, entry.dump() | more if more else entry
     events.append(tx, kind, content, entry.thread_id, entry.review_id, entry=number, at=entry.at)
     _index(tx, number, entry)
@@ -53,7 +53,7 @@ def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Eve
     """Append what has become known of an entry."""
     before = get(tx, number)
     if "detail" in known:
-        known["wording"] = wording.dump(known["detail"])
+        known["wording"] = translatable.dump(known["detail"])
     events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
     if _labels(after := replace(before, **known)) != _labels(before):
         index_anew(tx, number, after)
@@ -123,7 +123,7 @@ def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None
     for row in tx.run(found):
         begun = _erased(row) if row.content is None else {}
         whole[row.entry] = whole.get(row.entry, begun) | events.content_of(row)
-    return [wire.load(Event, whole[number]) for number in numbers if number in whole]
+    return [serialization.load(Event, whole[number]) for number in numbers if number in whole]
 
 
 def _erased(row: Any) -> Json:

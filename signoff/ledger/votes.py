@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import votes
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.json_values import Json
 
 
 def put(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
-    tx.put(votes, origin=origin, thread_id=thread_id, ballot=wire.dumps(ballot))
+    tx.put(votes, origin=origin, thread_id=thread_id, ballot=serialization.dumps(ballot))
 
 
 def every(

@@ -5,8 +5,8 @@ import os
 from signoff.middleware.files import file_previews
 from signoff.middleware.gate import Signoff
 from signoff.middleware.once import Once
+from signoff.middleware.once_decorator import once
 from signoff.middleware.previews import Previews, describe, shown
-from signoff.middleware.replays import once
 from signoff.reviews import Preview
 
 __all__ = ["Once", "Preview", "Previews", "Signoff", "describe", "file_previews", "once", "shown"]

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from signoff.middleware.previews import PreviewFunction
 from signoff.reviews import Preview
 from signoff.reviews.json_values import Json
-from signoff.wording import stored
+from signoff.translatable import stored
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _FLAG = TypeAdapter(bool)

@@ -14,8 +14,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.store.memory import InMemoryStore
 
 from signoff.middleware import subagents
+from signoff.middleware.gated_call import GatedCall
 from signoff.middleware.once import Once
-from signoff.middleware.passage import Passage
 from signoff.middleware.previews import PreviewFunction
 from signoff.middleware.records import Result
 
@@ -76,9 +76,9 @@ class Signoff(Once):
                 raise
             return await _aside(partial(passage.end, result))
 
-    def _passage(self, request: ToolCallRequest) -> Passage:
+    def _passage(self, request: ToolCallRequest) -> GatedCall:
         store = request.runtime.store or self._spare_store
-        return Passage(request, store, self._previews, self._subagents)
+        return GatedCall(request, store, self._previews, self._subagents)
 
 
 async def _aside(work: Callable[[], T]) -> T:

@@ -11,7 +11,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
-from signoff.middleware.records import Record, Result, failure, message_for
+from signoff.middleware.records import CallRecord, Result, failure, message_for
 from signoff.reviews.messages import SUPERSEDED
 
 
@@ -36,7 +36,7 @@ class Once(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         if self._tools and request.tool_call["name"] not in self._tools:
             return handler(request)
-        record = Record.of(request)
+        record = CallRecord.of(request)
         try:
             return record.begin() or record.end(handler(request))
         except GraphBubbleUp:  # the tool has paused, and is meant to be entered again
@@ -48,7 +48,7 @@ class Once(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         if self._tools and request.tool_call["name"] not in self._tools:
             return await handler(request)
-        record, aside = Record.of(request), asyncio.to_thread
+        record, aside = CallRecord.of(request), asyncio.to_thread
         try:
             return await aside(record.begin) or await aside(record.end, await handler(request))
         except GraphBubbleUp:
@@ -92,7 +92,7 @@ def replacing(old: list[AnyMessage], new: list[AnyMessage]) -> list[Any]:
 
 
 def _closing(turn: AIMessage, call: ToolCall, store: BaseStore | None) -> ToolMessage:
-    result = Record(store, turn.id, call).closing() if store else None
+    result = CallRecord(store, turn.id, call).closing() if store else None
     if isinstance(result, ToolMessage):
         return result
     return message_for(call, {"content": "This call ran."} if result else failure(SUPERSEDED))

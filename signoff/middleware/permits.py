@@ -13,11 +13,11 @@ from langgraph.errors import GraphInterrupt
 from langgraph.store.base import BaseStore
 
 from signoff import pasted, problems
-from signoff.errors import Invalid, SignoffError
+from signoff.errors import Invalid, for_log
 from signoff.guard import installation
-from signoff.middleware import unguarded
-from signoff.middleware.unguarded import Pause
-from signoff.reviews import wire
+from signoff.middleware import standalone
+from signoff.middleware.standalone import Pause
+from signoff.reviews import serialization
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.settings import ServerSettings
 
@@ -42,10 +42,12 @@ def obtain(
     try:
         permit = service.ask(proposed) if service else permit
     except Exception as error:
-        log.warning("%s pauses, since Signoff did not answer: %s", proposed.call.name, _why(error))
+        log.warning(
+            "%s pauses, since Signoff did not answer: %s", proposed.call.name, for_log(error)
+        )
         permit = Permit("pause")
     if not service or permit.verdict == "unguarded":
-        return unguarded.decide(proposed, pause, store, task_id), lambda _: None
+        return standalone.decide(proposed, pause, store, task_id), lambda _: None
     # An answer is never evidence. It is only taken, so that no later `interrupt()` gets it.
     while permit.verdict == "pause":
         pause()
@@ -57,14 +59,9 @@ def obtain(
         try:
             service.end(proposed.thread_id, proposed.key, ending)
         except Exception as error:  # it stays as started, and so is not repeated
-            log.warning("The end of %s is not on record: %s", proposed.call.name, _why(error))
+            log.warning("The end of %s is not on record: %s", proposed.call.name, for_log(error))
 
     return permit, report
-
-
-def _why(error: Exception) -> str:
-    """Another's words could hold anything."""
-    return str(error) if isinstance(error, SignoffError) else type(error).__name__
 
 
 def _service() -> _Service | None:
@@ -110,7 +107,7 @@ class _Gateway:
         )
 
     def ask(self, proposed: Proposed) -> Permit:
-        return wire.load(Permit, self._post(_CALLS, content=wire.dumps(proposed)))
+        return serialization.load(Permit, self._post(_CALLS, content=serialization.dumps(proposed)))
 
     def end(self, thread_id: str, key: str, ending: Ending) -> None:
         self._post(f"{_CALLS}/{key}/ending", params={"thread_id": thread_id, "ending": ending})

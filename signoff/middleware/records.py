@@ -18,13 +18,13 @@ Result = ToolMessage | Command[Any]
 FORMAT = 1
 
 
-class Record:
+class CallRecord:
     def __init__(self, store: BaseStore, turn_id: str | None, call: ToolCall) -> None:
         self._store, self._call = store, call
         self._place = namespace(), f"{turn_id} {call['id']}"
 
     @classmethod
-    def of(cls, request: ToolCallRequest) -> "Record":
+    def of(cls, request: ToolCallRequest) -> "CallRecord":
         if request.runtime.store is None:
             raise ValueError("Once needs a store. A server gives one; elsewhere, pass store=.")
         return cls(request.runtime.store, turn_of(request)[0], request.tool_call)

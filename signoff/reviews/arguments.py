@@ -16,7 +16,7 @@ from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Edit
 from signoff.reviews.json_values import Json
 from signoff.text import folded, one_line
-from signoff.wording import joined, words
+from signoff.translatable import joined, words
 
 YES, NO = ("yes", "y", "是", "好"), ("no", "n", "否", "不")
 _FLAGS = dict.fromkeys((*YES, "true"), True) | dict.fromkeys((*NO, "false"), False)

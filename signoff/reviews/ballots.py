@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews import profiles, shapes, wire
+from signoff.reviews import profiles, serialization, shapes
 from signoff.reviews.arguments import edited
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, identical
@@ -17,7 +17,7 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.review import Ballot, Review, need_one_each
 from signoff.reviews.review_ids import review_id
-from signoff.wording import words
+from signoff.translatable import words
 
 REQUESTERS, TENANT = "signoff_requesters", "signoff_tenant"
 ATTRIBUTES = "signoff_attributes"
@@ -113,6 +113,6 @@ def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
 
 def load(review: Review, stored: Json) -> Ballot:
     """The ballot that `dump` gave, on the review as the agent raised it."""
-    known = wire.load(tuple[profiles.Profile, ...], stored.get("profiles", ()))
+    known = serialization.load(tuple[profiles.Profile, ...], stored.get("profiles", ()))
     original = replace(review, profiles=reduce(profiles.including, known, review.profiles))
-    return replace(wire.load(Ballot, stored | {"original": original}), original=original)
+    return replace(serialization.load(Ballot, stored | {"original": original}), original=original)

@@ -9,7 +9,7 @@ from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, Respond
 from signoff.reviews.json_values import Json, digest
-from signoff.wording import words
+from signoff.translatable import words
 
 _ONLY_REJECTIONS = words("To stop the task, reject each of the review's actions.")
 

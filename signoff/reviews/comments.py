@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from signoff.errors import Invalid
-from signoff.wording import words
+from signoff.translatable import words
 
 LONGEST, MOST = 10_000, 500
 

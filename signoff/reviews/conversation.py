@@ -3,7 +3,7 @@
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews import langchain_format, turns
+from signoff.reviews import call_edits, langchain_format
 from signoff.reviews.decisions import Reject, Respond, Withdraw, identical
 from signoff.reviews.ids import new_id
 from signoff.reviews.json_values import Json
@@ -16,7 +16,7 @@ from signoff.reviews.messages import (
     marks_of,
     read_messages,
 )
-from signoff.wording import words
+from signoff.translatable import words
 
 _REMOVE_ALL = "__remove_all__"
 _TYPES = {"human", "user", "ai", "assistant", "tool", "system", "developer"}
@@ -142,9 +142,11 @@ def edited(old: Json, changes: Json) -> Json:
     new, calls = old | changes, changes.get("tool_calls", old.get("tool_calls"))
     if not (old.get("tool_calls") and isinstance(calls, list) and all(map(_is_call, calls))):
         return new
-    agreeing = turns.with_calls(new | {"tool_calls": old["tool_calls"]}, calls)
-    allowed = (turns.copies_of_calls(each) for each in (old, turns.with_calls(old, calls)))
-    given = turns.copies_of_calls(new | {"tool_calls": old["tool_calls"]})
+    agreeing = call_edits.with_calls(new | {"tool_calls": old["tool_calls"]}, calls)
+    allowed = (
+        call_edits.copies_of_calls(each) for each in (old, call_edits.with_calls(old, calls))
+    )
+    given = call_edits.copies_of_calls(new | {"tool_calls": old["tool_calls"]})
     if given and not any(identical(given, copies) for copies in allowed):
         raise Invalid(
             words("Change a call under tool_calls. Its copy in the content then follows.")

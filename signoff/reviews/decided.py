@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from signoff.reviews.messages import Message, Status
-from signoff.wording import Text, joined, moment, words
+from signoff.translatable import Text, joined, moment, words
 
 Deed = Literal[
     "approve",

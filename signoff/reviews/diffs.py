@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from signoff.wording import plural
+from signoff.translatable import plural
 
 _CONTEXT = 3
 # Comparing is quadratic. Past this many items, all between the first and the last change differs.

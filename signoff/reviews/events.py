@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self, get_args
 
 from signoff.errors import Invalid
-from signoff.reviews import ballots, conversation, plan, shapes, wire
+from signoff.reviews import ballots, conversation, plan, serialization, shapes
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import Frame
@@ -220,7 +220,7 @@ class Event:
         return "answered" if "respond" in outcomes else "rejected" if outcomes else "closed"
 
     def dump(self) -> Json:
-        whole: Json = json.loads(wire.dumps(self))
+        whole: Json = json.loads(serialization.dumps(self))
         del whole["wording"]
         return whole
 

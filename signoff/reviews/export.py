@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import IO, Any
 
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.review import Move
 from signoff.text import as_text, folded, visible
@@ -18,7 +18,7 @@ _NEWER_COLUMNS = ("labels", "state_by", "unknown", "agent", "stopped", "stages",
 
 
 def to_json(value: Any, indent: int | None) -> str:
-    text = json.dumps(value, default=wire.public, ensure_ascii=False, indent=indent)
+    text = json.dumps(value, default=serialization.public, ensure_ascii=False, indent=indent)
     # What would hide or drive the terminal is escaped. It parses to the same value.
     return re.sub(r"[^\n -~]", lambda m: _escaped(m[0]), text)
 

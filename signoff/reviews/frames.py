@@ -6,8 +6,8 @@ from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
-from signoff.reviews.exactness import Exactness
 from signoff.reviews.json_values import Json
+from signoff.reviews.type_hints import Exactness
 
 WHOLE = "__root__"
 # The state key in which LangChain's middleware keeps the calls that were edited.

@@ -8,13 +8,13 @@ approval is sent as an answer. Any other decision is written into the state, whe
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from signoff.reviews import conversation, turns
+from signoff.reviews import call_edits, conversation
 from signoff.reviews.decisions import Decision, Edit, Reject, Respond, identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Call
 from signoff.reviews.review import Review
-from signoff.wording import words
+from signoff.translatable import words
 
 OUT_OF_REACH = words(
     "This call waits where Signoff cannot change it, as in a subagent. If its gate were turned off "
@@ -74,7 +74,7 @@ def settled(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
     messages = list(frame.values["messages"])
     at = -len(conversation.last_turn(messages)[1]) - 1
     edits = {call.id: how.args for call, how in decided if isinstance(how, Edit)}
-    messages[at] = turns.with_args(messages[at], edits)
+    messages[at] = call_edits.with_args(messages[at], edits)
     skipped = [(call, how) for call, how in decided if isinstance(how, Reject | Respond)]
     results = [conversation.result_for(*each, may_have_run=frame.may_have_run) for each in skipped]
     return {"messages": messages + results}

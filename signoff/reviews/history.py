@@ -10,7 +10,7 @@ from signoff.reviews.decided import Decided, acts_in, as_decided
 from signoff.reviews.frames import values_of
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message, read_messages
-from signoff.wording import words
+from signoff.translatable import words
 
 Event = Literal["input", "step", "edit", "decision", "end", "fork", "retry"]
 

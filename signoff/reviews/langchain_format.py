@@ -8,7 +8,7 @@ from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import DO_NOT_REPEAT
-from signoff.wording import words
+from signoff.translatable import words
 
 
 def allowed(names: list[Any]) -> tuple[DecisionType, ...]:

@@ -20,7 +20,7 @@ class Replacement:
 
 
 @dataclass(frozen=True)
-class Change:
+class TextChange:
     """Old texts, each with the new one that is to take its place."""
 
     rest: Json
@@ -44,7 +44,7 @@ class Mail:
     body: str
 
 
-def layout_of(tool: str, args: Json) -> Change | Code | Mail | None:
+def layout_of(tool: str, args: Json) -> TextChange | Code | Mail | None:
     """None for arguments that are only to be listed."""
     texts = {name: value for name, value in args.items() if isinstance(value, str)}
     path = next((texts[name] for name in _PATHS if name in texts), "")
@@ -53,10 +53,10 @@ def layout_of(tool: str, args: Json) -> Change | Code | Mail | None:
         return {key: value for key, value in args.items() if key != name}
 
     if one := _replacement(args):
-        return Change(one.rest, (Replacement(one.old, one.new, {}),), path)
+        return TextChange(one.rest, (Replacement(one.old, one.new, {}),), path)
     for name, value in args.items():
         if isinstance(value, list) and value and all(found := list(map(_replacement, value))):
-            return Change(besides(name), tuple(filter(None, found)), path)
+            return TextChange(besides(name), tuple(filter(None, found)), path)
     for name, text in texts.items():
         if name in _MAIL_BODIES and {"to", "subject"} <= args.keys():
             return Mail(besides(name), text)

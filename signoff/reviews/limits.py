@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from signoff.errors import Invalid, TooLarge
-from signoff.wording import words
+from signoff.translatable import words
 
 MOST_BYTES = 10_000_000  # as UTF-8. The hosted platform takes 25 MB in a request.
 DEEPEST = 100

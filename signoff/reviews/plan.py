@@ -10,7 +10,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
-from signoff.wording import words
+from signoff.translatable import words
 
 
 @dataclass(frozen=True)

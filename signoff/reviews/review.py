@@ -14,7 +14,7 @@ from signoff.reviews.grants import Grant
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message
 from signoff.reviews.profiles import Profile, find, including
-from signoff.wording import plural, words
+from signoff.translatable import plural, words
 
 Kind = Literal["actions", "breakpoint", "question"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from signoff.errors import Invalid
 from signoff.reviews.json_values import digest
 from signoff.text import bare, one_line
-from signoff.wording import words
+from signoff.translatable import words
 
 _ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.[0-9a-f]{16}")
 

@@ -10,7 +10,7 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Call
 from signoff.reviews.review import Review
-from signoff.wording import words
+from signoff.translatable import words
 
 
 def check_calls(review: Review, frame: Frame, changes: Json) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, validators
 
-from signoff.reviews.exactness import Path
 from signoff.reviews.json_values import Json
+from signoff.reviews.type_hints import Path
 
 _FORMATS = {"date", "date-time", "time", "duration", "uuid", "binary", "path", "base64url"}
 # As a server writes a Decimal, a date, a UUID or bytes.

@@ -15,7 +15,7 @@ Decided = tuple[str, int]
 
 
 def at_interrupts(
-    place: shapes.Place, frames: Sequence[Frame], metadata: Mapping[str, Any]
+    place: shapes.PauseLocation, frames: Sequence[Frame], metadata: Mapping[str, Any]
 ) -> list[Review]:
     def read(frame: Frame, interrupt: Json) -> Review:
         previews = frame.values.get(preview.STATE_KEY)
@@ -33,7 +33,7 @@ def at_interrupts(
 
 
 def at_breakpoint(
-    place: shapes.Place, frames: Sequence[Frame], decided: Decided | None
+    place: shapes.PauseLocation, frames: Sequence[Frame], decided: Decided | None
 ) -> list[Review]:
     """One, or none. A run can stop again with no new checkpoint, and that is another review."""
     if not (review := shapes.read_breakpoint(place, frames)):

@@ -1,6 +1,6 @@
 """What a review tells its reviewer to beware of."""
 
-from signoff.wording import words
+from signoff.translatable import words
 
 ALTERED = words(
     "The server cannot show one of these values exactly (a NUL character, its escape, infinity or "

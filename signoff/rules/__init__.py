@@ -1,16 +1,15 @@
 """Who may decide what. Pure: the service enforces these, and clients explain them."""
 
+from signoff.rules.automatic_decisions import decide_by_rule
 from signoff.rules.callers import Caller
-from signoff.rules.enforcement import decide_by_rule
 from signoff.rules.people import Person
 from signoff.rules.policy import Policy
-from signoff.rules.rights import Bar, Rights
+from signoff.rules.rights import RefusalReason, Rights
 from signoff.rules.rule import Rule
 from signoff.rules.standing import Need, Standing
 from signoff.rules.verdicts import Counted, Intent, Refusal, Settled, decide
 
 __all__ = [
-    "Bar",
     "Caller",
     "Counted",
     "Intent",
@@ -18,6 +17,7 @@ __all__ = [
     "Person",
     "Policy",
     "Refusal",
+    "RefusalReason",
     "Rights",
     "Rule",
     "Settled",

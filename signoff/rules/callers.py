@@ -29,8 +29,8 @@ class Caller:
         return self.policy.you.name
 
     @property
-    def free(self) -> bool:
-        return self.policy.free
+    def bypasses_rules(self) -> bool:
+        return self.policy.bypasses_rules
 
     @property
     def reads_all(self) -> bool:

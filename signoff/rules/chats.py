@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from signoff.errors import Invalid
-from signoff.rules import values
+from signoff.rules import value_parsers
 
 
 @dataclass(frozen=True)
 class Slack:
-    bot_token: values.Text = field(repr=False)
-    signing_secret: values.Text = field(default="", repr=False)
-    app_token: values.Text = field(default="", repr=False)
+    bot_token: value_parsers.Text = field(repr=False)
+    signing_secret: value_parsers.Text = field(default="", repr=False)
+    app_token: value_parsers.Text = field(default="", repr=False)
 
 
 def _channels(value: Any) -> tuple[str, ...]:
     typed = [
-        re.fullmatch(r"SLACK: ?([CG][A-Z0-9]{2,20})", _usual(e)) for e in values.addresses(value)
+        re.fullmatch(r"SLACK: ?([CG][A-Z0-9]{2,20})", _usual(e))
+        for e in value_parsers.addresses(value)
     ]
     if not typed or not all(typed):
         raise Invalid(
@@ -29,7 +30,7 @@ def _channels(value: Any) -> tuple[str, ...]:
 
 
 def _account(value: Any) -> str:
-    if not re.fullmatch("[UW][A-Z0-9]{2,20}", member := _usual(values.text(value))):
+    if not re.fullmatch("[UW][A-Z0-9]{2,20}", member := _usual(value_parsers.text(value))):
         raise Invalid(
             'must be a member id, such as "U012AB3CD". In a profile, choose Copy member ID.'
         )
@@ -40,5 +41,5 @@ def _usual(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).upper()
 
 
-Channels = Annotated[tuple[str, ...], values.typed(_channels), values.needs_people()]
-SlackAccount = Annotated[str, values.typed(_account)]
+Channels = Annotated[tuple[str, ...], value_parsers.typed(_channels), value_parsers.needs_people()]
+SlackAccount = Annotated[str, value_parsers.typed(_account)]

@@ -13,7 +13,7 @@ from signoff.errors import Invalid
 from signoff.reviews import masking
 from signoff.reviews.preview import KIND_AND_TABLES, Preview
 from signoff.text import folded, one_line, texts_in
-from signoff.wording import words
+from signoff.translatable import words
 
 PREVIEW = ("rows", "kind", "tables", "warnings", "summary")
 _VARIABLES = "args, preview, requester, attributes, context, metadata and agent"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from signoff.reviews import Action, Edit, Review, ballots, wire
+from signoff.reviews import Action, Edit, Review, ballots, serialization
 from signoff.reviews.decisions import identical
 from signoff.reviews.json_values import Json
 from signoff.reviews.shapes.breakpoint import runs_tools
@@ -64,7 +64,7 @@ class Policy(Roster):
 
     def shown(self, review: Review) -> Json:
         """The review with what it `needs`, as the API and the commands give it."""
-        return {**wire.public(review), "needs": self.standing(review).needs}
+        return {**serialization.public(review), "needs": self.standing(review).needs}
 
     def subject(self, review: Review) -> Subject:
         """With no action and no node yet."""

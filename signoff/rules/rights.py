@@ -9,9 +9,9 @@ from signoff.reviews.choices import Choice
 from signoff.rules.people import ADMIN
 from signoff.rules.policy import Policy
 from signoff.rules.standing import Need, answers_own_question, is_own_question
-from signoff.wording import joined, words
+from signoff.translatable import joined, words
 
-Bar = Literal["role", "own", "turn", "broken", "denied", "expired", "rejected", "voted"]
+RefusalReason = Literal["role", "own", "turn", "broken", "denied", "expired", "rejected", "voted"]
 
 
 class Rights:
@@ -26,7 +26,7 @@ class Rights:
             before = policy.standing(ballot.original).needs
             self._needs += [need for need in before if need.position not in ballot.rejected]
 
-    def reject(self) -> Bar | None:
+    def reject(self) -> RefusalReason | None:
         """Whoever has a say in one action may stop any, and the requester may withdraw."""
         entitled = any(need.deciders.include(self.you) for need in self._needs)
         own = self.you.among(self.review.requesters)
@@ -44,17 +44,17 @@ class Rights:
         judges = any(self.policy.may(self.you, need, self.review) for need in needs)
         return not judges and self.you.among(self.review.requesters)
 
-    def edit(self, position: int | None = None) -> Bar | None:
+    def edit(self, position: int | None = None) -> RefusalReason | None:
         """Of one action, or with None of the state."""
         bar = self._say_in([need for need in self._needs if position in (None, need.position)])
         # An edit starts again from the first stage, and its proposer may still amend it.
         return None if bar == "turn" and self.you.among([ballots.of(self.review).proposer]) else bar
 
-    def respond(self, position: int) -> Bar | None:
+    def respond(self, position: int) -> RefusalReason | None:
         bar, own = self.edit(position), is_own_question(self.you, self.review, position)
         return None if own and bar not in ("denied", "expired", "rejected") else bar
 
-    def approve(self) -> Bar | None:
+    def approve(self) -> RefusalReason | None:
         needs = self.standing.needs
         if bar := self._say_in(list(needs)):
             return bar
@@ -100,13 +100,13 @@ class Rights:
         for bar in filter(None, bars):
             raise Refused(self.why(bar))
 
-    def _change(self, choice: Choice, position: int) -> Bar | None:
+    def _change(self, choice: Choice, position: int) -> RefusalReason | None:
         if isinstance(choice.decisions[position], Reject):
             return self.reject()
         own = answers_own_question(self.you, self.review, choice, position)
         return None if own else self.edit(position)
 
-    def _say_in(self, needs: list[Need]) -> Bar | None:
+    def _say_in(self, needs: list[Need]) -> RefusalReason | None:
         if not needs:
             return "rejected"
         if any(need.error for need in needs):
@@ -119,7 +119,7 @@ class Rights:
             return None if any(need.since for need in theirs) else "turn"
         return "own" if any(need.deciders.include(self.you) for need in needs) else "role"
 
-    def why(self, bar: Bar) -> str:
+    def why(self, bar: RefusalReason) -> str:
         if bar == "expired":
             return words("This review has expired, and can only be rejected. Ask the agent again.")
         who = self.you.shown

@@ -25,7 +25,7 @@ class Roster:
     """The attribute by which people are kept apart, if they are."""
 
     @property
-    def free(self) -> bool:
+    def bypasses_rules(self) -> bool:
         """Whether you may use a developer's tools, which can get round any gate."""
         return not self.team or self.you.has(DEBUGGER)
 
@@ -41,7 +41,7 @@ class Roster:
     def may_go_on(self, requesters: Sequence[str]) -> bool:
         """Whether you may give a thread a task. One from before there were users is nobody's."""
         anyone = self.own_auth or bool(self.you.roles)
-        return self.free or (self.you.among(requesters) if requesters else anyone)
+        return self.bypasses_rules or (self.you.among(requesters) if requesters else anyone)
 
     def within(self, tenant: str, person: Person | None = None) -> bool:
         """Whether you, or that person, belong to the tenant."""

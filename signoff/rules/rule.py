@@ -7,12 +7,12 @@ from typing import Annotated
 from pydantic import Field, StrictBool, TypeAdapter
 
 from signoff.reviews.json_values import Json, digest
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.rules.chats import Channels
 from signoff.rules.people import REVIEWER
 from signoff.rules.stages import EscalationTable, StageTable, any_of
-from signoff.rules.values import needs_people
-from signoff.wording import joined, stored, words
+from signoff.rules.value_parsers import needs_people
+from signoff.translatable import joined, stored, words
 
 MOST_STAGES = 20
 
@@ -21,15 +21,15 @@ MOST_STAGES = 20
 class RuleTable(StageTable):
     """The keys of a `[[rule]]`. pydantic reads them from the file, and sends them to clients."""
 
-    graph: values.Pattern = ""
-    tool: values.Pattern = ""
-    node: values.Pattern = ""
-    deny: values.Text = ""
+    graph: value_parsers.Pattern = ""
+    tool: value_parsers.Pattern = ""
+    node: value_parsers.Pattern = ""
+    deny: value_parsers.Text = ""
     stage: Annotated[tuple[StageTable, ...], Field(max_length=MOST_STAGES), needs_people()] = ()
     self_approval: Annotated[StrictBool, needs_people(unless=(True,))] = False
-    expires: values.Seconds | None = None
-    grant: values.Seconds | None = None
-    on_message: values.OnMessage = "withdraw"
+    expires: value_parsers.Seconds | None = None
+    grant: value_parsers.Seconds | None = None
+    on_message: value_parsers.OnMessage = "withdraw"
     notify_args: StrictBool = True
     cards: Channels = ()
 

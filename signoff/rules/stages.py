@@ -3,33 +3,33 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.rules.people import REVIEWER, Person
-from signoff.rules.values import needs_people
-from signoff.wording import joined, words
+from signoff.rules.value_parsers import needs_people
+from signoff.translatable import joined, words
 
 _NAMED = 8
 
 
 @dataclass(frozen=True)
 class EscalationTable:
-    after: values.Seconds
-    roles: values.SomeRoles = ()
-    people: values.People = ""
-    notify: values.Addresses = field(default=(), repr=False)
+    after: value_parsers.Seconds
+    roles: value_parsers.SomeRoles = ()
+    people: value_parsers.People = ""
+    notify: value_parsers.Addresses = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
 class StageTable:
     """The keys of a `[[rule.stage]]`. A rule that has none is its own only stage."""
 
-    name: values.Text = ""
-    when: values.Condition = ""
-    roles: Annotated[values.SomeRoles, needs_people(unless=((REVIEWER,),))] = ()
-    people: values.People = ""
-    approvals: Annotated[values.Approvals, needs_people(unless=(0, 1))] = 1
+    name: value_parsers.Text = ""
+    when: value_parsers.Condition = ""
+    roles: Annotated[value_parsers.SomeRoles, needs_people(unless=((REVIEWER,),))] = ()
+    people: value_parsers.People = ""
+    approvals: Annotated[value_parsers.Approvals, needs_people(unless=(0, 1))] = 1
     escalate: Annotated[EscalationTable | None, needs_people()] = None
-    notify: values.Addresses = field(default=(), repr=False)
+    notify: value_parsers.Addresses = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not (self.roles or self.people):
@@ -45,7 +45,7 @@ class Deciders:
     """Whether `people` names the requester as such, so that her own approval counts."""
     problem: str = ""
     """Why `people` could not be worked out."""
-    notify: values.Addresses = field(default=(), repr=False)
+    notify: value_parsers.Addresses = field(default=(), repr=False)
 
     def include(self, person: Person) -> bool:
         return person.has(*self.roles) or person.among(self.people)

@@ -10,7 +10,7 @@ from signoff.reviews.profiles import Profile
 from signoff.rules.people import Person
 from signoff.rules.rule import Rule
 from signoff.rules.stages import Deciders, Stage, names
-from signoff.wording import joined, plural, words
+from signoff.translatable import joined, plural, words
 
 ASK_USER = "ask_user"
 

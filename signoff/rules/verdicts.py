@@ -15,11 +15,11 @@ from signoff.reviews.events import Event, EventKind
 from signoff.reviews.frames import Frame
 from signoff.reviews.grants import Grant
 from signoff.reviews.review import Ballot, Vote
-from signoff.rules import granting
+from signoff.rules import grant_rules
 from signoff.rules.callers import Caller
 from signoff.rules.policy import Policy
 from signoff.rules.rights import Rights
-from signoff.wording import joined, words
+from signoff.translatable import joined, words
 
 NO_SAVING = words("On a team server, saving without continuing needs the role debugger.")
 _TOO_LATE_FOR_EDIT = words(
@@ -81,7 +81,7 @@ Verdict = Refusal | Counted | Settled
 
 def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetime) -> Verdict:
     """Judge a person's choice, which must be well formed and as `ballots.resolve` gives it."""
-    intent = replace(intent, review=granting.without_lapsed(intent.review, now))
+    intent = replace(intent, review=grant_rules.without_lapsed(intent.review, now))
     review, choice = intent.review, intent.choice
     ballot = ballots.of(review)
     count = ballot.original.count
@@ -97,7 +97,7 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
         if _only_saves(intent, frames, caller):
             return Settled(intent, event)
         rights.require(choice)
-        grants = granting.given(rights, choice, intent.grant) if intent.grant else ()
+        grants = grant_rules.given(rights, choice, intent.grant) if intent.grant else ()
         if choice.rejects:
             return _rejected(intent, rights, event)
         return replace(_count(intent, frames, rights, event, seen=seen), grants=grants)
@@ -194,7 +194,7 @@ def _only_saves(intent: Intent, frames: Sequence[Frame], caller: Caller) -> bool
     if intent.stay:
         choice.to_save()
     saves = intent.only_saves
-    if caller.policy.team and choice.edits_state and not (saves and caller.free):
+    if caller.policy.team and choice.edits_state and not (saves and caller.bypasses_rules):
         if saves or choice.rejects:
             raise Refused(
                 words("{why} Send the state edit together with an approval.", why=NO_SAVING)

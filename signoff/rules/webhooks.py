@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from signoff.errors import Invalid
 from signoff.reviews.events import EVENT_TYPES
 from signoff.reviews.json_values import digest
-from signoff.rules import values
+from signoff.rules import value_parsers
 from signoff.text import folded, one_line
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
-    given = tuple(map(folded, values.addresses(value)))
+    given = tuple(map(folded, value_parsers.addresses(value)))
     for pattern in given or [""]:
         if not any(fnmatchcase(each, pattern) for each in EVENT_TYPES):
             raise Invalid(
@@ -23,15 +23,15 @@ def _patterns(value: Any) -> tuple[str, ...]:
 
 
 def _secrets(value: Any) -> tuple[str, ...]:
-    return values.addresses(value or "")
+    return value_parsers.addresses(value or "")
 
 
 @dataclass(frozen=True)
 class Webhook:
-    url: values.Text = field(repr=False)
-    secret: Annotated[tuple[str, ...], values.typed(_secrets)] = field(repr=False)
+    url: value_parsers.Text = field(repr=False)
+    secret: Annotated[tuple[str, ...], value_parsers.typed(_secrets)] = field(repr=False)
     """Several while one replaces another."""
-    events: Annotated[tuple[str, ...], values.typed(_patterns)] = ("*",)
+    events: Annotated[tuple[str, ...], value_parsers.typed(_patterns)] = ("*",)
 
     @property
     def id(self) -> str:

@@ -13,7 +13,7 @@ from signoff.errors import Invalid
 from signoff.reviews.decisions import DecisionType
 from signoff.reviews.json_values import Json
 from signoff.reviews.preview import STATE_KEY
-from signoff.wording import words
+from signoff.translatable import words
 
 # It gives back a run's `config`, and neither its metadata nor its command.
 _CARRIER, _CARRIED = "signoff_run", ("metadata", "command", "interrupt_before", "interrupt_after")

@@ -13,9 +13,9 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
 from signoff.reviews.shapes.answering import is_mendable
 from signoff.runtime import edit_checks, runs
-from signoff.runtime.editing import Editor
+from signoff.runtime.state_editing import Editor
 from signoff.runtime.threads import Thread
-from signoff.wording import words
+from signoff.translatable import words
 
 
 async def carry_out(

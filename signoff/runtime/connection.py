@@ -26,7 +26,7 @@ from signoff.errors import (
 from signoff.runtime.aegra import Aegra, is_aegra
 from signoff.settings import ClientSettings
 from signoff.text import one_line
-from signoff.wording import words
+from signoff.translatable import words
 
 T = TypeVar("T")
 

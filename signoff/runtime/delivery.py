@@ -12,13 +12,13 @@ from signoff.errors import Invalid, RunFailed, SignoffError, Stale
 from signoff.reviews import Edit, Reject, Review, ballots, limits, shapes
 from signoff.reviews.choices import Choice
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.reviews.plan import Plan
-from signoff.runtime import breakpoints, ending, records, runs, saving
-from signoff.runtime.editing import Editor
+from signoff.runtime import breakpoints, decision_records, end_run, runs, saved_edits
 from signoff.runtime.interrupts import Answer, Resuming
+from signoff.runtime.state_editing import Editor
 from signoff.runtime.threads import Run, Thread, read_thread
-from signoff.wording import joined, words
+from signoff.translatable import joined, words
 
 BUSY_SECONDS = 60
 
@@ -55,8 +55,8 @@ async def find(
             )
         )
     # A pause stays in the state until the run that answers it has got somewhere.
-    if review is None or records.decision_on(review_id, thread, rows):
-        raise await records.why_stale(client, review_id, thread)
+    if review is None or decision_records.decision_on(review_id, thread, rows):
+        raise await decision_records.why_stale(client, review_id, thread)
     return Found(review, thread, rows)
 
 
@@ -101,7 +101,7 @@ def _plan(found: Found, choice: Choice) -> Plan:
     plan = plan_for(found.review, found.thread, choice)
     if plan.then == "wait":
         frame = shapes.frame_of(found.review, found.thread.frames)
-        saving.check_in_mid_step(found.thread, found.rows, frame, plan.state)
+        saved_edits.check_in_mid_step(found.thread, found.rows, frame, plan.state)
     return plan
 
 
@@ -111,7 +111,7 @@ async def rehearse(client: LangGraphClient, found: Found, choice: Choice) -> Non
     frame = shapes.frame_of(found.review, thread.frames)
     with unsaved():
         if plan.then == "wait":
-            await saving.rehearse(client, thread, frame, plan.state)
+            await saved_edits.rehearse(client, thread, frame, plan.state)
         elif plan.state and not plan.as_node:
             await breakpoints.check_editable(client, thread, runs.origin(found.rows, thread), frame)
             await Editor(client, thread, frame).writes_for(plan.state)
@@ -144,21 +144,21 @@ async def prepare(
     with unsaved():
         if last := next((each for each in answers if each.plan.then == "end"), None):
             rejections = [each for each in last.decisions if isinstance(each, Reject)]
-            await ending.end_run(client, thread, runs.origin(rows, thread), rejections)
+            await end_run.end_run(client, thread, runs.origin(rows, thread), rejections)
         elif review.kind == "breakpoint":
             plan = replace(plan, then="wait") if stay else plan
             request = await breakpoints.carry_out(client, thread, rows, frame, plan)
         elif plan.then == "wait":
-            await saving.save(client, thread, frame, plan.state)
+            await saved_edits.save(client, thread, frame, plan.state)
         else:
             request = await Resuming(client, thread, rows).prepare(answers, eager=eager)
     if request is None and eager and await _has_ended(client, thread):
         request = runs.origin(rows, thread)  # which finds nothing to run
-    record = records.new(replace(shown, id=review.id), thread, choice.decisions, by)
+    record = decision_records.new(replace(shown, id=review.id), thread, choice.decisions, by)
     if request is None:
-        await records.note(client, thread, record)
+        await decision_records.note(client, thread, record)
         return None
-    return runs.deciding(request, thread, review, {records.IN_RUN: record})
+    return runs.deciding(request, thread, review, {decision_records.IN_RUN: record})
 
 
 async def send(client: LangGraphClient, found: Found, request: Json, *, contested: bool) -> Run:
@@ -170,7 +170,9 @@ async def send(client: LangGraphClient, found: Found, request: Json, *, conteste
         original = ballots.of(found.review).original.id
         if error.status_code == 409 or (await read_thread(client, thread_id)).review(original):
             raise
-        await records.note(client, found.thread, request["metadata"][records.IN_RUN])
+        await decision_records.note(
+            client, found.thread, request["metadata"][decision_records.IN_RUN]
+        )
         raise RunFailed(
             words(
                 "The decision was written into the state, and then the server started no run: "
@@ -179,7 +181,9 @@ async def send(client: LangGraphClient, found: Found, request: Json, *, conteste
             )
         ) from None
     if contested and await _overtaken(client, found, run):
-        raise await records.why_stale(client, found.review.id, await read_thread(client, thread_id))
+        raise await decision_records.why_stale(
+            client, found.review.id, await read_thread(client, thread_id)
+        )
     return run
 
 

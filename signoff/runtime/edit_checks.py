@@ -13,14 +13,14 @@ from langgraph_sdk.errors import NotFoundError
 from signoff.errors import Invalid
 from signoff.reviews import conversation, plan
 from signoff.reviews.arguments import misfit
-from signoff.reviews.exactness import looks_altered
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.state_types import StateValidator, declared_objects, looks_plain, with_defs
+from signoff.reviews.type_hints import looks_altered
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.threads import Thread
-from signoff.wording import words
+from signoff.translatable import words
 
 
 async def state_schema(client: LangGraphClient, thread: Thread, frame: Frame) -> Json:

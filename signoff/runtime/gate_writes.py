@@ -7,15 +7,24 @@ from typing import Any, NoReturn
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import RunFailed
-from signoff.reviews import Decision, Reject, Review, attribution, gates, kept, plan, shapes
+from signoff.reviews import (
+    Decision,
+    Reject,
+    Review,
+    attribution,
+    gates,
+    plan,
+    shapes,
+    stored_pauses,
+)
 from signoff.reviews.conversation import last_turn
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
-from signoff.runtime import edit_checks, ending
-from signoff.runtime.editing import Editor
+from signoff.runtime import edit_checks, end_run
+from signoff.runtime.state_editing import Editor
+from signoff.runtime.state_writes import END, Write
 from signoff.runtime.threads import Thread, read_thread
-from signoff.runtime.writes import END, Write
-from signoff.wording import joined, words
+from signoff.translatable import joined, words
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ async def write(
         )
     ]
     editor = Editor(client, thread, frame.on_server or frame)
-    changes = kept.saved_edit(frame) | gates.settled(frame, decided)
+    changes = stored_pauses.saved_edit(frame) | gates.settled(frame, decided)
     waiting = last_turn(frame.values["messages"])[0]
     changes["messages"] = attribution.as_reviewed(changes["messages"], thread.reviews, waiting)
     edit_checks.check_messages(editor.frame, changes["messages"])
@@ -72,7 +81,7 @@ async def write(
 async def _give_up(editor: Editor, origin: Mapping[str, Any]) -> NoReturn:
     thread = await read_thread(editor.client, editor.thread.id)
     why = words("The decision could not be written into this graph's state, so the run was ended.")
-    await ending.end_run(editor.client, thread, origin, [Reject(why)])
+    await end_run.end_run(editor.client, thread, origin, [Reject(why)])
     raise RunFailed(
         joined([why, words("None of the calls that waited ran. Give the agent the task again.")])
     )

@@ -13,8 +13,8 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.reviews import conversation
-from signoff.reviews.exactness import Path, leaves
 from signoff.reviews.frames import Frame
+from signoff.reviews.type_hints import Path, leaves
 
 MOST_LEAVES = 200
 _AT_ONCE = 10

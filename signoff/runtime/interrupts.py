@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Stale
-from signoff.reviews import Decision, Reject, Review, gates, kept, shapes
+from signoff.reviews import Decision, Reject, Review, gates, shapes, stored_pauses
 from signoff.reviews.decisions import identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
-from signoff.runtime import gate_writes, raising, runs
-from signoff.runtime.editing import Editor
+from signoff.runtime import gate_writes, reraise, runs
+from signoff.runtime.state_editing import Editor
+from signoff.runtime.state_writes import COPY
 from signoff.runtime.threads import Thread
-from signoff.runtime.writes import COPY
-from signoff.wording import words
+from signoff.translatable import words
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ class Resuming:
         live, failed = frame.on_server, bool(self.thread.error)
         # With a saved edit, the node might no longer ask, and do what has just been rejected.
         rejected = all(isinstance(d, Reject) for each in answers for d in each.decisions)
-        edit = {} if rejected else kept.saved_edit(frame)
+        edit = {} if rejected else stored_pauses.saved_edit(frame)
         only_tries_again = failed and identical(wire, runs.last_answers(self.rows))
         self._answers |= {} if only_tries_again else wire  # the step has that answer already
         if not live or only_tries_again or (live.interrupts and not edit and not failed):
-            await self._note(kept.forget(self._metadata, frame))
+            await self._note(stored_pauses.forget(self._metadata, frame))
             return
         editor = Editor(self.client, self.thread, live)
         if failed:
@@ -96,20 +96,20 @@ class Resuming:
         written = await gate_writes.write(self.client, self.thread, self._origin, frame, chosen)
         self._at_breakpoint |= written.at_breakpoint
         if not (again := written.asks_again):
-            await self._note(kept.forget(self._metadata, frame))
+            await self._note(stored_pauses.forget(self._metadata, frame))
             return
-        await self._note(kept.keep(self._metadata, written.frame, again, {}))
+        await self._note(stored_pauses.keep(self._metadata, written.frame, again, {}))
         self._answers |= {each["id"]: wire[each["id"]] for each in again if each["id"] in wire}
         self._unraised += again
         self._unraised_in.append(frame)
 
-    async def _raise_again(self) -> raising.Raised:
+    async def _raise_again(self) -> reraise.Raised:
         thread = self.thread
         step = runs.one_step(thread, self.rows, thread.frames[0].next, self._update)
         run = await runs.create(self.client, thread.id, **step)
         for frame in self._unraised_in:
-            await self._note(kept.forget(self._metadata, frame))
-        return await raising.rekeyed(self.client, run, thread, self._unraised, self._answers)
+            await self._note(stored_pauses.forget(self._metadata, frame))
+        return await reraise.rekeyed(self.client, run, thread, self._unraised, self._answers)
 
     async def _goes_on(self, after: Thread, eager: bool) -> bool:
         """Whether a run with no answer is to follow, and would pass no breakpoint."""
@@ -121,6 +121,6 @@ class Resuming:
         return bool(stepped) and not await editor.stops(root, self._origin, before.next)
 
     async def _note(self, marks: Json) -> None:
-        if marks[kept.KEPT] != self._metadata.get(kept.KEPT):
+        if marks[stored_pauses.KEPT] != self._metadata.get(stored_pauses.KEPT):
             self._metadata |= marks
             await self.client.threads.update(self.thread.id, metadata=marks)

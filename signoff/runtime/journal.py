@@ -20,7 +20,7 @@ _READS = re.compile("/(search|count|history|checkpoint|copy)$")
 
 
 @dataclass(frozen=True)
-class Call:
+class JournalEntry:
     request: str
     status: int | None = None
     """None until its reply has come."""
@@ -32,22 +32,22 @@ class Journal(httpx.AsyncBaseTransport):
         self,
         server: LangGraphClient,
         thread_id: str,
-        save: Callable[[Sequence[Call]], Awaitable[None]],
-        earlier: Sequence[Call] = (),
+        save: Callable[[Sequence[JournalEntry]], Awaitable[None]],
+        earlier: Sequence[JournalEntry] = (),
         *,
         holder_is_gone: bool,
     ) -> None:
         """`holder_is_gone` is for when no request of the earlier holder can still arrive."""
         self._server, self._thread_id, self._save = server.http.client, thread_id, save
         self._earlier, self._holder_is_gone = deque(earlier), holder_is_gone
-        self._calls: list[Call] = []
+        self._calls: list[JournalEntry] = []
 
     def client(self) -> LangGraphClient:
         like = {key: getattr(self._server, key) for key in ("base_url", "headers", "timeout")}
         return LangGraphClient(httpx.AsyncClient(**like, transport=self, trust_env=False))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        call = Call(f"{request.method} {request.url.path}")
+        call = JournalEntry(f"{request.method} {request.url.path}")
         changes = self._changes_thread(request)
         if self._earlier and (replayed := self._replayed(call, changes=changes)):
             return replayed
@@ -55,10 +55,10 @@ class Journal(httpx.AsyncBaseTransport):
         if changes:
             await self._save([*self._calls])
         reply = await self._server.send(request)
-        self._calls[-1] = Call(call.request, reply.status_code, reply.text)
+        self._calls[-1] = JournalEntry(call.request, reply.status_code, reply.text)
         return _reply(self._calls[-1])
 
-    def _replayed(self, call: Call, *, changes: bool) -> httpx.Response | None:
+    def _replayed(self, call: JournalEntry, *, changes: bool) -> httpx.Response | None:
         """None for a request that may as well be made again."""
         was = self._earlier.popleft()
         if was.request != call.request:
@@ -77,7 +77,7 @@ class Journal(httpx.AsyncBaseTransport):
         return self._thread_id in (request.content.decode() if path == "/threads" else path)
 
 
-def _reply(call: Call) -> httpx.Response:
+def _reply(call: JournalEntry) -> httpx.Response:
     assert call.status
     return httpx.Response(
         call.status, text=call.reply, headers={"content-type": "application/json"}

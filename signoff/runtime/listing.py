@@ -10,10 +10,10 @@ from typing import Any, TypeVar, cast
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError, InternalServerError
 
-from signoff.reviews import Review, ballots, gists, kept, preview, shapes
-from signoff.reviews.exactness import leaves
-from signoff.runtime import records, runs
-from signoff.runtime.rows import (
+from signoff.reviews import Review, ballots, preview, shapes, stored_pauses, summaries
+from signoff.reviews.type_hints import leaves
+from signoff.runtime import decision_records, runs
+from signoff.runtime.thread_rows import (
     COLUMNS,
     EXTRACT,
     UNREADABLE,
@@ -105,7 +105,7 @@ class Queue:
 
     async def _open(self, row: Row) -> tuple[Review, ...]:
         thread = await read_thread(self.client, row["thread_id"])
-        return records.undecided(thread, await runs.all_of(self.client, thread.id))
+        return decision_records.undecided(thread, await runs.all_of(self.client, thread.id))
 
     async def _trouble(self, row: Row) -> tuple[Trouble, ...]:
         try:
@@ -141,9 +141,11 @@ def listed(row: Row) -> tuple[Review, ...]:
     raised = [item for task in (row.get("interrupts") or {}).values() for item in task]
     reviews = (
         shapes.read_interrupt(place_of(row), item, previews, row["metadata"])
-        for item in kept.interrupts_in(row["metadata"]) or raised
+        for item in stored_pauses.interrupts_in(row["metadata"]) or raised
     )
-    return tuple(ballots.attach(gists.with_request(r, messages), row["metadata"]) for r in reviews)
+    return tuple(
+        ballots.attach(summaries.with_request(r, messages), row["metadata"]) for r in reviews
+    )
 
 
 def certain(row: Row) -> tuple[Review, ...] | None:
@@ -153,7 +155,11 @@ def certain(row: Row) -> tuple[Review, ...] | None:
     reviews = listed(row)
     if row["status"] == "busy" and len(reviews) < 2:
         return ()
-    if row["status"] != "interrupted" or len(reviews) != 1 or row["metadata"].get(kept.KEPT):
+    if (
+        row["status"] != "interrupted"
+        or len(reviews) != 1
+        or row["metadata"].get(stored_pauses.KEPT)
+    ):
         return None
     if reviews[0].only_rejection or _may_differ_in_state(reviews[0]):
         return None

@@ -13,23 +13,23 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import BadRequestError
 
 from signoff.errors import Invalid
-from signoff.reviews import gates, kept, shapes, warnings
+from signoff.reviews import gates, shapes, stored_pauses, warnings
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.history import Checkpoint, read_checkpoint
 from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import REVISION
-from signoff.runtime import records, runs, writes
+from signoff.runtime import decision_records, runs, state_writes
 from signoff.runtime.connection import tolerating_500
-from signoff.runtime.rows import UNREADABLE
+from signoff.runtime.thread_rows import UNREADABLE
 from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active, read_thread
-from signoff.wording import words
+from signoff.translatable import words
 
 
 def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
     """False where its review waits. Raises `Invalid` where none can be brought back."""
     if active(rows):
         raise Invalid(words("The thread is running. If its run fails, repair it then."))
-    if thread.status != "idle" and records.undecided(thread, rows):
+    if thread.status != "idle" and decision_records.undecided(thread, rows):
         return False
     if not thread.frames[0].next:
         raise Invalid(words("There is nothing to repair: no step of this thread is left to run."))
@@ -42,9 +42,9 @@ def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
 
 async def mend(client: LangGraphClient, thread: Thread, rows: list[runs.RunRow]) -> None:
     """Offer the failed step as a breakpoint, or else its pause anew. The state is not touched."""
-    marks = {REPAIRED: True, FAILED_RUN: rows[-1]["run_id"], kept.KEPT: None}
+    marks = {REPAIRED: True, FAILED_RUN: rows[-1]["run_id"], stored_pauses.KEPT: None}
     if asked := _pause_to_offer(thread, rows):
-        marks |= kept.keep({}, thread.frames[-1], asked, {}) | {REVISION: uuid.uuid4().hex}
+        marks |= stored_pauses.keep({}, thread.frames[-1], asked, {}) | {REVISION: uuid.uuid4().hex}
     with tolerating_500(when=thread.error == UNREADABLE):  # only its reply fails
         await client.threads.update(thread.id, metadata=marks)
 
@@ -74,7 +74,7 @@ def _no_call_began(thread: Thread, frame: Frame, rows: list[runs.RunRow]) -> boo
     """A per-call gate is in the tool's own step, and lets it begin on any answer that fits."""
     if not gates.is_per_call(frame.interrupts[0]):
         return True
-    place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
+    place = shapes.PauseLocation(thread.id, thread.graph, datetime.now(UTC))
     for row in runs.commands_since(rows, frame):
         for interrupt in frame.interrupts:
             given, ids = runs.last_answers([row]), runs.answers(row)
@@ -92,7 +92,7 @@ async def history(
 ) -> list[Checkpoint]:
     row = await client.threads.get(thread_id)
     metadata = row["metadata"] or {}
-    decisions = await records.ever_made(client, thread_id, metadata)
+    decisions = await decision_records.ever_made(client, thread_id, metadata)
     # The API documents the first spelling, and the development server reads the second.
     older: Any = before and {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
     states: list[Any] = await client.threads.get_history(thread_id, limit=limit + 1, before=older)
@@ -139,17 +139,17 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
         for row in await runs.all_of(client, thread_id)
         if row["created_at"] <= state["created_at"]
     ]
-    async with writes.copy_of(client, thread_id, keep=True) as fork_id:
-        marks = {ORIGIN: runs.origin(rows, source), kept.KEPT: None}
+    async with state_writes.copy_of(client, thread_id, keep=True) as fork_id:
+        marks = {ORIGIN: runs.origin(rows, source), stored_pauses.KEPT: None}
         await client.threads.update(fork_id, metadata=marks)
         await client.threads.update_state(
-            fork_id, None, as_node=writes.COPY.node, checkpoint_id=checkpoint_id
+            fork_id, None, as_node=state_writes.COPY.node, checkpoint_id=checkpoint_id
         )
         # Once more, or the thread's listing would describe the checkpoint that was named.
-        root = await writes.make(client, fork_id, source.frames[0], writes.COPY)
+        root = await state_writes.make(client, fork_id, source.frames[0], state_writes.COPY)
         await _check_subgraphs(client, fork_id, state)
         if asked := _pause_at(state):
-            await client.threads.update(fork_id, metadata=kept.keep({}, root, asked, {}))
+            await client.threads.update(fork_id, metadata=stored_pauses.keep({}, root, asked, {}))
     return fork_id
 
 

@@ -14,19 +14,19 @@ from signoff.reviews import (
     Message,
     Review,
     ballots,
-    gists,
-    kept,
     shapes,
+    stored_pauses,
+    summaries,
     waiting,
 )
 from signoff.reviews.conversation import is_conversation, last_turn
 from signoff.reviews.frames import Frame, read_frames
+from signoff.reviews.ledger_notes import Notes, in_doubt
 from signoff.reviews.messages import read_messages
-from signoff.reviews.notes import Notes, in_doubt
 from signoff.reviews.shapes.answering import interrupt_of
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
-from signoff.runtime.rows import (
+from signoff.runtime.thread_rows import (
     UNREADABLE,
     Row,
     error_of,
@@ -38,7 +38,7 @@ from signoff.runtime.rows import (
     version_of,
 )
 from signoff.text import as_text
-from signoff.wording import words
+from signoff.translatable import words
 
 # Set by a repair. The first can be searched for; the second says which failure it is about.
 REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
@@ -110,8 +110,8 @@ class Thread:
         return waiting.passes(first, self.last_decided) if first else 0
 
     @property
-    def _place(self) -> shapes.Place:
-        return shapes.Place(self.id, self.graph, datetime.min)  # noqa: DTZ901
+    def _place(self) -> shapes.PauseLocation:
+        return shapes.PauseLocation(self.id, self.graph, datetime.min)  # noqa: DTZ901
 
     @property
     def said(self) -> tuple[Message, ...]:
@@ -165,7 +165,7 @@ class Thread:
         """What there is to see of the state: at a breakpoint, and where it has no conversation."""
         state = self.state_at(review) if self.review(review.id) or not review.interrupt_id else {}
         told = review.kind != "breakpoint" and is_conversation(state.get("messages"))
-        return {} if told else gists.besides_conversation(state)
+        return {} if told else summaries.besides_conversation(state)
 
     def explanation(self, review: Review) -> str:
         """What the agent said as it proposed the review's calls."""
@@ -286,7 +286,7 @@ async def frames_in(client: LangGraphClient, row: Row, state: Mapping[str, Any])
     frames = await inspection.with_altered(
         client, row["thread_id"], state, list(read_frames(state))
     )
-    return list(kept.shown(frames, row["metadata"] or {}))
+    return list(stored_pauses.shown(frames, row["metadata"] or {}))
 
 
 async def reviews_in(
@@ -300,8 +300,8 @@ async def reviews_in(
         if not frames[0].next:  # before a join, the development server names no next node
             frames = [replace(frames[0], held=("?",)), *frames[1:]]
         reviews[:0] = waiting.at_breakpoint(place, frames, last_decided(row))
-    reviews = [gists.with_state(each, shapes.frame_of(each, frames).values) for each in reviews]
-    reviews = [gists.with_request(each, frames[0].values.get("messages")) for each in reviews]
+    reviews = [summaries.with_state(each, shapes.frame_of(each, frames).values) for each in reviews]
+    reviews = [summaries.with_request(each, frames[0].values.get("messages")) for each in reviews]
     return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
 
 

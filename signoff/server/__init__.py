@@ -20,7 +20,7 @@ def mount(app: Starlette) -> Starlette:
 
     @contextlib.asynccontextmanager
     async def lifespan(outermost: Starlette) -> AsyncIterator[Any]:
-        from signoff.server.hosting import gated  # which needs the server that it runs in
+        from signoff.server.mounting import gated  # which needs the server that it runs in
 
         async with theirs(outermost) as state, gated(app):
             yield state

@@ -9,27 +9,29 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, FastAPI, Header, Request
 from fastapi import Query as Parameter
 from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from signoff import problems
 from signoff.config import addresses
 from signoff.errors import Invalid, NotFound, Refused, SignoffError
 from signoff.guard import installation
 from signoff.protocol import API, Erasure, Page, Query, Span, Terms, Tools
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.json_values import Json
 from signoff.reviews.review import Kind
 from signoff.reviews.review_ids import parse_id, parse_uuid
-from signoff.rules import values
+from signoff.rules import Policy, value_parsers
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER
 from signoff.runtime.connection import explained
-from signoff.server import feeds, schemas
+from signoff.server import event_streams, schemas
 from signoff.server.asgi import ProblemResponse
+from signoff.service import monitoring
 from signoff.service.session import Session
 from signoff.text import one_line
 
@@ -129,7 +131,9 @@ async def decide(
     """Approve, edit, reject or answer. It returns once the server has taken the decision."""
     choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
     choice = choice.stopping() if sent.stop else choice
-    terms = Terms(sent.stay, 0 if sent.grant is None else values.seconds(sent.grant, "grant"))
+    terms = Terms(
+        sent.stay, 0 if sent.grant is None else value_parsers.seconds(sent.grant, "grant")
+    )
     result = await you.named(sent.by).decide(review_id, choice, terms, key=idempotency_key)
     if whole:
         return _whole(result)
@@ -224,7 +228,7 @@ async def repair(you: You, thread_id: str, by: str | None = None) -> None:
 @app.get(
     "/events",
     response_model=schemas.Events,
-    responses={200: {"content": {feeds.MEDIA_TYPE: {}}}},
+    responses={200: {"content": {event_streams.MEDIA_TYPE: {}}}},
 )
 async def events(
     you: You,
@@ -239,8 +243,8 @@ async def events(
     """What has happened, oldest first. With `Accept: text/event-stream`, also what happens next."""
     after = after if last_event_id is None else last_event_id
     thread_id = thread_id and parse_uuid(thread_id, "thread")
-    if feeds.MEDIA_TYPE in request.headers.get("accept", ""):
-        return EventSourceResponse(feeds.events(you, request, after, thread_id))
+    if event_streams.MEDIA_TYPE in request.headers.get("accept", ""):
+        return EventSourceResponse(event_streams.events(you, request, after, thread_id))
     await you.catch_up()
     return _json({"items": await you.events(after, thread_id, limit)})
 
@@ -279,27 +283,37 @@ async def tools(you: You) -> Response:
         raise Refused(f"Listing the tools needs a role, and {you.caller.name} has none.")
     if not installation.has_gate:
         raise Invalid("A gateway cannot see its server's tools. Check them under `signoff up`.")
-    from signoff.server import inventory  # which needs the server that it runs in
+    from signoff.server import tool_inventory  # which needs the server that it runs in
 
-    return _whole(inventory.tools())
+    return _whole(tool_inventory.tools())
 
 
-@app.post("/clock")
-async def keep_time(you: You) -> list[str]:
-    """Keeps a server awake that would scale to zero. Gives what stands in the way of its rules."""
-    policy = you.caller.policy
+def _require_watcher(policy: Policy) -> None:
     if policy.team and not policy.you.has(WATCHER):
         raise Refused(
             f"{policy.you.name} lacks the role watcher. Make a token for the watcher with: "
             "signoff user add watcher --role watcher"
         )
+
+
+@app.get("/metrics", response_class=PlainTextResponse)
+async def metrics(you: You) -> Response:
+    """Figures for Prometheus, over all tenants. It needs the role watcher."""
+    _require_watcher(you.caller.policy)
+    return Response(await monitoring.metrics(you.scheduler), media_type=CONTENT_TYPE_LATEST)
+
+
+@app.post("/clock")
+async def keep_time(you: You) -> list[str]:
+    """Keeps a server awake that would scale to zero. Gives what stands in the way of its rules."""
+    _require_watcher(policy := you.caller.policy)
     unset = {
         name for rule in policy.rules for each in rule.addresses for name in addresses.unset(each)
     }
     complaints = [
         f"The server sends the notifications, and {name} is not set there." for name in unset
     ]
-    return complaints + ([str(you.clock.error)] if you.clock.error else [])
+    return complaints + ([str(you.scheduler.error)] if you.scheduler.error else [])
 
 
 @app.get("/threads/{thread_id}/notes", include_in_schema=False)
@@ -328,7 +342,7 @@ async def queue(
 
 @app.get("/changes", include_in_schema=False)
 async def changes(you: You, request: Request) -> Response:
-    return EventSourceResponse(feeds.changes(you, request))
+    return EventSourceResponse(event_streams.changes(you, request))
 
 
 @app.exception_handler(SignoffError)
@@ -357,9 +371,9 @@ def _page(items: Iterable[Json], page: Page[Any]) -> Response:
 
 
 def _json(value: Any) -> Response:
-    text = json.dumps(value, default=wire.public, ensure_ascii=False)
+    text = json.dumps(value, default=serialization.public, ensure_ascii=False)
     return Response(text.encode(errors="backslashreplace"), media_type="application/json")
 
 
 def _whole(value: Any) -> Response:
-    return Response(wire.dumps(value), media_type="application/json")
+    return Response(serialization.dumps(value), media_type="application/json")

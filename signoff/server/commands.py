@@ -16,13 +16,13 @@ from signoff.reviews.json_values import Json
 from signoff.runtime import runs
 from signoff.runtime.connection import explained
 from signoff.runtime.threads import Run
-from signoff.server import admission, reading
+from signoff.server import read_requests, run_routing
 from signoff.server.exchange import Exchange
-from signoff.server.request import STREAMING_V2
+from signoff.server.run_request import STREAMING_V2
 from signoff.server.upstream import Identity
 from signoff.service import requests
+from signoff.service.attempts import not_found
 from signoff.service.session import Session
-from signoff.service.turns import not_found
 
 _CODES = {Invalid: "invalid_argument", Stale: "no_such_interrupt", Refused: "permission_denied"}
 _READING = ("subscription.", "agent.get", "state.get", "state.list")
@@ -37,8 +37,8 @@ def starts_a_run(command: Json) -> bool:
 async def from_http(exchange: Exchange) -> Response | None:
     if starts_a_run(command := exchange.given()):
         return JSONResponse(await answer(exchange, command))
-    await reading.check_readable(exchange)
-    if not (exchange.caller.free or str(command.get("method")).startswith(_READING)):
+    await read_requests.check_readable(exchange)
+    if not (exchange.caller.bypasses_rules or str(command.get("method")).startswith(_READING)):
         raise Refused("On a team server, a command that Signoff does not know needs a debugger.")
     await exchange.begin(command)
     return None
@@ -57,15 +57,15 @@ async def answer(exchange: Exchange, command: Json) -> Json:
 
     reply = {"id": command.get("id"), "meta": {"applied_through_seq": 0}}
     try:
-        with explained(session.clock.address):
+        with explained(session.scheduler.address):
             request = await _as_run(session, thread_id, command)
-            result = await admission.admit(exchange, request, start)
+            result = await run_routing.route_run(exchange, request, start)
     except SignoffError as error:
         code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
         return reply | {"type": "error", "error": code or "unknown_error", "message": str(error)}
     finally:
         session.service.stirred.set()
-    told = admission.status_of(result) if result and not made else {"run_id": made[0].id}
+    told = run_routing.status_of(result) if result and not made else {"run_id": made[0].id}
     return reply | {"type": "success", "result": told}
 
 

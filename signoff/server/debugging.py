@@ -3,9 +3,9 @@
 from typing import Any
 
 from signoff.errors import Refused
-from signoff.server import reading, routes
+from signoff.server import read_requests, routes
 from signoff.server.exchange import Exchange
-from signoff.service.turns import Attempt
+from signoff.service.attempts import Attempt
 
 _INSTEAD = {
     "threads.update_state": " Send a state edit with the decision, as command.update.",
@@ -17,7 +17,7 @@ _INSTEAD = {
 
 
 def require(attempt: Attempt, what: str) -> None:
-    if not attempt.caller.free:
+    if not attempt.caller.bypasses_rules:
         raise Refused(f"On a team server, {what} needs the role debugger.{_INSTEAD.get(what, '')}")
 
 
@@ -28,7 +28,7 @@ async def let_through(exchange: Exchange, attempt: Attempt, body: Any = None) ->
     if policy.tenant and not exchange.thread_id:
         raise Refused(f"With tenants, nobody may use {name}: it would reach across them.")
     if policy.tenant:
-        await reading.check_readable(exchange)
+        await read_requests.check_readable(exchange)
     if name.startswith("runs.cancel"):
         await attempt.record(attempt.event("cancellation", "runs.cancel"))
     elif name not in routes.READS and (policy.team or name == "threads.update_state"):

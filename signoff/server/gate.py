@@ -16,27 +16,36 @@ from signoff.guard import callers, configuration
 from signoff.protocol import API
 from signoff.rules.people import MIDDLEWARE
 from signoff.runtime.connection import explained
-from signoff.server import admission, api, commands, feeds, reading, resources, routes, threads
+from signoff.server import (
+    api,
+    commands,
+    event_streams,
+    read_requests,
+    resources,
+    routes,
+    run_routing,
+    threads,
+)
 from signoff.server.asgi import ProblemResponse, checked_body, parsed, replaying
 from signoff.server.exchange import Exchange
-from signoff.server.replies import Reply
+from signoff.server.reply_filter import Reply
 from signoff.server.upstream import Identity, Upstream
-from signoff.service import granting
-from signoff.service.clock import Clock
+from signoff.service import grant_lifecycle
+from signoff.service.scheduler import Scheduler
 from signoff.service.session import Session
 from signoff.text import one_line
 
 _JUDGES = {
-    "runs.create": admission.from_http,
+    "runs.create": run_routing.from_http,
     "commands": commands.from_http,
-    **dict.fromkeys([*routes.THREAD_READS, "assistants.read", "protocols"], reading.judge),
+    **dict.fromkeys([*routes.THREAD_READS, "assistants.read", "protocols"], read_requests.judge),
     **dict.fromkeys(threads.CHANGES, threads.judge),
 }
 
 
 class Gate:
-    def __init__(self, upstream: Upstream, clock: Clock) -> None:
-        self._upstream, self._clock = upstream, clock
+    def __init__(self, upstream: Upstream, scheduler: Scheduler) -> None:
+        self._upstream, self._scheduler = upstream, scheduler
         self._api = Mount(API, api.app)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,7 +56,7 @@ class Gate:
             if {".", ".."}.intersection(scope["path"].split("/")):
                 raise Invalid("The path holds . or .., which another server may read otherwise.")
             if name == routes.ASSET:
-                with explained(self._clock.address):
+                with explained(self._scheduler.address):
                     return await self._upstream.call(Identity(), scope, receive, send)
             identity, session = await self._identify(scope)
             body = await checked_body(Request(scope, receive))
@@ -59,7 +68,7 @@ class Gate:
             return await self._upstream.call(identity, scope, replaying(body, receive), send)
         match, child = self._api.matches(scope)
         if match == Match.FULL:
-            ours = {**scope, **child, api.SESSION: session, feeds.IDENTITY: identity}
+            ours = {**scope, **child, api.SESSION: session, event_streams.IDENTITY: identity}
             return await self._api.handle(ours, replaying(body, receive), send)
         request = Request({**scope, "path_params": parts}, receive)
         exchange = Exchange(self._upstream, identity, session, request, body, name, thread_id)
@@ -76,7 +85,7 @@ class Gate:
     async def _judge(self, exchange: Exchange) -> Response | None:
         """Returns the gate's own reply, or None once the exchange has begun."""
         try:
-            with explained(self._clock.address):
+            with explained(self._scheduler.address):
                 if exchange.name == "protocols" and not self._upstream.in_process:
                     raise Refused("A gateway passes on no MCP or A2A: it cannot see what they do.")
                 return await _JUDGES.get(exchange.name, resources.judge)(exchange)
@@ -93,7 +102,7 @@ class Gate:
             identity, session = await self._identify(scope)
             if not self._upstream.in_process:
                 raise Refused("A gateway passes on no WebSocket.")
-            if not session.caller.free:
+            if not session.caller.bypasses_rules:
                 raise Refused("It needs the role debugger.")
             thread_id = _with_usual_id(scope, routes.name_of(as_http)[1])[1]
             await session.check_visible(thread_id)
@@ -124,8 +133,8 @@ class Gate:
         caller = callers.identify(identity.user, identity.permissions, config)
         if MIDDLEWARE in caller.policy.you.roles and not scope["path"].startswith(f"{API}/calls"):
             raise Refused(f"A token with the role {MIDDLEWARE} is only for `Signoff()` in a graph.")
-        await granting.note_roles(self._clock.service, caller)
-        return identity, Session(self._clock, caller)
+        await grant_lifecycle.note_roles(self._scheduler.service, caller)
+        return identity, Session(self._scheduler, caller)
 
 
 def _with_usual_id(scope: Scope, parts: dict[str, Any]) -> tuple[Scope, str]:

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
+from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.errors import SignoffError, Unreachable
@@ -17,6 +18,7 @@ from signoff.server.asgi import ProblemResponse
 from signoff.server.gate import Gate
 from signoff.server.lifespan import serving
 from signoff.server.proxy import Proxy
+from signoff.server.public_routes import public_routes
 from signoff.server.upstream import Identity
 from signoff.settings import GATEWAY_FILE, ServerSettings, private_home
 
@@ -44,16 +46,19 @@ async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]
             ) from None
         where = settings.ledger or private_home() / GATEWAY_FILE
         service = serving(where, proxy.client(Identity()), UPSTREAM, durable=True)
-        clock = await running.enter_async_context(service)
-        door = await running.enter_async_context(slack.SlackDoor(clock).running())
-        served = _with_public_routes(Gate(proxy, clock), proxy, door)
+        scheduler = await running.enter_async_context(service)
+        endpoint = await running.enter_async_context(slack.SlackEndpoint(scheduler).running())
+        served = _with_public_routes(
+            Gate(proxy, scheduler), proxy, public_routes(scheduler, endpoint)
+        )
         yield CORSMiddleware(served, **cors or _STUDIO_ONLY)
 
 
-def _with_public_routes(gate: Gate, proxy: Proxy, door: slack.SlackDoor) -> ASGIApp:
+def _with_public_routes(gate: Gate, proxy: Proxy, routes: list[Route]) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if (scope.get("method"), scope["path"]) == ("POST", slack.PATH):
-            return await door(scope, receive, send)
+        for route in routes:
+            if route.matches(scope)[0] == Match.FULL:
+                return await route.handle(scope, receive, send)
         if (scope.get("method"), scope["path"]) not in (("GET", "/ok"), ("GET", "/info")):
             return await gate(scope, receive, send)
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,18 +14,19 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Closed
 from signoff.guard import configuration, installation
+from signoff.ledger import telemetry
 from signoff.ledger.database import Ledger
 from signoff.ledger.head import HeadFile
 from signoff.rules import Policy
 from signoff.runtime.connection import explained
-from signoff.service import calls, policies, restoring, upgrade
-from signoff.service.clock import Clock
+from signoff.service import calls, policy_changes, restore_check, upgrade
 from signoff.service.context import Service
+from signoff.service.scheduler import Scheduler
 from signoff.settings import ClientSettings
 
 
 @dataclass(frozen=True)
-class Up:
+class UpOptions:
     """What `signoff up` adds."""
 
     head: Path
@@ -37,9 +39,14 @@ class Up:
 
 @contextlib.asynccontextmanager
 async def serving(
-    where: Path | str, client: LangGraphClient, address: str, up: Up | None = None, **traits: Any
-) -> AsyncIterator[Clock]:
+    where: Path | str,
+    client: LangGraphClient,
+    address: str,
+    up: UpOptions | None = None,
+    **traits: Any,
+) -> AsyncIterator[Scheduler]:
     """`where` is the ledger, and `traits` are what the `Service` may assume of the server."""
+    telemetry.log.setLevel(logging.INFO)  # the server's own INFO would log each request
     ledger = await Ledger(where, HeadFile(up.head) if up else None).open()
     async with contextlib.AsyncExitStack() as running:
         running.push_async_callback(ledger.close)
@@ -47,17 +54,17 @@ async def serving(
         service = Service(ledger, client, True, _policy, console_url=links, **traits)
         if not configuration.settings.open:
             with contextlib.suppress(Closed):  # it refuses everyone until that is mended
-                await policies.refuse_lost_users(service)
-        restored = await restoring.check(service, declared=bool(up and up.restored))
+                await policy_changes.refuse_lost_users(service)
+        restored = await restore_check.check(service, declared=bool(up and up.restored))
         ask, end = partial(calls.ask, service, in_process=True), partial(calls.end, service)
         installation.host.set_result(installation.Host(asyncio.get_running_loop(), ask, end))
         if up and up.recover:
             await up.recover(client, restored)
         with explained(address):
             await upgrade.import_once(service)
-        await (clock := Clock(service, address)).finish_deliveries()
-        await running.enter_async_context(clock.running())
-        yield clock
+        await (scheduler := Scheduler(service, address)).finish_deliveries()
+        await running.enter_async_context(scheduler.running())
+        yield scheduler
 
 
 async def _policy() -> Policy:

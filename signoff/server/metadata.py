@@ -8,10 +8,10 @@ from signoff.errors import Invalid, Refused
 from signoff.reviews import ballots, profiles
 from signoff.reviews.ballots import ATTRIBUTES, REQUESTERS, TENANT
 from signoff.reviews.profiles import PROFILES
-from signoff.rules import Caller, values
+from signoff.rules import Caller, value_parsers
 from signoff.rules.people import SERVICE
 from signoff.runtime import runs
-from signoff.server.request import Request
+from signoff.server.run_request import Request
 from signoff.service.upgrade import BALLOTS
 from signoff.text import folded, one_line
 
@@ -27,7 +27,7 @@ def drop_ours(given: dict[str, Any]) -> None:
 
 def check(caller: Caller, given: dict[str, Any]) -> None:
     drop_ours(given)
-    for key in () if caller.free else given:
+    for key in () if caller.bypasses_rules else given:
         if key.startswith("signoff") and key not in _ANYONES:
             raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
 
@@ -36,7 +36,7 @@ def check_run(caller: Caller, request: Request) -> None:
     """A thread that a run creates takes its metadata from both places."""
     for given in (request.metadata, request.config.get("metadata") or {}):
         check(caller, given)
-        if not caller.free:
+        if not caller.bypasses_rules:
             given.pop("graph_id", None)
 
 
@@ -53,7 +53,7 @@ def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, 
         if policy.team and not policy.you.has(SERVICE):
             raise Refused(f"To act for someone else, {caller.name} needs the role service.")
         try:
-            names.insert(0, values.name(person))
+            names.insert(0, value_parsers.name(person))
         except Invalid as error:
             raise Invalid(f"{protocol.FOR} {error}") from None
     if known := list(dict.fromkeys(folded(name) for name in names if name)):

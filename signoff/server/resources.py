@@ -12,8 +12,8 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.review_ids import parse_uuid
 from signoff.server import debugging, metadata, routes
 from signoff.server.exchange import Exchange
-from signoff.server.request import Request
-from signoff.service.turns import Attempt
+from signoff.server.run_request import Request
+from signoff.service.attempts import Attempt
 from signoff.service.upgrade import TRAIL
 from signoff.text import folded
 
@@ -33,7 +33,7 @@ async def judge(exchange: Exchange) -> Response | None:
             raise Refused("Nobody can write there: a new ledger would import it as the trail.")
         # A gateway cannot know that its server gives a cron's threads their requester.
         crons = name.startswith("crons.") and exchange.upstream.in_process
-        held = not policy.free or policy.tenant
+        held = not policy.bypasses_rules or policy.tenant
         if held and name.startswith("store."):
             return await _store(exchange)
         if held and crons:

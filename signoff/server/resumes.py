@@ -14,34 +14,34 @@ from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json
 from signoff.rules import Intent, Rights
 from signoff.rules.verdicts import NO_SAVING
-from signoff.runtime import records, runs
+from signoff.runtime import decision_records, runs
 from signoff.runtime.delivery import breakpoint_first, unsaved
-from signoff.runtime.editing import Editor
-from signoff.runtime.rows import DECIDED
+from signoff.runtime.state_editing import Editor
+from signoff.runtime.thread_rows import DECIDED
 from signoff.runtime.threads import Run, Thread, active
 from signoff.server import metadata, tasks
 from signoff.server.exchange import Exchange
-from signoff.server.request import Request, Start
+from signoff.server.run_request import Request, Start
 from signoff.server.upstream import Identity
 from signoff.service import decisions, requests, visibility
-from signoff.service.turns import Attempt
+from signoff.service.attempts import Attempt
 from signoff.text import as_text, one_line
 
 
-async def admit(
+async def handle_resume(
     exchange: Exchange, attempt: Attempt, request: Request, start: Start
 ) -> Result | None:
     caller = attempt.caller
     try:
         thread, rows = await decisions.read(attempt, checked=True)
     except NotFound:
-        if not caller.free:
+        if not caller.bypasses_rules:
             raise
         await _on_a_new_thread(attempt, request, start)
         return None
     goes_back = request.goes_back(thread) and not tasks.may_replay(exchange)
     if goes_back and not request.command:
-        await tasks.admit(exchange, attempt, request, start)
+        await tasks.handle_task(exchange, attempt, request, start)
         return None
     attempt.check_visible(thread.metadata)
     origin, requester = runs.origin(rows, thread), Identity.of_requester(rows)
@@ -56,7 +56,7 @@ async def admit(
     ]
     if goes_back:
         raise Stale(f"This answers a pause that has passed. {_now(thread)}")
-    if unsafe and not caller.free:
+    if unsafe and not caller.bypasses_rules:
         raise Refused(
             f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
         )
@@ -69,9 +69,9 @@ async def admit(
         raise flaw
     for intent in intents:
         _check_unchanged(intent.review)
-        if not (keyed or (caller.free and caller.policy.team)):
+        if not (keyed or (caller.bypasses_rules and caller.policy.team)):
             await _check_shown(attempt, request, intent.review, thread, rows)
-    if caller.free and (
+    if caller.bypasses_rules and (
         unsafe or request.command.get("update") or _can_go_as_it_is(intents, thread)
     ):
         entries, body = _as_it_is(attempt, request, intents, thread, origin, unsafe)
@@ -149,7 +149,7 @@ def _read(request: Request, thread: Thread) -> list[Intent]:
         stops = [review for review in thread.reviews if review.kind == "breakpoint"]
         return [Intent(stop, Choice((Approve(),)), named=False) for stop in stops]
     # Not only the thread's reviews: after an answer that the graph refused, another may still work.
-    place = shapes.Place(thread.id, thread.graph, datetime.now(UTC))
+    place = shapes.PauseLocation(thread.id, thread.graph, datetime.now(UTC))
     raised = (interrupt for frame in thread.frames for interrupt in frame.interrupts)
     waiting = {each["id"]: shapes.read_interrupt(place, each, None, {}) for each in raised}
     waiting |= {review.interrupt_id: review for review in thread.reviews if review.interrupt_id}
@@ -202,8 +202,10 @@ def _as_it_is(
         events = [replace(event, kind=kind, detail=detail, state=state) for event in events]
     for intent in intents[:1]:
         if caller.name:
-            record = records.new(intent.review, thread, intent.choice.decisions, [caller.name])
-            request.metadata[records.IN_RUN] = record
+            record = decision_records.new(
+                intent.review, thread, intent.choice.decisions, [caller.name]
+            )
+            request.metadata[decision_records.IN_RUN] = record
         marks = request.config.get("metadata") or {}
         request.config["metadata"] = marks | {DECIDED: thread.mark_for(intent.review)}
     request.metadata.update(origin.get("metadata", {}) | request.metadata)
@@ -219,7 +221,7 @@ async def _within_the_rules(
 ) -> list[Intent]:
     """Each on a review that waits, and with any `command.update` as the state edit that it is."""
     update = request.command.get("update")
-    waiting = [review.id for review in records.undecided(thread, rows)]
+    waiting = [review.id for review in decision_records.undecided(thread, rows)]
     if update and not intents and waiting:
         raise Refused(f"{NO_SAVING} Send command.update together with command.resume.")
     if not intents or any(intent.review.id not in waiting for intent in intents):

@@ -1,4 +1,4 @@
-"""Slack's door: its signed callback, its socket, and seeing to the clicks that they bring.
+"""Slack's way in: its signed callback, its socket, and seeing to the clicks that they bring.
 
 A click is in the ledger before it is acknowledged, and is decided afterwards. So the answer does
 not wait for the LangGraph server, and a restart loses none.
@@ -20,37 +20,35 @@ from signoff.channels.cards import Click
 from signoff.channels.slack import api, blocks, payloads
 from signoff.channels.slack.payloads import WantsToReject
 from signoff.channels.slack.posting import Poster, aside
-from signoff.errors import Invalid, Refused, RunFailed, SignoffError, Stale
-from signoff.protocol import API
+from signoff.errors import Invalid, Refused, RunFailed, SignoffError, Stale, for_log
 from signoff.rules import Policy
 from signoff.rules.chats import Slack
 from signoff.runtime.connection import explained
 from signoff.server.asgi import checked_body
-from signoff.service import clicking
-from signoff.service.clock import Clock
+from signoff.service import chat_votes
 from signoff.service.context import log
-from signoff.service.leading import Lease
-from signoff.wording import parts_of
+from signoff.service.leader_election import Lease
+from signoff.service.scheduler import Scheduler
+from signoff.translatable import parts_of
 
-PATH = f"{API}/slack"
 _ACKNOWLEDGE_SECONDS, _PACE_SECONDS, _IDLE_SECONDS, _CONNECT_AGAIN_SECONDS = 2.5, 0.25, 1.0, 5.0
 _LEASE_SECONDS = 30.0  # longer than a call to Slack can take
 _MOST_BYTES, _AT_ONCE = 1_000_000, 20
 _PUT_OFF = "Signoff cannot reach its server just now. It has your decision, and goes on trying."
 
 
-class SlackDoor:
+class SlackEndpoint:
     """As an ASGI app, it is the callback."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock, self._service = clock, clock.service
-        self._poster = Poster(clock.service.ledger, clock.service.console_url)
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._service = scheduler, scheduler.service
+        self._poster = Poster(scheduler.service.ledger, scheduler.service.console_url)
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._socket: tuple[Slack, Any] | None = None
-        self._connect_at, self._lease = 0.0, Lease(clock.service, "slack", _LEASE_SECONDS)
+        self._connect_at, self._lease = 0.0, Lease(scheduler.service, "slack", _LEASE_SECONDS)
 
     @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator["SlackDoor"]:
+    async def running(self) -> AsyncIterator["SlackEndpoint"]:
         task = asyncio.create_task(self._run())
         try:
             yield self
@@ -87,7 +85,7 @@ class SlackDoor:
     async def _take(self, payload: Any) -> None:
         match payloads.read(payload):
             case Click() as click:
-                await clicking.keep(self._service, click)
+                await chat_votes.keep(self._service, click)
             case WantsToReject(click=click, trigger=trigger):
                 self._start(click.id, self._ask_why(click, trigger))
 
@@ -98,7 +96,7 @@ class SlackDoor:
             try:
                 busy = await self._tick()
             except Exception as error:
-                if said != (said := _why(error)):
+                if said != (said := for_log(error)):
                     log.warning("Cards in Slack are held up: %s", said)
             await asyncio.sleep(_PACE_SECONDS if busy else _IDLE_SECONDS)
 
@@ -113,7 +111,7 @@ class SlackDoor:
         if slack.app_token and not self._socket and time.monotonic() >= self._connect_at:
             self._start("socket", self._connect(slack))
         if await self._lease.is_held():
-            for click, age, again in await clicking.due(self._service, _AT_ONCE):
+            for click, age, again in await chat_votes.due(self._service, _AT_ONCE):
                 self._start(click.review_id[:36], self._see_to(click, policy, slack, age, again))
             await self._poster.dispatch(policy, slack)
         return True
@@ -124,7 +122,7 @@ class SlackDoor:
         def ended(task: asyncio.Task[None]) -> None:
             del self._jobs[name]
             if not task.cancelled() and (error := task.exception()):
-                log.warning("Slack: %s", _why(error))
+                log.warning("Slack: %s", for_log(error))
 
         if name in self._jobs:
             return job.close()
@@ -151,7 +149,7 @@ class SlackDoor:
             return
         form = blocks.reason_form(click.review_id, api.id_of(click.channel))
         try:
-            clicking.person_of(click, policy, await aside(lambda: api.workspace(slack)))
+            chat_votes.person_of(click, policy, await aside(lambda: api.workspace(slack)))
             await aside(lambda: api.call(slack, "views.open", trigger_id=trigger, view=form))
         except SignoffError as error:
             await _tell(slack, click, f"Nothing was decided. {error}")
@@ -161,8 +159,10 @@ class SlackDoor:
     ) -> None:
         try:
             workspace = await aside(lambda: api.workspace(slack))
-            with explained(self._clock.address):
-                said = await clicking.decide(self._clock, click, policy, workspace, blocks.fitted)
+            with explained(self._scheduler.address):
+                said = await chat_votes.decide(
+                    self._scheduler, click, policy, workspace, blocks.fitted
+                )
         except RunFailed as error:
             said = str(error)
         except (Refused, Stale, Invalid) as error:
@@ -170,11 +170,11 @@ class SlackDoor:
             cause = parts[0][0] if parts else error  # what follows it names a command
             said = f"Nothing was decided. {cause}"
         except Exception as error:
-            log.warning("A click on %s is tried again: %s", click.review_id, _why(error))
-            if await clicking.put_off(self._service, click, age):
+            log.warning("A click on %s is tried again: %s", click.review_id, for_log(error))
+            if await chat_votes.put_off(self._service, click, age):
                 return None if again else await _tell(slack, click, _PUT_OFF)
             said = "Signoff has given up on your decision. See in the console whether it counted."
-        await clicking.close(self._service, click)
+        await chat_votes.close(self._service, click)
         return await _tell(slack, click, said) if said else None
 
 
@@ -190,8 +190,3 @@ async def _tell(slack: Slack, click: Click, words: str) -> None:
             if is_last or not error.wait:
                 raise
             await asyncio.sleep(error.wait)
-
-
-def _why(error: BaseException) -> str:
-    """Another's words could hold anything."""
-    return str(error) if isinstance(error, SignoffError) else type(error).__name__

@@ -9,14 +9,14 @@ from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json
 from signoff.rules import Intent, verdicts
-from signoff.runtime import records, replays, runs
-from signoff.runtime.rows import TASK, Row
+from signoff.runtime import decision_records, replays, runs
+from signoff.runtime.thread_rows import TASK, Row
 from signoff.runtime.threads import active
-from signoff.server import metadata, reading
+from signoff.server import metadata, read_requests
 from signoff.server.exchange import Exchange
-from signoff.server.request import Request, Start
+from signoff.server.run_request import Request, Start
 from signoff.service import decisions, requests
-from signoff.service.turns import Attempt, Busy, not_found
+from signoff.service.attempts import Attempt, Busy, not_found
 from signoff.text import one_line
 
 _BUSY = (
@@ -30,7 +30,7 @@ def may_replay(exchange: Exchange) -> bool:
     headers = exchange.request.headers
     by_header = headers.get("x-auth-scheme") == "langsmith" and not exchange.from_desk
     studio = by_header or STUDIO.fullmatch(headers.get("origin", ""))
-    return exchange.caller.free and bool(studio or exchange.caller.policy.team)
+    return exchange.caller.bypasses_rules and bool(studio or exchange.caller.policy.team)
 
 
 def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
@@ -40,7 +40,7 @@ def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
     return bool(exchange.from_within and empty and put_off)
 
 
-async def admit(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
+async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
     caller, row = attempt.caller, await requests.row_of(attempt)
     try:
         await attempt.service.client.assistants.get(request.assistant)
@@ -51,28 +51,30 @@ async def admit(exchange: Exchange, attempt: Attempt, request: Request, start: S
         await _check_thread(exchange, attempt, request, row)
     request, checkpoint_id = await _start_of(attempt, request, row)
     stored, unsafe = row["metadata"] if row else {}, ", ".join(request.unsafe_in_a_task())
-    if unsafe and not caller.free:
+    if unsafe and not caller.bypasses_rules:
         raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
     request = request.starting_at(checkpoint_id) if checkpoint_id else request
     marks = request.metadata | ({} if request.is_task else {TASK: True})
     metadata.name_requesters(caller, marks, stored)
     thread, intents, entries = None, list[Intent](), list[Event]()
     stopped = bool(row and row["status"] in ("interrupted", "error"))
-    if stopped or (not caller.free and "assistant_id" in stored):
+    if stopped or (not caller.bypasses_rules and "assistant_id" in stored):
         thread, rows = await decisions.read(attempt, checked=True)
         if unsafe:  # a developer's run from an earlier checkpoint leaves the thread as it is
             intents, entries = decisions.withdrawals(attempt, thread, Withdraw())
         else:
             if not cancels_for_a2a(exchange, request):
-                verdicts.check_message(caller.policy, records.undecided(thread, rows))
+                verdicts.check_message(caller.policy, decision_records.undecided(thread, rows))
             await decisions.withdraw(attempt, thread, rows)
     if unsafe and caller.policy.team:
         entries.append(attempt.event("debugging", f"a task with {unsafe}"))
     await _note_people(exchange, attempt, request, row, marks)
     attempt.tried, body = [], request.body | {"metadata": marks}
-    if not caller.free:
+    if not caller.bypasses_rules:
         body = Request(body).only_known_keys()
-    if not caller.free or caller.policy.refuses_messages:  # or it could be queued behind a pause
+    if (
+        not caller.bypasses_rules or caller.policy.refuses_messages
+    ):  # or it could be queued behind a pause
         body |= {"multitask_strategy": "reject"}
     if entries:
         await decisions.let_through(
@@ -89,7 +91,7 @@ async def _start_of(attempt: Attempt, request: Request, row: Row | None) -> tupl
     thread, rows = await decisions.read(attempt, checked=True)
     if not request.goes_back(thread):
         return request.starting_at(""), ""
-    if request.is_task and attempt.caller.free:
+    if request.is_task and attempt.caller.bypasses_rules:
         return request, ""
     named = attempt.service.client, thread.id, request.checkpoint_id, rows
     if not request.is_task:
@@ -118,11 +120,11 @@ async def _check_thread(exchange: Exchange, attempt: Attempt, request: Request, 
     caller, requesters = attempt.caller, ballots.requesters(row["metadata"])
     policy = caller.policy
     if policy.own_auth and not policy.you.among(requesters):
-        await reading.check_readable(exchange)
+        await read_requests.check_readable(exchange)
         await exchange.client.threads.get(attempt.thread_id)  # its handlers may share the thread
     elif policy.tenant:
         attempt.check_visible(row["metadata"])
-    if caller.free:
+    if caller.bypasses_rules:
         return
     if not (policy.may_go_on(requesters) or (policy.own_auth and row["status"] == "idle")):
         raise Refused(f"Only whoever asked can go on with this thread, and {caller.name} did not.")

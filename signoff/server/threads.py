@@ -10,12 +10,12 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.review_ids import parse_uuid
 from signoff.rules.people import ADMIN
 from signoff.runtime import runs
-from signoff.runtime.rows import UNREADABLE, Row
+from signoff.runtime.thread_rows import UNREADABLE, Row
 from signoff.runtime.threads import active
-from signoff.server import debugging, metadata, reading
+from signoff.server import debugging, metadata, read_requests
 from signoff.server.exchange import Exchange
 from signoff.service import decisions, requests
-from signoff.service.turns import Attempt
+from signoff.service.attempts import Attempt
 
 # Some servers take more, such as a state to begin with.
 _OF_A_NEW_THREAD = ("thread_id", "metadata", "if_exists", "ttl", "supersteps")
@@ -37,7 +37,7 @@ async def judge(exchange: Exchange) -> None:
 
 async def _create(exchange: Exchange, attempt: Attempt) -> None:
     given, row = exchange.given(), await requests.row_of(attempt)
-    if not attempt.caller.free:
+    if not attempt.caller.bypasses_rules:
         given = {key: value for key, value in given.items() if key in _OF_A_NEW_THREAD}
     if isinstance(marks := given.setdefault("metadata", {}) or {}, dict):
         limits.check_size(marks, "The metadata")
@@ -45,7 +45,7 @@ async def _create(exchange: Exchange, attempt: Attempt) -> None:
         metadata.name_requesters(attempt.caller, marks, {})
         given["metadata"] = marks
     if row:
-        await reading.check_readable(exchange)
+        await read_requests.check_readable(exchange)
     if given.get("supersteps"):
         debugging.require(attempt, "threads.update_state")
         await attempt.record(attempt.event("debugging", "threads.update_state"))
@@ -63,7 +63,7 @@ async def _update(exchange: Exchange, attempt: Attempt) -> None:
         limits.check_size(marks, "The metadata")
         metadata.drop_ours(marks)
         ours = {k for k in marks if k.startswith("signoff") or k in ("graph_id", "assistant_id")}
-        if ours and attempt.caller.free:
+        if ours and attempt.caller.bypasses_rules:
             return await debugging.let_through(exchange, attempt, given)
         given["metadata"] = {key: value for key, value in marks.items() if key not in ours}
     attempt.tried = []
@@ -74,7 +74,7 @@ async def _update(exchange: Exchange, attempt: Attempt) -> None:
 async def _update_state(exchange: Exchange, attempt: Attempt) -> None:
     """Ending the run, with no values, is how a client such as A2A withdraws a request."""
     given = {key: value for key, value in exchange.given().items() if value is not None}
-    if attempt.caller.free or given != {"as_node": "__end__"}:
+    if attempt.caller.bypasses_rules or given != {"as_node": "__end__"}:
         return await debugging.let_through(exchange, attempt)
     thread, rows = await decisions.read(attempt)
     if active(rows) or not attempt.caller.policy.you.among(thread.requesters):
@@ -86,7 +86,7 @@ async def _update_state(exchange: Exchange, attempt: Attempt) -> None:
 
 async def _cancel(exchange: Exchange, attempt: Attempt) -> None:
     actions = set(exchange.request.query_params.getlist("action"))
-    if attempt.caller.free or actions - {"interrupt"}:
+    if attempt.caller.bypasses_rules or actions - {"interrupt"}:
         return await debugging.let_through(exchange, attempt)
     await _own_row(exchange, attempt)
     # A rejection that is cancelled in time would leave its call waiting again.
@@ -134,10 +134,10 @@ CHANGES = {
 async def _own_row(exchange: Exchange, attempt: Attempt) -> Row | None:
     row, caller = await requests.row_of(attempt), attempt.caller
     own = row and caller.policy.you.among(ballots.requesters(row["metadata"]))
-    if not (own or caller.free or _is_admin(attempt) or caller.policy.own_auth):
+    if not (own or caller.bypasses_rules or _is_admin(attempt) or caller.policy.own_auth):
         raise Refused(f"Only an admin or whoever asked can do that, and {caller.name} is neither.")
     if caller.policy.tenant:
-        await reading.check_readable(exchange)
+        await read_requests.check_readable(exchange)
     return row
 
 

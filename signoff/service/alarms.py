@@ -8,12 +8,12 @@ from signoff.channels import notices
 from signoff.errors import Refused
 from signoff.ledger import outbox, threads, trail
 from signoff.ledger.database import Transaction
-from signoff.reviews import Action, Call, Review, wire
+from signoff.reviews import Action, Call, Review, serialization
 from signoff.reviews.events import DecidedAction, Event
 from signoff.rules import Caller, Policy
-from signoff.rules.entries import entry_of
 from signoff.rules.people import ADMIN
-from signoff.wording import stored, words
+from signoff.rules.queue_entries import entry_of
+from signoff.translatable import stored, words
 
 
 def not_as_decided(tx: Transaction, policy: Policy | None, review: Review, ran: Call) -> None:
@@ -53,11 +53,13 @@ def _raise(
     entry = replace(entry, rules=standing.rules if standing else ())
     number = trail.add(tx, entry.on(review.graph, review.requesters).labelled(review.profiles))
     threads.touch(tx, review.thread_id, alarm=why, trouble=why, troubled=time.time())
-    notice = wire.dumps(notices.Notice(entry_of(review), alarm=why))
+    notice = serialization.dumps(notices.Notice(entry_of(review), alarm=why))
     addresses = {each for need in standing.needs for each in need.rule.notify} if standing else ()
     name = f"alarm {number}"
     outbox.put(
-        tx, name, [outbox.Letter(notices.hash_of(a), name, time.time(), notice) for a in addresses]
+        tx,
+        name,
+        [outbox.Notification(notices.hash_of(a), name, time.time(), notice) for a in addresses],
     )
 
 

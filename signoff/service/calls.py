@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from signoff.errors import Invalid
 from signoff.ledger import calls, grants, reviews, trail
-from signoff.ledger.calls import Known
+from signoff.ledger.calls import StoredCall
 from signoff.ledger.database import Transaction
-from signoff.reviews import Preview, Reject, Review, ballots, comparison, wire
+from signoff.reviews import Preview, Reject, Review, ballots, comparison, serialization
 from signoff.reviews.decisions import identical
 from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import Notes
-from signoff.rules import Policy, Standing, granting
+from signoff.reviews.ledger_notes import Notes
+from signoff.rules import Policy, Standing, grant_rules
 from signoff.rules.calls import Ending, Permit, Proposed, permit_for, skipping
 from signoff.runtime import runs
-from signoff.runtime.rows import row_of
-from signoff.service import policies
+from signoff.runtime.thread_rows import row_of
+from signoff.service import policy_changes
 from signoff.service.context import Service
 from signoff.service.tasks import with_task
 
@@ -23,7 +23,7 @@ _STATES: dict[str, calls.State] = {"run": "started", "skip": "skipped"}
 
 
 async def ask(service: Service, proposed: Proposed, *, in_process: bool = False) -> Permit:
-    policy = await policies.follow(service)
+    policy = await policy_changes.follow(service)
     if not policy or policy.stands_aside:
         return Permit("unguarded")
     metadata, task = await _asked_by(service, proposed, policy)
@@ -72,7 +72,7 @@ def _enter(tx: Transaction, proposed: Proposed, policy: Policy, review: Review) 
     return permit
 
 
-def _by_record(tx: Transaction, proposed: Proposed, known: Known) -> Permit | None:
+def _by_record(tx: Transaction, proposed: Proposed, known: StoredCall) -> Permit | None:
     """None for a call that has never paused, and that comes with other arguments now."""
     entry = trail.get(tx, known.entry) if known.entry else None
     if not entry or (known.state == "decided" and not _stands(entry)):
@@ -96,13 +96,17 @@ def _stands(entry: Event) -> bool:
 
 def _preview_of(tx: Transaction, entry: Event) -> Preview | None:
     row = reviews.get(tx, entry.review_id) if entry.review_id else None
-    return ballots.of(wire.loads(Review, row.review)).original.actions[0].preview if row else None
+    return (
+        ballots.of(serialization.loads(Review, row.review)).original.actions[0].preview
+        if row
+        else None
+    )
 
 
-def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[Permit, Known]:
+def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[Permit, StoredCall]:
     call, review, denial = proposed.call, standing.review, standing.denials.get(0)
     if not (denial or standing.met):
-        return Permit("pause"), Known("waiting")
+        return Permit("pause"), StoredCall("waiting")
     action = DecidedAction(call.name, "approve", call.args, call.args, outcome="approve")
     rules = [denial] if denial else list({need.rule: None for need in standing.needs})
     entry = Event("standing approval", "applied", rules[0].label, False, proposed.thread_id)
@@ -118,5 +122,5 @@ def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[P
         agent=proposed.agent,
     )
     if standing.grants and not denial:
-        entry = granting.credited(entry, standing)
-    return permit, Known("decided", trail.add(tx, entry, "" if denial else "call.allowed"))
+        entry = grant_rules.credited(entry, standing)
+    return permit, StoredCall("decided", trail.add(tx, entry, "" if denial else "call.allowed"))

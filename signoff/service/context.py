@@ -14,10 +14,10 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.ledger.database import Ledger
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.rules import Policy
-from signoff.runtime.claims import claim
 from signoff.runtime.runs import RunRow
+from signoff.runtime.thread_locks import claim
 
 log = logging.getLogger("signoff.service")
 
@@ -37,6 +37,8 @@ class Service:
     """Whether the server keeps each change that it has confirmed."""
     alone: bool = False
     """Whether this is the only process, so that any other holder of a lease has stopped."""
+    owns_threads: bool = False
+    """Whether the server is that of `signoff up`, which has no `ttl` to delete old threads."""
     as_requester: Callable[[Sequence[RunRow]], LangGraphClient] | None = None
     console_url: str = ""
 

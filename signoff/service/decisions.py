@@ -13,26 +13,26 @@ from langgraph_sdk.errors import ConflictError, NotFoundError
 
 from signoff import rules
 from signoff.errors import Invalid, SignoffError, Stale
-from signoff.ledger import replies, reviews, threads, trail, votes
+from signoff.ledger import idempotency, reviews, threads, trail, votes
 from signoff.ledger.database import Transaction
 from signoff.protocol import Result, Terms
-from signoff.reviews import Review, ballots, wire
+from signoff.reviews import Review, ballots, serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json, digest
 from signoff.reviews.review_ids import parse_id
 from signoff.rules import Counted, Intent, Refusal, Rights, Settled, verdicts
-from signoff.runtime import delivery, records, recovery, runs
+from signoff.runtime import decision_records, delivery, recovery, runs
 from signoff.runtime.delivery import Found
 from signoff.runtime.runs import RunRow
 from signoff.runtime.threads import Run, Thread, active
-from signoff.service import alarms, granting, listing, results, safeguards
-from signoff.service.delivering import Answer, Courier, Plan, Progress, Send
+from signoff.service import alarms, grant_lifecycle, middleware_check, results, review_labels
+from signoff.service.attempts import Attempt, Busy, not_found
+from signoff.service.deliver import Courier, DecidedReview, DeliveryPlan, Progress, Send
 from signoff.service.tasks import with_task
-from signoff.service.turns import Attempt, Busy, not_found
 from signoff.text import folded
-from signoff.wording import joined
+from signoff.translatable import joined
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ async def let_through(
     for intent in () if attempt.caller.policy.team else intents:
         choice = ballots.resolve(intent.review, intent.choice, named=False)
         Rights(attempt.caller.policy, ballots.of(intent.review).original, _now()).require(choice)
-    plan = Plan("request", _answers(intents))
+    plan = DeliveryPlan("request", _answers(intents))
     if thread:
         plan = replace(plan, awaited=results.awaited(thread, [each.review for each in intents]))
     courier = await _begin(attempt, thread, plan, entries)
@@ -190,7 +190,9 @@ async def withdraw(attempt: Attempt, thread: Thread, rows: list[RunRow]) -> None
     """
     if thread.reviews or thread.frames[0].next:
         intents, entries = withdrawals(attempt, thread, Withdraw())
-        courier = await _begin(attempt, thread, Plan("withdrawal", _answers(intents)), entries)
+        courier = await _begin(
+            attempt, thread, DeliveryPlan("withdrawal", _answers(intents)), entries
+        )
         await courier.deliver(Progress(thread, rows))
 
 
@@ -240,7 +242,9 @@ async def _commit(
     key: _Key | None = None,
 ) -> Result:
     """The votes, their events, their notifications and any delivery are one transaction."""
-    settled = [await safeguards.made_to_hold(attempt.service, thread, each) for each in settled]
+    settled = [
+        await middleware_check.made_to_hold(attempt.service, thread, each) for each in settled
+    ]
     service, intents = attempt.service, [each.intent for each in settled]
     voted = [ballots.shown(each.ballot, thread.frames) for each in counted]
     every: list[Counted | Settled] = [*settled, *counted]
@@ -250,8 +254,8 @@ async def _commit(
     result = replace(result, grants=tuple(grant for grant, _ in given))
     if not settled:
         result = replace(result, needs=joined(each.needs for each in counted), waits_as=voted[0].id)
-    waiting, listed = records.undecided(thread, rows), _listing(attempt, thread)
-    plan = Plan("decision", _answers(intents), eager=bool(send))
+    waiting, listed = decision_records.undecided(thread, rows), _listing(attempt, thread)
+    plan = DeliveryPlan("decision", _answers(intents), eager=bool(send))
     for event in (each.event for each in settled[:1]):
         names = tuple(map(event.shown, dict.fromkeys([event.by, *event.approvers])))
         plan = replace(plan, by=names, awaited=results.awaited(thread, [i.review for i in intents]))
@@ -268,9 +272,9 @@ async def _commit(
             courier = Courier.begin(tx, service, thread.id, plan, [each.event for each in settled])
             entry = courier.plan.entries[0]
         for grant, approval in given:
-            granting.give(tx, grant, approval)
+            grant_lifecycle.give(tx, grant, approval)
         if key:
-            replies.put(tx, key.key, key.request, entry, wire.dumps(result))
+            idempotency.put(tx, key.key, key.request, entry, serialization.dumps(result))
         return courier
 
     if courier := await attempt.commit(commit):
@@ -279,7 +283,7 @@ async def _commit(
 
 
 async def _begin(
-    attempt: Attempt, thread: Thread | None, plan: Plan, entries: Sequence[Event]
+    attempt: Attempt, thread: Thread | None, plan: DeliveryPlan, entries: Sequence[Event]
 ) -> Courier:
     def commit(tx: Transaction) -> Courier:
         if thread:
@@ -292,11 +296,11 @@ async def _begin(
 def _listing(attempt: Attempt, thread: Thread) -> Callable[[Review], reviews.Listed]:
     governed = attempt.caller.governed
     policy = attempt.caller.policy if governed else None
-    return partial(listing.listed, policy=policy, governed=governed, forked=thread.forked)
+    return partial(review_labels.listed, policy=policy, governed=governed, forked=thread.forked)
 
 
-def _answers(intents: Sequence[Intent]) -> tuple[Answer, ...]:
-    return tuple(Answer(each.review, each.choice, each.only_saves) for each in intents)
+def _answers(intents: Sequence[Intent]) -> tuple[DecidedReview, ...]:
+    return tuple(DecidedReview(each.review, each.choice, each.only_saves) for each in intents)
 
 
 def _is_keyed(seen: Thread, review_id: str) -> bool:
@@ -306,11 +310,11 @@ def _is_keyed(seen: Thread, review_id: str) -> bool:
 
 def _reply_to(tx: Transaction, once: _Key) -> Result | None:
     """What was answered before. None where that request came to nothing, and may be made again."""
-    if not (row := replies.get(tx, once.key)):
+    if not (row := idempotency.get(tx, once.key)):
         return None
     if row.request != once.request:
         raise Invalid("This Idempotency-Key came with another decision before. Use a new one.")
-    entry, result = trail.get(tx, row.entry), wire.load(Result, json.loads(row.result))
+    entry, result = trail.get(tx, row.entry), serialization.load(Result, json.loads(row.result))
     if entry.outcome == "applied" and not entry.actions:  # only its state edit was
         raise Stale(entry.detail)
     if entry.unknown and entry.outcome == "admitted":
@@ -324,7 +328,7 @@ def _too_late(tx: Transaction, attempt: Attempt, thread: Thread, choice: Choice)
     entry = attempt.tried[0].on(thread.graph, thread.requesters)
     if not (row := reviews.get(tx, entry.review_id)):
         return entry
-    shown, caller = wire.loads(Review, row.review), attempt.caller
+    shown, caller = serialization.loads(Review, row.review), attempt.caller
     named = caller.policy.standing(shown).rules if caller.governed else ()
     return replace(entry.unread(choice, shown), rules=named)
 

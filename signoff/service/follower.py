@@ -13,7 +13,7 @@ from typing import Any
 from signoff.ledger import threads
 from signoff.runtime import listing
 from signoff.runtime.listing import Walk
-from signoff.runtime.rows import Row, changed_at, version_of
+from signoff.runtime.thread_rows import Row, changed_at, version_of
 from signoff.service import results
 from signoff.service.context import Service
 from signoff.service.indexing import Indexer

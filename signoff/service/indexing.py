@@ -12,19 +12,25 @@ from langgraph_sdk.errors import APIStatusError
 
 from signoff.ledger import deliveries, events, reviews, threads, trail, votes
 from signoff.ledger.database import Transaction
-from signoff.ledger.threads import GONE, Known
+from signoff.ledger.threads import GONE, StoredThread
 from signoff.reviews import Review, ballots
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import CAME_BACK, CUT_SHORT, Notes
+from signoff.reviews.ledger_notes import CAME_BACK, CUT_SHORT, Notes
 from signoff.rules import Policy
-from signoff.runtime import delivery, listing, records, runs
+from signoff.runtime import decision_records, delivery, listing, runs
 from signoff.runtime.listing import Queue
-from signoff.runtime.rows import Row, changed_at, place_of, version_of
+from signoff.runtime.thread_rows import Row, changed_at, place_of, version_of
 from signoff.runtime.threads import ORIGIN, REHEARSAL
-from signoff.service import alarms, backstop, granting, others, policies
+from signoff.service import (
+    alarms,
+    grant_lifecycle,
+    outside_decisions,
+    policy_changes,
+    ungated_calls,
+)
 from signoff.service.context import Service, log
-from signoff.service.listing import listed, version
+from signoff.service.review_labels import listed, version
 from signoff.service.tasks import with_task
 
 # An edit is rehearsed on a copy, which looks like its original until it has been marked.
@@ -44,7 +50,7 @@ class _Reading:
     metadata: Json | None = None
     """Where a gate has vouched for it."""
     waiting: Sequence[reviews.Listed] = ()
-    closed: Sequence[others.Closed] = ()
+    closed: Sequence[outside_decisions.ClosedReview] = ()
     raised: Collection[str] | None = ()
     """The pauses that it holds, answered or not. None while a run hides them."""
     trouble: tuple[float, str] | None = None
@@ -71,7 +77,7 @@ class Indexer:
         """Look again at each review that was listed under another policy."""
         service, ledger = self._service, self._service.ledger
         async with self._judging:
-            policy = await policies.follow(service)
+            policy = await policy_changes.follow(service)
             if not policy or (policy == self._policy and self._judged_at == ledger.head.change):
                 return
             while True:
@@ -89,7 +95,12 @@ class Indexer:
         threads.announce(tx)
 
     async def take(
-        self, rows: Sequence[Row], gone: Collection[str], known: Mapping[str, Known], *, live: bool
+        self,
+        rows: Sequence[Row],
+        gone: Collection[str],
+        known: Mapping[str, StoredThread],
+        *,
+        live: bool,
     ) -> None:
         """`known` was read before the rows were. A thread that has moved on since is read again.
 
@@ -108,14 +119,14 @@ class Indexer:
             *(self._read(row, before[row["thread_id"]]) for row in rows)
         )
         for thread_id in gone:
-            closed = [others.deleted(review) for review in before[thread_id].waiting]
+            closed = [outside_decisions.deleted(review) for review in before[thread_id].waiting]
             readings.append(_Reading(thread_id, GONE, GONE, closed=closed))
         policy = self._policy if self._service.governed else None
         await ledger.write(_store, readings, known, policy)
         for row in rows if live else ():
             if policy and row["status"] != "busy" and not row["metadata"].get(REHEARSAL):
                 with contextlib.suppress(APIStatusError):  # it has been deleted, or cannot be read
-                    await backstop.check(self._service, policy, row)
+                    await ungated_calls.check(self._service, policy, row)
 
     def _is_put_off(self, row: Row) -> bool:
         thread_id, made = (
@@ -150,7 +161,9 @@ class Indexer:
         if row["metadata"].get(REHEARSAL):
             return reading
         if row["status"] == "busy":
-            closed = await others.being_answered(service, row["thread_id"], before.waiting)
+            closed = await outside_decisions.being_answered(
+                service, row["thread_id"], before.waiting
+            )
             return replace(reading, closed=closed, raised=None)
         waiting, raised, frames = await self._reviews(row, notes)
         if any(review.id in before.carried_out for review in waiting):
@@ -170,7 +183,7 @@ class Indexer:
         return replace(
             reading,
             waiting=[listed(r, policy, governed=service.governed, forked=forked) for r in shown],
-            closed=await others.ended(service, row["thread_id"], left),
+            closed=await outside_decisions.ended(service, row["thread_id"], left),
             raised=raised,
             trouble=trouble,
             doubt=notes.doubt if shown else "",
@@ -186,7 +199,9 @@ class Indexer:
         if notes.ballots and row["status"] != "idle":
             async with self._queue.reads:
                 thread, rows = await delivery.read(self._service.client, row["thread_id"], notes)
-            waiting = [ballots.of(each).original for each in records.undecided(thread, rows)]
+            waiting = [
+                ballots.of(each).original for each in decision_records.undecided(thread, rows)
+            ]
             return waiting, [ballots.of(each).original.id for each in thread.reviews], thread.frames
         found = sure if sure is not None and placed else await self._queue.read(row)
         return found, [], ()
@@ -207,7 +222,10 @@ def _before(tx: Transaction, met: Collection[str], every: Collection[str]) -> di
 
 
 def _store(
-    tx: Transaction, readings: Sequence[_Reading], known: Mapping[str, Known], policy: Policy | None
+    tx: Transaction,
+    readings: Sequence[_Reading],
+    known: Mapping[str, StoredThread],
+    policy: Policy | None,
 ) -> None:
     """`policy` is for a server with a gate."""
     ids = [reading.thread_id for reading in readings]
@@ -237,14 +255,14 @@ def _store(
             votes.keep_only(tx, thread_id, reading.raised)
             columns["doubt"] = reading.doubt
         if reading.status == GONE:  # the trail has it still
-            granting.end_with_thread(tx, thread_id)
+            grant_lifecycle.end_with_thread(tx, thread_id)
             columns |= {"alarm": None, "troubled": None, "trouble": None}
         elif not (threads.known(tx, [thread_id]) if reading.closed else now)[thread_id].alarm:
             columns["troubled"], columns["trouble"] = reading.trouble or (None, None)
         threads.touch(tx, thread_id, **columns)
 
 
-def _was_passed(tx: Transaction, closed: others.Closed, reading: _Reading) -> bool:
+def _was_passed(tx: Transaction, closed: outside_decisions.ClosedReview, reading: _Reading) -> bool:
     """Whether it went with nothing done to its thread through the gate, as by a server's retry."""
     review = ballots.of(closed.review).original
     renamed = any(each.review.asks == review.asks for each in reading.waiting) and bool(
@@ -255,7 +273,7 @@ def _was_passed(tx: Transaction, closed: others.Closed, reading: _Reading) -> bo
     return not events.follow_creation(tx, review.thread_id, review.id, _ACTS)
 
 
-def _close(tx: Transaction, closed: others.Closed) -> None:
+def _close(tx: Transaction, closed: outside_decisions.ClosedReview) -> None:
     review = closed.review
     entry = trail.add(tx, closed.entry, f"review.{closed.outcome}") if closed.entry else None
     if not entry:

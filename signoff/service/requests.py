@@ -5,9 +5,9 @@ from typing import Any
 
 from signoff.ledger import threads
 from signoff.ledger.database import Transaction
-from signoff.runtime.rows import Row
-from signoff.service import granting
-from signoff.service.turns import Attempt
+from signoff.runtime.thread_rows import Row
+from signoff.service import grant_lifecycle
+from signoff.service.attempts import Attempt
 
 
 async def row_of(attempt: Attempt) -> Row | None:
@@ -20,7 +20,7 @@ async def row_of(attempt: Attempt) -> Row | None:
 async def name_requesters(attempt: Attempt, metadata: Mapping[str, Any], *, new: bool) -> None:
     def name(tx: Transaction) -> None:
         if new:
-            granting.end_with_thread(tx, attempt.thread_id)
+            grant_lifecycle.end_with_thread(tx, attempt.thread_id)
         threads.name_requesters(tx, attempt.thread_id, metadata, new=new)
 
     await attempt.service.ledger.write(name)
@@ -30,7 +30,7 @@ async def note_deleted(attempt: Attempt) -> None:
     """The server's listing does not show that."""
 
     def note(tx: Transaction) -> None:
-        granting.end_with_thread(tx, attempt.thread_id)
+        grant_lifecycle.end_with_thread(tx, attempt.thread_id)
         threads.touch(tx, attempt.thread_id, version="")
 
     await attempt.service.ledger.write(note)

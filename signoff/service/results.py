@@ -9,7 +9,16 @@ from langgraph_sdk.errors import NotFoundError
 
 from signoff.ledger import calls, deliveries, reviews, threads, trail
 from signoff.ledger.database import Transaction
-from signoff.reviews import Message, Review, attribution, ballots, comparison, gates, shapes, wire
+from signoff.reviews import (
+    Message,
+    Review,
+    attribution,
+    ballots,
+    comparison,
+    gates,
+    serialization,
+    shapes,
+)
 from signoff.reviews.comparison import Finding
 from signoff.reviews.conversation import last_turn
 from signoff.reviews.events import DecidedAction, Event
@@ -79,7 +88,7 @@ async def collect(service: Service, thread_ids: Collection[str] | None = None) -
     """Put on record the end of each run that has ended, on those threads or on any."""
     for run_id, thread_id, stored in await service.ledger.read(deliveries.awaited_runs):
         if thread_ids is None or thread_id in thread_ids:
-            expected = wire.loads(Awaited, stored)
+            expected = serialization.loads(Awaited, stored)
             if ending := await _ending(service, run_id, thread_id, expected):
                 await service.ledger.write(
                     _record, run_id, thread_id, expected, ending, service.noted_policy
@@ -131,7 +140,7 @@ def _record(
         row = reviews.get(tx, entry.review_id) if position < len(expected.calls) else None
         findings = []
         if row:
-            review = ballots.of(wire.loads(Review, row.review)).original
+            review = ballots.of(serialization.loads(Review, row.review)).original
             findings = _findings(tx, review, entry, ids, ending, by_graph=expected.by_graph)
             for ran in (each.ran for each in findings if each.ran):
                 alarms.not_as_decided(tx, policy, review, ran)

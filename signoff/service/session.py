@@ -28,13 +28,13 @@ from signoff.protocol import (
     WebhookStatus,
     Window,
 )
-from signoff.reviews import Review, wire
+from signoff.reviews import Review, serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event, filters
 from signoff.reviews.grants import Grant
 from signoff.reviews.json_values import Json
-from signoff.reviews.notes import Notes
+from signoff.reviews.ledger_notes import Notes
 from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import Caller, Policy, audience
 from signoff.rules.calls import Ending, Permit, Proposed
@@ -42,22 +42,22 @@ from signoff.rules.people import ADMIN, MIDDLEWARE
 from signoff.runtime.listing import Trouble
 from signoff.runtime.threads import Run, Thread, active
 from signoff.service import (
+    add_comment,
     calls,
-    commenting,
     decisions,
-    erasing,
-    granting,
-    policies,
+    erasure,
+    grant_lifecycle,
+    policy_changes,
     results,
     tasks,
     upgrade,
     visibility,
 )
-from signoff.service.clock import Clock
+from signoff.service.attempts import Attempt, not_found
 from signoff.service.context import Service
-from signoff.service.turns import Attempt, not_found
+from signoff.service.scheduler import Scheduler
 from signoff.text import bare, folded
-from signoff.wording import words
+from signoff.translatable import words
 
 _MOST_WORDS = 20
 _QUIET_SECONDS = 1.0
@@ -65,12 +65,12 @@ _QUIET_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Session:
-    clock: Clock
+    scheduler: Scheduler
     caller: Caller
 
     @property
     def service(self) -> Service:
-        return self.clock.service
+        return self.scheduler.service
 
     @property
     def _ledger(self) -> Ledger:
@@ -84,7 +84,7 @@ class Session:
         return replace(self, caller=self.caller.declared(name))
 
     async def catch_up(self) -> None:
-        await self.clock.follower.unless_still()
+        await self.scheduler.follower.unless_still()
 
     async def catch_up_with_names(self) -> None:
         """With no role, one sees a thread only once the follower has read whom its rule names."""
@@ -120,24 +120,24 @@ class Session:
     async def comment(self, review_id: str, text: str) -> Comment:
         """On a review that waits or is settled."""
         review = (await self.record(review_id)).review
-        comment = await self._ledger.write(commenting.add, self.caller, review, text)
+        comment = await self._ledger.write(add_comment.add, self.caller, review, text)
         self.service.stirred.set()
         return comment
 
     async def grants(self) -> list[Grant]:
-        await policies.follow(self.service)
+        await policy_changes.follow(self.service)
         return await self._ledger.read(grants.visible_to, self._viewer)
 
     async def revoke(self, grant_id: str) -> Grant:
         typed = folded(bare(grant_id))
-        grant = await self._ledger.write(granting.revoke, self.caller, self._viewer, typed)
+        grant = await self._ledger.write(grant_lifecycle.revoke, self.caller, self._viewer, typed)
         self.service.stirred.set()
         return grant
 
-    async def forget(self, erasure: Erasure) -> Erased:
+    async def forget(self, asked: Erasure) -> Erased:
         await self.catch_up()
         await results.collect(self.service)
-        return await erasing.forget(self.service, self.caller, erasure)
+        return await erasure.forget(self.service, self.caller, asked)
 
     async def webhooks(self) -> list[WebhookStatus]:
         if not self._is_admin:
@@ -145,7 +145,7 @@ class Session:
                 f"Seeing the webhooks needs the role admin, and {self.caller.name} lacks it."
             )
         return await self._ledger.read(
-            webhooks.statuses, await policies.follow(self.service) or Policy()
+            webhooks.statuses, await policy_changes.follow(self.service) or Policy()
         )
 
     @property
@@ -192,7 +192,7 @@ class Session:
     async def listed(self, review_ids: Sequence[str]) -> list[Review]:
         """Those of the reviews that the caller may see, as the queue has them."""
         rows = await self._ledger.read(lambda tx: [reviews.get(tx, each) for each in review_ids])
-        found = [wire.loads(Review, row.review) for row in rows if row]
+        found = [serialization.loads(Review, row.review) for row in rows if row]
         seen = await visibility.visible(self.service, self.caller, [r.thread_id for r in found])
         return [review for review in found if review.thread_id in seen]
 
@@ -201,7 +201,7 @@ class Session:
             if not self.caller.policy.own_auth:
                 raise not_found(thread_id)
             return Notes()  # its handlers may have let them read the thread
-        await policies.follow(self.service)
+        await policy_changes.follow(self.service)
         notes = await self._ledger.read(reviews.notes, thread_id)
         if not (with_task or self.caller.policy.reads_runs):
             return notes
@@ -258,7 +258,7 @@ class Session:
 
     async def window(self, query: Query, span: Span) -> Window:
         """From the ledger as it is, without waiting for the server."""
-        sought, complete = self._search(query), self.clock.follower.complete
+        sought, complete = self._search(query), self.scheduler.follower.complete
 
         def read(tx: Transaction) -> Window:
             found, total = threads.troubles(tx, self._viewer, "", 0, span.troubles)
@@ -272,7 +272,7 @@ class Session:
 
     async def changes(self) -> AsyncIterator[Change | None]:
         """None says now and then that nothing has."""
-        number, complete = self._ledger.head.change, self.clock.follower.complete
+        number, complete = self._ledger.head.change, self.scheduler.follower.complete
         yield Change(number, None)
         while True:
             if (head := self._ledger.head).change == number:
@@ -282,7 +282,7 @@ class Session:
                 continue
             change = await self._ledger.read_shared(threads.changed_since, number, self._viewer)
             theirs = change.threads == () and self._viewer is not None and complete
-            number, complete = change.number, self.clock.follower.complete
+            number, complete = change.number, self.scheduler.follower.complete
             yield None if theirs else change
 
     async def events(self, after: int, thread_id: str, limit: int) -> list[Json]:
@@ -297,7 +297,7 @@ class Session:
         cursor: str | None,
     ) -> Page[Event]:
         self._check_role()
-        await self.clock.follower.follow_policy()
+        await self.scheduler.follower.follow_policy()
         if not (cursor or self.service.governed):  # nobody may be following the server
             await results.collect(self.service)
         checked = filters(wanted) | ({"asker": self._viewer[0]} if self._viewer else {})
@@ -334,7 +334,7 @@ async def without_gate(
     except BaseException:
         await service.ledger.close()
         raise
-    return Session(Clock(service, url), caller)
+    return Session(Scheduler(service, url), caller)
 
 
 def _position(cursor: str | None) -> int | None:

@@ -10,11 +10,11 @@ from signoff.errors import SignoffError, Stale, Unsaved
 from signoff.ledger import deliveries, reviews
 from signoff.ledger.database import Transaction
 from signoff.ledger.deliveries import Delivery, TakenOver
-from signoff.reviews import wire
-from signoff.reviews.notes import CUT_SHORT
+from signoff.reviews import serialization
+from signoff.reviews.ledger_notes import CUT_SHORT
 from signoff.runtime import delivery, runs
 from signoff.service.context import Service, log
-from signoff.service.delivering import Courier, Plan, Progress, unpacked
+from signoff.service.deliver import Courier, DeliveryPlan, Progress, unpacked
 
 _NOT_BEGUN = "Signoff stopped before it had carried this out. Nothing was changed."
 
@@ -30,7 +30,7 @@ def has_lapsed(service: Service, held: Delivery) -> bool:
 
 
 def courier_of(service: Service, held: Delivery) -> Courier:
-    return Courier(service, held, wire.loads(Plan, held.plan))
+    return Courier(service, held, serialization.loads(DeliveryPlan, held.plan))
 
 
 async def take_over(service: Service, held: Delivery) -> None:

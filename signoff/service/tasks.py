@@ -6,10 +6,10 @@ from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 
+from signoff.reviews.ledger_notes import Notes
 from signoff.reviews.masking import masked
-from signoff.reviews.notes import Notes
 from signoff.runtime import runs
-from signoff.runtime.rows import row_of
+from signoff.runtime.thread_rows import row_of
 
 
 def with_task(notes: Notes, rows: Sequence[runs.RunRow], metadata: Mapping[str, Any]) -> Notes:

@@ -12,11 +12,11 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import APIStatusError
 
-from signoff.ledger import deliveries, facts, outbox, threads, trail, votes
+from signoff.ledger import deliveries, key_values, outbox, threads, trail, votes
 from signoff.ledger.database import Transaction, newer_format
-from signoff.reviews import profiles, wire
+from signoff.reviews import profiles, serialization
 from signoff.reviews.events import Event
-from signoff.runtime.rows import Row
+from signoff.runtime.thread_rows import Row
 from signoff.service.context import Service, log
 from signoff.service.results import Awaited
 
@@ -25,7 +25,7 @@ _PAGE = 1000
 
 
 async def import_once(service: Service) -> None:
-    if await service.ledger.read(facts.get, "imported"):
+    if await service.ledger.read(key_values.get, "imported"):
         return
     client = service.client
     entries = sorted(_entries(await trail_in(client)), key=lambda entry: entry.at)
@@ -75,7 +75,7 @@ def _entries(items: Iterable[Any]) -> Iterable[Event]:
     for item in items:
         _check_format(item["value"], f"The trail's entry {item['key']}")
         try:
-            entry = wire.load(Event, json.loads(item["value"]["event"]))
+            entry = serialization.load(Event, json.loads(item["value"]["event"]))
         except (LookupError, TypeError, ValueError):  # without a guard, any client could write it
             log.warning(
                 "The store's item %s is no entry of the trail, and stays there.", item["key"]
@@ -89,10 +89,10 @@ def _entries(items: Iterable[Any]) -> Iterable[Event]:
 def _store(
     tx: Transaction, entries: Sequence[Event], rows: Sequence[Row], notebooks: Sequence[Any]
 ) -> None:
-    if facts.get(tx, "imported"):  # by another process
+    if key_values.get(tx, "imported"):  # by another process
         return
-    facts.put(tx, "imported", True)
-    restored = facts.get(tx, "restored")
+    key_values.put(tx, "imported", True)
+    restored = key_values.get(tx, "restored")
     for row in rows:
         thread_id, metadata = row["thread_id"], row["metadata"] or {}
         threads.name_requesters(tx, thread_id, metadata)
@@ -108,7 +108,7 @@ def _store(
         number = trail.add(tx, entry, f"review.{entry.review_outcome}" if settles else "")
         if entry.run_id and not entry.result and not entry.self_declared:
             deliveries.await_run(
-                tx, entry.run_id, entry.thread_id, wire.dumps(Awaited(entries=(number,)))
+                tx, entry.run_id, entry.thread_id, serialization.dumps(Awaited(entries=(number,)))
             )
     for notebook in notebooks:
         for mark in notebook["value"].get("told", ()):

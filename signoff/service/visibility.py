@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from signoff.ledger import shown, threads
+from signoff.ledger import sent_pauses, threads
 from signoff.rules import Caller
 from signoff.service.context import Service
 from signoff.service.follower import Follower
@@ -72,14 +72,14 @@ async def note_shown(service: Service, caller: Caller, marks: Iterable[tuple[str
     name = _recipient(caller)
     rows = ((thread_id, name, mark) for thread_id, mark in marks)
     if new := {row for row in rows if row not in service.noted_shown}:
-        await service.ledger.write(shown.put, new)
+        await service.ledger.write(sent_pauses.put, new)
         service.noted_shown.update(dict.fromkeys(new))
 
 
 async def was_shown(
     service: Service, caller: Caller, thread_id: str, marks: Collection[str]
 ) -> bool:
-    return await service.ledger.read(shown.has_any, thread_id, _recipient(caller), marks)
+    return await service.ledger.read(sent_pauses.has_any, thread_id, _recipient(caller), marks)
 
 
 def _recipient(caller: Caller) -> str:

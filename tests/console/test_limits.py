@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from benchmarks.trail import trail_of
-from reviewer_ui import pace
+from reviewer_ui import refresh_rate
 from reviewer_ui.screens import bulk, numbers
 from reviewer_ui.session import Seat
 from signoff import Approve, BlockingDesk
@@ -87,12 +87,12 @@ def test_with_more_tabs_each_refreshes_less_often(monkeypatch):
 
     for others, seconds in ((3, 0.4), (4, 1), (9, 1), (10, 2), (20, 3)):
         for tab in range(others):
-            pace.tabs().seconds(tab)
+            refresh_rate.tabs().seconds(tab)
         app.run()
         assert timers == [seconds]
         timers.clear()
 
-    pace.tabs.clear()
+    refresh_rate.tabs.clear()
     crowded = """from reviewer_ui import pace
 pace.refreshing(lambda: [pace.tabs().seconds(n) for n in range(10)], "part")"""
     AppTest.from_string(crowded).run(timeout=60)
@@ -101,7 +101,7 @@ pace.refreshing(lambda: [pace.tabs().seconds(n) for n in range(10)], "part")"""
 
 def test_a_tab_that_has_fallen_silent_slows_no_other():
     now = 0
-    tabs = pace.Tabs(lambda: now)
+    tabs = refresh_rate.Tabs(lambda: now)
     assert [tabs.seconds(tab) for tab in range(11)][-1] == 2
     now = 31
     assert tabs.seconds(0) == 0.4

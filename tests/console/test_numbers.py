@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from signoff import Action, Review
-from signoff.config.advice import standing_rule
 from signoff.config.loading import accept
+from signoff.config.suggested_rules import standing_rule
 from signoff.desk import Event
 from signoff.reviews.events import DecidedAction
 from signoff.rules.numbers import Numbers

@@ -10,7 +10,7 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 from reviewer_ui.accounts import Accounts
-from reviewer_ui.protection import Protection, public_origin
+from reviewer_ui.security import Protection, public_origin
 
 PUBLIC, OWN = "https://signoff.example.com", "127.0.0.1:8600"
 TLS = {"x-forwarded-proto": "https"}

@@ -8,7 +8,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 from streamlit.testing.v1 import AppTest
 
-from reviewer_ui.readings import Readings
+from reviewer_ui.thread_cache import ThreadCache
 from signoff.desk import Snapshot
 from tests.console.app import App, acting
 from tests.support import web
@@ -170,9 +170,9 @@ def test_the_address_counts_again_only_once_the_browser_has_sent_it_back():
     def page():
         import streamlit as st
 
-        from reviewer_ui.screens.place import Place
+        from reviewer_ui.screens.queue_position import QueuePosition
 
-        place = Place()
+        place = QueuePosition()
         place.point_to("new")
         place.listen()  # in the parts that the click redraws, not from the browser
         for address in ("old", "new", "old"):
@@ -184,7 +184,7 @@ def test_the_address_counts_again_only_once_the_browser_has_sent_it_back():
 
 
 def test_a_decision_that_ends_while_the_page_is_drawn_is_noticed():
-    readings, redrawn = Readings(), []
+    readings, redrawn = ThreadCache(), []
     for thread, stages in (("a", ["taken"]), (None, []), ("a", ["done"])):
         readings.on_screen = thread
         redrawn.append(readings.redraw(Snapshot(), stages))

@@ -5,9 +5,9 @@ from string import Formatter
 import pytest
 
 from graphs.tools import rows
-from reviewer_ui import strings
+from reviewer_ui import i18n
 from reviewer_ui.catalogue import FOLDER, STORED
-from reviewer_ui.strings import t, translated
+from reviewer_ui.i18n import t, translated
 from signoff import Action, Edit, Invalid
 from signoff.durable.restart import CUT_OFF
 from signoff.reviews import Preview, gates, warnings
@@ -15,9 +15,9 @@ from signoff.reviews.arguments import edited
 from signoff.rules.rule import Rule
 from signoff.rules.stages import Stage
 from signoff.rules.standing import Need
-from signoff.runtime.rows import UNREADABLE
+from signoff.runtime.thread_rows import UNREADABLE
 from signoff.runtime.threads import CANCELLED
-from signoff.wording import Text, dump, load, moment, words
+from signoff.translatable import Text, dump, load, moment, words
 from tests.support import catalogue
 from tests.support.catalogue import forms
 
@@ -27,7 +27,7 @@ CHINESE = [each for each in catalogue.read(FOLDER / "zh.po") if each.id]
 
 @pytest.fixture
 def chinese(monkeypatch):
-    monkeypatch.setattr(strings, "language", lambda: "zh")
+    monkeypatch.setattr(i18n, "language", lambda: "zh")
 
 
 def fields(template):
@@ -88,8 +88,8 @@ def test_what_others_wrote_stays_as_it_is(chinese):
     ],
 )
 def test_times_follow_the_language_and_the_browsers_zone(monkeypatch, language, said, spans):
-    monkeypatch.setattr(strings, "language", lambda: language)
-    monkeypatch.setattr(strings, "zone", lambda: UTC)
+    monkeypatch.setattr(i18n, "language", lambda: language)
+    monkeypatch.setattr(i18n, "zone", lambda: UTC)
     when = moment(datetime.fromisoformat("2020-03-04T13:06+08:00"))
     assert translated(words("Superseded: a new message closed this {when}.", when=when)) == said
-    assert f"{strings.span(120)}, {strings.span(3 * 86400)}" == spans
+    assert f"{i18n.span(120)}, {i18n.span(3 * 86400)}" == spans

@@ -14,7 +14,7 @@ import httpx
 from theirs import stops as graph  # noqa: F401
 
 from signoff.ledger.database import Ledger
-from signoff.service.turns import Attempt
+from signoff.service.attempts import Attempt
 
 thread, steps = ContextVar("thread", default=""), ContextVar("steps")
 behind = ContextVar("behind")

@@ -29,8 +29,8 @@ from pydantic import BaseModel, SecretStr
 from signoff import SignoffError
 from signoff.durable import databases, schema
 from signoff.durable.databases import Outage
-from signoff.durable.patience import Patience
 from signoff.durable.registry import Registry
+from signoff.durable.retry import Retry
 from signoff.durable.saver import Saver
 from signoff.durable.serializer import Serializer
 from signoff.durable.store import Store
@@ -132,7 +132,7 @@ def test_a_project_s_own_list_of_classes_is_the_only_one():
 @pytest.mark.parametrize("where", ["checkpoint", "write"])
 async def test_a_database_with_a_pickle_opens_only_if_that_is_asked_for(open_database, where):
     async with open_database(pickle_fallback=True) as database:
-        saver = Saver(Patience(database, await loaded(database)))
+        saver = Saver(Retry(database, await loaded(database)))
         if where == "write":
             await saver.aput_writes(CONFIG, [("share", Fraction(1, 3))], "task")
         else:
@@ -244,14 +244,14 @@ async def test_a_value_that_postgres_refuses_is_no_outage(postgres):
     ).opened() as database:
         registry = await loaded(database)
         with pytest.raises(ValueError, match="cannot take this"):
-            await Store(Patience(database, registry)).aput(("a",), secrets.token_hex(9999), {})
+            await Store(Retry(database, registry)).aput(("a",), secrets.token_hex(9999), {})
 
     assert not registry.failing
 
 
 async def test_saves_that_wait_their_turn_are_no_outage(open_database):
     async with open_database() as database:
-        saver = Saver(Patience(database, registry := await loaded(database)))
+        saver = Saver(Retry(database, registry := await loaded(database)))
         configs = [{"configurable": {"thread_id": f"{n}", "checkpoint_ns": ""}} for n in range(500)]
         await asyncio.gather(*(saver.aput(each, empty_checkpoint(), {}, {}) for each in configs))
         saved = await database.execute(sa.text("SELECT count(*) FROM checkpoints"))
@@ -268,7 +268,7 @@ def test_postgres_works_on_a_loop_that_cannot_watch_sockets(postgres):
 
     async def work():
         async with databases.Postgres(url, Serializer({})).opened() as database:
-            store = Store(Patience(database, await loaded(database)))
+            store = Store(Retry(database, await loaded(database)))
             await store.aput(("a",), "key", {"n": 1})
             return (await store.aget(("a",), "key")).value
 

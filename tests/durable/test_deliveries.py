@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from signoff import Approve, Desk, Edit, Reject, Respond, SignoffError, Stale
-from signoff.reviews.notes import RESTORED
+from signoff.reviews.ledger_notes import RESTORED
 from tests.support import crashing, stack, world
 from tests.support.foreign import script
 from tests.support.talk import run

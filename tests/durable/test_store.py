@@ -8,8 +8,8 @@ from langgraph.store.base import ensure_embeddings
 from langgraph.store.memory import InMemoryStore
 
 from signoff.durable import schema
-from signoff.durable.patience import Patience
 from signoff.durable.registry import Registry
+from signoff.durable.retry import Retry
 from signoff.durable.store import Store
 from signoff.durable.tables import Tables
 
@@ -46,7 +46,7 @@ def index(asked):
 
 
 def store_on(database, index, model="first"):
-    return Store(Patience(database, Registry(database, Tables())), index, model)
+    return Store(Retry(database, Registry(database, Tables())), index, model)
 
 
 async def test_it_finds_what_the_in_memory_store_finds(open_database, index):

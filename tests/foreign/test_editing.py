@@ -6,7 +6,7 @@ import json
 import pytest
 
 from signoff import Approve, Edit, Invalid, Respond, Stale
-from signoff.runtime import writes
+from signoff.runtime import state_writes
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
 
@@ -220,4 +220,6 @@ async def test_from_the_command_line(server):
 async def test_a_superstep_that_fails_is_not_taken_for_a_write(desk, sdk):
     (frame,), graphless = (await run(desk, "stops", START)).frames, await sdk.threads.create()
     with pytest.raises(Invalid, match="problems updating the state"):
-        await writes.make(sdk, graphless["thread_id"], frame, writes.Write("a", {}, ["b"]))
+        await state_writes.make(
+            sdk, graphless["thread_id"], frame, state_writes.Write("a", {}, ["b"])
+        )

@@ -7,7 +7,7 @@ import pytest
 
 from signoff import Approve, Desk, Edit, Respond, RunFailed, Stale
 from signoff.desk import key_of
-from signoff.runtime import connection, finding
+from signoff.runtime import connection, thread_search
 from tests.support import limits, proxy
 from tests.support.foreign import script
 from tests.support.talk import ask, run, waiting
@@ -125,10 +125,10 @@ async def test_threads_are_found_by_id_status_or_words_a_page_at_a_time(desk, sd
         limits.short_searches(briefly, 2)
         assert (await found("李四"), await found("李四", offset=2)) == (([], 2), ([ids[0]], None))
 
-    while len(ids) <= finding.PAGE:
+    while len(ids) <= thread_search.PAGE:
         ids.append((await sdk.threads.create(metadata={"graph_id": "batched"}))["thread_id"])
-    assert await found() == (ids[:0:-1], finding.PAGE)
-    assert await found(offset=finding.PAGE) == ([ids[0]], None)
+    assert await found() == (ids[:0:-1], thread_search.PAGE)
+    assert await found(offset=thread_search.PAGE) == ([ids[0]], None)
 
 
 @pytest.mark.not_on_aegra("there, a count is made of searches")

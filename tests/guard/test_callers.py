@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from signoff import Refused
-from signoff.guard.callers import admit
+from signoff.guard.callers import admit_in_open_mode
 from tests.conftest import emptied
 from tests.support import web
 from tests.support.browser import chromium
@@ -65,13 +65,16 @@ def test_a_page_in_a_browser_cannot_call_plain_langgraph_dev(plain):
 
 def test_only_a_local_server_admits_an_unverified_caller():
     with pytest.raises(Refused, match="verified"):
-        admit({b"origin": STUDIO.encode()}, local=False)
+        admit_in_open_mode({b"origin": STUDIO.encode()}, local=False)
 
 
 def test_a_page_that_the_deployment_names_gets_in_and_a_wildcard_names_none():
     ours = {b"origin": b"https://chat.example.com"}
 
-    assert admit(ours, local=True, cors={"allow_origins": ["https://chat.example.com"]}) == ""
+    assert (
+        admit_in_open_mode(ours, local=True, cors={"allow_origins": ["https://chat.example.com"]})
+        == ""
+    )
     for cors in (None, {"allow_origins": ["*"]}, {"allow_origins": ["https://example.com"]}):
         with pytest.raises(Refused, match="http.cors"):
-            admit(ours, local=True, cors=cors)
+            admit_in_open_mode(ours, local=True, cors=cors)

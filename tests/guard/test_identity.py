@@ -13,12 +13,12 @@ from langgraph_sdk import get_client
 
 from signoff import Approve, BlockingDesk, Desk, Invalid, Refused, Reject, Stale
 from signoff.ledger.database import Ledger
-from signoff.reviews import notes
+from signoff.reviews import ledger_notes
 from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
-from signoff.runtime import claims, delivery
+from signoff.runtime import delivery, thread_locks
 from signoff.service.context import Service
-from signoff.service.delivering import Answer, Courier, Plan, Progress
+from signoff.service.deliver import Courier, DecidedReview, DeliveryPlan, Progress
 from tests.support import foreign, stack, web, world
 from tests.support import team as teams
 from tests.support.foreign import script
@@ -155,7 +155,7 @@ async def test_a_replica_s_delivery_is_waited_for_and_taken_over_when_it_lapses(
     keyed, unsent, sent = reviews = await asyncio.gather(
         *(ask(desks["asker"], g, script(1, 2)) for g in graphs)
     )
-    monkeypatch.setattr(claims, "LEASE_SECONDS", 3)
+    monkeypatch.setattr(thread_locks, "LEASE_SECONDS", 3)
     headers = {"authorization": f"Bearer {token('debugger')}"}
 
     async def stop(_):
@@ -164,13 +164,17 @@ async def test_a_replica_s_delivery_is_waited_for_and_taken_over_when_it_lapses(
     async with get_client(url=team.url, api_key=None, headers=headers) as sdk:
         other = Service(await Ledger(ledger_url).open(), sdk, governed=True, durable=True)
         for review in reviews:
-            plan = Plan("decision", (Answer(review, Choice((Approve(),))),), by=("dba",))
+            plan = DeliveryPlan(
+                "decision", (DecidedReview(review, Choice((Approve(),))),), by=("dba",)
+            )
             entry = Event("decision", "admitted", "dba", False, review.thread_id)
             courier = await other.ledger.write(
                 Courier.begin, other, review.thread_id, plan, [entry]
             )
             if review is not unsent:
-                progress = Progress(*await delivery.read(sdk, review.thread_id, notes.Notes()))
+                progress = Progress(
+                    *await delivery.read(sdk, review.thread_id, ledger_notes.Notes())
+                )
                 with pytest.raises(asyncio.CancelledError):
                     await courier.deliver(progress, stop)
         await other.ledger.close()
@@ -184,7 +188,7 @@ async def test_a_replica_s_delivery_is_waited_for_and_taken_over_when_it_lapses(
         lambda: team.effects(keyed) and team.effects(unsent) and team.trail(sent)[0].unknown
     )
     assert [team.effects(review) for review in reviews] == [[("act", {"n": 1})]] * 2 + [[]]
-    assert notes.CUT_SHORT in (await desks["dba"].review(sent.id)).warnings
+    assert ledger_notes.CUT_SHORT in (await desks["dba"].review(sent.id)).warnings
     assert sent.thread_id in [each.thread_id async for each in desks["dba"].attention()]
 
 

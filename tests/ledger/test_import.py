@@ -9,7 +9,7 @@ import pytest
 from langgraph_sdk import get_client
 
 from signoff import Desk, Refused, SignoffError
-from signoff.ledger import facts
+from signoff.ledger import key_values
 from signoff.service import upgrade
 from signoff.service.context import Service
 from tests.support import stack, web
@@ -66,7 +66,7 @@ async def test_a_newer_entry_or_vote_is_refused_by_name(stock, old, ledger, what
         await upgrade.import_once(Service(ledger, old, governed=True))
 
     await old.threads.delete(thread["thread_id"])
-    assert (ledger.head.seq, await ledger.read(facts.get, "imported")) == (0, None)
+    assert (ledger.head.seq, await ledger.read(key_values.get, "imported")) == (0, None)
 
 
 async def test_a_server_with_the_guard_of_format_1_is_refused():

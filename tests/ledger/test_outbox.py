@@ -5,12 +5,12 @@ import asyncio
 import pytest
 from apprise.plugins import dingtalk, feishu, wecombot
 
-from signoff.channels import dispatch, sending
+from signoff.channels import apprise_sender, dispatch
 from signoff.errors import SignoffError
 from signoff.ledger import outbox, reviews
 from signoff.ledger.database import Ledger
 from signoff.rules import Policy, Rule
-from signoff.service.listing import listed
+from signoff.service.review_labels import listed
 from tests.ledger.test_search import review_of, store
 from tests.support import web
 from tests.support.receiver import receiver
@@ -84,8 +84,8 @@ def test_a_refusal_inside_a_200_is_a_failure(address, monkeypatch):
         with pytest.raises(
             SignoffError, match="refused the message with the code 130101: too fast"
         ):
-            sending.send(address, "标题", "正文")
-        sending.send(address, "标题", "正文")
+            apprise_sender.send(address, "标题", "正文")
+        apprise_sender.send(address, "标题", "正文")
 
     path, body = taken[1]
     assert ("key=token1" in path, "标题\\n正文" in body) == (True, True)
@@ -95,4 +95,4 @@ def test_a_refusal_inside_a_200_is_a_failure(address, monkeypatch):
 def test_a_receiver_that_does_not_answer_is_a_failure():
     with receiver() as hook, pytest.raises(SignoffError, match="did not answer"):  # noqa: PT012
         hook.delay = 2
-        sending.send(hook.address, "title", "body", seconds=0.3)
+        apprise_sender.send(hook.address, "title", "body", seconds=0.3)

@@ -5,7 +5,7 @@ import pytest
 from signoff.ledger import events, schema
 from signoff.ledger.database import Ledger
 from signoff.ledger.head import Head, HeadFile
-from signoff.service import restoring
+from signoff.service import restore_check
 from signoff.service.context import Service
 
 # What happens to the head's file after two events, whether --restored is given, and the verdict.
@@ -24,22 +24,22 @@ CASES = {
 async def test_a_restore_is_noticed_once_and_remembered(tmp_path, happen, declared, restored):
     file = HeadFile(tmp_path / "head.json")
     service = Service(await Ledger(tmp_path / "ledger.db", file).open(), None)
-    assert await restoring.check(service, declared=False) is None
+    assert await restore_check.check(service, declared=False) is None
     await service.ledger.write(events.append, "test", {})
     first = service.ledger.head
     await service.ledger.write(events.append, "test", {})
     happen(file, first)
 
-    at = await restoring.check(service, declared=declared)
+    at = await restore_check.check(service, declared=declared)
 
-    assert (bool(at), await restoring.check(service, declared=False)) == (restored, at)
+    assert (bool(at), await restore_check.check(service, declared=False)) == (restored, at)
     await service.ledger.close()
 
 
 async def test_a_reader_who_was_ahead_of_the_backup_misses_nothing(ledger):
     await ledger.write(events.append, "test", {})
 
-    await restoring.check(Service(ledger, None), declared=True)
+    await restore_check.check(Service(ledger, None), declared=True)
 
     later = await ledger.read(events.after, 1_000_000, "", None, 10)
     verified, lost = [await ledger.read(events.verify, head) for head in ("", "a lost head")]

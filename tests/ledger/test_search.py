@@ -15,7 +15,7 @@ from signoff.reviews import ballots
 from signoff.reviews.choices import Choice
 from signoff.reviews.review import Vote
 from signoff.rules import Person, Policy, Rights, audience
-from signoff.service.listing import listed
+from signoff.service.review_labels import listed
 from signoff.text import folded
 
 SINCE = datetime(2027, 1, 1, tzinfo=UTC)

@@ -73,7 +73,7 @@ class Talk:
     @property
     def review(self):
         (raised,) = self.state["__interrupt__"]
-        place = shapes.Place("", "", None)
+        place = shapes.PauseLocation("", "", None)
         return shapes.read_interrupt(place, {"id": raised.id, "value": raised.value}, None, {})
 
     @property

@@ -8,7 +8,7 @@ import pytest
 from signoff import Invalid, config
 from signoff.ledger.database import Ledger
 from signoff.rules import Person, Policy
-from signoff.service import policies
+from signoff.service import policy_changes
 from signoff.service.context import Service
 from tests.product.conftest import TWO_OF_FINANCE
 from tests.support import foreign, stack
@@ -88,12 +88,12 @@ async def test_a_ledger_remembers_that_it_is_a_team_s(tmp_path, team):
 
     service, now = Service(await Ledger(tmp_path / "db").open(), None, True, policy), Policy()
     for now in (Policy(), team):  # noqa: B007 - `policy` reads it
-        await policies.refuse_lost_users(service)
-        await policies.follow(service)
+        await policy_changes.refuse_lost_users(service)
+        await policy_changes.follow(service)
     now = Policy(own_auth=team.own_auth)
 
     with pytest.raises(Invalid, match="SIGNOFF_OPEN"):
-        await policies.refuse_lost_users(service)
+        await policy_changes.refuse_lost_users(service)
     await service.ledger.close()
 
 

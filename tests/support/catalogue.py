@@ -19,7 +19,7 @@ def in_the_code():
     for source in (path for name in PACKAGES for path in (ROOT / name).rglob("*.py")):
         text = source.read_text("utf-8")
         for keywords, comments in ((KEYWORDS, []), ({"stored": None}, [STORED])):
-            if "signoff.wording" in text or ("t" in keywords and "reviewer_ui.strings" in text):
+            if "signoff.translatable" in text or ("t" in keywords and "reviewer_ui.i18n" in text):
                 for _, message, _, _ in extract_from_file("python", source, keywords):
                     found.add(message, auto_comments=comments)
     return found

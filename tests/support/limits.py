@@ -4,7 +4,7 @@ These are the only places where a test reaches inside the desk. A test of any ot
 real one, or passes a smaller one as an argument.
 """
 
-from signoff.runtime import finding, listing
+from signoff.runtime import listing, thread_search
 from signoff.service import follower
 
 
@@ -15,7 +15,7 @@ def short_listing_pages(monkeypatch, size):
 def short_searches(monkeypatch, size):
     """A search for words gives up after this many threads."""
     short_listing_pages(monkeypatch, size)
-    monkeypatch.setattr(finding, "SEARCHED_AT_ONCE", size)
+    monkeypatch.setattr(thread_search, "SEARCHED_AT_ONCE", size)
 
 
 def short_passes(monkeypatch, changes, page):

@@ -33,7 +33,7 @@ class Pause:
         task = {"id": "t", "name": "gate", "interrupts": [{"id": "i" * 32, "value": value}]}
         state = {"values": {"note": ""}, "next": ["gate"], "tasks": [task], "checkpoint": {}}
         self.frames = list(read_frames(state | {"created_at": since.isoformat()}))
-        (review,) = waiting.at_interrupts(shapes.Place(THREAD, "g", since), self.frames, {})
+        (review,) = waiting.at_interrupts(shapes.PauseLocation(THREAD, "g", since), self.frames, {})
         self.review = replace(review, requesters=("asker",), **about)
 
     @property

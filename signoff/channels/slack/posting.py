@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from signoff.channels.cards import Card, card_of
 from signoff.channels.slack import api, blocks
 from signoff.channels.slack.api import SlackRefused
-from signoff.errors import SignoffError
+from signoff.errors import for_log
 from signoff.ledger import cards, reviews
 from signoff.ledger.database import Ledger, Transaction
-from signoff.reviews import wire
+from signoff.reviews import serialization
 from signoff.reviews.json_values import digest
 from signoff.rules import Policy
 from signoff.rules.chats import Slack
@@ -71,7 +71,7 @@ class Poster:
                     continue
                 self._failures[channel] += 1
                 pause = min(2.0 ** min(self._failures[channel], 10), _LONGEST_BACK_OFF_SECONDS)
-                why = error if isinstance(error, SignoffError) else type(error).__name__
+                why = for_log(error)
                 log.warning("A card for %s is tried again in %d s: %s", channel, pause, why)
                 self._wait(channel, pause)
 
@@ -81,7 +81,7 @@ class Poster:
     async def _send_one(self, channel: str, policy: Policy, slack: Slack, *, posted: bool) -> bool:
         """Returns whether Slack was called."""
         for row, card in await self._ledger.read(self._due, channel, policy, posted=posted):
-            shown = digest(wire.dumps(card))[:32]
+            shown = digest(serialization.dumps(card))[:32]
             if not (posted or card.waits):  # it was settled before its turn came
                 await self._ledger.write(cards.remove, row)
             elif shown == row.shown:

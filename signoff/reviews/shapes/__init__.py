@@ -14,7 +14,7 @@ from signoff.reviews.shapes.answering import (
 from signoff.reviews.shapes.reading import (
     EARLIER_IDS,
     REVISION,
-    Place,
+    PauseLocation,
     first_id,
     id_of,
     read_breakpoint,
@@ -26,7 +26,7 @@ from signoff.reviews.shapes.reading import (
 __all__ = [
     "EARLIER_IDS",
     "REVISION",
-    "Place",
+    "PauseLocation",
     "after_edit",
     "answer",
     "check_answer",

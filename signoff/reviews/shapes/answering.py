@@ -22,8 +22,8 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Review, need_one_each
 from signoff.reviews.shapes import breakpoint
-from signoff.reviews.shapes.reading import SHAPES, Place, read_breakpoint, read_interrupt
-from signoff.wording import words
+from signoff.reviews.shapes.reading import SHAPES, PauseLocation, read_breakpoint, read_interrupt
+from signoff.translatable import words
 
 
 def frame_of(review: Review, frames: Sequence[Frame]) -> Frame:
@@ -122,7 +122,7 @@ def state_changes(review: Review, frames: Sequence[Frame], choice: Choice) -> Js
 
 def after_edit(review: Review, frames: Sequence[Frame], changes: Mapping[str, Any]) -> Review:
     """With the calls and results that a state edit would leave."""
-    place = Place(review.thread_id, review.graph, review.since)
+    place = PauseLocation(review.thread_id, review.graph, review.since)
     if review.kind != "breakpoint":
         if not (frames and review.actions and "messages" in changes):
             return review

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews import conversation, langchain_format, plan, turns
+from signoff.reviews import call_edits, conversation, langchain_format, plan
 from signoff.reviews.actions import Action
 from signoff.reviews.arguments import edited
 from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
@@ -15,7 +15,7 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
 from signoff.reviews.review import Review, need_one_each
-from signoff.wording import words
+from signoff.translatable import words
 
 _TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)
 
@@ -115,9 +115,9 @@ def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Pl
     settled = [call for call in turn["tool_calls"] if call["id"] not in running]
     if not settled:
         return Plan(
-            "continue", state={"messages": [*messages[:at], turns.with_calls(turn, to_run)]}
+            "continue", state={"messages": [*messages[:at], call_edits.with_calls(turn, to_run)]}
         )
     # A tools node runs every call of the last turn, so those that may run get a turn of their own.
-    rest = turns.only_calls(turn, to_run) | {"id": new_id()}
-    split = [turns.with_calls(turn, settled), *messages[at + 1 :], *results, rest]
+    rest = call_edits.only_calls(turn, to_run) | {"id": new_id()}
+    split = [call_edits.with_calls(turn, settled), *messages[at + 1 :], *results, rest]
     return Plan("continue", state={"messages": messages[:at] + split})

@@ -8,7 +8,7 @@ from signoff.reviews.actions import Action
 from signoff.reviews.arguments import check_schema
 from signoff.reviews.decisions import Decision, Respond
 from signoff.reviews.review import Review
-from signoff.wording import words
+from signoff.translatable import words
 
 
 def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 from signoff.reviews import gates, preview, warnings
 from signoff.reviews.actions import Action
 from signoff.reviews.decisions import Decision
-from signoff.reviews.exactness import looks_altered
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import digest
 from signoff.reviews.review import Review
 from signoff.reviews.review_ids import review_id
 from signoff.reviews.shapes import breakpoint, inbox, own, per_call, question
 from signoff.reviews.shapes.batched import Batched
+from signoff.reviews.type_hints import looks_altered
 
 # In a thread's metadata. The first changes with an edit or a repair that leaves an interrupt as it
 # was. The second gives the earlier id of each interrupt that was only raised again.
@@ -44,7 +44,7 @@ SHAPES: dict[str, Shape] = {
 
 
 @dataclass(frozen=True)
-class Place:
+class PauseLocation:
     """What all the reviews of a thread share."""
 
     thread_id: str
@@ -63,7 +63,7 @@ def id_of(thread_id: str, interrupt: Mapping[str, Any], metadata: Mapping[str, A
 
 
 def read_interrupt(
-    place: Place,
+    place: PauseLocation,
     interrupt: Mapping[str, Any],
     previews: Any,
     metadata: Mapping[str, Any],
@@ -115,7 +115,7 @@ def _unless_altered(review: Review, altered: bool | None) -> Review:
     )
 
 
-def read_breakpoint(place: Place, frames: Sequence[Frame]) -> Review | None:
+def read_breakpoint(place: PauseLocation, frames: Sequence[Frame]) -> Review | None:
     """One run passes all of a thread's breakpoints, so together they are one review."""
     held = [frame for frame in frames if frame.held]
     if not held:
@@ -138,7 +138,7 @@ def read_breakpoint(place: Place, frames: Sequence[Frame]) -> Review | None:
     return _unless_altered(review, altered if altered or sure else None)
 
 
-def read_failure(place: Place, frames: Sequence[Frame], run_id: str, error: str) -> Review:
+def read_failure(place: PauseLocation, frames: Sequence[Frame], run_id: str, error: str) -> Review:
     """A failed step, offered as a breakpoint. It shows no calls: an edit may have replaced them."""
     # A subagent's calls are in no state that can be read, only in the pause that it last raised.
     hidden = (
@@ -160,7 +160,7 @@ def read_failure(place: Place, frames: Sequence[Frame], run_id: str, error: str)
     return _unless_altered(review, any(frame.altered for frame in frames) or None)
 
 
-def unreadable(place: Place, error: str) -> Review:
+def unreadable(place: PauseLocation, error: str) -> Review:
     """A thread whose state the server cannot give. It is listed so that it does not hide."""
     identity = review_id(place.thread_id, "unreadable")
     return Review(

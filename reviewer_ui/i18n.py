@@ -1,0 +1,131 @@
+"""The console's words and times, in the language of the tab. The English is the gettext msgid."""
+
+import contextlib
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import streamlit as st
+from babel.dates import format_date, format_time
+from babel.units import format_unit
+
+from reviewer_ui import catalogue
+from signoff.reviews.decided import verb_of
+from signoff.text import measure
+from signoff.translatable import MOMENT, Text, parts_of, words
+
+LANGUAGES = {"en": "English", "zh": "简体中文"}
+_SEPARATORS = {"zh": {" ": "", ", ": "、"}}
+
+
+def language() -> str:
+    return str(st.session_state.get("language", "en"))
+
+
+def t(english: str, /, **values: object) -> str:
+    return translated(words(english, **values))
+
+
+def translated(text: str) -> str:
+    """A `Text` in the tab's language. Of plain strings, only Signoff's own sentences change."""
+    if not isinstance(text, Text):
+        return text if language() == "en" else "\n".join(map(_recognised, text.split("\n")))
+    if joined := parts_of(text):
+        parts, separator = joined
+        between = _SEPARATORS.get(language(), {}).get(separator, _value(separator))
+        return between.join(map(_value, parts))
+    # A server of another version may give a template other values.
+    with contextlib.suppress(LookupError, ValueError, TypeError):
+        if text.template == MOMENT:
+            return _when(datetime.fromisoformat(text.values["moment"]))
+        values = {name: _value(value) for name, value in text.values.items()}
+        if language() == "en":
+            return _with_times(text, values)
+        if template := catalogue.of(language()).template(text.template, values.get("count")):
+            return template.format(**values)
+    return str.__str__(text)
+
+
+def _value(value: Any) -> Any:
+    """A plain value is what a user, a model or a tool wrote."""
+    return translated(value) if isinstance(value, Text) else value
+
+
+def _with_times(english: Text, values: Mapping[str, Any]) -> str:
+    """Only a time can differ. The template is not filled in, since it may come from outside."""
+    text = str.__str__(english)
+    for name, value in english.values.items():
+        if isinstance(value, Text):
+            text = text.replace(value, values[name], 1)
+    return text
+
+
+def _recognised(plain: str) -> str:
+    known = catalogue.of(language())
+    if not (found := known.recognise(plain)):
+        return plain
+    english, values = found
+    return (known.template(english) or english).format(
+        **{name: _recognised(value) for name, value in values.items()}
+    )
+
+
+def verb(types: tuple[str, ...]) -> str:
+    """What was done to a review, from the types of its decisions."""
+    return translated(verb_of(types))
+
+
+def clock(moment: datetime, *, exact: bool = False) -> str:
+    """In the browser's time zone, with the date unless it is today's."""
+    local = moment.astimezone(zone())
+    if exact:
+        return f"{_date(local)} {_time(local, 'HH:mm:ss')} {local.tzname()}"
+    return _time(local) if _is_today(local) else f"{_date(local)} {_time(local)}"
+
+
+def _when(moment: datetime) -> str:
+    if _is_today(local := moment.astimezone(zone())):
+        return t("at {time}", time=_time(local))
+    return t("on {date} at {time}", date=_date(local), time=_time(local))
+
+
+def _date(local: datetime) -> str:
+    return format_date(local, locale=language())
+
+
+def _time(local: datetime, pattern: str = "HH:mm") -> str:
+    return format_time(local.time(), pattern, locale=language())
+
+
+def _is_today(local: datetime) -> bool:
+    return local.date() == datetime.now(local.tzinfo).date()
+
+
+def zone() -> tzinfo:
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(st.context.timezone or "")
+    return timezone(-timedelta(minutes=st.context.timezone_offset or 0))
+
+
+def waited(since: datetime) -> str:
+    seconds = (datetime.now(UTC) - since).total_seconds()
+    return t("just now") if seconds < 60 else span(seconds, coarse=True)
+
+
+def left(deadline: datetime) -> str:
+    seconds = (deadline - datetime.now(UTC)).total_seconds()
+    if seconds <= 0:
+        return t("Expired")
+    return (
+        t("Under a minute left")
+        if seconds < 60
+        else t("{time} left", time=span(seconds, coarse=True))
+    )
+
+
+def span(seconds: float, *, coarse: bool = False) -> str:
+    count, unit = measure(seconds)
+    if unit == "second" and coarse:
+        count, unit = 1, "minute"
+    return format_unit(count, f"duration-{unit}", "short", locale=language())

@@ -1,0 +1,201 @@
+"""Where a tab is in the queue: its filters, its page and the review that is open."""
+
+import contextlib
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+import streamlit as st
+
+from reviewer_ui import session
+from reviewer_ui.outbox import Outbox
+from reviewer_ui.queue_pages import QueuePages
+from signoff import SignoffError
+from signoff.desk import Entry, Query, Span, Window
+from signoff.text import bare
+
+ROWS, TROUBLES = 25, 2
+_MOST_PASSED = 10
+FILTERS = ("search", "agent", "tool", "kind")
+
+
+@dataclass
+class QueuePosition:
+    window: Window = field(default_factory=Window)
+    """The page, with a row before it and a page after."""
+    entries: list[Entry] = field(default_factory=list)
+    """Those of the window that this tab has not decided."""
+    count: int = 0
+    """Of all that pass the filters."""
+    total: int = 0
+    page: int = 0
+    key: str | None = None
+    """The open review's key."""
+    position: int = 0
+    """Where that was last seen, so that the next can be found once it has gone."""
+    just_decided: str | None = None
+    """The id of the review that stayed on screen when it was decided."""
+    came_from: str | None = None
+    """The id of the one before the open review, where its agent has gone on to that."""
+    offers_next: bool | None = None
+    """Whether the open review, which no longer waits, was drawn with a way to the next."""
+    drawings: int = 0
+    team: bool = False
+    _sent: str | None = None
+    """What was put in the address, until the browser is heard to have it. A refresh that left the
+    browser earlier still brings the old address, and must not undo a click."""
+    _refreshed: int = 0
+    _unasked: Entry | None = None
+    _passes: int = 0
+    _passed: deque[Entry] = field(default_factory=lambda: deque(maxlen=ROWS))
+
+    @property
+    def first(self) -> bool:
+        """A browser would hold back the rows while it fetched the code for the rest."""
+        return self.drawings < 2
+
+    @property
+    def moves_on(self) -> bool:
+        """Whether a decision opens the next review, instead of staying with its agent."""
+        return st.session_state.get("after") == "next"
+
+    @property
+    def only_mine(self) -> bool:
+        return self.team and st.session_state.get("view") != "all"
+
+    def refresh(self, *, hurried: bool = False) -> None:
+        policy = session.policy()
+        self.team = bool(policy and policy.team)
+        self._read(hurried=hurried)
+        if self.page >= self.pages and self.window.complete:
+            self.page = self.pages - 1
+            self._read()
+        self.position = self._find(self.key, self.position)
+
+    def _read(self, *, hurried: bool = False) -> None:
+        self.window = session.own(QueuePages).show(self._query, self._span, hurried=hurried)
+        self.entries = session.own(Outbox).without_decided(self.window.entries)
+        decided = len(self.window.entries) - len(self.entries)
+        self.count, self.total = self.window.count - decided, self.window.total - decided
+
+    @property
+    def _query(self) -> Query:
+        search, agent, tool, kind = (st.session_state.get(name) or "" for name in FILTERS)
+        return Query(search[:1000], agent, tool, kind, for_me=self.only_mine)
+
+    @property
+    def _span(self) -> Span:
+        state = st.session_state
+        return Span(
+            max(0, self.page * ROWS - 1),
+            2 * ROWS + 1,
+            "deadline" if state.get("urgent") else "since",
+            troubles=state.get("troubles", TROUBLES),
+            choices=bool(state.get("filter")),
+        )
+
+    @property
+    def pages(self) -> int:
+        return max(1, -(-self.count // ROWS))
+
+    @property
+    def shown(self) -> list[Entry]:
+        return self.at(self.page * ROWS, ROWS)
+
+    def at(self, position: int, count: int = 1) -> list[Entry]:
+        """Those of the window that are at these positions in the whole list."""
+        start = position - self.window.offset
+        return self.entries[max(0, start) : max(0, start + count)]
+
+    def _find(self, key: str | None, otherwise: int) -> int:
+        numbered = enumerate(self.entries, self.window.offset)
+        return next((n for n, entry in numbered if entry.key == key), otherwise)
+
+    def _locate(self, key: str) -> int | None:
+        """Its position, though it may be on another page."""
+        if (near := self._find(key, -1)) >= 0:
+            return near
+        if self.count > len(self.entries):
+            with contextlib.suppress(SignoffError):
+                return (
+                    session.desk().window(self._query, replace(self._span, limit=1, find=key)).found
+                )
+        return None
+
+    @property
+    def asked(self) -> str:
+        return _address() if self._sent is None else self._sent
+
+    def point_to(self, key: str) -> None:
+        self._sent, self._refreshed = key, -1
+        if key:
+            st.query_params["review"] = key
+        else:
+            st.query_params.pop("review", None)
+
+    def listen(self) -> None:
+        """For each drawing and each refresh. Only a refresh surely comes from the browser."""
+        if self._refreshed == self.drawings and self._sent == _address():
+            self._sent = None
+        self._refreshed = self.drawings
+
+    def arrive(self) -> str:
+        """The review in the address. Else the one that was open on this page, or the oldest."""
+        self.drawings += 1
+        if self.asked != _address():
+            self.point_to(self.asked)
+        if asked := self.asked:
+            self.key = self.key or asked
+        elif self.key:
+            self.open(self.key)
+        else:
+            self.open_following()
+        return self.asked
+
+    def open(self, key: str) -> None:
+        self.just_decided = self.came_from = self._unasked = None
+        self.point_to(key)
+        self.mark(key)
+
+    def mark(self, key: str) -> None:
+        """The page turns to a review when it opens, and can then be turned away from it."""
+        if key != self.key:
+            self.key = key
+            if (found := self._locate(key)) is not None:
+                self.position, self.page = found, found // ROWS
+
+    def following(self) -> Entry | None:
+        near = [*self.at(self.position, ROWS), *self.entries]
+        return next((e for e in near if e.key != self.key and e not in self._passed), None)
+
+    def open_following(self) -> None:
+        self.refresh(hurried=bool(self.following()))
+        if entry := self.following():
+            self.open(entry.key)
+            self._unasked = entry
+
+    def settle(self) -> None:
+        """The review is on screen, and stays there whatever becomes of it."""
+        self._unasked, self._passes = None, 0
+
+    def pass_over(self) -> None:
+        """A review that opened by itself, and turns out to have gone, gives way to the next."""
+        if self._unasked and self._passes < _MOST_PASSED:
+            self._passes += 1
+            self._passed.append(self._unasked)
+            self.key = self._unasked = None
+            self.point_to("")
+            st.rerun()
+
+    def refilter(self) -> None:
+        """Go to the first page of hits. An open review that is not there gives way to the first."""
+        self.page = self.position = 0
+        self.refresh()
+        if self.key and self.key not in (entry.key for entry in self.shown):
+            self.key, self.position = None, 0
+            self.open_following()
+            self.point_to(self.key or "")
+            st.rerun()
+
+
+def _address() -> str:
+    return bare(st.query_params.get("review", "")).lower()

@@ -1,0 +1,120 @@
+"""The threads that a tab shows or is about to show, read ahead and kept up to date."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from reviewer_ui import session
+from reviewer_ui.outbox import Outbox
+from signoff import Desk, Review, SignoffError, Unreachable
+from signoff.desk import ChangeFeed, Decided, Thread, in_background
+
+_KEPT = 4
+
+
+@dataclass(frozen=True)
+class CachedThread:
+    thread: Thread
+    decided: tuple[Decided, ...]
+
+    @property
+    def waiting(self) -> list[Review]:
+        """A pause stays in the state until the run that answers it has got somewhere."""
+        answered = {each.review_id for each in self.decided}
+        return [review for review in self.thread.reviews if review.id not in answered]
+
+    def undecided(self) -> list[Review]:
+        """Without those on which this tab's decision is still on its way."""
+        return [review for review in self.waiting if not session.own(Outbox).gone(review.id)]
+
+
+@dataclass
+class _Kept:
+    coming: Future[CachedThread]
+    beat: int
+    """When the thread was last heard to change, as that reading was begun."""
+    shown: CachedThread | None = None
+
+
+@dataclass
+class ThreadCache:
+    kept: LRUCache[str, _Kept] = field(default_factory=lambda: LRUCache(_KEPT))
+    on_screen: str | None = None
+    _progress: tuple[str | None, object] = ("", None)
+
+    def has(self, thread_id: str) -> bool:
+        kept = self.kept.get(thread_id)
+        return bool(kept and (kept.shown or kept.coming.done()))
+
+    def ahead(self, thread_id: str, pause: float = session.DRAWING_SECONDS) -> _Kept:
+        if thread_id not in self.kept:
+            self.kept[thread_id] = _Kept(
+                _begin(thread_id, pause), session.desk().pulse().of(thread_id)
+            )
+        return self.kept[thread_id]
+
+    def show(self, thread_id: str, *, fresh: bool = False) -> CachedThread:
+        """It waits only for a first or a fresh reading. `redraw` tells when there is a newer."""
+        if fresh:
+            self.forget(thread_id)
+        self.on_screen, kept = thread_id, self.ahead(thread_id, 0)
+        if kept.shown is None or kept.coming.done():
+            try:
+                kept.shown = kept.coming.result()
+            except SignoffError as error:
+                if not (kept.shown and isinstance(error, Unreachable)):
+                    kept.shown = None
+                    raise
+        assert kept.shown
+        return kept.shown
+
+    def forget(self, thread_id: str) -> None:
+        self.kept.pop(thread_id, None)
+
+    def redraw(self, pulse: ChangeFeed, progress: object) -> bool:
+        """Whether the thread on screen should be drawn again. `progress` is of its decisions."""
+        if not self.on_screen:  # or not yet: the list may be drawn before it
+            return False
+        moved = self._progress[0] == self.on_screen and self._progress[1] != progress
+        self._progress = (self.on_screen, progress)
+        if moved and self.on_screen in self.kept:
+            self.kept[self.on_screen].coming = _begin(self.on_screen)
+        return moved or self._outdated(pulse)
+
+    def _outdated(self, pulse: ChangeFeed) -> bool:
+        kept = self.kept.get(self.on_screen or "")
+        if not self.on_screen or not kept or not kept.coming.done() or pulse.error:
+            return False
+        if error := kept.coming.exception():
+            if kept.shown and not isinstance(error, Unreachable):
+                return True
+        elif kept.coming.result() != kept.shown:
+            return True
+        if isinstance(error, Unreachable) or pulse.of(self.on_screen) != kept.beat:
+            kept.coming, kept.beat = _begin(self.on_screen), pulse.of(self.on_screen)
+        return False
+
+
+def several(thread_ids: Iterable[str]) -> dict[str, CachedThread]:
+    """Fresh readings. A thread that cannot be read is left out, unless the server is down."""
+    coming, found = {thread_id: _begin(thread_id) for thread_id in set(thread_ids)}, {}
+    for thread_id, future in coming.items():
+        if isinstance(error := future.exception(), Unreachable):
+            raise error
+        with contextlib.suppress(SignoffError):
+            found[thread_id] = future.result()
+    return found
+
+
+def _begin(thread_id: str, pause: float = 0) -> Future[CachedThread]:
+    return in_background(_read(session.desk().desk, thread_id, pause))
+
+
+async def _read(desk: Desk, thread_id: str, pause: float) -> CachedThread:
+    await asyncio.sleep(pause)
+    thread = await desk.thread(thread_id, with_context=True)
+    return CachedThread(thread, tuple(await desk.decisions(thread)))

@@ -1,0 +1,81 @@
+"""The standing approval that the Numbers page suggests."""
+
+import glob
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import tomlkit
+
+from signoff.config.parsing import parse
+from signoff.errors import Invalid
+from signoff.reviews.json_values import Json
+from signoff.rules import Rule, conditions
+from signoff.rules.matching import fits
+from signoff.rules.people import REVIEWER
+from signoff.text import hidden
+
+MOST_CALLS = 10
+LONGEST_CALL = 500
+
+
+def stricter_rule(rules: Sequence[Rule], graph: str, tool: str) -> Rule | None:
+    """The first that may match the tool and is stricter than the default, or singles calls out."""
+
+    def stricter(rule: Rule) -> bool:
+        singles_out = bool(rule.approvals and (rule.when or rule.node))
+        return (
+            REVIEWER not in rule.roles
+            or bool(rule.stage or rule.escalate)
+            or rule.approvals > 1
+            or bool(rule.expires or rule.deny)
+            or singles_out
+        )
+
+    return next(filter(stricter, _matching(rules, graph, tool)), None)
+
+
+def standing_rule(rules: Sequence[Rule], graph: str, tool: str, calls: Iterable[Json]) -> str:
+    """A rule for `signoff.toml` that approves exactly those arguments and no others.
+
+    It is empty where it could override one of `rules`, or `signoff check` would refuse it.
+    """
+    if stricter_rule(rules, graph, tool):
+        return ""
+    if not (literals := list(islice(filter(None, map(_literal, calls)), MOST_CALLS))):
+        return ""
+    when = f"args in [{', '.join(literals)}]"
+    if any(rule.when == when for rule in _matching(rules, graph, tool)):
+        return ""
+    keys = {"graph": _exactly(graph), "tool": _exactly(tool)}
+    keys |= {"when": tomlkit.string(when, literal=True, multiline="'" in when)}
+    text = tomlkit.dumps({"rule": [keys | {"approvals": 0}]})
+    try:
+        (rule,) = parse(text, Path()).policy.rules
+    except Invalid:
+        return ""
+    return text if _matching([rule], graph, tool) else ""
+
+
+def _matching(rules: Sequence[Rule], graph: str, tool: str) -> list[Rule]:
+    return [rule for rule in rules if fits(rule.graph, graph) and fits(rule.tool, tool)]
+
+
+def _exactly(name: str) -> str:
+    """A model names the tools, so no name may act as a pattern, even in full-width signs."""
+    return glob.escape(unicodedata.normalize("NFKC", name))
+
+
+def _literal(args: Json) -> str:
+    """In CEL, with nothing hidden. Empty if CEL cannot say it exactly."""
+    text = json.dumps(args, ensure_ascii=False)
+    if len(text) > LONGEST_CALL:
+        return ""
+    escapes = {ord(char): f"\\U{ord(char):08x}" for char in hidden(text)}
+    text = text.translate(escapes).replace("''", "'\\x27")  # three would end the TOML string
+    try:
+        return text if conditions.holds(f"args in [{text}]", {"args": args}) else ""
+    except Invalid:
+        return ""

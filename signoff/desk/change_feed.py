@@ -1,0 +1,106 @@
+"""Hearing of changes, so that a screen reads again only when there is something new."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from signoff.desk.backend_choice import BackendChoice
+from signoff.errors import SignoffError
+from signoff.protocol import Change
+from signoff.rules import Policy
+from signoff.runtime.connection import explained
+
+# It goes on for this long after the last look.
+_LINGER_SECONDS = 30
+_FIRST_LOOK_SECONDS, _AGAIN_SECONDS = 1.0, 1.0
+_MOST_THREADS = 1000
+
+
+@dataclass(frozen=True)
+class ChangeFeed:
+    beat: int = 0
+    """It grows with each change. 0 until the server has answered."""
+    policy: Policy | None = None
+    error: SignoffError | None = None
+    """Why nothing is being heard. The rest is then as it was last seen."""
+    any_thread: int = 0
+    """The last beat at which any thread may have changed."""
+    threads: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """Those that have changed since then, and when."""
+
+    def of(self, thread_id: str) -> int:
+        return self.threads.get(thread_id, self.any_thread)
+
+    def after(self, change: Change) -> "ChangeFeed":
+        beat = self.beat + 1
+        if change.threads is None or len(self.threads) > _MOST_THREADS:
+            return ChangeFeed(beat, self.policy, any_thread=beat)
+        return replace(
+            self, beat=beat, threads={**self.threads, **dict.fromkeys(change.threads, beat)}
+        )
+
+
+class Listener:
+    def __init__(self, link: BackendChoice, url: str) -> None:
+        self._link, self._url = link, url
+        self._pulse, self._looked = ChangeFeed(), 0.0
+        self._heard = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    async def look(self) -> ChangeFeed:
+        away, self._looked = time.monotonic() - self._looked, time.monotonic()
+        if self._pulse.error and away > 2 * _AGAIN_SECONDS:  # it may be over: do not report it
+            await self.stop()
+        if not self._task or self._task.done():
+            self._heard.clear()
+            self._task = asyncio.create_task(self._while_wanted())
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FIRST_LOOK_SECONDS):
+                    await self._heard.wait()
+        return self._pulse if self._heard.is_set() else ChangeFeed()
+
+    def reconnect(self) -> None:
+        """For a new token. What has been heard stands meanwhile."""
+        if self._task and self._task.cancel():
+            self._task = asyncio.create_task(self._while_wanted())
+
+    async def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _while_wanted(self) -> None:
+        listening = asyncio.create_task(self._listen())
+        try:
+            while (
+                left := self._looked + _LINGER_SECONDS - time.monotonic()
+            ) > 0 and not listening.done():
+                await asyncio.wait([listening], timeout=left)
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+
+    async def _listen(self) -> None:
+        while True:
+            began = time.monotonic()
+            try:
+                with explained(self._url):
+                    policy = await self._link.policy(0)
+                    async with contextlib.aclosing(
+                        (await self._link.backend()).changes()
+                    ) as changes:  # type: ignore[type-var]
+                        async for change in changes:
+                            self._pulse = replace(self._pulse, policy=policy).after(change)
+                            self._heard.set()
+            except SignoffError as error:
+                # A stream that has lasted may just have been cut by a proxy. The next try tells.
+                if (
+                    time.monotonic() - began < 2 * _AGAIN_SECONDS
+                    or not self._heard.is_set()
+                    or self._pulse.error
+                ):
+                    self._pulse = replace(self._pulse, error=error)
+                    self._heard.set()
+            await asyncio.sleep(max(0.0, began + _AGAIN_SECONDS - time.monotonic()))
