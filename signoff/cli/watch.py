@@ -16,7 +16,7 @@ from signoff.settings import ClientSettings
 from signoff.text import visible
 
 _SECONDS = 2.0
-log = logging.getLogger("signoff.service")
+log = logging.getLogger("signoff")
 
 
 def watch(
