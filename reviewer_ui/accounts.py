@@ -30,23 +30,25 @@ class _SignIn:
 
 @dataclass
 class Accounts:
+    """The process's sign-ins: tickets, the one-time codes for them, and a desk per credential."""
+
     ticket_seconds: float = TICKET_SECONDS
     _tickets: dict[str, _SignIn] = field(default_factory=dict)
     _ended: dict[str, Tokens] = field(default_factory=dict)
-    """By browser, while it is on its way to sign out at the provider."""
+    """Ended single sign-ons by browser, kept until it has signed out at the provider."""
     _codes: dict[str, tuple[str, float]] = field(default_factory=dict)
     _desks: dict[Credential, tuple[BlockingDesk, float]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def issue(self, token: Credential, browser: str = "") -> str:
-        """A new ticket for the token."""
+        """Create a ticket for the token."""
         ticket, until = secrets.token_urlsafe(32), time.monotonic() + self.ticket_seconds
         with self._lock:
-            self._tickets = _current(self._tickets) | {ticket: _SignIn(token, browser, until)}
+            self._tickets = _unexpired(self._tickets) | {ticket: _SignIn(token, browser, until)}
         return ticket
 
     def code_for(self, ticket: str) -> str:
-        """What a page is given in the ticket's place. It is good once, and briefly."""
+        """Create a short-lived, one-time code, which a page is given in the ticket's place."""
         code, now = secrets.token_urlsafe(32), time.monotonic()
         with self._lock:
             self._codes = {key: held for key, held in self._codes.items() if held[1] > now}
@@ -54,20 +56,20 @@ class Accounts:
         return code
 
     def redeem(self, code: str) -> str | None:
-        """The ticket that goes with the code."""
+        """Use up a code and return its ticket, or None if it is unknown or has expired."""
         with self._lock:
             ticket, until = self._codes.pop(code, (None, 0.0))
         return ticket if until > time.monotonic() else None
 
     def token(self, ticket: str) -> Credential | None:
-        """None once its sign-in has ended."""
+        """Return the ticket's credential, or None once its sign-in has ended."""
         held = self._tickets.get(ticket)
         return held.token if held and held.until > time.monotonic() else None
 
     def sign_out(self, browser: str, ticket: str) -> bool:
-        """Ends every sign-in of the browser, and of the one to which the ticket was given.
+        """End every sign-in of this browser, and of the browser to which the ticket was given.
 
-        Returns whether one was through a provider. `take_ended` then has it.
+        Returns whether one was through a provider. `take_ended` then returns its tokens.
         """
         with self._lock:
             own = self._tickets.get(ticket)
@@ -83,6 +85,7 @@ class Accounts:
         return self._ended.pop(browser, None)
 
     def desk(self, token: Credential) -> BlockingDesk:
+        """Return the credential's desk, creating it if need be. Also closes idle desks."""
         with self._lock:
             now = time.monotonic()
             desk = self._desks[token][0] if token in self._desks else _new_desk(token)
@@ -102,7 +105,7 @@ def _new_desk(token: Credential) -> BlockingDesk:
     return blocking
 
 
-def _current(sign_ins: dict[str, _SignIn]) -> dict[str, _SignIn]:
+def _unexpired(sign_ins: dict[str, _SignIn]) -> dict[str, _SignIn]:
     return {key: held for key, held in sign_ins.items() if held.until > time.monotonic()}
 
 

@@ -32,7 +32,7 @@ policy = session.policy()
 
 
 def listed(draw: Callable[[], None], title: str, path: str, shown: object = True) -> st.Page:
-    """One that is not shown still exists, so that a link to it outlasts signing in."""
+    """Build a navigation page. A hidden one still exists, so a link to it survives signing in."""
     return st.Page(draw, title=title, url_path=path, visibility="visible" if shown else "hidden")
 
 

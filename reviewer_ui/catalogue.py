@@ -30,13 +30,13 @@ class Catalogue:
         self._patterns = {each: _pattern(each) for each in sorted(marked, key=len, reverse=True)}
 
     def template(self, english: str, count: object = None) -> str | None:
-        """The translation, in the form for `count` if it has several."""
+        """Return the translation, in the plural form for `count`, or None if there is none."""
         if english in self._plurals and isinstance(count, int):
             return self._gettext.ngettext(english, self._plurals[english], count)
         return self._gettext.gettext(english) if english in self._templates else None
 
     def recognise(self, plain: str) -> tuple[str, dict[str, str]] | None:
-        """The template and values of one of our sentences that has arrived as a plain string."""
+        """Find the template and values of one of our sentences that arrived as a plain string."""
         # Only a whole sentence: a table may well have the same name as a button.
         if plain in self._templates and plain.endswith(".") and "{" not in plain:
             return plain, {}

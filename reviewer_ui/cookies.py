@@ -13,7 +13,7 @@ _BROWSER_SECONDS = 400 * 86400  # the most that browsers allow
 
 
 def new_browser() -> str:
-    """A `Set-Cookie` value that names a browser. It grants nothing, and only groups its tabs."""
+    """Make a `Set-Cookie` value with a new browser id. It grants nothing, and only groups tabs."""
     name = secrets.token_urlsafe(24)
     return f"{BROWSER}={name}; HttpOnly; Max-Age={_BROWSER_SECONDS}; Path=/; SameSite=lax"
 

@@ -1,4 +1,4 @@
-"""The console's words and times, in the language of the tab. The English is the gettext msgid."""
+"""Translate and format texts and times for the tab's language. English is the gettext msgid."""
 
 import contextlib
 from collections.abc import Mapping
@@ -24,22 +24,23 @@ def language() -> str:
 
 
 def t(english: str, /, **values: object) -> str:
+    """Translate an English template, and fill in its values."""
     return translated(words(english, **values))
 
 
 def translated(text: str) -> str:
-    """A `Text` in the tab's language. Of plain strings, only Signoff's own sentences change."""
+    """Translate a `Text`. Of plain strings, only Signoff's own sentences are translated."""
     if not isinstance(text, Text):
-        return text if language() == "en" else "\n".join(map(_recognised, text.split("\n")))
+        return text if language() == "en" else "\n".join(map(_translate_plain, text.split("\n")))
     if joined := parts_of(text):
         parts, separator = joined
-        between = _SEPARATORS.get(language(), {}).get(separator, _value(separator))
-        return between.join(map(_value, parts))
+        between = _SEPARATORS.get(language(), {}).get(separator, _translate_value(separator))
+        return between.join(map(_translate_value, parts))
     # A server of another version may give a template other values.
     with contextlib.suppress(LookupError, ValueError, TypeError):
         if text.template == MOMENT:
-            return _when(datetime.fromisoformat(text.values["moment"]))
-        values = {name: _value(value) for name, value in text.values.items()}
+            return _format_moment(datetime.fromisoformat(text.values["moment"]))
+        values = {name: _translate_value(value) for name, value in text.values.items()}
         if language() == "en":
             return _with_times(text, values)
         if template := catalogue.of(language()).template(text.template, values.get("count")):
@@ -47,13 +48,16 @@ def translated(text: str) -> str:
     return str.__str__(text)
 
 
-def _value(value: Any) -> Any:
-    """A plain value is what a user, a model or a tool wrote."""
+def _translate_value(value: Any) -> Any:
+    """Translate a value only if it is a `Text`. A plain one is from a user, a model or a tool."""
     return translated(value) if isinstance(value, Text) else value
 
 
 def _with_times(english: Text, values: Mapping[str, Any]) -> str:
-    """Only a time can differ. The template is not filled in, since it may come from outside."""
+    """Put local times into an English text.
+
+    The template is not filled in again, since it may come from outside.
+    """
     text = str.__str__(english)
     for name, value in english.values.items():
         if isinstance(value, Text):
@@ -61,13 +65,13 @@ def _with_times(english: Text, values: Mapping[str, Any]) -> str:
     return text
 
 
-def _recognised(plain: str) -> str:
+def _translate_plain(plain: str) -> str:
     known = catalogue.of(language())
     if not (found := known.recognise(plain)):
         return plain
     english, values = found
     return (known.template(english) or english).format(
-        **{name: _recognised(value) for name, value in values.items()}
+        **{name: _translate_plain(value) for name, value in values.items()}
     )
 
 
@@ -77,14 +81,14 @@ def verb(types: tuple[str, ...]) -> str:
 
 
 def clock(moment: datetime, *, exact: bool = False) -> str:
-    """In the browser's time zone, with the date unless it is today's."""
+    """Format a time in the browser's time zone, with the date unless it is today's."""
     local = moment.astimezone(zone())
     if exact:
         return f"{_date(local)} {_time(local, 'HH:mm:ss')} {local.tzname()}"
     return _time(local) if _is_today(local) else f"{_date(local)} {_time(local)}"
 
 
-def _when(moment: datetime) -> str:
+def _format_moment(moment: datetime) -> str:
     if _is_today(local := moment.astimezone(zone())):
         return t("at {time}", time=_time(local))
     return t("on {date} at {time}", date=_date(local), time=_time(local))
@@ -109,11 +113,13 @@ def zone() -> tzinfo:
 
 
 def waited(since: datetime) -> str:
+    """Format how long ago a moment was."""
     seconds = (datetime.now(UTC) - since).total_seconds()
     return t("just now") if seconds < 60 else span(seconds, coarse=True)
 
 
 def left(deadline: datetime) -> str:
+    """Format the time that is left until a deadline."""
     seconds = (deadline - datetime.now(UTC)).total_seconds()
     if seconds <= 0:
         return t("Expired")
@@ -125,6 +131,7 @@ def left(deadline: datetime) -> str:
 
 
 def span(seconds: float, *, coarse: bool = False) -> str:
+    """Format a duration. With `coarse`, less than a minute shows as one."""
     count, unit = measure(seconds)
     if unit == "second" and coarse:
         count, unit = 1, "minute"

@@ -33,7 +33,7 @@ def is_last(policy: Policy | None, review: Review) -> bool:
 async def check_count(
     desk: Desk, policy: Policy | None, shown: Review, decisions: Sequence[Decision]
 ) -> None:
-    """Raises `CountChanged` if an approval would be the last, though the screen did not say so."""
+    """Raise `CountChanged` if an approval would be the last, though the screen did not say so."""
     kinds = {decision.type for decision in decisions}
     if not policy or kinds - {"reject"} != {"approve"} or is_last(policy, shown):
         return

@@ -1,4 +1,4 @@
-"""A page that is drawn again whenever anything has changed."""
+"""Redraw a page whenever the server reports a change."""
 
 import time
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from signoff.desk import ChangeFeed
 @dataclass
 class Live:
     beat: int | None = None
-    """At which the page was drawn. None for a page that looks after itself."""
+    """The change feed's counter when the page was drawn. None if the page refreshes itself."""
     not_before: float = 0.0
 
     def is_outdated(self, pulse: ChangeFeed) -> bool:
@@ -19,9 +19,9 @@ class Live:
 
 
 def follow(seconds: float = 1.0) -> int:
-    """Call it before the page reads what it shows. It is drawn no more often than that.
+    """Have this page redrawn after any change, at most once in `seconds`.
 
-    Returns a number that differs after any change.
+    Call it before the page reads what it shows. Returns a number that differs after any change.
     """
     live = session.own(Live)
     live.beat, live.not_before = session.desk().pulse().beat, time.monotonic() + seconds

@@ -1,4 +1,4 @@
-"""Decisions on their way. They travel in the background, so the next review opens at once."""
+"""Send decisions in the background, so that the next review opens at once, and track them."""
 
 import asyncio
 import logging
@@ -15,19 +15,21 @@ from signoff.reviews import Decision, Message
 from signoff.rules import Policy
 from signoff.translatable import words
 
-_REMEMBERED = 300
-_NEWS_SECONDS = 3
-# Of one tab. The rest wait their turn here, where no claim on a thread is running out meanwhile.
-_AT_ONCE = 4
+_MAX_REMEMBERED = 300
+_QUEUE_LAG_SECONDS = 3
+# Decisions in flight per tab. The rest wait here, where no claim on a thread runs out meanwhile.
+_MAX_IN_FLIGHT = 4
 
 
 @dataclass
 class Sent:
+    """A decision that this tab has sent, and what has come of it so far."""
+
     review: Review
     decisions: Sequence[Decision]
     grant: timedelta | None = None
     stage: Literal["sending", "refused", "taken", "done"] = "sending"
-    """Only "taken" and "done" say that the server has confirmed it."""
+    """How far it has got. Only "taken" and "done" mean that the server has confirmed it."""
     error: SignoffError | None = None
     results: tuple[Message, ...] = ()
     ended: float | None = None
@@ -37,7 +39,7 @@ class Sent:
 
     @property
     def only_saved(self) -> bool:
-        """Whether its state edit was saved, and changed what is asked, which waits anew."""
+        """Whether only its state edit was saved: that changed the review, which waits anew."""
         return isinstance(self.error, Stale) and self.error.cause == "saved"
 
     @property
@@ -55,14 +57,14 @@ class Sent:
     @property
     def recent(self) -> bool:
         """Whether the queue may not have heard of it yet."""
-        return not self.ended or time.monotonic() - self.ended < _NEWS_SECONDS
+        return not self.ended or time.monotonic() - self.ended < _QUEUE_LAG_SECONDS
 
 
 @dataclass
 class Outbox:
     sent: dict[str, Sent] = field(default_factory=dict)
-    """By the review's id, in the order of sending."""
-    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    """This tab's decisions by review id, in the order of sending."""
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_IN_FLIGHT))
 
     def send(
         self,
@@ -79,7 +81,7 @@ class Outbox:
         in_background(
             _deliver(session.desk().desk, session.policy(), sent, thread, state, self._turns)
         )
-        for old in list(self.sent.values())[:-_REMEMBERED]:
+        for old in list(self.sent.values())[:-_MAX_REMEMBERED]:
             if old.ended and (old.dismissed or not old.failed):
                 del self.sent[old.review.id]
         return sent
@@ -90,14 +92,14 @@ class Outbox:
         return sent if sent and sent.stage != "refused" and not sent.still_waits else None
 
     def failed_answers(self, review: Review) -> list[Any]:
-        """Those that this tab gave to the same question, and on which the run then failed."""
+        """List this tab's answers to the same question on which the run failed, newest first."""
         asked = review.thread_id, review.asks
         failed = (s for s in self.sent.values() if s.error and s.stage == "done")
         own = (s.decisions[0] for s in failed if (s.review.thread_id, s.review.asks) == asked)
         return [each.value for each in own if isinstance(each, Respond)][::-1]
 
     def without_decided(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The queue hears of a decision a moment later than this tab does."""
+        """Drop the entries that this tab has decided. The queue hears of that a moment later."""
         gone = [
             s.review for s in self.sent.values() if not s.still_waits or (s.counted and s.recent)
         ]
@@ -145,6 +147,6 @@ async def _deliver(
 
 
 def _successor(review: Review, thread: Thread) -> Review:
-    """An edit that is proposed gives the review a new id."""
+    """Find the review as it waits now, since a proposed edit gives it a new id."""
     same = (each for each in thread.reviews if each.interrupt_id == review.interrupt_id)
     return next(same, review)

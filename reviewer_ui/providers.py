@@ -8,30 +8,31 @@ from streamlit.errors import StreamlitSecretNotFoundError
 
 from signoff.errors import Invalid
 
-_SHARED = ("redirect_uri", "expose_tokens")
-_ASKS = {"scope": "openid email profile", "prompt": "select_account"}
+_SHARED_KEYS = ("redirect_uri", "expose_tokens")
+_DEFAULT_CLIENT_KWARGS = {"scope": "openid email profile", "prompt": "select_account"}
 
 
 @dataclass(frozen=True)
 class Provider:
     client: Any = field(repr=False)
-    """Authlib's."""
+    """Authlib's OAuth client."""
     redirect_uri: str
     sends: str
     """The token that the server is shown: `access_token` or `id_token`."""
 
 
 def names() -> list[str]:
-    """The empty one is that of `[auth]` itself."""
+    """List the providers' names. The empty name is that of `[auth]` itself."""
     return list(_sections())
 
 
 def named(name: str) -> Provider:
-    shared = {key: value for key, value in _auth().items() if key in _SHARED}
+    shared = {key: value for key, value in _auth().items() if key in _SHARED_KEYS}
     return described_by(shared | _sections().get(name, {}))
 
 
 def described_by(given: dict[str, Any]) -> Provider:
+    """Build a provider from its settings."""
     from authlib.integrations.starlette_client import OAuth  # most consoles never need it
 
     for key in ("client_id", "server_metadata_url", "redirect_uri"):
@@ -43,7 +44,11 @@ def described_by(given: dict[str, Any]) -> Provider:
         client_secret=given.get("client_secret"),
         server_metadata_url=given["server_metadata_url"],
         authorize_params=given.get("authorize_params"),
-        client_kwargs={**_ASKS, "code_challenge_method": "S256", **given.get("client_kwargs", {})},
+        client_kwargs={
+            **_DEFAULT_CLIENT_KWARGS,
+            "code_challenge_method": "S256",
+            **given.get("client_kwargs", {}),
+        },
     )
     redirect_uri = given["redirect_uri"].replace("{port}", str(st.get_option("server.port")))
     sends = "access_token" if "access" in given.get("expose_tokens", ()) else "id_token"

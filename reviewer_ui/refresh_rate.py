@@ -14,14 +14,14 @@ _FEW_TABS, _QUICK_SECONDS = 4, 0.4
 
 
 class Tabs:
-    """Those that are open. One that has been closed says nothing; it only falls silent."""
+    """Counts the open tabs. A closed one sends no notice, so it is dropped after a silence."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._heard = TTLCache[object, None](math.inf, _SILENT_SECONDS, clock)
         self._lock = threading.Lock()
 
     def seconds(self, tab: object) -> float:
-        """Between two refreshes of this one."""
+        """Note that the tab is open, and return the seconds between its refreshes."""
         with self._lock:
             self._heard[tab] = None
             count = len(self._heard)
@@ -38,7 +38,10 @@ def interval() -> float:
 
 
 def refreshing(draw: Callable[[], None], key: str) -> None:
-    """One to a page: a small refresh is nearly as much work for a browser as a large one."""
+    """Run `draw` in a fragment that refreshes on a timer.
+
+    Use one per page: a small refresh is nearly as much work for a browser as a large one.
+    """
     seconds = interval()
 
     @st.fragment(run_every=seconds, key=key)

@@ -1,4 +1,4 @@
-"""Drawing text that others wrote.
+"""Build and draw HTML in which all outside text is escaped.
 
 Most of Streamlit reads its text as Markdown, which loads images and hides links. So whatever comes
 from a user, a model, a tool or the server is drawn through `tag`, where a plain string is text.
@@ -29,7 +29,10 @@ Part: TypeAlias = "str | Iterable[Part] | None"
 
 
 def tag(selector: str, *parts: Part, **attributes: str) -> Html:
-    """`tag("p.quiet", "text")`. The selector is ours, and never comes from outside."""
+    """Build an element and escape its text: `tag("p.quiet", "text")`.
+
+    The selector is not escaped, so it must never come from outside.
+    """
     name, *classes = selector.split(".")
     attributes |= {"class": " ".join(classes)} if classes else {}
     written = "".join(
@@ -48,7 +51,7 @@ def _joined(part: Part) -> str:
 
 
 def draw(*parts: Part) -> None:
-    """With nothing to show it still takes its place, so that what follows is not drawn anew."""
+    """Draw the parts. With none it still takes its place, so what follows is not drawn anew."""
     st.html(tag("div.literal", *parts))
 
 
@@ -62,7 +65,7 @@ def pretty_json(item: Any) -> str:
 
 
 def value(item: Any, lines: int = 15) -> Html:
-    """All of it. What is long is folded, and what is too long for a page is cut. Both say so."""
+    """Render a value as text. A long one is folded, and one too long for a page is cut, visibly."""
     if item == "":
         return tag("div.value.quiet", t("(empty)"))
     whole = pretty(item).replace("\r\n", "\n")
@@ -90,7 +93,7 @@ def cut_notice(whole: str) -> Html | None:
 
 
 def fields(values: Mapping[str, Any], depth: int = 4) -> Html:
-    """Labelled values. One that is already `Html` stands as it is."""
+    """Render labelled values. One that is already `Html` is used as it is."""
     pairs = (
         [tag("dt", name), tag("dd", document(item, depth - 1))] for name, item in values.items()
     )
@@ -98,7 +101,7 @@ def fields(values: Mapping[str, Any], depth: int = 4) -> Html:
 
 
 def document(item: Any, depth: int = 4) -> Html:
-    """Any value laid out for reading: labelled values, lists, and a table for a list of objects."""
+    """Render any value for reading: labelled values, lists, and a table for a list of objects."""
     if isinstance(item, Html):
         return item
     if not (depth and item and isinstance(item, dict | list)) or len(pretty(item)) > LONGEST:
@@ -116,7 +119,7 @@ def document(item: Any, depth: int = 4) -> Html:
 
 
 def table(columns: Iterable[str], rows: Iterable[Iterable[Part]]) -> Html:
-    """It scrolls by itself, and a keyboard can do that."""
+    """Render a table that scrolls within its own box, by keyboard too."""
     head = tag("tr", (tag("th", name, scope="col") for name in columns))
     body = (tag("tr", (tag("td", cell) for cell in row)) for row in rows)
     return tag("div.table", tag("table", head, body), tabindex="0")
@@ -128,6 +131,6 @@ def notice(tone: Tone, headline: str, *details: Part) -> Html:
 
 
 def label(name: str) -> str:
-    """A name that is safe as a widget's label."""
-    # Markdown takes an underscore within a word for itself.
+    """Make a name safe as a widget's label, which Streamlit reads as Markdown."""
+    # An underscore within a word may stay: Markdown reads it literally.
     return re.sub(r"[^\w ,'/?？，（）]|(?<![^\W_])_|_(?![^\W_])", "·", visible(name[:100])) or "·"

@@ -19,7 +19,10 @@ _REFUSAL = "This page is not the console's own. Behind a proxy, set SIGNOFF_CONS
 
 
 def public_origin() -> str:
-    """That of `SIGNOFF_CONSOLE_URL`. Not of its default, where another program may be."""
+    """Return the origin of `SIGNOFF_CONSOLE_URL`, or "" if that is not set.
+
+    Its default is not trusted, since another program may be listening there.
+    """
     settings = ClientSettings()
     if "console_url" not in settings.model_fields_set:
         return ""
@@ -29,6 +32,8 @@ def public_origin() -> str:
 
 @dataclass
 class Protection:
+    """ASGI middleware that refuses other origins, sets the content policy and secures cookies."""
+
     app: ASGIApp
     public: str
     """The origin at which people reach the console through a proxy, if there is one."""
@@ -38,7 +43,7 @@ class Protection:
             return await self.app(scope, receive, send)
         request = HTTPConnection(scope)
         origin = request.headers.get("origin")
-        if origin is not None and origin not in self._origins(request):
+        if origin is not None and origin not in self._allowed_origins(request):
             http = scope["type"] == "http"
             refusal = PlainTextResponse(_REFUSAL, 403) if http else WebSocketClose(1008)
             return await refusal(scope, receive, send)
@@ -47,19 +52,19 @@ class Protection:
 
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
-                self._stamp(request, MutableHeaders(scope=message))
+                self._set_security_headers(request, MutableHeaders(scope=message))
             await send(message)
 
         return await self.app(scope, receive, stamped)
 
-    def _origins(self, request: HTTPConnection) -> set[str]:
-        """Streamlit alone would take any port of this machine."""
+    def _allowed_origins(self, request: HTTPConnection) -> set[str]:
+        """Return the allowed origins. Streamlit alone would accept any port of this machine."""
         host = request.headers.get("host", "")
         own = {f"https://{host}", self.public or f"https://{host}"}
         over_tls = _came_over_tls(request) or self.public == f"https://{host}"
         return own if over_tls else own | {f"http://{host}"}
 
-    def _stamp(self, request: HTTPConnection, headers: MutableHeaders) -> None:
+    def _set_security_headers(self, request: HTTPConnection, headers: MutableHeaders) -> None:
         headers["Content-Security-Policy"] = POLICY
         given = headers.getlist("set-cookie")
         is_page = "text/html" in request.headers.get("accept", "")
@@ -73,6 +78,9 @@ class Protection:
 
 
 def _came_over_tls(request: HTTPConnection) -> bool:
-    """A proxy is believed from any address: the header can only make the console stricter."""
+    """Whether the request used TLS, here or at a proxy.
+
+    A proxy is believed from any address: the header can only make the console stricter.
+    """
     forwarded = request.headers.get("x-forwarded-proto", "").partition(",")[0].strip().lower()
     return bool({request.scope["scheme"], forwarded} & {"https", "wss"})

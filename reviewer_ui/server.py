@@ -18,7 +18,7 @@ _BASE = "/{base:path}"  # whatever the console is served under
 
 
 def _warm_up() -> None:
-    """So that the first visitor waits neither for the imports nor for the queue."""
+    """Import the pages and start reading the queue, so that the first visitor waits for neither."""
     importlib.import_module("reviewer_ui.screens.reviews")
     importlib.import_module("reviewer_ui.session").shared().pulse()
 

@@ -1,4 +1,4 @@
-"""What belongs to one browser tab."""
+"""Per-tab state: who is signed in, their desk, and their rights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ DRAWING_SECONDS = 0.15
 
 
 def own(kind: Callable[[], T]) -> T:
-    """This tab's one instance of a class."""
+    """Return this tab's one instance of a class, creating it on first use."""
     key = f"own-{kind.__qualname__}"
     if key not in st.session_state:
         st.session_state[key] = kind()
@@ -27,18 +27,21 @@ def own(kind: Callable[[], T]) -> T:
 
 @dataclass
 class Seat:
-    """Whom the tab is for, on a team server."""
+    """A tab's sign-in to a team server."""
 
     token: Credential | None = field(default=None, repr=False)
     ticket: str | None = field(default=None, repr=False)
     code: str = field(default="", repr=False)
-    """Until the browser has traded it for the ticket's cookie."""
+    """The one-time code, held until the browser has traded it for the ticket's cookie."""
     browser: str = ""
     leaves_for: str = ""
-    """The route to which the tab is on its way."""
+    """The route to which the tab is being redirected."""
 
     def valid_token(self) -> Credential | None:
-        """It differs from `token` once someone has signed in or out, in this tab or another."""
+        """Return the ticket's current credential.
+
+        It differs from `token` once someone has signed in or out, in this tab or another.
+        """
         return accounts().token(self.ticket or "")
 
 
@@ -47,6 +50,7 @@ def policy() -> Policy | None:
 
 
 def reads_trail() -> bool:
+    """Whether this person may read the trail: on a team server, that takes a role."""
     known = policy()
     return not (known and known.team) or bool(known.you.roles)
 
@@ -67,5 +71,5 @@ def desk() -> BlockingDesk:
 
 @st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
 def shared() -> BlockingDesk:
-    """Tabs in which nobody is signed in share one desk."""
+    """Return the one desk for all tabs in which nobody is signed in."""
     return BlockingDesk()

@@ -13,7 +13,7 @@ from reviewer_ui.outbox import Outbox
 from signoff import Desk, Review, SignoffError, Unreachable
 from signoff.desk import ChangeFeed, Decided, Thread, in_background
 
-_KEPT = 4
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -23,26 +23,29 @@ class CachedThread:
 
     @property
     def waiting(self) -> list[Review]:
-        """A pause stays in the state until the run that answers it has got somewhere."""
+        """The thread's reviews that have no decision yet.
+
+        An answered pause stays in the state until the run that answers it has made progress.
+        """
         answered = {each.review_id for each in self.decided}
         return [review for review in self.thread.reviews if review.id not in answered]
 
     def undecided(self) -> list[Review]:
-        """Without those on which this tab's decision is still on its way."""
+        """Return the waiting reviews, less those on which this tab has sent a decision."""
         return [review for review in self.waiting if not session.own(Outbox).gone(review.id)]
 
 
 @dataclass
-class _Kept:
+class _CacheEntry:
     coming: Future[CachedThread]
     beat: int
-    """When the thread was last heard to change, as that reading was begun."""
+    """The change feed's counter for the thread when that read began."""
     shown: CachedThread | None = None
 
 
 @dataclass
 class ThreadCache:
-    kept: LRUCache[str, _Kept] = field(default_factory=lambda: LRUCache(_KEPT))
+    kept: LRUCache[str, _CacheEntry] = field(default_factory=lambda: LRUCache(_MAX_THREADS))
     on_screen: str | None = None
     _progress: tuple[str | None, object] = ("", None)
 
@@ -50,15 +53,19 @@ class ThreadCache:
         kept = self.kept.get(thread_id)
         return bool(kept and (kept.shown or kept.coming.done()))
 
-    def ahead(self, thread_id: str, pause: float = session.DRAWING_SECONDS) -> _Kept:
+    def ahead(self, thread_id: str, pause: float = session.DRAWING_SECONDS) -> _CacheEntry:
+        """Start reading a thread in the background, unless it is cached."""
         if thread_id not in self.kept:
-            self.kept[thread_id] = _Kept(
-                _begin(thread_id, pause), session.desk().pulse().of(thread_id)
+            self.kept[thread_id] = _CacheEntry(
+                _start_read(thread_id, pause), session.desk().pulse().of(thread_id)
             )
         return self.kept[thread_id]
 
     def show(self, thread_id: str, *, fresh: bool = False) -> CachedThread:
-        """It waits only for a first or a fresh reading. `redraw` tells when there is a newer."""
+        """Return a thread, and note that it is on screen.
+
+        It blocks only for a first or a `fresh` read. `redraw` tells when there is a newer one.
+        """
         if fresh:
             self.forget(thread_id)
         self.on_screen, kept = thread_id, self.ahead(thread_id, 0)
@@ -76,13 +83,16 @@ class ThreadCache:
         self.kept.pop(thread_id, None)
 
     def redraw(self, pulse: ChangeFeed, progress: object) -> bool:
-        """Whether the thread on screen should be drawn again. `progress` is of its decisions."""
+        """Whether the thread on screen should be drawn again.
+
+        `progress` is any value that changes as this tab's decisions on the thread advance.
+        """
         if not self.on_screen:  # or not yet: the list may be drawn before it
             return False
         moved = self._progress[0] == self.on_screen and self._progress[1] != progress
         self._progress = (self.on_screen, progress)
         if moved and self.on_screen in self.kept:
-            self.kept[self.on_screen].coming = _begin(self.on_screen)
+            self.kept[self.on_screen].coming = _start_read(self.on_screen)
         return moved or self._outdated(pulse)
 
     def _outdated(self, pulse: ChangeFeed) -> bool:
@@ -95,13 +105,13 @@ class ThreadCache:
         elif kept.coming.result() != kept.shown:
             return True
         if isinstance(error, Unreachable) or pulse.of(self.on_screen) != kept.beat:
-            kept.coming, kept.beat = _begin(self.on_screen), pulse.of(self.on_screen)
+            kept.coming, kept.beat = _start_read(self.on_screen), pulse.of(self.on_screen)
         return False
 
 
 def several(thread_ids: Iterable[str]) -> dict[str, CachedThread]:
-    """Fresh readings. A thread that cannot be read is left out, unless the server is down."""
-    coming, found = {thread_id: _begin(thread_id) for thread_id in set(thread_ids)}, {}
+    """Read several threads afresh. One that fails is left out, unless the server is down."""
+    coming, found = {thread_id: _start_read(thread_id) for thread_id in set(thread_ids)}, {}
     for thread_id, future in coming.items():
         if isinstance(error := future.exception(), Unreachable):
             raise error
@@ -110,7 +120,7 @@ def several(thread_ids: Iterable[str]) -> dict[str, CachedThread]:
     return found
 
 
-def _begin(thread_id: str, pause: float = 0) -> Future[CachedThread]:
+def _start_read(thread_id: str, pause: float = 0) -> Future[CachedThread]:
     return in_background(_read(session.desk().desk, thread_id, pause))
 
 

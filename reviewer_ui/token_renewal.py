@@ -1,4 +1,4 @@
-"""A sign-in through an identity provider, which goes on from one short-lived token to the next."""
+"""Renew the short-lived tokens of a sign-in through an identity provider."""
 
 import asyncio
 import logging
@@ -16,11 +16,11 @@ from signoff.errors import Invalid, SignedOut
 log = logging.getLogger("signoff.console")
 
 _RETRY_SECONDS = 5
-_NOT_A_REFUSAL = ("temporarily_unavailable", "server_error", "too_many_requests", "slow_down")
+_TEMPORARY_ERRORS = ("temporarily_unavailable", "server_error", "too_many_requests", "slow_down")
 
 
 class Tokens:
-    """Those of one sign-in. They never leave this process, except for the server and the provider.
+    """One sign-in's tokens. They leave this process only for the server and the provider.
 
     Times count from a token's arrival, so the provider's clock does not matter.
     """
@@ -30,14 +30,17 @@ class Tokens:
     ) -> None:
         self.provider, self._clock = provider, clock
         self.first_id_token: str = reply["id_token"]
-        """It tells the provider whom to sign out, even once it has expired."""
+        """The ID token that tells the provider whom to sign out, even once it has expired."""
         self._refresh_token: str | None = None
         self._refused = False
         self._renewing: asyncio.Task[None] | None = None
-        self._take(reply)
+        self._store_reply(reply)
 
     async def current(self) -> str:
-        """Halfway through its life the next is fetched. Only an expired one makes callers wait."""
+        """Return a valid token.
+
+        Halfway through its life the next is fetched. Only an expired one makes callers wait.
+        """
         if self._refresh_token and not self._renewing and self._clock() >= self._renew_at:
             self._renewing = asyncio.create_task(self._renew())
         if self._renewing and self._clock() >= self._expires_at:
@@ -57,17 +60,17 @@ class Tokens:
     async def _renew(self) -> None:
         try:
             grant = {"grant_type": "refresh_token", "refresh_token": self._refresh_token}
-            self._take(await self.provider.client.fetch_access_token(**grant))
-        except Exception as error:  # Authlib passes on those of whichever HTTP client it found
+            self._store_reply(await self.provider.client.fetch_access_token(**grant))
+        except Exception as error:  # Authlib passes on errors of whichever HTTP client it found
             code = getattr(error, "error", None)
             log.warning("A sign-in was not renewed: %r", code or type(error).__name__)
-            if isinstance(error, Invalid) or (code and code not in _NOT_A_REFUSAL):
+            if isinstance(error, Invalid) or (code and code not in _TEMPORARY_ERRORS):
                 self._refused, self._refresh_token = True, None
             self._renew_at = self._clock() + _RETRY_SECONDS
         finally:
             self._renewing = None
 
-    def _take(self, reply: Mapping[str, Any]) -> None:
+    def _store_reply(self, reply: Mapping[str, Any]) -> None:
         token: str = reply.get(self.provider.sends, "")
         try:  # the server checks it
             claims = jwt.decode(token, options={"verify_signature": False})
@@ -84,7 +87,7 @@ class Tokens:
 
 
 class RenewingDesk(Desk):
-    """One desk for all the tokens of a sign-in."""
+    """A desk that sends the sign-in's current token with each request."""
 
     def __init__(self, tokens: Tokens) -> None:
         async def authorize(request: Any) -> None:
@@ -96,7 +99,10 @@ class RenewingDesk(Desk):
         self._checking: asyncio.Task[None] | None = None
 
     async def pulse(self) -> ChangeFeed:
-        """Listening makes no requests, so this is where a token is renewed in a quiet tab."""
+        """Return the change feed, and renew the token if that is due.
+
+        Listening makes no requests, so this is where a token is renewed in a quiet tab.
+        """
         if not self._checking or self._checking.done():
             self._checking = asyncio.create_task(self._listen_with_current_token())
         return await super().pulse()
@@ -104,7 +110,7 @@ class RenewingDesk(Desk):
     async def _listen_with_current_token(self) -> None:
         try:
             token = await self._tokens.current()
-        except SignoffError:  # which connecting then meets too, and reports
+        except SignoffError:  # reconnecting will hit the same error, and report it
             token = ""
         if token != self._listens_with:
             self._listens_with = token

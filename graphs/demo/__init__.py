@@ -20,7 +20,7 @@ from graphs.demo import dba, office, research, weather
 from graphs.demo.rules import Reply
 from graphs.turn import Turn
 
-# An agent is known by one of its tools.
+# Each agent's rules, keyed by a tool that identifies the agent.
 _RULES: dict[str, Callable[[Turn], Reply | None]] = {
     "send_email": office.reply,
     "google_serper": research.reply,

@@ -1,4 +1,4 @@
-"""What the demo model's rules share."""
+"""Types and helpers shared by the demo model's rules."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,17 +27,21 @@ class Reply:
 
 
 def negated(turn: Turn) -> bool:
-    """Rules cannot tell what a "do not" refers to, so they leave such a request alone."""
+    """Whether the request has a "do not" in it.
+
+    Rules cannot tell what a "do not" refers to, so they leave such a request alone.
+    """
     return bool(turn.has(r"不要|不用|不许|别[发删给]|\bdo not\b|\bdon['’]t\b|\bnever\b"))
 
 
 def propose(turn: Turn, *calls: Proposal) -> Reply | None:
+    """Build a reply that makes these tool calls. None with no calls, or for a negated request."""
     words = turn.say("好的，我准备这样做。", "Here is what I am about to do.")
     return Reply(words, calls) if calls and not negated(turn) else None
 
 
 def report(turn: Turn, results: Sequence[Message]) -> Reply:
-    """What the tools said, and no more."""
+    """Build a reply that repeats the tools' results, and adds nothing."""
     return Reply("\n".join(_report(turn, result) for result in results))
 
 

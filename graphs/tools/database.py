@@ -53,6 +53,7 @@ _READ_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval
 
 
 def url() -> sa.URL:
+    """Return the configured database's URL or, on a local server with none, the sample's."""
     settings = GraphSettings()
     if settings.database_url is None:
         if not settings.local:
@@ -106,7 +107,7 @@ def quoted(name: str) -> str:
 
 
 def run_one(connection: sa.Connection, sql: str) -> Any:
-    """The driver's cursor after one statement. Text that holds a second is refused."""
+    """Run one statement and return the driver's cursor. Text that holds a second is refused."""
     driver: Any = connection.connection.driver_connection
     # Postgres takes any number of statements in one message, unless it must prepare them.
     return driver.execute(sql) if _sqlite(connection) else driver.execute(sql, prepare=True)
@@ -114,7 +115,7 @@ def run_one(connection: sa.Connection, sql: str) -> Any:
 
 @contextlib.contextmanager
 def transaction(*, writable: bool = False, seconds: float = 0) -> Iterator[sa.Connection]:
-    """One transaction with a time limit. It is rolled back unless the caller commits."""
+    """Open a transaction with a time limit. It is rolled back unless the caller commits."""
     seconds = seconds or (WRITE_SECONDS if writable else READ_SECONDS)
     deadline = time.monotonic() + seconds
     try:
@@ -152,7 +153,7 @@ def timed_out(error: Exception) -> bool:
 
 
 class Unconfirmed(ToolException):
-    """A commit got no reply."""
+    """A commit got no reply, so it may or may not have taken effect."""
 
 
 def commit(connection: sa.Connection) -> None:
@@ -174,7 +175,7 @@ def _authorize(action: int, subject: str | None, *_: object) -> int:
 
 @contextlib.contextmanager
 def _only_reading(connection: sa.Connection, sql: str) -> Iterator[None]:
-    """No parser can tell a read from a write, so the database decides."""
+    """Have the database refuse writes within the block. No parser can tell a read from a write."""
     if sqlite := _sqlite(connection):
         # A read-only file is not enough: ATTACH and VACUUM INTO would create others.
         sqlite.set_authorizer(_authorize)
@@ -190,7 +191,7 @@ def _only_reading(connection: sa.Connection, sql: str) -> Iterator[None]:
 
 
 def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], list[Any]]:
-    """The columns and first rows of SQL that nobody approved. It cannot change anything."""
+    """Run a query that nobody approved, and return its columns and first rows. It cannot write."""
     # On Postgres this is a cursor, which takes one query and nothing else: no COPY, no COMMIT.
     options = {"stream_results": True, "max_row_buffer": most, "no_parameters": True}
     with (
@@ -205,14 +206,20 @@ def select(connection: sa.Connection, sql: str, most: int) -> tuple[list[str], l
 def over(
     connection: sa.Connection, query: str, columns: str, most: int
 ) -> tuple[list[str], list[Any]]:
-    """`SELECT columns FROM (query)`. Not by a cursor, for which Postgres uses only one core."""
+    """Run `SELECT columns FROM (query)` read-only, and return the columns and first rows.
+
+    It uses no server-side cursor, for which Postgres would use only one core.
+    """
     with _only_reading(connection, query):
         cursor = run_one(connection, f"SELECT {columns} FROM ({query}) AS derived LIMIT {most}")
         return [column[0] for column in cursor.description], cursor.fetchall()
 
 
 def _refuse_volatile(connection: sa.Connection, sql: str) -> None:
-    """A read-only transaction still lets a function write a file or end another session."""
+    """Raise if the SQL calls a volatile function.
+
+    A read-only transaction still lets a function write a file or end another session.
+    """
     for name in sorted(volatile_functions(connection, sql)):
         raise ToolException(f"The function {name} can change things, so it is not allowed here.")
 

@@ -1,4 +1,4 @@
-"""The SELECT that finds the rows which a statement would touch.
+"""Derive the SELECT that finds the rows which a statement would touch.
 
 It is put together from the statement's own text. sqlglot finds the clauses, but what it renders may
 mean something else: on SQLite it turns `CAST(x AS date)` into `DATE(x)`.
@@ -20,6 +20,8 @@ _TAIL = {T.ORDER_BY, T.LIMIT}
 
 @dataclass(frozen=True)
 class Derived:
+    """The clauses of a SELECT that finds the rows which a statement would touch."""
+
     source: str
     """What follows FROM: a table with its alias, or a subquery."""
     table: exp.Table | None = None
@@ -34,14 +36,17 @@ class Derived:
 
     @property
     def name(self) -> str:
-        """What the statement calls its table."""
+        """The name or alias by which the statement refers to its table."""
         assert self.table
         return str(
             (self.table.args["alias"].this if self.table.alias else self.table.this).sql("postgres")
         )
 
     def rows(self, also: str = "", values: dict[str, str] | None = None) -> str:
-        """One row for each that is touched. With `values`, each is followed by its new values."""
+        """Build the SELECT, which gives one row for each that is touched.
+
+        `also` is a further condition. With `values`, each row is followed by its new values.
+        """
         source, where, columns = self.source, self.where, "*"
         if values:
             new = (f'{value} AS "new {number}"' for number, value in enumerate(values.values()))
@@ -55,7 +60,10 @@ class Derived:
 
 
 def derive(statement: Statement) -> list[Derived]:
-    """Raises `ToolException`, with the reason, for a statement whose rows cannot be told."""
+    """Derive the SELECTs for a statement: one, or one per table of a DROP or TRUNCATE.
+
+    Raises `ToolException`, with the reason, if its rows cannot be determined.
+    """
     tree = statement.tree
     if statement.writes_within:
         raise ToolException(stored("it changes data from within a query."))
@@ -67,11 +75,11 @@ def derive(statement: Statement) -> list[Derived]:
         case exp.TruncateTable() | exp.Drop(args={"kind": "TABLE"}):
             return [Derived(each.sql(statement.dialect), each) for each in tree.find_all(exp.Table)]
         case exp.Insert(expression=exp.Expr()):
-            return [_inserted(statement)]
+            return [_derive_insert(statement)]
         case exp.Update() | exp.Delete():
             if any(cte.alias.lower() == tree.this.name.lower() for cte in tree.find_all(exp.CTE)):
                 raise ToolException(stored("a WITH query has the same name as the table."))
-            return [_matched(statement, tree)]
+            return [_derive_update_or_delete(statement, tree)]
         case None:
             raise ToolException(
                 stored(
@@ -84,7 +92,7 @@ def derive(statement: Statement) -> list[Derived]:
 
 
 def left_to_chance(statement: Statement, *, apart_from: tuple[str, ...] = ()) -> bool:
-    """Whether it asks for something random, or lets Postgres choose the rows of a LIMIT."""
+    """Whether the statement asks for something random, or lets Postgres choose a LIMIT's rows."""
     tree = statement.tree
     assert tree
     for node in tree.walk(prune=lambda node: node.parent is tree and node.arg_key in apart_from):
@@ -99,8 +107,8 @@ def left_to_chance(statement: Statement, *, apart_from: tuple[str, ...] = ()) ->
     return False
 
 
-def _cut(tokens: list[Token], at: Callable[[int], bool]) -> Iterator[list[Token]]:
-    """The tokens in pieces, a new one beginning wherever `at` holds outside all brackets."""
+def _split_tokens(tokens: list[Token], at: Callable[[int], bool]) -> Iterator[list[Token]]:
+    """Split the tokens, starting a new piece wherever `at` holds outside all brackets."""
     depth = start = 0
     for i, token in enumerate(tokens):
         if depth == 0 and at(i):
@@ -111,7 +119,7 @@ def _cut(tokens: list[Token], at: Callable[[int], bool]) -> Iterator[list[Token]
     yield tokens[start:]
 
 
-def _matched(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
+def _derive_update_or_delete(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
     tokens, written = statement.tokens, statement.written
     words = {*_VERBS, *_TAIL, T.SET, T.FROM, T.USING, T.WHERE, T.RETURNING}
 
@@ -127,7 +135,7 @@ def _matched(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
             and not in_a_join
         )
 
-    head, *rest = _cut(tokens, begins_clause)
+    head, *rest = _split_tokens(tokens, begins_clause)
     clause = {piece[0].token_type: piece[1:] for piece in rest}
     tail = [token for piece in rest if piece[0].token_type in _TAIL for token in piece]
     values = {}
@@ -136,7 +144,7 @@ def _matched(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
             clause[T.UPDATE][2 * bool(tree.args.get("alternative")) :],
             clause.get(T.FROM),
         )
-        pairs = list(_cut(clause[T.SET], lambda i: clause[T.SET][i].token_type == T.COMMA))
+        pairs = list(_split_tokens(clause[T.SET], lambda i: clause[T.SET][i].token_type == T.COMMA))
         pairs[1:] = [pair[1:] for pair in pairs[1:]]
         if all(pair[1].token_type == T.EQ and pair[2].token_type != T.DEFAULT for pair in pairs):
             values = {pair[0].text: written(pair[2:]) for pair in pairs}
@@ -155,15 +163,15 @@ def _matched(statement: Statement, tree: exp.Update | exp.Delete) -> Derived:
     )
 
 
-def _inserted(statement: Statement) -> Derived:
+def _derive_insert(statement: Statement) -> Derived:
     tokens = statement.tokens
 
     def begins_part(i: int) -> bool:
         upsert = tokens[i].token_type == T.ON and tokens[i + 1].text.upper() == "CONFLICT"
         return upsert or tokens[i].token_type in (T.INSERT, T.RETURNING)
 
-    head, insert, *_ = _cut(tokens, begins_part)
-    _, *query = _cut(insert, lambda i: insert[i].token_type in (T.SELECT, T.WITH))
+    head, insert, *_ = _split_tokens(tokens, begins_part)
+    _, *query = _split_tokens(insert, lambda i: insert[i].token_type in (T.SELECT, T.WITH))
     if not query:
         raise ToolException(stored("what it inserts could not be told."))
     source = statement.written([token for piece in query for token in piece])

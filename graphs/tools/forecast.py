@@ -40,9 +40,13 @@ def get_weather_for_location(city: str) -> str:
     # The search is fuzzy, and a village of the same name can rank first.
     places.sort(key=lambda place: -(place.get("population") or 0))
     largest = places[0]
-    place = next((each for each in places if _plain(each["name"]) == _plain(city)), largest)
-    where = _where(place)
-    other = "" if place is largest else f" The search also found a larger place: {_where(largest)}."
+    place = next(
+        (each for each in places if _normalize_name(each["name"]) == _normalize_name(city)), largest
+    )
+    where = _full_name(place)
+    other = (
+        "" if place is largest else f" The search also found a larger place: {_full_name(largest)}."
+    )
     answer = web.ask(
         "Open-Meteo",
         web.address("OPEN_METEO_BASE_URL", "https://api.open-meteo.com", "/v1/forecast"),
@@ -64,11 +68,11 @@ def get_weather_for_location(city: str) -> str:
     raise ToolException(f"Open-Meteo has no current weather for {where}.")
 
 
-def _plain(name: str) -> str:
+def _normalize_name(name: str) -> str:
     """A place's name without its region, accents, punctuation, or the 市 of a Chinese city."""
     letters = unicodedata.normalize("NFKD", name).casefold().partition(",")[0]
     return "".join(filter(str.isalnum, letters)).removesuffix("市")
 
 
-def _where(place: dict[str, Any]) -> str:
+def _full_name(place: dict[str, Any]) -> str:
     return ", ".join(dict.fromkeys(filter(None, map(place.get, ("name", "admin1", "country")))))

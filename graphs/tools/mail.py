@@ -36,8 +36,8 @@ _PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 # No "@" in a name: "boss@example.com <other@example.net>" reads as one address and is another.
 _RECIPIENT = re.compile(r'"?([^<>@"]*)"? *<([^<>]*)>')
 # The validator refuses reserved domains such as `localhost` and `corp.local`, which an office's own
-# server may take. It is shown each address with this on the end.
-_ORDINARY = ".com"
+# server may take. So each address is validated with this appended.
+_ORDINARY_SUFFIX = ".com"
 
 
 @dataclass(frozen=True)
@@ -45,21 +45,21 @@ class _Mailbox:
     name: str
     typed: str
     address: str
-    """In ASCII, as it is sent."""
+    """The address in ASCII, as it is sent."""
 
 
 @tool
 async def send_email(to: str, subject: str, body: str) -> str:
     """Send a plain-text email. `to` is an email address, or several separated by commas."""
     settings = GraphSettings()
-    server = _server(settings.smtp_url.get_secret_value()) if settings.smtp_url else None
+    server = _parse_smtp_url(settings.smtp_url.get_secret_value()) if settings.smtp_url else None
     login = (server or {}).get("username") or ""
     sender = settings.mail_from or (login if "@" in login else "signoff@localhost")
-    recipients, senders = _addresses("to", to), _addresses("SIGNOFF_MAIL_FROM", sender)
-    message = _compose(senders[0], recipients, _header("subject", subject), body)
+    recipients, senders = _parse_addresses("to", to), _parse_addresses("SIGNOFF_MAIL_FROM", sender)
+    message = _compose(senders[0], recipients, _check_header("subject", subject), body)
     addresses = [recipient.address for recipient in recipients]
     if server is None:
-        path = await asyncio.to_thread(_save, message)
+        path = await asyncio.to_thread(_save_to_outbox, message)
         return (
             f"No mail server is configured (SIGNOFF_SMTP_URL), so the mail to "
             f"{', '.join(addresses)} was not sent. It was saved in the local outbox: {path}"
@@ -68,15 +68,18 @@ async def send_email(to: str, subject: str, body: str) -> str:
 
 
 def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
-    """For the reviewer. A weak model writes a name for an address, or makes one up."""
+    """Yield warnings for the reviewer about a mail's recipients.
+
+    A weak model writes a name for an address, or makes one up.
+    """
     try:
-        recipients = _addresses("to", str(call["args"].get("to", "")))
+        recipients = _parse_addresses("to", str(call["args"].get("to", "")))
     except ToolException:
         yield stored("The recipient is not an email address, so this mail cannot be sent as it is.")
         return
     if any(not recipient.typed.isascii() for recipient in recipients):
         yield stored("A recipient's domain has letters outside ASCII. It may imitate another.")
-    # Up to this turn: the gate asks again at the resume, when other calls may have ended.
+    # Read only up to this turn: this runs again at the resume, when other calls may have ended.
     messages = state["messages"]
     turn = max(n for n, message in enumerate(messages) if message.type == "ai")
     if messages[turn].response_metadata.get("model_name") == "demo":  # it knows the sample data
@@ -87,7 +90,7 @@ def doubts(call: ToolCall, state: Mapping[str, Any]) -> Iterator[str]:
         yield stored("A recipient was neither given by the user nor looked up. It may be made up.")
 
 
-def _header(name: str, text: str) -> str:
+def _check_header(name: str, text: str) -> str:
     if re.search("[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029]", text):
         raise ToolException(f"{name} holds a newline or a control character. Nothing was sent.")
     if len(text) > LONGEST_HEADER:
@@ -95,27 +98,29 @@ def _header(name: str, text: str) -> str:
     return text
 
 
-def _addresses(name: str, text: str) -> list[_Mailbox]:
-    listed = re.findall('(?:"[^"]*"|[^,;，；、])+', _header(name, text))
+def _parse_addresses(name: str, text: str) -> list[_Mailbox]:
+    listed = re.findall('(?:"[^"]*"|[^,;，；、])+', _check_header(name, text))
     parts = [part.strip() for part in listed if part.strip()]
     if len(parts) > MOST_RECIPIENTS:
         raise ToolException(f"{name} has over {MOST_RECIPIENTS} addresses. Nothing was sent.")
-    return [_mailbox(name, part) for part in parts or [""]]
+    return [_parse_mailbox(name, part) for part in parts or [""]]
 
 
-def _mailbox(header: str, text: str) -> _Mailbox:
+def _parse_mailbox(header: str, text: str) -> _Mailbox:
     named = _RECIPIENT.fullmatch(text)
     name, typed = (named[1].strip(), named[2]) if named else ("", text)
     try:
         if "=?" in text:
             raise EmailNotValidError("A mail reader would decode its =? to something else.")
-        valid = validate_email(typed + _ORDINARY, check_deliverability=False, allow_smtputf8=False)
+        valid = validate_email(
+            typed + _ORDINARY_SUFFIX, check_deliverability=False, allow_smtputf8=False
+        )
     except EmailNotValidError as error:
         raise ToolException(
             f"{header}: {text!r} is not an email address such as name@example.com. {error} "
             "Nothing was sent."
         ) from None
-    return _Mailbox(name, typed, str(valid.ascii_email).removesuffix(_ORDINARY))
+    return _Mailbox(name, typed, str(valid.ascii_email).removesuffix(_ORDINARY_SUFFIX))
 
 
 def _compose(sender: _Mailbox, recipients: list[_Mailbox], subject: str, body: str) -> Message:
@@ -133,7 +138,7 @@ def _compose(sender: _Mailbox, recipients: list[_Mailbox], subject: str, body: s
     return message
 
 
-def _save(message: Message) -> Path:
+def _save_to_outbox(message: Message) -> Path:
     try:
         outbox = private_home() / "outbox"
     except Invalid as error:
@@ -147,7 +152,7 @@ def _save(message: Message) -> Path:
     return path
 
 
-def _server(url: str) -> dict[str, Any]:
+def _parse_smtp_url(url: str) -> dict[str, Any]:
     try:
         parts = urlsplit(url)
         port = parts.port or _PORTS[parts.scheme]

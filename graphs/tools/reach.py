@@ -1,4 +1,4 @@
-"""Every table that a statement changes, and how. Rules match on this, so none may be missed."""
+"""Find every table that a statement changes, and how. Rules match on this: none may be missed."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -27,7 +27,7 @@ class Write:
 
 @dataclass(frozen=True)
 class KnockOn:
-    """What the database does on top of a statement's own writes. No count of rows includes it."""
+    """The indirect writes that the database adds to a statement's own. No row count has them."""
 
     writes: tuple[Write, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -45,10 +45,10 @@ class KnockOn:
 
 @dataclass(frozen=True)
 class _Catalogue:
-    """Queries about the table `:name`."""
+    """One dialect's catalogue queries about the table `:name`."""
 
     sort: str
-    """For each thing of that name: "table" or "view" if it does only what it is told."""
+    """For each object of that name: "table" or "view", or NULL if it may have hidden effects."""
     hooks: str
     """The sort and name of each trigger, rule and row security policy."""
     children: str
@@ -129,7 +129,7 @@ _WARNINGS: dict[str, Callable[[str], str]] = {
 
 
 def writes(statement: Statement) -> list[Write]:
-    """Those that its text names, at any depth."""
+    """List the writes that the statement's text names, at any depth."""
     nodes = statement.tree.walk() if statement.tree else ()
     return list(dict.fromkeys(write for node in nodes for write in _writes(node)))
 
@@ -158,7 +158,10 @@ def _writes(node: exp.Expr) -> Iterator[Write]:
 
 
 def names_all_its_writes(connection: sa.Connection, statement: Statement) -> bool:
-    """Only forms that are known to. Any other, such as `DO` or `EXPLAIN`, may do anything."""
+    """Whether the statement's text names every table that it writes to.
+
+    True only for forms that are known to. Any other, such as `DO` or `EXPLAIN`, may do anything.
+    """
     match statement.tree:
         case exp.Insert() | exp.Update() | exp.Delete() | exp.Merge() | exp.Query():
             known = True
@@ -172,7 +175,7 @@ def names_all_its_writes(connection: sa.Connection, statement: Statement) -> boo
 
 
 def functions(connection: sa.Connection, statement: Statement) -> list[str]:
-    """Those in it that may write to a table."""
+    """List the functions in the statement that may write to a table."""
     found = database.opaque_functions(connection, statement.text)
     return sorted({name for name, _ in found} - {"nextval"})
 
@@ -182,7 +185,7 @@ def reads(connection: sa.Connection, statement: Statement) -> tuple[tuple[str, .
     assert statement.tree
     own = {cte.alias for cte in statement.tree.find_all(exp.CTE)}
     named = {table.name: None for table in statement.tree.find_all(exp.Table) if table.name}
-    sorts = {name: _column(connection, _catalogue(connection).sort, name) for name in named}
+    sorts = {name: _query_column(connection, _catalogue(connection).sort, name) for name in named}
     names = tuple(name for name in named if sorts[name] or name not in own)
     plain = all(set(sorts[name]) == {"table"} for name in names)
     return names, plain and not database.opaque_functions(connection, statement.text)
@@ -197,29 +200,29 @@ def overlap(connection: sa.Connection, found: list[tables.Table]) -> bool:
 
 
 def knock_on(connection: sa.Connection, own: Iterable[Write]) -> KnockOn:
-    """Follows the writes through views, foreign keys, partitions and `ON CONFLICT`, to the end."""
+    """Find the indirect writes, through views, foreign keys, partitions and `ON CONFLICT`."""
     catalogue, found = _catalogue(connection), list(own)
     first, complete, conflicts = len(found), True, False
     met = {sort: set[str]() for sort in _WARNINGS}
-    for write in found:  # it grows
+    for write in found:  # the loop appends to `found`
         if write.kind == "CREATE":
             continue
-        sorts = _column(connection, catalogue.sort, write.table)
+        sorts = _query_column(connection, catalogue.sort, write.table)
         complete &= bool(sorts)
         met["opaque"].update([write.table] * (not all(sorts)))
         for sort, name in connection.execute(sa.text(catalogue.hooks), {"name": write.table}):
             met[sort].add(name)
-        carried = list(_carried(connection, write))
+        carried = list(_cascaded_writes(connection, write))
         met["child"].update(each.table for each in carried)
-        sharing = _column(connection, catalogue.relatives, write.table)
+        sharing = _query_column(connection, catalogue.relatives, write.table)
         if set(sorts) != {"table"}:
-            sources = _column(connection, catalogue.sources, write.table)
+            sources = _query_column(connection, catalogue.sources, write.table)
             complete &= bool(sources)
             met["source"].update(sources)
             sharing += sources
         more = carried + [Write(write.kind, name) for name in sharing]
         if write.kind in ("INSERT", "UPDATE") and not write.resolves_conflicts:
-            definition = "".join(_column(connection, catalogue.definition, write.table))
+            definition = "".join(_query_column(connection, catalogue.definition, write.table))
             clauses = {word.upper() for word in _ON_CONFLICT.findall(definition)}
             conflicts |= bool(clauses)
             more += [Write("DELETE", write.table)] * ("REPLACE" in clauses)
@@ -230,8 +233,8 @@ def knock_on(connection: sa.Connection, own: Iterable[Write]) -> KnockOn:
     return KnockOn(tuple(found[first:]), tuple(warnings), complete and not hooked)
 
 
-def _carried(connection: sa.Connection, write: Write) -> Iterator[Write]:
-    """What foreign keys make of a write."""
+def _cascaded_writes(connection: sa.Connection, write: Write) -> Iterator[Write]:
+    """Yield the writes that foreign keys cascade from this one."""
     deletes = write.kind in ("DELETE", "DROP")  # SQLite empties a table before it drops it
     if deletes or write.kind == "UPDATE":
         keys = connection.execute(sa.text(_catalogue(connection).children), {"name": write.table})
@@ -246,5 +249,5 @@ def _catalogue(connection: sa.Connection) -> _Catalogue:
     return _SQLITE if connection.dialect.name == "sqlite" else _POSTGRES
 
 
-def _column(connection: sa.Connection, sql: str, table: str) -> list[str]:
+def _query_column(connection: sa.Connection, sql: str, table: str) -> list[str]:
     return list(connection.scalars(sa.text(sql), {"name": table}))

@@ -1,4 +1,4 @@
-"""Database rows, as the model and the reviewer are shown them."""
+"""Format database rows for the model and the reviewer."""
 
 import json
 from collections.abc import Sequence
@@ -29,6 +29,7 @@ def as_dicts(columns: Sequence[str], rows: Sequence[Any]) -> tuple[dict[str, Any
 
 
 def counted(kind: str, tables: tuple[str, ...], count: int, **details: Any) -> Preview:
+    """Build the preview of a statement that would touch `count` rows."""
     facts = {"kind": kind, "tables": ", ".join(tables), "count": f"{count:,}"}
     summary = (
         stored("{kind} on {tables} would touch 1 row.", **facts)
@@ -39,7 +40,7 @@ def counted(kind: str, tables: tuple[str, ...], count: int, **details: Any) -> P
 
 
 def cell(value: Any) -> Any:
-    """A database value as JSON can carry it, cut where it is long."""
+    """Convert a database value to one that JSON can carry, truncated if it is long."""
     if value is None or isinstance(value, int) or (isinstance(value, float) and abs(value) < 1e308):
         return value
     text = f"<{len(value)} bytes>" if isinstance(value, bytes) else str(value)

@@ -28,7 +28,10 @@ def execute_sql(query: str, runtime: ToolRuntime[Any, Any]) -> str:
 
 
 def execute(query: str, caps: Sequence[int | None], fingerprints: Sequence[str] = ()) -> str:
-    """Run SQL, held to what its preview said of each statement: how many rows, and which."""
+    """Run SQL, and roll it back if a statement touches more or other rows than were previewed.
+
+    `caps` and `fingerprints` hold the previewed count and the rows' identity for each statement.
+    """
     statements = split(query, database.url().get_backend_name())
     # A SELECT may write only if the reviewer was told that it might, by getting no count.
     uncounted = {number for number, cap in enumerate(caps) if cap is None}
@@ -40,7 +43,7 @@ def execute(query: str, caps: Sequence[int | None], fingerprints: Sequence[str] 
     try:
         with database.transaction(writable=True) as connection:
             if connection.dialect.name != "sqlite" and any(cap is not None for cap in caps):
-                _hold_still(connection, statements)
+                _pin_snapshot(connection, statements)
             reports = []
             for statement, read, most, keys in zip_longest(statements, reads, caps, fingerprints):
                 if read:
@@ -48,7 +51,7 @@ def execute(query: str, caps: Sequence[int | None], fingerprints: Sequence[str] 
                     continue
                 try:
                     reports.append(_write(connection, statement, most, keys or ""))
-                except _NotAsShown as error:
+                except _PreviewMismatch as error:
                     again = f"Call execute_sql again{alone}, for a fresh review."
                     raise ToolException(f"The {statement.kind} {error}. {again}") from None
             database.commit(connection)
@@ -59,11 +62,11 @@ def execute(query: str, caps: Sequence[int | None], fingerprints: Sequence[str] 
     return "\n".join(reports)
 
 
-class _NotAsShown(Exception):
+class _PreviewMismatch(Exception):
     """A statement went beyond its preview."""
 
 
-def _hold_still(connection: sa.Connection, statements: list[Statement]) -> None:
+def _pin_snapshot(connection: sa.Connection, statements: list[Statement]) -> None:
     """Have Postgres change the very rows that are checked, as SQLite's lock does."""
     connection.exec_driver_sql(database.ONE_SNAPSHOT)
     for setting in takewhile(lambda each: each.word == "SET", statements):
@@ -90,7 +93,7 @@ def _write(
 ) -> str:
     # The database's own count leaves out what DROP, TRUNCATE, a rule or a trigger does instead.
     matched, previewed = (
-        (None, True) if most is None else _check(connection, statement, fingerprint)
+        (None, True) if most is None else _check_against_preview(connection, statement, fingerprint)
     )
     cursor = database.run_one(connection, statement.text)
     returned = ""
@@ -105,25 +108,25 @@ def _write(
         count = -1 if targets[0].is_view else changes
     touched = max(count, matched or 0)
     if most is not None and touched > most:
-        raise _NotAsShown(f"touched {touched:,} rows, and the reviewer was shown {most:,}")
+        raise _PreviewMismatch(f"touched {touched:,} rows, and the reviewer was shown {most:,}")
     if not previewed or (matched is not None and count > matched):
-        raise _NotAsShown("no longer finds the same rows as the reviewer was shown")
+        raise _PreviewMismatch("no longer finds the same rows as the reviewer was shown")
     count = matched if count < 0 and matched is not None else count
     said = f": {count:,} row{'s' * (count != 1)}" if count >= 0 else ""
     return f"{statement.kind} done{said}.{returned}"
 
 
 def _target(connection: sa.Connection, statement: Statement) -> list[tables.Table]:
-    """What an INSERT, an UPDATE or a DELETE names."""
+    """Look up the table that an INSERT, an UPDATE or a DELETE names."""
     tree = statement.tree
     named = isinstance(tree, exp.Insert | exp.Update | exp.Delete) and tree.this.find(exp.Table)
     return tables.find(connection, named) if named else []
 
 
-def _check(
+def _check_against_preview(
     connection: sa.Connection, statement: Statement, fingerprint: str
 ) -> tuple[int | None, bool]:
-    """How many rows it is about to touch, and whether they were all previewed."""
+    """Count the rows that the statement is about to touch, and tell if all were previewed."""
     if isinstance(statement.tree, exp.Insert) and isinstance(statement.tree.expression, exp.Values):
         return None, True
     queries = derive(statement)

@@ -1,4 +1,4 @@
-"""What SQL would do. The statement itself is never executed, not even to be rolled back."""
+"""Preview what SQL would do. The statement is never executed, not even to be rolled back."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -78,7 +78,7 @@ def _preview(statement: Statement) -> Preview:
             named = writes and reach.names_all_its_writes(connection, statement)
             if writes and (functions := ", ".join(reach.functions(connection, statement))):
                 warnings += (stored("Functions may change more: {names}.", names=functions),)
-            preview = _count(connection, statement, kind, names)
+            preview = _preview_rows(connection, statement, kind, names)
     except ToolException as error:
         named, preview = False, Preview.unavailable(str(error), kind=kind, tables=names)
     incomplete = () if named else KIND_AND_TABLES
@@ -102,10 +102,10 @@ def _preview_query(statement: Statement) -> Preview:
     return Preview(summary, 0, "SELECT", names, incomplete=() if complete else ("tables",))
 
 
-def _count(
+def _preview_rows(
     connection: sa.Connection, statement: Statement, kind: str, names: tuple[str, ...]
 ) -> Preview:
-    listed = _listed(statement)
+    listed = _literal_rows(statement)
     try:
         queries = [] if listed else derive(statement)
     except ToolException as error:
@@ -117,7 +117,9 @@ def _count(
     if views and statement.dialect == "sqlite":  # which reports no count to hold it to
         return Preview.unavailable(stored("chance picks the view's rows."), kind=kind, tables=names)
     labels = _inserted_columns(connection, statement)
-    found = [_read(each, labels) for each in surveys] or [_labelled(listed, labels)]
+    found = [_preview_survey(each, labels) for each in surveys] or [
+        _preview_new_rows(listed, labels)
+    ]
     by_chance = bool(queries) and left_to_chance(statement)
     first = next((each for each in found if each.sample), found[0])
     unsure = len(first.after) > 1 and _may_read_own_changes(connection, statement, surveys[0])
@@ -135,7 +137,10 @@ def _count(
 
 
 def _may_read_own_changes(connection: sa.Connection, statement: Statement, survey: Survey) -> bool:
-    """SQLite works out an UPDATE's new values row by row, in the table as it is by then."""
+    """Whether an UPDATE's new values may depend on rows that it has already changed.
+
+    SQLite works out an UPDATE's new values row by row, in the table as it is by then.
+    """
     if statement.dialect != "sqlite" or not statement.tree or not survey.table:
         return False
     values = statement.tree.expressions
@@ -168,8 +173,8 @@ def _warnings(statement: Statement) -> Iterator[str]:
         yield reach.CONFLICTS
 
 
-def _listed(statement: Statement) -> list[list[str]]:
-    """The rows of `INSERT … VALUES`, which are there to be read."""
+def _literal_rows(statement: Statement) -> list[list[str]]:
+    """Return the rows of `INSERT … VALUES`, read from its text. Empty for any other statement."""
     match statement.tree:
         case exp.Insert(expression=exp.Values() as values) as insert if (
             not statement.writes_within and str(insert.args.get("alternative")).upper() != "REPLACE"
@@ -196,8 +201,8 @@ def _inserted_columns(connection: sa.Connection, statement: Statement) -> list[s
     ]
 
 
-def _labelled(added: Sequence[Any], labels: list[str]) -> Preview:
-    """New rows under their columns' names, or under numbers where those do not fit."""
+def _preview_new_rows(added: Sequence[Any], labels: list[str]) -> Preview:
+    """Preview new rows under their columns' names, or under numbers where those do not fit."""
     sample: tuple[dict[str, Any], ...] = ()
     for row in added[:SAMPLE]:
         numbers = [str(number + 1) for number in range(len(row))]
@@ -205,7 +210,7 @@ def _labelled(added: Sequence[Any], labels: list[str]) -> Preview:
     return Preview("", len(added), sample=sample)
 
 
-def _read(survey: Survey, labels: list[str]) -> Preview:
+def _preview_survey(survey: Survey, labels: list[str]) -> Preview:
     connection, derived = survey.connection, survey.derived
     values = tables.as_stored(connection, survey.table, derived.values) if survey.table else {}
     try:
@@ -213,7 +218,7 @@ def _read(survey: Survey, labels: list[str]) -> Preview:
             found = survey.take(values)
             joined = values and derived.others and survey.joined(values) > found.count
         warnings: tuple[str, ...] = (SEVERAL_JOINED,) * bool(joined)
-    except (ToolException, *database.ERRORS) as error:  # it must not cost the cap
+    except (ToolException, *database.ERRORS) as error:  # still count, to cap the run
         slow = database.timed_out(error)
         with database.transaction() as again:
             found = Survey(again, derived, keyed=not slow).count()
@@ -223,7 +228,7 @@ def _read(survey: Survey, labels: list[str]) -> Preview:
     return Preview(
         "",
         found.count,
-        sample=before if derived.table else _labelled(found.sample, labels).sample,
+        sample=before if derived.table else _preview_new_rows(found.sample, labels).sample,
         after=rows.as_dicts(list(values), [row[old:] for row in found.sample]) if values else (),
         warnings=warnings,
         fingerprints=(json.dumps(found.fingerprint, separators=(",", ":")),),

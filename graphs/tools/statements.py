@@ -1,4 +1,4 @@
-"""Reading SQL: where its statements end, and what kind each is."""
+"""Split SQL into statements, and tell what kind each is."""
 
 import logging
 import re
@@ -29,12 +29,13 @@ class Statement:
     """All the SQL, to which the tokens' positions refer."""
     tokens: list[Token]
     text: str
-    """As it was written. This is what runs, never sqlglot's rendering of it."""
+    """The statement as it was written. This is what runs, never sqlglot's rendering of it."""
     tree: exp.Expr | None
     dialect: str
 
     @property
     def word(self) -> str:
+        """The first keyword, in upper case."""
         return self.tokens[0].text.upper().split(" ")[0]
 
     @property
@@ -51,10 +52,15 @@ class Statement:
         return any(node is not self.tree for node in inner)
 
     def written(self, tokens: list[Token]) -> str:
+        """Return the source text that these tokens span."""
         return self.source[tokens[0].start : tokens[-1].end + 1] if tokens else ""
 
 
 def split(sql: str, dialect_name: str) -> list[Statement]:
+    """Split SQL into statements.
+
+    Refuses transaction control, and settings that affect later ones.
+    """
     if len(sql) > LONGEST_SQL:
         raise ToolException(f"The SQL is over the limit of {LONGEST_SQL:,} characters.")
     dialect = "sqlite" if dialect_name == "sqlite" else "postgres"

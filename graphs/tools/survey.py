@@ -36,7 +36,7 @@ class Found:
 
 
 def _hash(key: list[tables.Column], dialect: str) -> str:
-    """SQL for a row's hash. It is not linear, or the keys 1 and 4 would add up as 2 and 3 do."""
+    """Build SQL for a row's hash. It is not linear, or the keys 1 and 4 would sum as 2 and 3 do."""
     names = [database.quoted(column.name) for column in key]
     if dialect != "sqlite":
         sql = "0"
@@ -51,6 +51,8 @@ def _hash(key: list[tables.Column], dialect: str) -> str:
 
 
 class Survey:
+    """Counts, samples and fingerprints the rows of one derived SELECT."""
+
     def __init__(self, connection: sa.Connection, derived: Derived, *, keyed: bool = True) -> None:
         self.connection, self.derived = connection, derived
         found = tables.find(connection, derived.table) if derived.table else []
@@ -60,9 +62,9 @@ class Survey:
         self.hash = _hash(self.key, connection.dialect.name) if self.key else "0"
 
     def count(self) -> Found:
-        """Without a sample."""
+        """Count and fingerprint the rows, without a sample."""
         count, total = self._totals()
-        return self._found(count, total)
+        return self._build_result(count, total)
 
     def joined(self, values: dict[str, str]) -> int:
         """The number of pairs that an `UPDATE … FROM` makes."""
@@ -70,7 +72,7 @@ class Survey:
         return int(database.over(self.connection, query, "count(*)", 1)[1][0][0])
 
     def check(self, shown: Fingerprint) -> tuple[int, bool]:
-        """The number of rows, and whether the fingerprint allows for them all."""
+        """Count the rows, and tell whether the previewed fingerprint covers them all."""
         if "table" in shown and not self.table:  # which DROP … IF EXISTS does not mind
             return 0, True
         if "hashes" in shown:
@@ -85,17 +87,20 @@ class Survey:
         return count, not count or (same and same_table)
 
     def take(self, values: dict[str, str]) -> Found:
-        """With a sample, each row of which is followed by its new `values`."""
-        if found := self._by_key(values):
+        """Count, fingerprint and sample the rows. Each sampled row ends with its new `values`."""
+        if found := self._take_by_key_range(values):
             return found
         columns, rows = self._read(values)
         if len(rows) <= MOST_HASHES and not self.derived.others:
-            return self._found(len(rows), 0, columns, rows)
+            return self._build_result(len(rows), 0, columns, rows)
         count, total = self._totals()
-        return self._found(count, total, columns, rows)
+        return self._build_result(count, total, columns, rows)
 
-    def _by_key(self, values: dict[str, str]) -> Found | None:
-        """A plain LIMIT may read the whole table to find its rows. A range of keys does not."""
+    def _take_by_key_range(self, values: dict[str, str]) -> Found | None:
+        """Do as `take` does, by ranges of an integer key. None where that is not possible.
+
+        A plain LIMIT may read the whole table to find its rows. A range of keys does not.
+        """
         match self.key:
             case [column] if column.in_key and column.type.lower() in _INTEGERS:
                 key = database.quoted(column.name)
@@ -117,14 +122,14 @@ class Survey:
             columns, rows = between(start, start + _PROBED_KEYS)
             if len(rows) > MOST_HASHES:
                 count, total = self._totals()
-                return self._found(count, total, columns, rows)
+                return self._build_result(count, total, columns, rows)
         count, total, first, last = self._totals(f"min({key})", f"max({key})")
         if first is None:  # there is no row, or only such as SQLite let in with no key
-            return self._found(count, total)
+            return self._build_result(count, total)
         columns, rows = between(first, min(last, first + _SAMPLED_KEYS))
         if last > first + _SAMPLED_KEYS:
             rows += between(last, last)[1]
-        return self._found(count, total, columns, rows)
+        return self._build_result(count, total, columns, rows)
 
     def _totals(self, *more: str) -> list[Any]:
         """The number of rows, the sum of their hashes, and any further aggregates."""
@@ -137,7 +142,7 @@ class Survey:
         query = self.derived.rows(also, values)
         return database.over(self.connection, query, f"{self.hash}, *", MOST_HASHES + 1)
 
-    def _found(
+    def _build_result(
         self, count: int, total: int, columns: Sequence[str] = (), rows: Sequence[Any] = ()
     ) -> Found:
         fingerprint: Fingerprint = {"table": self.table.id} if self.table else {}

@@ -1,4 +1,4 @@
-"""The database's tables, as the model and the tools need to know them."""
+"""Look up the database's tables, columns and keys, for the model and the tools."""
 
 import asyncio
 import contextlib
@@ -59,7 +59,7 @@ class Column:
     type: str
     in_key: bool
     is_integer: bool
-    """Whether it can hold nothing else. On SQLite only a rowid is so."""
+    """Whether it can hold only integers. On SQLite that is true only of a rowid."""
     labels: str | None
     """An enum's values."""
 
@@ -72,7 +72,7 @@ class Column:
 class Table:
     name: str
     id: int
-    """It stays through a rename, and differs for another table of the same name."""
+    """The database's id. It survives a rename, and differs for a new table of the same name."""
     is_view: bool
     columns: list[Column]
 
@@ -91,14 +91,14 @@ def _names(connection: sa.Connection) -> list[str]:
 
 
 def find(connection: sa.Connection, *wanted: exp.Table) -> list[Table]:
-    """The tables and views that these names mean at this point of the transaction."""
+    """Look up the tables and views that these names mean at this point of the transaction."""
     found: list[Any] = []
     if _is_sqlite(connection):
         for table in wanted:
             try:
                 found += connection.execute(sa.text(_SQLITE_COLUMNS), {"name": table.name})
             except sa.exc.OperationalError as error:
-                # A view whose table has been dropped is left out. A lock or a timeout is told.
+                # A view whose table has been dropped is left out. A lock or timeout is raised.
                 if getattr(error.orig, "sqlite_errorname", "") != "SQLITE_ERROR":
                     raise
     else:
@@ -110,12 +110,15 @@ def find(connection: sa.Connection, *wanted: exp.Table) -> list[Table]:
     ]
 
 
-def _exactly(name: str) -> exp.Table:
+def _quoted_table(name: str) -> exp.Table:
     return exp.table_(name, quoted=True)
 
 
 def key_of(connection: sa.Connection, table: Table) -> list[Column]:
-    """Its primary key. A view has that of the one table behind it, if it shows those columns."""
+    """Return a table's primary key.
+
+    A view has that of its one source, if it shows those columns.
+    """
     if not table.is_view:
         return table.key
     behind = []
@@ -137,11 +140,11 @@ def key_of(connection: sa.Connection, table: Table) -> list[Column]:
 
 
 def describe() -> str:
-    """The schema, for a system prompt."""
+    """Describe the schema, for a system prompt."""
     try:
         with database.transaction() as connection:
             names = _names(connection)
-            shown = find(connection, *map(_exactly, names[:MOST_TABLES]))
+            shown = find(connection, *map(_quoted_table, names[:MOST_TABLES]))
             lines = [f"The database is {connection.dialect.name}. Its tables:"]
     except ToolException as error:
         return f"The database cannot be read at present. {error}"
@@ -187,7 +190,7 @@ def row(
 ) -> tuple[sa.TableClause, sa.ColumnElement[bool]]:
     """The table, and the condition that picks one of its rows by its own primary key."""
     name = named(connection, table)
-    key = [column for found in find(connection, _exactly(name)) for column in found.key]
+    key = [column for found in find(connection, _quoted_table(name)) for column in found.key]
     if len(key) != 1:
         has = f"a primary key of {len(key)} columns" if key else "no primary key"
         raise ToolException(f"{name} has {has}, so one record_id cannot name a row in it.")

@@ -14,6 +14,7 @@ TIMEOUT_SECONDS = 15.0
 
 
 def key(service: str, name: str) -> str:
+    """Read an API key from the variable `name`, or raise `ToolException`."""
     value = variable(name)
     if not value:
         raise ToolException(f"{service} is not configured: set {name} in .env and restart.")
@@ -21,6 +22,7 @@ def key(service: str, name: str) -> str:
 
 
 def address(name: str, usual: str, path: str) -> str:
+    """Build a URL from the base in the variable `name`, or else `usual`, and the path."""
     return _read(pasted.address, variable(name) or usual, name) + path
 
 
@@ -34,7 +36,10 @@ def _read(reader: Callable[[str, str], str], value: str, name: str) -> str:
 def ask(
     service: str, url: str, *, key_name: str = "", patience: int = 1, **request: Any
 ) -> dict[str, Any]:
-    """One attempt only: a call was approved once, and may be paid for."""
+    """Send a request and return its JSON object. `patience` multiplies the timeout.
+
+    It is never retried: a call was approved once, and may be paid for.
+    """
     seconds = TIMEOUT_SECONDS * patience
     try:
         response = httpx.request(

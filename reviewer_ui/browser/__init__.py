@@ -29,7 +29,7 @@ def style() -> None:
 
 
 def keys(remember: Mapping[str, str]) -> None:
-    """The shortcuts and the guard against repeats. `remember` is kept in cookies."""
+    """Mount the shortcuts and the guard against repeats. `remember` is kept in cookies."""
     hints = {
         "typing": t("You are typing, so keys are not shortcuts. Press Esc to use them."),
         "again": t("This review is now chosen. Press the key again to decide it."),
@@ -42,7 +42,7 @@ def keys(remember: Mapping[str, str]) -> None:
 
 
 def unsent(owner: str, sent: Sequence[str]) -> None:
-    """Has the browser keep what that person types, until its key holds one of those in `sent`."""
+    """Have the browser keep what `owner` types, until the field's key holds one of `sent`."""
     words = {
         "title": t("You typed this, and it was not sent:"),
         "reopen": t("If the review still waits, opening its form again puts this back."),
@@ -53,6 +53,7 @@ def unsent(owner: str, sent: Sequence[str]) -> None:
 
 
 def remembered(name: str) -> str:
+    """Read a preference that `keys` kept in a cookie."""
     cookie = st.context.cookies.get(f"signoff_{name}")
     return unquote(cookie) if isinstance(cookie, str) else ""
 
@@ -61,7 +62,10 @@ def remembered(name: str) -> str:
 def row(
     key: str, href: str, texts: tuple[str, str, str, str], warnings: tuple[str, ...], tick: str = ""
 ) -> Html:
-    """`texts` are the title, the time, the gist and the byline. `tick` names its tick box."""
+    """Render one row of a list.
+
+    `texts` are the title, the time, the gist and the byline. `tick` names its tick box.
+    """
     places = ("strong", "time", "span", "span.byline")
     link = tag("a", map(tag, places, texts), (tag("span.warn", w) for w in warnings), href=href)
     box = tick and tag("label", tag("input", type="checkbox", aria_label=tick))
@@ -76,11 +80,10 @@ def rows(
     tick_all: str = "",
     **more: object,
 ) -> None:
-    """One element for the whole list: a widget for each row would make every page slower.
+    """Draw a list as one element, since a widget for each row would make every page slower.
 
-    `more` may give the keys `before` and `after` the page, and
-    `cards` to show until a row is open. With `first`, the whole page is drawn
-    again once the browser has shown the rows.
+    `more` may give the keys `before` and `after` the page, and `cards` to show until a row is open.
+    With `first`, the whole page is drawn again once the browser has shown the rows.
     """
 
     def opened() -> None:
@@ -97,4 +100,5 @@ def rows(
 
 
 def selected(key: str) -> list[str]:
+    """Return the keys of the ticked rows in the list `key`."""
     return list(st.session_state.get(key, {}).get("selected") or ())

@@ -1,1 +1,1 @@
-"""What is filled in: decisions, their fields, and state edits."""
+"""The forms: decisions, their fields, and state edits."""

@@ -1,4 +1,4 @@
-"""A review's comments, and the box for another. It is no form, so no key in it decides."""
+"""A review's comments, and the box to add one. It is not a form, so no key in it decides."""
 
 import streamlit as st
 

@@ -30,6 +30,7 @@ Then = Callable[[Review | None], None]
 
 
 def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) -> None:
+    """Draw a review's actions and the form that decides them. `locked` disables the buttons."""
     drafts = session.own(Drafts)
     draft = drafts.of(review)
     draft.locked, drafts.on_screen = locked, None if locked else review.id
@@ -47,8 +48,8 @@ def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) ->
         draft.keep_button()
 
 
-def _first_choice(allowed: tuple[DecisionType, ...]) -> DecisionType | None:
-    """What is marked from the start, where approving is not allowed."""
+def _default_decision(allowed: tuple[DecisionType, ...]) -> DecisionType | None:
+    """Return the decision to preselect, or None where approving is allowed."""
     if "approve" in allowed:
         return None
     return "respond" if "respond" in allowed else allowed[0]
@@ -62,9 +63,10 @@ class _Form:
     then: Then
     rights: Rights | None
     reasons: list[Any] = field(default_factory=list)
-    """The place in the bar for why its buttons are disabled, which is known only after them."""
+    """The container for why buttons are disabled. It is filled after they are drawn."""
 
     def why_not(self, kind: DecisionType, position: int | None = None) -> str | None:
+        """Say why this person cannot make that decision, or return None if they can."""
         if position is not None and (refusal := self.thread.refusal(self.review, kind)):
             return translated(refusal)
         if not self.rights:
@@ -88,22 +90,22 @@ class _Form:
     def draw(self) -> None:
         review, draft = self.review, self.draft
         for position, allowed in enumerate(self.allowed):
-            if (first := _first_choice(allowed)) and not draft.reject_all:
+            if (first := _default_decision(allowed)) and not draft.reject_all:
                 draft.chosen.setdefault(position, first)
         paused = review.kind == "breakpoint" and review.actions
         safe_html.draw(
             actions.cautions(review, self.thread),
             actions.pause(review, self.thread) if paused else None,
         )
-        readers = [self._action(position) for position in range(len(review.actions))]
-        readers = readers or self._pause()
+        readers = [self._draw_action(position) for position in range(len(review.actions))]
+        readers = readers or self._draw_pause()
         if draft.reject_all:
             readers = [inputs.reason(draft, self.thread, "all")] * len(readers)
         lasts = grant.choose(draft, self.rights) if draft.granting and self.rights else None
         with self.bar():
             if lasts:
                 approvals, label = [Approve()] * review.count, t("Approve and grant")
-                label, role = self._approving(label, "send-grant")
+                label, role = self._approve_label_and_role(label, "send-grant")
                 draft.button(
                     label, role, lambda: self.send(approvals, grant=lasts()), type="primary"
                 )
@@ -116,11 +118,11 @@ class _Form:
             elif draft.either:
                 yes_no.choice_buttons(draft, *draft.either, self.send)
             elif draft.untouched:
-                self._first_buttons()
+                self._initial_buttons()
             else:
-                self._later_buttons(readers)
+                self._submit_buttons(readers)
 
-    def _action(self, position: int) -> Reader | None:
+    def _draw_action(self, position: int) -> Reader | None:
         action, draft, count = self.review.actions[position], self.draft, len(self.review.actions)
         number = f"{position + 1}/{count}" if count > 1 else ""
         with st.container(border=True, gap="xsmall", key=draft.key(f"card-{position}")):
@@ -136,7 +138,7 @@ class _Form:
                 reader = inputs.words(draft, self.thread, position, chosen)
             if self.review.ballot and position in self.review.ballot.rejected:
                 safe_html.draw(safe_html.notice("warning", t("This action has been rejected.")))
-                return Approve  # which leaves it so
+                return Approve  # approving leaves it rejected
             if count > 1 and not (draft.reject_all or draft.granting):
                 with st.container(horizontal=True, gap="xsmall"):
                     self._action_buttons(position, chosen)
@@ -152,10 +154,10 @@ class _Form:
             else:
                 icon = ":material/check:" if kind == chosen else None
                 role = f"mark-{position}" if kind == "approve" else f"one-{position}-{kind}"
-                self._choose(position, kind, role, icon=icon, size="medium")
+                self._choice_button(position, kind, role, icon=icon, size="medium")
 
-    def _pause(self) -> list[Reader | None]:
-        """A question, or a breakpoint with no call pending."""
+    def _draw_pause(self) -> list[Reader | None]:
+        """Draw a question, or a breakpoint with no call pending, and return its readers."""
         chosen = self.draft.chosen.get(0)
         with st.container(border=True, gap="xsmall", key=self.draft.key("card")):
             safe_html.draw(actions.pause(self.review, self.thread))
@@ -170,7 +172,7 @@ class _Form:
             return [inputs.words(self.draft, self.thread, 0, chosen)]
 
     def bar(self) -> Any:
-        """It stays in view. Returns the row for the buttons."""
+        """Draw the bar that stays in view, and return the row for its buttons."""
         sent = session.own(Outbox).sent.get(self.review.id)
         with st.container(key="bar", gap="xsmall"):
             if self.draft.error:
@@ -182,22 +184,27 @@ class _Form:
             self.reasons.append(st.container(key="reasons"))
             return st.container(horizontal=True, gap="xsmall", vertical_alignment="center")
 
-    def _first_buttons(self) -> None:
+    def _initial_buttons(self) -> None:
         draft, count = self.draft, len(self.allowed)
-        label, role = self._approving(t("Approve") if count == 1 else t("Approve all"), "approve")
+        label, role = self._approve_label_and_role(
+            t("Approve") if count == 1 else t("Approve all"), "approve"
+        )
         approve = functools.partial(self.send, [Approve()] * count)
         draft.button(label, role, approve, self.why_not("approve"), type="primary")
         if not self.why_not("approve"):
             grant.offer(draft, self.rights)
         self._other_choices()
 
-    def _approving(self, label: str, role: str) -> tuple[str, str]:
-        """The last approval has a button of its own, which no click on the earlier one reaches."""
+    def _approve_label_and_role(self, label: str, role: str) -> tuple[str, str]:
+        """Return an approve button's label and role, changed if this is the last approval.
+
+        That makes it another button, which no click on the earlier one reaches.
+        """
         if is_last(session.policy(), self.review):
             return t("{approve} (last approval)", approve=label), f"{role}--last"
         return label, role
 
-    def _later_buttons(self, readers: list[Reader | None]) -> None:
+    def _submit_buttons(self, readers: list[Reader | None]) -> None:
         draft, single = self.draft, len(self.allowed) == 1
         kind: DecisionType | None = (
             "reject" if draft.reject_all else draft.chosen.get(0) if single else None
@@ -223,7 +230,7 @@ class _Form:
             }.get(kind or "", t("Send decisions"))
             role = f"send-{kind}"
             if set(draft.chosen.values()) - {"reject"} == {"approve"}:
-                label, role = self._approving(label, role)
+                label, role = self._approve_label_and_role(label, role)
 
             def send() -> None:
                 match read():
@@ -256,7 +263,7 @@ class _Form:
         if len(self.allowed) == 1:
             for kind in self.allowed[0]:
                 if kind not in ("approve", draft.chosen.get(0)):
-                    self._choose(0, kind, kind)
+                    self._choice_button(0, kind, kind)
         elif all("reject" in allowed for allowed in self.allowed):
 
             def reject_all() -> None:
@@ -266,7 +273,8 @@ class _Form:
             draft.button(label, "reject", reject_all, self.why_not("reject"))
         # A state edit goes with an approval of every action, or makes a new review of them.
         marked = self.allowed[1:] and any(
-            kind != _first_choice(self.allowed[position]) for position, kind in draft.chosen.items()
+            kind != _default_decision(self.allowed[position])
+            for position, kind in draft.chosen.items()
         )
         failed = self.review.error and not is_mendable(self.review, self.thread.frames)
         if not (failed or self.review.only_rejection or marked):
@@ -279,7 +287,7 @@ class _Form:
         goes_on = self.review.kind == "breakpoint" or state.can_approve(self.review)
         return self.why_not("edit") if goes_on else rules.debuggers_only()
 
-    def _choose(self, position: int, kind: DecisionType, role: str, **options: Any) -> None:
+    def _choice_button(self, position: int, kind: DecisionType, role: str, **options: Any) -> None:
         label = {
             "approve": t("Approve"),
             "edit": t("Edit") if self.review.actions else t("Replace result"),

@@ -1,4 +1,4 @@
-"""Reviews as a tab is deciding them."""
+"""The unsent state of each review's decision form, in one tab."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,15 +11,17 @@ from reviewer_ui.i18n import t
 from signoff import Review, SignoffError
 from signoff.reviews import Decision, DecisionType
 
-_KEPT = 100
-_DECIDING = ("approve", "send-", "save", "value-")
+_MAX_DRAFTS = 100
+_DECIDING_ROLES = ("approve", "send-", "save", "value-")
 
 
 @dataclass
 class Draft:
+    """What a person has chosen and typed for one review, and not yet sent."""
+
     review: Review
     chosen: dict[int, DecisionType] = field(default_factory=dict)
-    """By the action's position."""
+    """The type of decision that is chosen for each action, by its position."""
     reject_all: bool = False
     editing_state: bool = False
     granting: bool = False
@@ -30,11 +32,11 @@ class Draft:
     """A yes or no and a text, of which the person is choosing one as the answer."""
     error: SignoffError | None = None
     saved: bool = False
-    """The review came of a state edit in this tab."""
+    """Whether the review resulted from an edit that was saved in this tab."""
     locked: bool = False
-    """It no longer waits."""
+    """Whether the form is disabled, because the review no longer waits."""
     state: dict[str, Any] | None = None
-    """What the state editor began with."""
+    """The values that the state editor began with."""
     state_schema: dict[str, Any] | None = None
     changes: dict[str, Any] = field(default_factory=dict)
     messages_shown: int = 0
@@ -52,7 +54,7 @@ class Draft:
         return self._fields.setdefault(name, Fields(self.key(f"field-{name}")))
 
     def key(self, name: str) -> str:
-        """Every widget's key holds the review's id, so a click reaches only the one it was on."""
+        """Make a widget key. It holds the review's id, so a click reaches only that review."""
         return f"{name}--{self.review.id}"
 
     def unmark(self, position: int) -> None:
@@ -72,17 +74,18 @@ class Draft:
         barred: str | None = None,
         **options: object,
     ) -> None:
-        """`role` begins the key, by which the style sheet and the shortcuts know the button.
+        """Draw a submit button that calls `act`, and keep any `SignoffError` in `error`.
 
-        `barred` says why this person may not press it.
+        `role` begins the key, by which the style sheet and the shortcuts know the button. `barred`
+        disables it, and says why this person may not press it.
         """
         key, presses = self.key(role), self._presses
         self._buttons.add(key)
 
         def pressed() -> None:
-            # After or together with another button, it would send what that one has just changed.
+            # Ignore a press with or after another button: it would send what that one changed.
             others = any(st.session_state.get(other) for other in self._buttons - {key})
-            if role.startswith(_DECIDING) and (others or presses != self._presses):
+            if role.startswith(_DECIDING_ROLES) and (others or presses != self._presses):
                 return
             self.error, self._presses = None, self._presses + 1
             try:
@@ -102,7 +105,7 @@ class Draft:
         self.button(t("Back"), "back", self.back, disabled=False)
 
     def keep_button(self) -> None:
-        """Hidden. The browser presses it when the form is left, so that its text is kept."""
+        """Draw a hidden button that the browser presses on leaving the form, to keep its text."""
         st.form_submit_button("keep", key=self.key("keep"))
 
     def json_button(self, name: str) -> None:
@@ -118,9 +121,10 @@ class Drafts:
     """The id of the only review that a click may decide."""
 
     def of(self, review: Review) -> Draft:
+        """Get or create the review's draft, and drop the least recently used beyond the limit."""
         draft = self.by_id[review.id] = self.by_id.pop(review.id, Draft(review))
         draft.review = review  # the same id, though its thread may have been read again
-        for old in list(self.by_id)[:-_KEPT]:
+        for old in list(self.by_id)[:-_MAX_DRAFTS]:
             del self.by_id[old]
             for key in [key for key in st.session_state if f"--{old}-" in f"{key}-"]:
                 del st.session_state[key]

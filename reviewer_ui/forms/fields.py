@@ -1,6 +1,6 @@
 """Typed fields for a JSON value: from its schema, or else from the value itself.
 
-A field that is not touched gives back the value that it was given, which so keeps its type.
+An untouched field returns the value that it was given, so that value keeps its type.
 """
 
 import contextlib
@@ -27,17 +27,17 @@ from signoff.text import as_text, hidden, visible
 Reader = Callable[[], Any]
 
 ABSENT: Any = object()
-_MOST_FIELDS, _MOST_ITEMS, _DEEPEST = 50, 20, 4
+_MOST_FIELDS, _MOST_ITEMS, _MAX_DEPTH = 50, 20, 4
 _SAFE_INTEGER = 2**53 - 1  # a browser's numbers hold no more
 
 
 class Flawed(Exception):
-    """What was typed does not fit. The fields have the details."""
+    """What was typed is not valid. `Fields.flaws` has the details."""
 
 
 @dataclass
 class Fields:
-    """It lasts from one drawing to the next, so that a flaw can stand beside its field."""
+    """The fields for one JSON value. It outlives a rerun, to show each error beside its field."""
 
     key: str
     in_form: bool = True
@@ -49,7 +49,7 @@ class Fields:
     """For each list of objects, the numbers of the items that it has now. None is used twice."""
     _added: int = _MOST_ITEMS
     _left_empty: set[Path] = field(default_factory=set)
-    """The fields that must be given, and of which the person has been told that they are empty."""
+    """The required fields that the person has already been told are empty."""
     _places: dict[Path, Path] = field(default_factory=dict)
     """For each item of a list as it was last read, the path of its fields."""
     _switches: int = 0
@@ -62,17 +62,20 @@ class Fields:
         value = value if self.carried is ABSENT else self.carried
         self._schema, self._drawn = schema or {}, set()
         if self.as_json:
-            self._read = self._guarded((), self._json("JSON", value, ()))
+            self._read = self._catch_invalid((), self._json("JSON", value, ()))
         else:
             self._read = self._field(name, self._schema, value, ())
         self._show_flaw(())
 
     def read(self, *, checked: bool = True, began: Json | None = None) -> Any:
-        """With `began`, the keys that still have their value from there are not checked."""
+        """Return the value that is entered, or raise `Flawed`. `checked` applies the schema.
+
+        With `began`, the keys that still have their value from there are not checked.
+        """
         self.flaws, self._checked = {}, checked
         value = self._read()
         if value is ABSENT:
-            value = self._or_empty((), schemas.resolved(self._schema, self._schema))
+            value = self._empty_value((), schemas.resolved(self._schema, self._schema))
         if checked:
             if value is ABSENT:
                 self.flaws.setdefault((), t("Fill this in."))
@@ -86,7 +89,7 @@ class Fields:
                     and identical(value[path[0]], began[str(path[0])])
                 ):
                     continue
-                path = self._as_drawn(path)
+                path = self._field_path(path)
                 place = next(
                     path[:n] for n in range(len(path), -1, -1) if not n or path[:n] in self._drawn
                 )
@@ -97,18 +100,25 @@ class Fields:
         return value
 
     def switch(self) -> None:
+        """Switch between fields and JSON, carrying over what is typed."""
         self.carried = self.read(checked=False)
         self.as_json, self._switches, self._items = not self.as_json, self._switches + 1, {}
 
-    def _as_drawn(self, path: Path) -> Path:
-        """An item moves up when one before it is removed, and its fields keep their path."""
+    def _field_path(self, path: Path) -> Path:
+        """Map a path in the value to the path of its field.
+
+        An item moves up when one before it is removed, and its fields keep their path.
+        """
         drawn: Path = ()
         for part in path:
             drawn = self._places.get((*drawn, part), (*drawn, part))
         return drawn
 
-    def _or_empty(self, path: Path, declared: Json) -> Any:
-        """For a field that must be given, and is untouched. It is asked about once."""
+    def _empty_value(self, path: Path, declared: Json) -> Any:
+        """Return the empty value for an untouched required field, or `ABSENT` if none is valid.
+
+        The first time, it also records an error that asks the person to confirm.
+        """
         nothing = schemas.empty(declared)
         if nothing is None or not self._checked or any(schemas.complaints(nothing, declared)):
             return ABSENT
@@ -121,15 +131,15 @@ class Fields:
         name = schemas.title(name, declared) if path else name
         declared = schemas.resolved(declared, self._schema)
         names = schemas.properties(declared, value)
-        if names and len(names) <= _MOST_FIELDS and len(path) < _DEEPEST:
+        if names and len(names) <= _MOST_FIELDS and len(path) < _MAX_DEPTH:
             return self._object(name, declared, names, value, path)
-        if self._is_list_of_objects(declared, value) and len(path) < _DEEPEST - 1:
+        if self._is_list_of_objects(declared, value) and len(path) < _MAX_DEPTH - 1:
             read = self._list(name, declared, value, path)
         else:
-            read = self._single(safe_html.label(name), declared, value, path)
+            read = self._single_field(safe_html.label(name), declared, value, path)
         if isinstance(about := declared.get("description"), str):
             safe_html.draw(tag("div.quiet", safe_html.value(about)))
-        return self._guarded(path, read)
+        return self._catch_invalid(path, read)
 
     def _object(self, name: str, declared: Json, names: Json, value: Any, path: Path) -> Reader:
         given, readers = value if isinstance(value, dict) else {}, {}
@@ -149,7 +159,7 @@ class Fields:
                 own = schemas.resolved(names.get(key), self._schema)
                 if (
                     key not in found
-                    and (nothing := self._or_empty((*path, key), own)) is not ABSENT
+                    and (nothing := self._empty_value((*path, key), own)) is not ABSENT
                 ):
                     found[key] = nothing
             ordered = {key: found[key] for key in given | found if key in found}
@@ -204,7 +214,7 @@ class Fields:
         button: Any = st.form_submit_button if self.in_form else st.button
         button(label, key=key, on_click=act, size="small")
 
-    def _single(self, label: str, declared: Json, value: Any, path: Path) -> Reader:
+    def _single_field(self, label: str, declared: Json, value: Any, path: Path) -> Reader:
         kind = schemas.kind(declared, value)
         blank = value is ABSENT or value is None
         if choices := schemas.choices(declared, kind):
@@ -214,7 +224,7 @@ class Fields:
         if kind == "array" and (several := schemas.choices(self._item(declared), "")):
             listed = [choice for choice, _ in several]
             if blank or (isinstance(value, list) and all(each in listed for each in value)):
-                return self._several(label, several, value, path)
+                return self._multiselect(label, several, value, path)
         if declared.get("format") == "date" and (blank or _as_date(value)):
             return self._date(label, value, path)
         if kind == "array" and schemas.is_lines(declared, value):
@@ -241,7 +251,7 @@ class Fields:
         typed = self._widget(st.number_input, path, label, value=start, step=1.0, format="%s")
 
         def read() -> Any:
-            # Emptied, it says null, and the schema says whether it may.
+            # An emptied field reads as null. The schema decides whether that is valid.
             if (number := typed()) == start or number is None:
                 return value if number == start else None
             if not _fits_a_browser(number):
@@ -261,17 +271,17 @@ class Fields:
             label,
             options=range(len(choices)),
             index=None if value is ABSENT else written.index(json.dumps(value)),
-            format_func=[_name_of(*each) for each in choices].__getitem__,
+            format_func=[_choice_label(*each) for each in choices].__getitem__,
             placeholder=t("Choose"),
         )
         return lambda: ABSENT if picked() is None else choices[picked()][0]
 
-    def _several(
+    def _multiselect(
         self, label: str, choices: list[tuple[Any, str]], value: Any, path: Path
     ) -> Reader:
         listed, key = [choice for choice, _ in choices], self._key(path)
         start = list(dict.fromkeys(map(listed.index, value))) if isinstance(value, list) else []
-        names = [_name_of(*each) for each in choices].__getitem__
+        names = [_choice_label(*each) for each in choices].__getitem__
         options: Any = {"placeholder": t("Choose"), "persist_state": "session"}
         st.multiselect(label, range(len(listed)), start, names, key, **options)
         return lambda: (
@@ -300,7 +310,7 @@ class Fields:
     def _key(self, path: Path) -> str:
         return f"{self.key}-{self._switches}-{json.dumps(path).encode().hex()}"
 
-    def _guarded(self, path: Path, read: Reader) -> Reader:
+    def _catch_invalid(self, path: Path, read: Reader) -> Reader:
         def guarded() -> Any:
             try:
                 return read()
@@ -319,7 +329,7 @@ def _remove(numbers: list[int], number: int) -> None:
     numbers[:] = [each for each in numbers if each != number]
 
 
-def _name_of(choice: Any, title: str) -> str:
+def _choice_label(choice: Any, title: str) -> str:
     names = {"true": t("Yes"), "false": t("No"), "null": t("(none)")}
     return visible(title or names.get(json.dumps(choice)) or as_text(choice))
 
@@ -347,7 +357,10 @@ def kept(widget: Any, label: str, key: str, **options: Any) -> None:
 
 
 def text_box(label: str, text: str, key: str, *, tall: bool = True) -> Callable[[], str | None]:
-    """Gives what was typed, or None if the text is as it was. Hidden characters show as marks."""
+    """Draw a text box, and return a function that gives what was typed, or None if unchanged.
+
+    Hidden characters show as marks.
+    """
     if len(text) > safe_html.LONGEST:
         words = t("Too long to edit here ({count:,} characters).", count=len(text))
         st.text_input(label, placeholder=words, key=key, disabled=True)

@@ -1,4 +1,4 @@
-"""Approving a review, and its tools in its thread for a while."""
+"""Controls to approve a review and also grant later calls of its tools in its thread."""
 
 import functools
 from collections.abc import Callable
@@ -16,14 +16,14 @@ _USUAL_SECONDS, _MARKED = (900, 3600, 4 * 3600, 86400), 3600
 
 
 def offer(draft: Draft, rights: Rights | None) -> None:
-    """The button, where a rule allows this person a grant."""
+    """Draw the button that begins a grant, if a rule allows this person one."""
     if rights and grant_rules.longest(rights):
         begin = functools.partial(setattr, draft, "granting", True)
         draft.button(t("Approve for a while…"), "grant", begin)
 
 
 def choose(draft: Draft, rights: Rights) -> Callable[[], timedelta]:
-    """Says what would be granted. Returns how to read the time that is chosen."""
+    """Draw what would be granted and a choice of durations. Returns a function that reads it."""
     longest, key = grant_rules.longest(rights), draft.key("lasts")
     choices = [*(each for each in _USUAL_SECONDS if each < longest), longest]
     said = t(

@@ -1,4 +1,4 @@
-"""What a reviewer types for one decision. Each function draws, and returns how to read it."""
+"""The inputs for one decision. A function draws one, and returns a function that reads it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ Reader = Callable[[], Decision | None]
 
 
 def read_all(readers: Sequence[Reader | None]) -> list[Decision]:
-    """Every reader is tried, so that all the flaws show at once."""
+    """Read the decisions. Every reader is tried, so that all the errors show at once."""
     decisions, flawed = [], False
     for read in filter(None, readers):
         try:
@@ -42,6 +42,7 @@ def unchanged() -> Invalid:
 def words(
     draft: Draft, thread: Thread, position: int, chosen: DecisionType | None
 ) -> Reader | None:
+    """Draw the input for a rejection's reason or an answer. Returns None if none is chosen."""
     if chosen == "reject":
         return reason(draft, thread, str(position))
     if chosen == "respond":
@@ -89,6 +90,7 @@ def edit(draft: Draft, position: int) -> Reader:
 
 
 def replacement(draft: Draft, result: Message) -> Reader:
+    """Draw the box for replacing a tool's result."""
     call = result.call
     assert call
     label = t("Result of {tool}", tool=safe_html.label(call.name))
@@ -97,7 +99,7 @@ def replacement(draft: Draft, result: Message) -> Reader:
 
 
 def confirmation(action: Action, thread: Thread, number: str, decision: Decision) -> None:
-    """An action as it will be decided."""
+    """Draw an action with the decision that is about to be sent."""
     match decision:
         case Edit():
             args = edited(action, decision)

@@ -1,4 +1,4 @@
-"""What a JSON Schema says about a field, and in what words a value breaks it.
+"""Read what a JSON Schema says about a field, and word its validation errors.
 
 A schema comes from the server, so any part of it may be missing or of the wrong type.
 """
@@ -19,7 +19,7 @@ _KINDS = {bool: "boolean", int: "integer", float: "number", list: "array", dict:
 
 
 def resolved(declared: Any, root: Json) -> Json:
-    """With a reference followed, and "this or null" read as "this"."""
+    """Return the schema with its `$ref` followed, and "this or null" read as a nullable "this"."""
     for _ in range(5):
         match declared, root.get("$defs"):
             case {"$ref": str(ref), **rest}, dict(known):
@@ -57,7 +57,7 @@ def properties(declared: Json, value: Any) -> Json:
 
 
 def like(value: Any) -> Json:
-    """The schema of a field for another such value."""
+    """Infer a field's schema from an example value."""
     name = kind({}, value)
     return {} if value is None else {"type": "number" if name == "integer" else name}
 
@@ -87,13 +87,13 @@ def choices(declared: Json, kind: str) -> list[tuple[Any, str]]:
 
 
 def empty(declared: Json) -> Any:
-    """What an empty field of that type says, or None."""
+    """Return the value that an empty field of this type stands for, or None if there is none."""
     plain = not declared.keys() & {"format", "enum", "const"}
     return {"string": "", "array": []}.get(str(declared.get("type"))) if plain else None
 
 
 def is_lines(declared: Json, value: Any) -> bool:
-    """Whether a list is one of short texts, which comes back the same from a line for each."""
+    """Whether a list holds only texts that can be edited one per line without loss."""
     items = value if isinstance(value, list) else []
     plain = all(isinstance(i, str) and i == i.strip() and len(i.splitlines()) == 1 for i in items)
     match declared:
@@ -103,7 +103,7 @@ def is_lines(declared: Json, value: Any) -> bool:
 
 
 def defaults(schema: Json, root: Json | None = None, depth: int = 3) -> Json:
-    """Of an object's fields, and of those within the objects that it must have."""
+    """Collect the defaults of an object's fields, and of those in its required objects."""
     root = root or schema
     declared, found = resolved(schema, root), {}
     for name, each in properties(declared, None).items():
@@ -119,6 +119,7 @@ def required(declared: Json) -> list[Any]:
 
 
 def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
+    """Validate the value, and yield each error's path and translated message."""
     for flaw in flaws(value, schema, t("This cannot be checked")):
         while flaw.context and len(flaw.context) <= 2:  # of "this or null", speak about "this"
             flaw = flaw.context[0]
@@ -157,6 +158,7 @@ def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
 
 
 def not_json(error: Invalid) -> str:
+    """Word a JSON syntax error, with its line and column."""
     cause: BaseException | None = error
     while cause and not isinstance(cause, json.JSONDecodeError):
         cause = cause.__context__

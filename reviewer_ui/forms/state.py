@@ -21,7 +21,7 @@ from signoff.reviews.decisions import identical
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
 
-_MESSAGES = 6
+_MESSAGES_SHOWN = 6
 
 
 class Send(Protocol):
@@ -52,7 +52,7 @@ def draw(
                     tag("h2", t("Changes to the state")), diff.state(values, draft.changes)
                 )
                 if not draft.locked:
-                    _calls_after(review, thread, draft.changes)
+                    _draw_calls_after_edit(review, thread, draft.changes)
             with bar():
                 _send_buttons(draft, edit, send, save)
         case _:
@@ -68,8 +68,8 @@ def draw(
                 draft.back_button()
 
 
-def _calls_after(review: Review, thread: Thread, changes: Json) -> None:
-    """The calls that would run, and which of them the edit has left without their preview."""
+def _draw_calls_after_edit(review: Review, thread: Thread, changes: Json) -> None:
+    """Draw the calls that would run after the edit, with a warning where one loses its preview."""
     before = ballots.of(review).original.actions
     for position, action in enumerate(thread.actions_after(review, changes)):
         was = before[position] if before[position:] else None
@@ -135,9 +135,9 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
 
 
 def _messages(draft: Draft, talk: list[Json]) -> Callable[[], list[Json] | None]:
-    """Reads only what changes, each with its id."""
+    """Draw the message editor. Its reader returns only the changed messages, each with its id."""
     safe_html.draw(tag("h2", t("Messages")))
-    count = max(draft.messages_shown, _MESSAGES)
+    count = max(draft.messages_shown, _MESSAGES_SHOWN)
     if (earlier := len(talk) - count) > 0:
         label = t("Show earlier messages ({count:,})", count=earlier)
 

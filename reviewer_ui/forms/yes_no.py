@@ -37,6 +37,7 @@ def buttons(draft: Draft, send: Send, barred: str | None) -> None:
 
 
 def send_or_ask(draft: Draft, text: str, send: Send) -> None:
+    """Send the text or, if it reads as a yes or a no, ask which of the two is meant."""
     if (value := yes_or_no(text)) is None:
         send([Respond(text)])
     else:
@@ -52,7 +53,7 @@ def draw_choice(value: bool, text: str) -> None:
 
 
 def choice_buttons(draft: Draft, value: bool, text: str, send: Send) -> None:
-    """Neither has a shortcut."""
+    """Draw the buttons that choose between the boolean and the text. Neither has a shortcut."""
     draft.button(_label(value), "value-chosen", lambda: send([Respond(value)]), type="primary")
     draft.button(t("Send the text"), "value-text", lambda: send([Respond(text)]))
     draft.back_button()

@@ -26,14 +26,16 @@ MOST = 100
 
 @dataclass
 class Bulk:
+    """The state of a tab's bulk decision: what is ticked, being confirmed, or sent."""
+
     kind: Literal["approve", "reject"] | None = None
     asked: Sequence[Entry] = ()
     listed: list[tuple[Review, Thread]] | None = None
-    """Exactly these are shown, and then sent."""
+    """The reviews to confirm. Exactly these are shown, and then sent."""
     left_out: list[tuple[Entry, str]] = field(default_factory=list)
     sent: list[Sent] | None = None
     mark: str = ""
-    """It differs for each list that is confirmed, so that a click reaches only that one."""
+    """A random id for each list that is confirmed, so that a click reaches only that list."""
     used: tuple[str, ...] = ()
     """The key of the reason that was last sent."""
     _sendings: int = 0
@@ -42,7 +44,10 @@ class Bulk:
     _known: dict[str, Entry] = field(default_factory=dict)
 
     def entries_of(self, ticked: set[str], place: QueuePosition) -> list[Entry]:
-        """A row stays ticked on another page or behind a filter, until it is seen to have gone."""
+        """Return the ticked entries, oldest first.
+
+        A row stays ticked on another page or behind a filter, until it is seen to have gone.
+        """
         here = {entry.key: entry for entry in place.window.entries}
         whole = len(here) == place.window.total and place.window.complete
         known = here if whole else self._known | here
@@ -54,7 +59,7 @@ class Bulk:
         self.follow_ticks(entries)
 
     def follow_ticks(self, entries: Sequence[Entry]) -> None:
-        """Confirm these instead. The form stays, with any reason that is typed in it."""
+        """Confirm these entries instead. The form stays, with any reason that is typed in it."""
         self.kind = self.kind if entries else None
         self.asked, self.listed, self.sent = entries, None, None
         self.mark, self.ticked = uuid.uuid4().hex, set(browser.selected(self.list_key))
@@ -62,7 +67,7 @@ class Bulk:
 
     @property
     def form_key(self) -> str:
-        """It stays until something is sent, and so does the reason that is typed."""
+        """The form's key. It changes only after a send, so a typed reason stays until then."""
         return f"bulk-{self._sendings}-"
 
     def has_sent(self) -> None:
@@ -95,24 +100,26 @@ def draw() -> None:
         return
     if batch.listed is None:
         with st.spinner(t("Reading the reviews…")):
-            _read(batch)
+            _load_reviews(batch)
     assert batch.listed is not None
     with st.form(batch.form_key, border=False, enter_to_submit=False):
         _confirmation(batch, batch.listed)
 
 
-def _read(batch: Bulk) -> None:
+def _load_reviews(batch: Bulk) -> None:
     found = thread_cache.several(entry.thread_id for entry in batch.asked[:MOST])
     listed, batch.left_out = [], []
     for entry in batch.asked[:MOST]:
         try:
-            listed.append(_decidable(batch, entry, found.get(entry.thread_id)))
+            listed.append(_check_decidable(batch, entry, found.get(entry.thread_id)))
         except Invalid as error:
             batch.left_out.append((entry, translated(str(error))))
     batch.listed = listed
 
 
-def _decidable(batch: Bulk, entry: Entry, reading: CachedThread | None) -> tuple[Review, Thread]:
+def _check_decidable(
+    batch: Bulk, entry: Entry, reading: CachedThread | None
+) -> tuple[Review, Thread]:
     review = next(
         (r for r in (reading.undecided() if reading else ()) if key_of(r) == entry.key), None
     )

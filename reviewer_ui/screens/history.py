@@ -20,12 +20,12 @@ PAGE, _FARTHEST = 20, 2000
 class _History:
     of: tuple[str, str] = ("", "")
     checkpoints: list[Checkpoint] = field(default_factory=list)
-    """Newest first, as far back as has been needed."""
+    """The checkpoints read so far, newest first."""
     whole: bool = False
     back: int = 0
 
     def reach(self, thread: Thread) -> None:
-        """One further than is shown, to know whether there is an earlier one."""
+        """Load checkpoints to one beyond that shown, to know whether there is an earlier one."""
         if self.of != (thread.id, thread.version):
             self.of, self.checkpoints = (thread.id, thread.version), []
             self.whole, self.back = False, 0
@@ -37,7 +37,7 @@ class _History:
         self.back = min(self.back, max(0, len(self.checkpoints) - 1))
 
     def go(self, back: int) -> None:
-        """To a place, not by a step, since a busy Streamlit can deliver one click twice."""
+        """Go to a position. It is absolute, since a busy Streamlit can deliver a click twice."""
         self.back = max(0, back)
 
 
@@ -53,7 +53,7 @@ def draw(thread: Thread) -> None:
         st.button(t("First"), "first", disabled=first, on_click=history.go, args=[back + _FARTHEST])
         st.button(t("Earlier"), "earlier", disabled=first, on_click=history.go, args=[back + 1])
         st.button(t("Later"), "later", disabled=not back, on_click=history.go, args=[back - 1])
-        _steps(history)
+        _step_menu(history)
         barred = rules.debuggers_only()
         if checkpoint.next == ("__start__",):
             barred = t("The input is not in the state yet. Fork from the next step.")
@@ -73,8 +73,8 @@ def draw(thread: Thread) -> None:
         graph.draw(thread, checkpoint.next)
 
 
-def _steps(history: _History) -> None:
-    """Any that has been read, newest first."""
+def _step_menu(history: _History) -> None:
+    """Draw a menu of the checkpoints read so far, newest first."""
     names = [
         f"{clock(each.at)} · {visible(translated(each.headline))}" for each in history.checkpoints
     ]

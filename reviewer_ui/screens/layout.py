@@ -1,4 +1,4 @@
-"""What the pages have in common."""
+"""Layout shared by the pages: the two panes, headings and bylines."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _LONGEST_HEADING = 160
 
 
 def panes() -> tuple[Any, Any]:
-    """A list, and what is open. On a phone, what is open comes first."""
+    """Create the containers for a list and its open item. On a phone, the item comes first."""
     with st.container(key="panes", horizontal=True, wrap=False, gap="medium"):
         return st.container(key="list", gap="xsmall"), st.container(key="open")
 
@@ -25,7 +25,7 @@ def heading(thread: Thread, byline: Part, fallback: str = "") -> Part:
 
 
 def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
-    """The request's first line, and under it the agent, the links and the rest of the request."""
+    """Render the request's first line, then the agent, the links and the rest of the request."""
     studio = studio_url(session.desk().desk.url, thread_id)
     trail = tag("a", t("Trail"), href=f"trail?thread={thread_id}", target="_blank")
     links: list[Part] = [

@@ -1,4 +1,4 @@
-"""The team's numbers: what waits, how long decisions take, and what comes of them."""
+"""The statistics page: what waits, how long decisions take, and what comes of them."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,13 +25,13 @@ _TOOLS = 15
 _COLOURS = ["#2e8b6f", "#e0a030", "#d1495b", "#4c8dd6", "#8a8a8a", "#b79ad6", "#9bd0bd", "#7a2733"]
 
 
-class _Read:
+class _NumbersCache:
     def __init__(self) -> None:
         self._last = LRUCache[Any, Any](1)
 
     @cachedmethod(lambda self: self._last)
     def of(self, days: int, beat: int) -> tuple[Numbers, int]:
-        """The numbers, and from how many events they are."""
+        """Compute the statistics and count their events. Cached until `days` or `beat` changes."""
         numbers, count = Numbers(zone()), 0
         since = datetime.now(UTC) - timedelta(days=days)
         for event in session.desk().trail(since=since, limit=MOST_EVENTS):
@@ -55,7 +55,7 @@ def draw() -> None:
         )
     with problems.shown():
         with st.spinner(t("Reading the trail…")):
-            numbers, count = session.own(_Read).of(days, live.follow())
+            numbers, count = session.own(_NumbersCache).of(days, live.follow())
         session.own(Live).not_before += _FRESH_SECONDS + count / 1000  # reading takes about that
         if count == MOST_EVENTS:
             words = t("Only the newest {count:,} entries are counted.", count=MOST_EVENTS)
@@ -65,7 +65,7 @@ def draw() -> None:
             st.caption(t("Nothing was decided in this period."))
             return
         _charts(numbers)
-        _never_changed(numbers)
+        _suggest_rules(numbers)
 
 
 @st.fragment(run_every=2)
@@ -82,7 +82,7 @@ def _headline(median: float | None, slow: float | None) -> None:
             st.metric(label, figure, border=True)
 
 
-def _results() -> dict[str, str]:
+def _result_labels() -> dict[str, str]:
     words = [t("Approved"), t("Edited"), t("Rejected"), t("Answered"), t("Expired")]
     words += [t("Withdrawn"), t("By a rule"), t("Denied")]
     return dict(zip(RESULTS, words, strict=True))
@@ -101,11 +101,11 @@ def _charts(numbers: Numbers) -> None:
         safe_html.draw(tag("h2", t("By day")))
         _chart({f"{day:%m-%d}": numbers.by_day.get(day, Counter()) for day in days}, across=False)
     rows = ([one_line(name, 80), *(f"{n[r]:,}" for r in RESULTS)] for name, n in busiest[:200])
-    safe_html.draw(safe_html.table([t("Tool"), *_results().values()], rows))
+    safe_html.draw(safe_html.table([t("Tool"), *_result_labels().values()], rows))
 
 
 def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:
-    words = _results()
+    words = _result_labels()
     values = [
         {"name": name, "result": words[result], "count": counts[result], "order": order}
         for name, counts in bars.items()
@@ -126,7 +126,7 @@ def _chart(bars: Mapping[str, Counter[str]], *, across: bool) -> None:
     st.vega_lite_chart(values, {"mark": "bar", "encoding": encoding}, height=300)
 
 
-def _never_changed(numbers: Numbers) -> None:
+def _suggest_rules(numbers: Numbers) -> None:
     policy, found = session.policy(), numbers.never_changed()
     # A rule for a graph that is gone would be refused.
     graphs = {agent.graph for agent in session.desk().agents()} if found else set()

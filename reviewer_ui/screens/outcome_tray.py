@@ -1,4 +1,4 @@
-"""On every page: what came of the last decisions. It also keeps the open thread up to date."""
+"""The tray on every page with the last decisions' outcomes. It also redraws an outdated page."""
 
 import time
 
@@ -15,11 +15,11 @@ from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import outcomes
 from signoff.rules import Policy
 
-_SUCCESS_SECONDS, _TOLD = 10, 5
+_SUCCESS_SECONDS, _LAST_SENT_COUNT = 10, 5
 
 
 def draw(reviews: st.Page, policy: Policy | None) -> None:
-    """`policy` is the one under which the page was drawn."""
+    """Draw the tray, or rerun if the page is outdated. It was drawn under `policy`."""
     outbox, readings, batch = session.own(Outbox), session.own(ThreadCache), session.own(Bulk)
     session.own(QueuePosition).listen()
     sent = list(outbox.sent.values())
@@ -36,7 +36,9 @@ def draw(reviews: st.Page, policy: Policy | None) -> None:
     on_screen = st.query_params.get("review"), session.own(QueuePosition).came_from
     started = ["task-"] if st.session_state.pop("started", False) else []
     with st.container(key="tray", gap="xsmall"):
-        done = [each.review.id for each in sent[-_TOLD:] if each.stage in ("taken", "done")]
+        done = [
+            each.review.id for each in sent[-_LAST_SENT_COUNT:] if each.stage in ("taken", "done")
+        ]
         browser.unsent(policy.you.name if policy else "", [*done, *batch.used, *started])
         for each in failures[:1]:
             _failure(each, reviews, len(failures))

@@ -27,7 +27,7 @@ class PrefetchedCards:
     _coming: Future[list[Review]] | None = None
 
     def new(self, entries: Sequence[Entry]) -> dict[str, Html]:
-        """Those that the browser has not been given yet, by their rows' keys. It never waits."""
+        """Return the cards that the browser has not been given yet, by row key. It never waits."""
         coming, arrived = self._coming, list[Review]()
         if coming and not coming.done():
             return {}
@@ -36,12 +36,12 @@ class PrefetchedCards:
         lacking = [entry for entry in entries if (entry, language()) not in self._asked]
         self._asked.update(((entry, language()), None) for entry in lacking)
         self._coming = in_background(session.desk().desk.listed(lacking)) if lacking else None
-        drawn = {key_of(review): _glance(review) for review in arrived}
+        drawn = {key_of(review): _render_card(review) for review in arrived}
         return {key: html for key, html in drawn.items() if len(html) <= _LONGEST}
 
 
 def cards(review: Review) -> Part:
-    """What it asks, as far as that can be told without its thread."""
+    """Render what a review asks, as far as that can be told without its thread."""
     count = len(review.actions)
     bodies: list[Part] = [
         [actions.heading(action, None, f"{n}/{count}" if count > 1 else ""), card(action)]
@@ -54,7 +54,7 @@ def _pause(review: Review) -> Part:
     return [actions.pause(review, None), review.state_gist and tag("p", review.state_gist)]
 
 
-def _glance(review: Review) -> Html:
+def _render_card(review: Review) -> Html:
     request, byline = review.request or actions.title(review), layout.byline(review)
     parts = [
         layout.heading_of(review.thread_id, review.graph, request, byline),

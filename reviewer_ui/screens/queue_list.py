@@ -34,12 +34,12 @@ def draw() -> None:
     if place.team:
         with st.container(key="views", height=40, border=False):
             if not place.first:
-                _views()
+                _view_switch()
     with st.container(key="filters", horizontal=True, gap="xsmall", wrap=False):
         if not place.first:
             _filters(queue)
     with st.container(key="troubles", gap="xsmall"):
-        safe_html.draw(problems.problem(error) if error else _empty(place, queue))
+        safe_html.draw(problems.problem(error) if error else _empty_message(place, queue))
         _troubles(queue)
     start = place.page * ROWS
     browser.rows(
@@ -62,10 +62,10 @@ def draw() -> None:
         st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
     if not place.first:
         label = t("After a decision, open the next review")
-        st.toggle(label, place.moves_on, "moves-on", on_change=_choose_after)
+        st.toggle(label, place.moves_on, "moves-on", on_change=_on_auto_advance_change)
 
 
-def _choose_after() -> None:
+def _on_auto_advance_change() -> None:
     st.session_state["after"] = "next" if st.session_state["moves-on"] else "stay"
     st.rerun()  # which has the browser remember it
 
@@ -87,7 +87,7 @@ def _heading(place: QueuePosition, queue: Window) -> safe_html.Html:
     return tag("h2.title", title, " ", tag("span.quiet", count), id="queue")
 
 
-def _empty(place: QueuePosition, queue: Window) -> safe_html.Part:
+def _empty_message(place: QueuePosition, queue: Window) -> safe_html.Part:
     if place.entries:
         return None
     if not queue.complete:
@@ -101,11 +101,11 @@ def _empty(place: QueuePosition, queue: Window) -> safe_html.Part:
     return tag("p", t("Nothing is waiting. To try it out, give an agent a task under New task."))
 
 
-def _changed() -> None:
+def _on_filter_change() -> None:
     session.own(QueuePosition).refilter()
 
 
-def _views() -> None:
+def _view_switch() -> None:
     views = {"mine": t("For me"), "all": t("All")}
     st.segmented_control(
         t("Show"),
@@ -116,7 +116,7 @@ def _views() -> None:
         key="view",
         label_visibility="collapsed",
         persist_state="session",
-        on_change=_changed,
+        on_change=_on_filter_change,
         width="stretch",
     )
 
@@ -132,7 +132,7 @@ def _filters(queue: Window) -> None:
         placeholder=t("Search"),
         label_visibility="collapsed",
         persist_state="session",
-        on_change=_changed,
+        on_change=_on_filter_change,
     )
     label = f"{t('Filter')} ({active})" if active else t("Filter")
     menu = st.popover(label, key="filter", on_change="rerun")
@@ -152,10 +152,13 @@ def _filters(queue: Window) -> None:
             key=key,
             placeholder=t("All"),
             persist_state="session",
-            on_change=_changed,
+            on_change=_on_filter_change,
         )
     menu.toggle(
-        t("Least time left first"), key="urgent", persist_state="session", on_change=_changed
+        t("Least time left first"),
+        key="urgent",
+        persist_state="session",
+        on_change=_on_filter_change,
     )
 
 

@@ -21,28 +21,30 @@ FILTERS = ("search", "agent", "tool", "kind")
 @dataclass
 class QueuePosition:
     window: Window = field(default_factory=Window)
-    """The page, with a row before it and a page after."""
+    """The rows that were read: the page, with a row before it and a page after."""
     entries: list[Entry] = field(default_factory=list)
-    """Those of the window that this tab has not decided."""
+    """The window's entries that this tab has not decided."""
     count: int = 0
-    """Of all that pass the filters."""
+    """How many reviews pass the filters."""
     total: int = 0
     page: int = 0
     key: str | None = None
     """The open review's key."""
     position: int = 0
-    """Where that was last seen, so that the next can be found once it has gone."""
+    """The open review's last known position, to find the next once it has gone."""
     just_decided: str | None = None
     """The id of the review that stayed on screen when it was decided."""
     came_from: str | None = None
-    """The id of the one before the open review, where its agent has gone on to that."""
+    """The id of the previous review, if its agent went on from that to the open one."""
     offers_next: bool | None = None
     """Whether the open review, which no longer waits, was drawn with a way to the next."""
     drawings: int = 0
     team: bool = False
     _sent: str | None = None
-    """What was put in the address, until the browser is heard to have it. A refresh that left the
-    browser earlier still brings the old address, and must not undo a click."""
+    """The key that was put in the URL, until the browser is known to have it.
+
+    A refresh that left the browser earlier still brings the old URL, and must not undo a click.
+    """
     _refreshed: int = 0
     _unasked: Entry | None = None
     _passes: int = 0
@@ -50,7 +52,10 @@ class QueuePosition:
 
     @property
     def first(self) -> bool:
-        """A browser would hold back the rows while it fetched the code for the rest."""
+        """Whether this is the tab's first drawing, which shows little but the rows.
+
+        A browser would hold back the rows while it fetched the code for the rest.
+        """
         return self.drawings < 2
 
     @property
@@ -102,7 +107,7 @@ class QueuePosition:
         return self.at(self.page * ROWS, ROWS)
 
     def at(self, position: int, count: int = 1) -> list[Entry]:
-        """Those of the window that are at these positions in the whole list."""
+        """Return the loaded entries at these positions in the whole list."""
         start = position - self.window.offset
         return self.entries[max(0, start) : max(0, start + count)]
 
@@ -111,7 +116,7 @@ class QueuePosition:
         return next((n for n, entry in numbered if entry.key == key), otherwise)
 
     def _locate(self, key: str) -> int | None:
-        """Its position, though it may be on another page."""
+        """Find a review's position, asking the server if it may be on another page."""
         if (near := self._find(key, -1)) >= 0:
             return near
         if self.count > len(self.entries):
@@ -123,9 +128,11 @@ class QueuePosition:
 
     @property
     def asked(self) -> str:
-        return _address() if self._sent is None else self._sent
+        """The key of the review that the URL names, or is about to."""
+        return _review_in_url() if self._sent is None else self._sent
 
     def point_to(self, key: str) -> None:
+        """Put a review's key in the URL, or remove it if the key is empty."""
         self._sent, self._refreshed = key, -1
         if key:
             st.query_params["review"] = key
@@ -133,15 +140,21 @@ class QueuePosition:
             st.query_params.pop("review", None)
 
     def listen(self) -> None:
-        """For each drawing and each refresh. Only a refresh surely comes from the browser."""
-        if self._refreshed == self.drawings and self._sent == _address():
+        """Trust the URL again once the browser has sent back the key that was put there.
+
+        Call it at each drawing and each refresh. Only a refresh surely comes from the browser.
+        """
+        if self._refreshed == self.drawings and self._sent == _review_in_url():
             self._sent = None
         self._refreshed = self.drawings
 
     def arrive(self) -> str:
-        """The review in the address. Else the one that was open on this page, or the oldest."""
+        """Begin a drawing, and return the key of the review to show.
+
+        That is the one in the URL, or else the one that was open on this page, or the oldest.
+        """
         self.drawings += 1
-        if self.asked != _address():
+        if self.asked != _review_in_url():
             self.point_to(self.asked)
         if asked := self.asked:
             self.key = self.key or asked
@@ -157,13 +170,14 @@ class QueuePosition:
         self.mark(key)
 
     def mark(self, key: str) -> None:
-        """The page turns to a review when it opens, and can then be turned away from it."""
+        """Make a review the current row. The page turns to it once, and can be turned away."""
         if key != self.key:
             self.key = key
             if (found := self._locate(key)) is not None:
                 self.position, self.page = found, found // ROWS
 
     def following(self) -> Entry | None:
+        """Return the entry to open next, if there is one."""
         near = [*self.at(self.position, ROWS), *self.entries]
         return next((e for e in near if e.key != self.key and e not in self._passed), None)
 
@@ -174,11 +188,11 @@ class QueuePosition:
             self._unasked = entry
 
     def settle(self) -> None:
-        """The review is on screen, and stays there whatever becomes of it."""
+        """Note that the review is on screen, so that it stays there whatever becomes of it."""
         self._unasked, self._passes = None, 0
 
     def pass_over(self) -> None:
-        """A review that opened by itself, and turns out to have gone, gives way to the next."""
+        """Skip to the next review, if this one opened automatically and turns out to have gone."""
         if self._unasked and self._passes < _MOST_PASSED:
             self._passes += 1
             self._passed.append(self._unasked)
@@ -197,5 +211,5 @@ class QueuePosition:
             st.rerun()
 
 
-def _address() -> str:
+def _review_in_url() -> str:
     return bare(st.query_params.get("review", "")).lower()

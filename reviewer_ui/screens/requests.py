@@ -1,4 +1,4 @@
-"""The page on which a requester follows what she has asked for."""
+"""The page on which requesters follow what they have asked for."""
 
 import streamlit as st
 

@@ -20,10 +20,10 @@ from signoff.reviews.review_ids import parse_uuid
 
 
 def draw(asked: str) -> None:
-    """`asked` is a review's id, or a thread's, which stands for the first review there."""
+    """Draw a review. `asked` is its id, or a thread's, which stands for the first review there."""
     place = session.own(QueuePosition)
     try:
-        asked, reading, review, stale = _look(asked, parse_uuid(asked, "review"))
+        asked, reading, review, stale = _find_review(asked, parse_uuid(asked, "review"))
     except Invalid:
         place.pass_over()
         raise
@@ -45,16 +45,16 @@ def draw(asked: str) -> None:
     place.mark(key_of(shown) if shown else asked)
     with st.container(key=f"review-{asked}"):
         about = (layout.byline(shown), actions.title(shown)) if shown else (None, "")
-        status = outcomes.outcome(sent) if sent else _gone(stale, record) if stale else None
-        safe_html.draw(layout.heading(reading.thread, *about), _before(before), status)
+        status = outcomes.outcome(sent) if sent else _stale_notice(stale, record) if stale else None
+        safe_html.draw(layout.heading(reading.thread, *about), _previous_outcome(before), status)
         with st.container(gap="xsmall"):
             if stale or sent:
-                _onward(waiting)
+                _next_buttons(waiting)
             elif waiting and waiting[0].kind == "breakpoint" and waiting[0] != review:
-                _onward(waiting)  # it must be decided first, and the listing may not show it
+                _next_buttons(waiting)  # it must be decided first, and the listing may not show it
         with st.container(key="decision"):
             if review and not sent:
-                decision.draw(review, reading.thread, _then, locked=bool(stale))
+                decision.draw(review, reading.thread, _after_decision, locked=bool(stale))
             elif shown and not sent:
                 safe_html.draw(prefetched_cards.cards(shown))
         with st.container(key="comments", gap="xsmall"):
@@ -70,26 +70,31 @@ def draw(asked: str) -> None:
 
 
 def _record(review_id: str) -> Record | None:
-    """The page follows it, since its run may still be going."""
+    """Fetch the review's record, and keep the page live, since its run may still be going."""
     live.follow()
-    with contextlib.suppress(SignoffError):  # no ledger has met it
+    with contextlib.suppress(SignoffError):  # it may be in no ledger
         return session.desk().record(review_id)
     return None
 
 
-def _gone(stale: Stale, record: Record | None) -> safe_html.Part:
+def _stale_notice(stale: Stale, record: Record | None) -> safe_html.Part:
     if not (record and record.decision):
         return problems.problem(stale)
     told = [problems.cause(stale), outcomes.recorded(record)]
     return safe_html.notice("info", t("This review no longer waits."), told)
 
 
-def _before(sent: Sent | None) -> safe_html.Part:
+def _previous_outcome(sent: Sent | None) -> safe_html.Part:
     return [outcomes.outcome(sent), tag("h2.title", t("The agent's next step"))] if sent else None
 
 
-def _look(asked: str, thread_id: str) -> tuple[str, CachedThread, Review | None, Stale | None]:
-    """A review that no longer waits is still given, if this tab had it open."""
+def _find_review(
+    asked: str, thread_id: str
+) -> tuple[str, CachedThread, Review | None, Stale | None]:
+    """Find a review. Returns its id, its thread, the review, and any reason that it is stale.
+
+    A review that no longer waits is still returned, if this tab had it open.
+    """
     readings = session.own(ThreadCache)
     reading = readings.show(thread_id)
     if asked == thread_id:
@@ -108,7 +113,7 @@ def _look(asked: str, thread_id: str) -> tuple[str, CachedThread, Review | None,
     return asked, reading, reading.thread.review(asked), None
 
 
-def _then(successor: Review | None) -> None:
+def _after_decision(successor: Review | None) -> None:
     place = session.own(QueuePosition)
     if successor:
         place.open(successor.id)
@@ -119,7 +124,7 @@ def _then(successor: Review | None) -> None:
     st.rerun(["open", "queue"])  # a browser draws these faster than the whole page
 
 
-def _onward(waiting: list[Review]) -> None:
+def _next_buttons(waiting: list[Review]) -> None:
     place = session.own(QueuePosition)
     for other in waiting[:1]:
         safe_html.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))

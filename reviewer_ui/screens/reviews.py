@@ -28,7 +28,7 @@ def draw(news: Callable[[], None]) -> None:
 
     left, right = layout.panes()
     panes = [(left, refreshing), (right, _open)]
-    if place.first:  # the rows go alone
+    if place.first:  # the first drawing sends only the rows
         panes.pop()
     elif readings.has(thread_id):  # the review first, unless that means waiting for the server
         panes.reverse()

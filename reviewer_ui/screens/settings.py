@@ -12,7 +12,10 @@ from reviewer_ui.screens import sign_in
 
 
 def begin() -> None:
-    """What this browser chose last time, or else its own language."""
+    """Load the browser's saved preferences, and mount the shortcuts.
+
+    With no saved language, the browser's own is used.
+    """
     if "language" not in st.session_state:
         own = "zh" if (st.context.locale or "").lower().startswith("zh") else "en"
         chosen = browser.remembered("language")

@@ -23,7 +23,7 @@ _TICKET_SCRIPT = (Path(browser.__file__).parent / "ticket.js").read_text("utf-8"
 
 
 def begin() -> None:
-    """When the person changes, nothing of the last one's stays in this tab."""
+    """Work out who is signed in. If that has changed, clear the last person's state in this tab."""
     seat = session.own(Seat)
     if seat.ticket is None:
         seat.ticket, seat.browser = _cookie(TICKET), _cookie(BROWSER) or secrets.token_urlsafe()
@@ -40,6 +40,7 @@ def _cookie(name: str) -> str:
 
 
 def needed() -> bool:
+    """Whether the tab must sign in, or its sign-in has changed."""
     seat, pulse = session.own(Seat), session.desk().pulse()
     if isinstance(pulse.error, SignedOut) or seat.valid_token() != seat.token:
         return True
@@ -47,10 +48,10 @@ def needed() -> bool:
 
 
 def holds_back() -> bool:
-    """Draws the page that must come first, if there is one."""
+    """Draw the sign-in page, or any other that must come first. Returns whether there was one."""
     own, seat = ClientSettings(), session.own(Seat)
     if seat.leaves_for:
-        _leave_for(seat.leaves_for)
+        _redirect(seat.leaves_for)
         return True
     if seat.code:
         _hand_over_ticket(seat)
@@ -65,17 +66,17 @@ def holds_back() -> bool:
         pass
     except SignoffError as error:
         safe_html.draw(problems.problem(error))
-        _try_again()
+        _poll_until_reachable()
         return True
     with st.container(horizontal=True, horizontal_alignment="center").container(width=420):
         _draw(seat)
     if seat.token:  # the server may come to accept it again
-        _try_again()
+        _poll_until_reachable()
     return True
 
 
-def _leave_for(route: str) -> None:
-    """In this tab: `st.link_button` would open another."""
+def _redirect(route: str) -> None:
+    """Send this tab to a route. `st.link_button` would open another tab."""
     st.html(f"<script>location.assign({json.dumps(route)})</script>", unsafe_allow_javascript=True)
 
 
@@ -89,7 +90,7 @@ def _hand_over_ticket(seat: Seat) -> None:
 
 
 @st.fragment(run_every=2)
-def _try_again() -> None:
+def _poll_until_reachable() -> None:
     if not session.desk().pulse().error and st.session_state.pop("waited", False):
         st.rerun()
     st.session_state["waited"] = True
@@ -106,7 +107,7 @@ def _draw(seat: Seat) -> None:
         label = t("Sign in with single sign-on") + (f" ({safe_html.label(name)})" if name else "")
         if st.button(label, width="stretch"):
             query = urlencode({"provider": name, "review": st.query_params.get("review", "")})
-            _leave_for(f"{single_sign_on.SIGN_IN}?{query}")
+            _redirect(f"{single_sign_on.SIGN_IN}?{query}")
     with st.form("sign-in", clear_on_submit=True):
         typed = st.text_input(t("Token"), type="password", autocomplete="current-password")
         if st.form_submit_button(t("Sign in"), type="primary"):
@@ -132,7 +133,7 @@ def _sign_in(seat: Seat, token: str) -> None:
 
 
 def sign_out() -> None:
-    """Of every tab of this browser."""
+    """Sign out every tab of this browser."""
     seat = session.own(Seat)
     if accounts().sign_out(seat.browser, seat.ticket or ""):
         seat.leaves_for = single_sign_on.SIGN_OUT

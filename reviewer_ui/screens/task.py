@@ -38,7 +38,7 @@ def _start(agents: dict[str, Agent]) -> None:
     takes = schemas.properties(schemas.resolved(schema, schema), None)
     needed = [name for name in schemas.required(schema) if name != "messages"]
     if not takes:
-        _undescribed(agent)
+        _ask_input_kind(agent)
     elif "messages" in takes and not needed:  # a chat agent's other keys are its own business
         _chat(agent)
     else:
@@ -48,8 +48,11 @@ def _start(agents: dict[str, Agent]) -> None:
         thread.not_sent(*failure)
 
 
-def _undescribed(agent: Agent) -> None:
-    """A graph drops the keys that it does not know, so a guess could lose what is typed."""
+def _ask_input_kind(agent: Agent) -> None:
+    """Ask which input an agent with no schema takes.
+
+    A graph drops the keys that it does not know, so a guess could lose what is typed.
+    """
     ways = {"message": t("A message"), "json": t("Other input, as JSON")}
     label = t("The server does not say what this agent takes. What does it start from?")
     way = st.radio(label, ways, None, ways.__getitem__, f"takes-{agent.id}", horizontal=True)
@@ -90,7 +93,7 @@ def _context(agent: Agent, *, in_form: bool = False) -> Fields | None:
 
 
 def _fields(agent: Agent, name: str, label: str, schema: Json, *, in_form: bool) -> Fields:
-    # The browser keeps only those whose key begins so, and a context may hold a secret.
+    # The browser saves only fields whose key begins with "task". A context may hold a secret.
     key = f"{'task' if name == 'input' else name}-{agent.id}-{in_form}"
     fields: Fields = st.session_state.setdefault(f"fields-{key}", Fields(key, in_form))
     with st.container(gap="xsmall"):

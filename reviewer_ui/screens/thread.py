@@ -46,7 +46,7 @@ def draw(typed_id: str) -> None:
         with st.container(key="decision"):
             _review(reading)
         if thread.messages or not thread.values:
-            _go_on(reading)
+            _message_box(reading)
 
 
 def _repair(thread: Thread) -> None:
@@ -60,7 +60,7 @@ def _repair(thread: Thread) -> None:
 
 
 def _review(reading: CachedThread) -> None:
-    """One at a time, so that a second never slides under the pointer."""
+    """Draw one waiting review at a time, so that a second never slides under the pointer."""
     thread, outbox, key = reading.thread, session.own(Outbox), f"deciding-{reading.thread.id}"
     waiting = reading.undecided()
     draft = session.own(Drafts).by_id.get(st.session_state.get(key, ""))
@@ -93,7 +93,7 @@ def _review(reading: CachedThread) -> None:
     return None
 
 
-def _go_on(reading: CachedThread) -> None:
+def _message_box(reading: CachedThread) -> None:
     thread, key = reading.thread, f"message-{reading.thread.id}"
     words = (
         t("Send a message instead. It closes the review.")

@@ -17,7 +17,7 @@ _SEARCH_SECONDS = 15
 
 @dataclass
 class _Search:
-    """It is kept, since opening a thread must not search again."""
+    """The tab's last search and its results, kept so that opening a thread does not repeat it."""
 
     asked: tuple[object, ...] = ()
     offsets: list[int] = field(default_factory=lambda: [0])

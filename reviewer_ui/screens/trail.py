@@ -29,7 +29,9 @@ _FILTERS |= {"thread": "thread_id", "days": "days"}
 
 
 @dataclass
-class _Reading:
+class _TrailState:
+    """The state of a tab's trail page: the filters, the events read and the verification."""
+
     asked: dict[str, str] = field(default_factory=dict)
     read: list[Event] = field(default_factory=list)
     rest: Iterator[Event] = field(default_factory=lambda: iter(()))
@@ -39,7 +41,7 @@ class _Reading:
     verified_at: datetime | None = None
 
     def page(self, asked: dict[str, str]) -> list[Event]:
-        """With one more if there is a next. The first is always fresh."""
+        """Return the page's events, plus one if there is a next. The first page is always fresh."""
         if asked != self.asked:
             self.asked, self.start, self.opened = asked, 0, None
         if not self.start:
@@ -60,7 +62,7 @@ class _Reading:
 
 
 def draw() -> None:
-    reading = session.own(_Reading)
+    reading = session.own(_TrailState)
     left, right = layout.panes()
     with left, problems.shown():
         safe_html.draw(tag("h1", t("Trail")))
@@ -69,7 +71,7 @@ def draw() -> None:
         _list(reading, reading.page(asked))
     with right:
         if session.reads_trail():
-            _tools(reading)
+            _export_and_verify(reading)
         if reading.opened:
             events.draw(reading.opened)
 
@@ -82,7 +84,7 @@ def _matching(desk: BlockingDesk, asked: dict[str, str]) -> Iterator[Event]:
 
 
 def _filters() -> dict[str, str]:
-    """They begin as the address has them, and it is kept in step."""
+    """Draw the filters and return those that are set. They start from the URL, and update it."""
     asked: dict[str, str | None] = {}
 
     def options(label: str, name: str) -> Any:
@@ -120,7 +122,7 @@ def _filters() -> dict[str, str]:
     return given
 
 
-def _list(reading: _Reading, page: list[Event]) -> None:
+def _list(reading: _TrailState, page: list[Event]) -> None:
     if page and not reading.opened:
         reading.opened = page[0]
     current = reading.opened.id if reading.opened else None
@@ -135,7 +137,7 @@ def _list(reading: _Reading, page: list[Event]) -> None:
             st.button(t("Older"), on_click=reading.turn, args=[reading.start + PAGE])
 
 
-def _tools(reading: _Reading) -> None:
+def _export_and_verify(reading: _TrailState) -> None:
     if not reading.verifying:
         reading.verify()
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
@@ -171,7 +173,10 @@ def _until_verified(verifying: futures.Future[Verification]) -> None:
 
 
 def _exported(desk: BlockingDesk, asked: dict[str, str], form: str) -> bytes:
-    """All that the filters match. It fails rather than give a part: the command has no limit."""
+    """Export all that the filters match.
+
+    Over the limit it fails rather than give a part. `signoff trail` has no limit.
+    """
     found = list(islice(_matching(desk, asked), MOST_EXPORTED + 1))
     if found[MOST_EXPORTED:]:
         raise ValueError(

@@ -1,1 +1,1 @@
-"""What is only read: actions, conversations, diffs and graphs."""
+"""Read-only views: actions, conversations, diffs and graphs."""

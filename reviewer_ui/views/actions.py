@@ -1,4 +1,4 @@
-"""What a review asks: each call as it is proposed, with its consequences."""
+"""Render what a review asks: each call as it is proposed, with its consequences."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,6 +28,7 @@ def title(about: Entry | Review) -> str:
 
 
 def brief(about: Entry | Review) -> str:
+    """Describe a review in one short line."""
     entry = entry_of(about) if isinstance(about, Review) else about
     return one_line(" · ".join(filter(None, [title(entry), entry.gist])), 70)
 
@@ -42,15 +43,15 @@ def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
     return [
         tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
         note and markdown.shown(note),
-        _about(action),
+        _tool_description(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
         hiding(action.args),
         _rejections(action, thread) if thread else None,
     ]
 
 
-def _about(action: Action) -> Part:
-    """What the tool says of itself."""
+def _tool_description(action: Action) -> Part:
+    """Render the tool's own description and hints."""
     said = {name.replace("_", "").lower(): value for name, value in action.hints.items()}
     hints = {
         "readonlyhint": t("It says that it only reads."),
@@ -70,7 +71,7 @@ def _about(action: Action) -> Part:
 
 
 def cautions(review: Review, thread: Thread) -> Part:
-    """What to beware of in the review as a whole."""
+    """Render the errors, warnings and background of the review as a whole."""
     forked = t("This thread is a fork. The same step may already have run in the original.")
     failed = t("This step failed, perhaps part-way. Approving tries it again.")
     if review.only_rejection:
@@ -87,7 +88,7 @@ def cautions(review: Review, thread: Thread) -> Part:
 
 
 def background(review: Review, thread: Thread | None) -> Part:
-    """Who asks and why, and with which settings."""
+    """Render which agent asks and why, and with which context and state."""
     name, task = thread.subagent(review) if thread else (review.agent, review.agent_task)
     told: dict[str, Any] = {t("Subagent"): name, t("Its task"): name and safe_html.value(task, 4)}
     if thread and (said := thread.explanation(review)):
@@ -103,6 +104,7 @@ def ending(review: Review, thread: Thread) -> Html | None:
 
 
 def hiding(value: Any) -> Html | None:
+    """Render a warning if the value holds invisible characters."""
     if not any(map(hidden, texts_in(value))):
         return None
     return notice("warning", t("This holds invisible characters. Each is marked with its code."))
@@ -113,7 +115,7 @@ def _rejections(action: Action, thread: Thread) -> Iterator[Html]:
         assert earlier.call
         reason = earlier.text and safe_html.value(earlier.text)
         since = [
-            tag("p", t("Since then, this ran: {call}", call=_in_brief(each.call)))
+            tag("p", t("Since then, this ran: {call}", call=_summarize_call(each.call)))
             for each in thread.ran_since(earlier)[-3:]
             if each.call
         ]
@@ -128,12 +130,12 @@ def _rejections(action: Action, thread: Thread) -> Iterator[Html]:
             )
 
 
-def _in_brief(call: Call) -> str:
+def _summarize_call(call: Call) -> str:
     return one_line(" · ".join([call.name, *map(as_text, call.args.values())]), 200)
 
 
 def pause(review: Review, thread: Thread | None) -> Part:
-    """What there is to know of a question or a breakpoint, apart from its calls and results."""
+    """Render a question or a breakpoint, apart from its calls and results."""
     facts = thread.facts(review) if thread else {}
     if isinstance(asked := review.value, dict):  # a question often repeats its state
         facts = {k: v for k, v in facts.items() if not (k in asked and identical(v, asked[k]))}

@@ -1,4 +1,4 @@
-"""What a call would do: one small renderer for each layout of its arguments, and its preview."""
+"""Render what a call would do: its arguments, in the layout that suits them, and its preview."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -41,7 +41,7 @@ def past_call(tool: str, args: Json) -> Part:
 
 
 def _labelled(args: Mapping[str, Any], action: Action) -> Html | None:
-    """By the schema's titles, unless two would then read the same."""
+    """Render arguments under the schema's titles, or their names if two titles are the same."""
     declared = schemas.properties(action.schema or {}, None)
     titled = {schemas.title(name, declared.get(name)): value for name, value in args.items()}
     return safe_html.fields(titled if len(titled) == len(args) else args) if args else None
@@ -83,7 +83,7 @@ def _preview(preview: Preview | None, path: str = "") -> Part:
 
 
 def _rows(preview: Preview) -> Html:
-    """With what would change in each struck through, and followed by its new value."""
+    """Render the sample rows. A value that would change is struck through, before its new one."""
     columns = {name: None for row in preview.sample for name in row}
 
     def cell(name: str, row: Mapping[str, Any], change: Mapping[str, Any]) -> Part:

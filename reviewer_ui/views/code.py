@@ -1,4 +1,4 @@
-"""Code and changes to it: highlighted, in one width, and never folded."""
+"""Render code and diffs of it: highlighted, monospaced, and never folded."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -15,7 +15,7 @@ _MOST_HIGHLIGHTED = 1000
 
 def block(text: str, language: str = "", path: str = "") -> Part:
     shown = text[: safe_html.LONGEST].replace("\r\n", "\n")
-    pieces = _drawn(highlighting.pieces(shown, language, path)) if shown else t("(empty)")
+    pieces = _render_pieces(highlighting.pieces(shown, language, path)) if shown else t("(empty)")
     return [tag("div.code", pieces), safe_html.cut_notice(text)]
 
 
@@ -31,7 +31,7 @@ def diff(lines: Sequence[Line], path: str = "") -> Part:
 
 
 def _lines(lines: Sequence[Line], path: str) -> Iterator[Html]:
-    """Where as many lines come as go, each has its own change marked."""
+    """Render a diff's lines. Where as many are added as removed, mark the change within each."""
     for changed, run in groupby(lines, lambda line: line.sign in "+-"):
         group = list(run)
         old, new = ([line.text for line in group if line.sign == sign] for sign in "-+")
@@ -42,13 +42,14 @@ def _lines(lines: Sequence[Line], path: str) -> Iterator[Html]:
 
 
 def _line(line: Line, path: str, same: tuple[int, int] | None) -> Html:
-    """`same` is how many of its first and of its last characters are unchanged."""
+    """Render one line. `same` is how many of its first and of its last characters are unchanged."""
     if line.sign == "…":
         return tag("div.gap", translated(line.text))
     pieces, length = highlighting.pieces(line.text, path=path), len(line.text)
     start, end = (same[0], length - same[1]) if same else (length, length)
     head, middle, tail = (
-        _drawn(_within(pieces, *part)) for part in ((0, start), (start, end), (end, length))
+        _render_pieces(_slice_pieces(pieces, *part))
+        for part in ((0, start), (start, end), (end, length))
     )
     if line.sign == " ":
         return tag("div", head)
@@ -59,7 +60,9 @@ def _line(line: Line, path: str, same: tuple[int, int] | None) -> Html:
     return tag(f"div.{kind}", tag("span.spoken", spoken), head, marked, tail)
 
 
-def _within(pieces: Iterable[tuple[str, str]], start: int, end: int) -> Iterator[tuple[str, str]]:
+def _slice_pieces(
+    pieces: Iterable[tuple[str, str]], start: int, end: int
+) -> Iterator[tuple[str, str]]:
     at = 0
     for kind, text in pieces:
         if part := text[max(0, start - at) : max(0, end - at)]:
@@ -67,5 +70,5 @@ def _within(pieces: Iterable[tuple[str, str]], start: int, end: int) -> Iterator
         at += len(text)
 
 
-def _drawn(pieces: Iterable[tuple[str, str]]) -> list[Part]:
+def _render_pieces(pieces: Iterable[tuple[str, str]]) -> list[Part]:
     return [tag(f"span.{kind}", text) if kind else text for kind, text in pieces]

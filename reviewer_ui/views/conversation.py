@@ -89,7 +89,7 @@ def speaker(message: Message) -> str:
 
 
 def result(message: Message) -> Part:
-    """What really ran, and what came of it."""
+    """Render a tool's result: what really ran, and what came of it."""
     assert message.call
     return [
         tag(f"p.who.{message.status}", what_happened(message)),
@@ -99,7 +99,7 @@ def result(message: Message) -> Part:
 
 
 def said(result: Message) -> str:
-    """Its text, without what Signoff wrote there for the model."""
+    """Return a result's text, without what Signoff wrote there for the model."""
     if result.text == SUPERSEDED:
         return t("The user sent a new message instead.")
     return "" if result.unknown or result.status == "expired" else result.text

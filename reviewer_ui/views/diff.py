@@ -1,4 +1,4 @@
-"""What an edit changes: the old value above the new, with the difference marked in each."""
+"""Render an edit: the old value above the new, with the difference marked in each."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,10 @@ _NOTHING: Any = object()
 
 
 def arguments(old: Mapping[str, Any], new: Mapping[str, Any]) -> Html:
-    """Every argument, so that all of what will run is on the screen."""
+    """Render a diff of the arguments.
+
+    Unchanged ones show too, so all that will run is on screen.
+    """
     return safe_html.fields(
         {name: values(old.get(name, _NOTHING), new.get(name, _NOTHING)) for name in {**old, **new}}
     )
@@ -41,7 +44,7 @@ def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str,
         was, now = before.get(key, _NOTHING), after.get(key, _NOTHING)
         if key not in before or key not in after or not identical(was, now):
             both = key in before and key in after
-            if both and identical(_besides_text(was), _besides_text(now)):
+            if both and identical(_without_text(was), _without_text(now)):
                 was, now = was["content"], now["content"]
             shown[t("Message {number}", number=number)] = values(was, now)
     if list(after) != [key for key in before | after if key in after]:
@@ -50,8 +53,11 @@ def _messages(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str,
     return shown
 
 
-def _besides_text(message: dict[str, Any]) -> dict[str, Any]:
-    """Without the mark that any edit of a result's text brings with it."""
+def _without_text(message: dict[str, Any]) -> dict[str, Any]:
+    """Return a message without its text, for comparing the rest.
+
+    A tool result is marked as edited first, since any edit of its text adds that mark.
+    """
     marked = conversation.marked(message, decision="edit") if "tool_call_id" in message else message
     return marked | {"content": None}
 

@@ -1,4 +1,4 @@
-"""An entry of the trail."""
+"""Render an entry of the trail, as a row or in full."""
 
 from itertools import islice
 
@@ -71,7 +71,7 @@ def outcomes() -> dict[str, str]:
     }
 
 
-def _asked_for(action: DecidedAction) -> str:
+def _action_label(action: DecidedAction) -> str:
     if action.decision in kinds():  # a grant or an escalation, which decides nothing of it
         return action.name
     return f"{_verb(action.decision, action.outcome)} {action.name}"
@@ -80,7 +80,9 @@ def _asked_for(action: DecidedAction) -> str:
 def _with_arguments(action: DecidedAction) -> str:
     given = action.approved if action.outcome == "edit" else action.seen
     values = list(given.values()) if isinstance(given, dict) else given
-    return " · ".join([_asked_for(action), *(text[:120] for text in islice(texts_in(values), 20))])
+    return " · ".join(
+        [_action_label(action), *(text[:120] for text in islice(texts_in(values), 20))]
+    )
 
 
 def _detail(event: Event) -> str:
@@ -101,7 +103,7 @@ def _verb(decision: str, outcome: str = "") -> str:
     )
 
 
-def _who(event: Event) -> str:
+def _actor_name(event: Event) -> str:
     if event.self_declared and event.by:
         return t("{who} (self-declared)", who=event.by)
     return event.shown(event.by) or t("Another client")
@@ -109,7 +111,7 @@ def _who(event: Event) -> str:
 
 def _title(event: Event) -> str:
     kind = kinds().get(event.kind, event.kind)
-    return kind if event.kind == "erased" else f"{kind} · {_who(event)}"
+    return kind if event.kind == "erased" else f"{kind} · {_actor_name(event)}"
 
 
 def row(event: Event) -> Html:
@@ -148,7 +150,7 @@ def draw(event: Event) -> None:
     )
     for action in (each for each in event.actions if each.decision not in kinds()):
         with st.container(border=True):
-            safe_html.draw(tag("h2", _asked_for(action)), _decided(action, event))
+            safe_html.draw(tag("h2", _action_label(action)), _render_action(action, event))
     if event.state:
         with st.container(border=True):
             edits = {k: diff.values(v["before"], v["after"]) for k, v in event.state.items()}
@@ -161,7 +163,7 @@ def draw(event: Event) -> None:
             safe_html.draw(tag("h2", heading), by, safe_html.fields(edits))
 
 
-def _decided(action: DecidedAction, event: Event) -> Part:
+def _render_action(action: DecidedAction, event: Event) -> Part:
     proposed, outcome = action.proposed, action.outcome
     last = action.approved if outcome == "edit" else action.seen
     said = {t("Answer"): action.approved} if outcome == "respond" else {}

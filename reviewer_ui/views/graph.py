@@ -14,7 +14,7 @@ MOST_NODES = 150
 
 
 def draw(thread: Thread, marked: Collection[str] | None = None) -> None:
-    """Without `marked`, the steps that run next."""
+    """Draw the thread's graph with `marked` highlighted: by default, the steps that run next."""
     if marked is None:
         marked = {":".join((*frame.path, node)) for frame in thread.frames for node in frame.next}
     drawing = session.desk().drawing(thread)

@@ -1,4 +1,4 @@
-"""A description in Markdown. It makes no link, picture or markup, and none of its words is lost."""
+"""Render Markdown safely: it makes no link, picture or raw HTML, and loses none of the words."""
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -14,7 +14,7 @@ _TAGS |= {"bullet_list": "ul", "ordered_list": "ul.numbered", "hr": "div.line"}
 
 
 def shown(text: str) -> Part:
-    """What is long, or nested beyond reason, stays as it was written."""
+    """Render Markdown. A text that is long, or too deeply nested, is shown as it was written."""
     tokens = _MARKDOWN.parse(text) if len(text) <= _LONGEST else []
     if not tokens or max(token.level for token in tokens) > 20 or "\0" in text:
         return safe_html.value(text)

@@ -1,4 +1,4 @@
-"""What came of this tab's decisions. Success is shown only once the server has confirmed it."""
+"""Render the outcomes of decisions. Success is shown only once the server has confirmed it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,9 +19,9 @@ from signoff.text import one_line
 
 
 def outcome(sent: Sent, *, brief: bool = False) -> Html:
-    """`brief` is for where the review itself is no longer on the screen."""
+    """Render a sent decision's status. `brief` is for when its review is no longer on screen."""
     what = actions.brief(_as_sent(sent))
-    done = t("You {did}: {what}", did=_did(sent), what=what)
+    done = t("You {did}: {what}", did=_decision_verb(sent), what=what)
     results = [result for result in _results(sent) if result.call]
     if sent.stage == "sending":
         return notice("info", t("Sending: {what}", what=what))
@@ -31,7 +31,7 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
     if sent.stage == "refused":
         assert sent.error
         headline = t("Not applied: {what}", what=what)
-        return notice("bad", headline, problems.cause(sent.error), _typed(sent))
+        return notice("bad", headline, problems.cause(sent.error), _typed_details(sent))
     if sent.counted:
         waits = t("Nothing has run yet: it needs another approval.")
         return notice("good", t("Counted: {what}", what=what), tag("p", waits))
@@ -39,33 +39,33 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
         failed = isinstance(sent.error, RunFailed)
         then = t("Then the agent failed.") if failed else t("What came of it is not known.")
         why = [problems.cause(sent.error), problems.log() if failed else None]
-        return notice("bad", done, tag("p", then), why, _typed(sent))
+        return notice("bad", done, tag("p", then), why, _typed_details(sent))
     if failures := [result for result in results if result.status == "failed"]:
-        told = ([tag("p", conversation.what_happened(f)), _said(f)] for f in failures)
-        return notice("bad", done, told, _typed(sent))
+        told = ([tag("p", conversation.what_happened(f)), _result_text(f)] for f in failures)
+        return notice("bad", done, told, _typed_details(sent))
     if sent.stage == "taken":
         return notice("good", done, tag("p", t("The agent is working…")))
-    own = _own(sent, results)
+    own = _own_results(sent, results)
     answer = next((m.text for m in sent.results[-1:] if m.role == "agent" and not m.calls), "")
     if brief:
         link = tag("a", t("Open"), href=f"./?review={sent.review.id}", target="_blank")
-        then = " · ".join(map(_told, own[:3])) or t("It was applied.")
+        then = " · ".join(map(_result_summary, own[:3])) or t("It was applied.")
         said = answer and t("Agent: {words}", words=one_line(answer, 200))
         return notice("good", done, tag("p", then), tag("p", link, said and f" · {said}"))
-    whole = map(_in_full, own)
+    whole = map(_full_result, own)
     last = answer and [tag("p.who", t("Agent")), safe_html.value(answer)]
     given = [{t("Answer"): d.value} for d in sent.decisions if isinstance(d, Respond)]
     applied = [map(safe_html.fields, given), tag("p", t("It was applied."))]
     return notice("good", done, whole if own else applied, last)
 
 
-def _in_full(result: Message) -> Part:
+def _full_result(result: Message) -> Part:
     if (said := conversation.said(result)) == one_line(said, 100):
-        return tag("p", _told(result))
-    return [tag("p", conversation.what_happened(result)), _said(result)]
+        return tag("p", _result_summary(result))
+    return [tag("p", conversation.what_happened(result)), _result_text(result)]
 
 
-def _said(result: Message) -> Part:
+def _result_text(result: Message) -> Part:
     return (text := conversation.said(result)) and safe_html.value(text, 4)
 
 
@@ -82,7 +82,7 @@ def statuses() -> dict[str, str]:
 
 
 def recorded(record: Record) -> Part:
-    """What came of a review, whoever decided it."""
+    """Render the recorded outcome of a review, whoever decided it."""
     if not (entry := record.decision):
         return None
     results, who = record.results or {}, map(entry.shown, entry.approvers or [entry.by])
@@ -97,7 +97,7 @@ def recorded(record: Record) -> Part:
     return safe_html.fields({name: safe_html.value(text, 4) for name, text in told.items() if text})
 
 
-def _did(sent: Sent) -> str:
+def _decision_verb(sent: Sent) -> str:
     types = tuple(each.type for each in sent.decisions)
     rights = session.rights(sent.review) if set(types) == {"reject"} else None
     return verb(("withdraw",) if rights and rights.withdraws else types)
@@ -111,8 +111,11 @@ def _results(sent: Sent) -> tuple[Message, ...]:
     return as_decided(sent.results, acts_of(sent.review, choice.decisions, [""], calls))
 
 
-def _own(sent: Sent, results: list[Message]) -> list[Message]:
-    """The run also brings the results of calls that were decided in other reviews."""
+def _own_results(sent: Sent, results: list[Message]) -> list[Message]:
+    """Pick the results of this review's calls, or failing that all the successful ones.
+
+    The run also brings the results of calls that were decided in other reviews.
+    """
     pairs = list(zip(sent.review.actions, sent.decisions, strict=False))
 
     def is_own(result: Message, action: Action, decision: Decision) -> bool:
@@ -128,7 +131,7 @@ def _own(sent: Sent, results: list[Message]) -> list[Message]:
 
 
 def _as_sent(sent: Sent) -> Review:
-    """With the arguments as they were edited, and without what others have rejected."""
+    """Return the review with its arguments as edited, and without what others have rejected."""
     pairs = zip(sent.review.actions, sent.decisions, strict=False)
     edits = {
         n: replace(a, args=d.args)
@@ -140,17 +143,17 @@ def _as_sent(sent: Sent) -> Review:
     return replace(sent.review, actions=tuple(edits.get(n, a) for n, a in numbered))
 
 
-def _told(result: Message) -> str:
+def _result_summary(result: Message) -> str:
     said = one_line(conversation.said(result), 100)
     return conversation.what_happened(result) + (said and f": {said}")
 
 
-def _typed(sent: Sent) -> Part:
-    typed = list(_words(sent))
+def _typed_details(sent: Sent) -> Part:
+    typed = list(_typed_values(sent))
     return tag("details", tag("summary", t("What you typed")), typed) if typed else None
 
 
-def _words(sent: Sent) -> Iterator[Html]:
+def _typed_values(sent: Sent) -> Iterator[Html]:
     for decision in sent.decisions:
         match decision:
             case Edit(text=str(text)) | Reject(reason=text) if text:

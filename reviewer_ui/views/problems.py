@@ -1,4 +1,4 @@
-"""Errors, in the reviewer's words."""
+"""Render errors in words that a reviewer understands."""
 
 import contextlib
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def problem(error: SignoffError) -> Html:
 
 
 def log() -> Html:
-    """A server hides the words of most errors."""
+    """Render a pointer to the server's log, since a server hides the text of most errors."""
     where = t("The server's log has the details. Under `signoff up`: .signoff/logs/server.log")
     return tag("p.quiet", where)
 
@@ -50,6 +50,7 @@ def cause(error: SignoffError) -> Html:
 
 @contextlib.contextmanager
 def shown() -> Iterator[None]:
+    """Catch a `SignoffError` in the block, and draw it."""
     try:
         yield
     except SignoffError as error:

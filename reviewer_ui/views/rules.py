@@ -17,6 +17,7 @@ from signoff.rules.stages import names
 
 
 def standing(rights: Rights | None) -> Part:
+    """Render a review's rules, the approvals so far, and its deadline."""
     if not rights:
         return None
     several, team = bool(rights.review.actions[1:]), rights.policy.team
@@ -31,7 +32,7 @@ def standing(rights: Rights | None) -> Part:
 
 
 def _rule(needs: Sequence[Need], several: bool) -> Part:
-    """`needs` are its stages, for one action."""
+    """Render one rule for one action. `needs` are its stages."""
     first, rule = needs[0], needs[0].rule
     label = t("Rule {number}", number=rule.number) if rule.number else t("Default rule")
     label += rule.name and f" ({rule.name})"
@@ -86,7 +87,7 @@ def _stuck(need: Need) -> Part:
 
 
 def proposal(review: Review, thread: Thread) -> Iterator[Html]:
-    """What an approval agrees to, where that is not what the agent proposed."""
+    """Render what an approval agrees to, where that is not what the agent proposed."""
     if not (ballot := review.ballot):
         return
     original, choice, who = ballot.original, ballot.choice, review.profile(ballot.proposer).shown
@@ -131,6 +132,7 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
 
 
 def why(bar: RefusalReason | None) -> str | None:
+    """Put a reason for refusal into words."""
     return (
         bar
         and {
@@ -147,6 +149,6 @@ def why(bar: RefusalReason | None) -> str | None:
 
 
 def debuggers_only() -> str | None:
-    """Why this tab cannot use a developer's tool."""
+    """Say why this tab cannot use a developer's tool, or return None if it can."""
     policy = session.policy()
     return t("Only a debugger may do this.") if policy and not policy.bypasses_rules else None
