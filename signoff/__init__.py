@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """A server or a graph that imports a part of Signoff does not load the client."""
+        """Import the client lazily, so that a server or a graph does not load it."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module("signoff.desk"), name)

@@ -5,7 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 StaleCause = Literal["decided", "superseded", "changed", "saved"]
-"""With "saved", a decision's own state edit was saved, and changed what is asked."""
+"""Why a review no longer waits.
+
+With "saved", a decision's own state edit was saved, and changed what is asked.
+"""
 
 
 class SignoffError(Exception):
@@ -14,7 +17,7 @@ class SignoffError(Exception):
     code = "error"
     exit_code = 1
     status = 500
-    """Of the HTTP reply that carries it."""
+    """The status of the HTTP reply that carries it."""
 
 
 class Invalid(SignoffError):

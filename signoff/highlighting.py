@@ -1,4 +1,4 @@
-"""Code cut into pieces by what each is, for a page and a terminal alike."""
+"""Syntax highlighting, for both the console and the terminal."""
 
 import contextlib
 import functools
@@ -9,7 +9,7 @@ from typing import Any
 from pygments import lexers, token
 from pygments.util import ClassNotFound
 
-_LONGEST = 30_000
+_MAX_LENGTH = 30_000
 _KINDS = {
     token.Comment: "comment",
     token.Keyword: "keyword",
@@ -23,13 +23,16 @@ _KINDS = {
 
 
 def pieces(text: str, language: str = "", path: str = "") -> list[tuple[str, str]]:
-    """Each with its kind, which is empty for most. Together they are exactly the text."""
-    lexer = _lexer(language, path.rpartition("/")[2][-100:]) if len(text) <= _LONGEST else None
-    found = list(_joined(lexer.get_tokens_unprocessed(text))) if lexer else []
+    """Split code into `(kind, text)` pairs, which together are exactly the text.
+
+    Most have an empty kind.
+    """
+    lexer = _lexer(language, path.rpartition("/")[2][-100:]) if len(text) <= _MAX_LENGTH else None
+    found = list(_merge_tokens(lexer.get_tokens_unprocessed(text))) if lexer else []
     return found if "".join(piece for _, piece in found) == text else [("", text)]
 
 
-def _joined(tokens: Iterator[tuple[int, Any, str]]) -> Iterator[tuple[str, str]]:
+def _merge_tokens(tokens: Iterator[tuple[int, Any, str]]) -> Iterator[tuple[str, str]]:
     def kind_of(found: tuple[int, Any, str]) -> str:
         return next((kind for of, kind in _KINDS.items() if found[1] in of), "")
 

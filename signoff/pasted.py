@@ -1,4 +1,4 @@
-"""Keys and addresses as people paste them. An error names the setting, and never quotes it."""
+"""Clean and check pasted keys and URLs. An error names the setting, and never quotes its value."""
 
 import re
 
@@ -11,7 +11,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def key(text: str, name: str) -> str:
-    """Without the spaces, quotes or `Bearer` that were copied with it."""
+    """Return an API key without the spaces, quotes or `Bearer` that were copied with it."""
     text = bare(re.sub(r"(?i)\Abearer\s+", "", bare(text)))
     if not (text and text.isascii() and text.isprintable()):
         raise Invalid(f"{name} is blank, or holds a character that no key has. Paste it again.")
@@ -19,7 +19,10 @@ def key(text: str, name: str) -> str:
 
 
 def address(text: str, name: str) -> str:
-    """With no scheme, it is https, unless it has a port or is on this machine."""
+    """Check and normalise a server's URL.
+
+    With no scheme, it is https, unless it has a port or is on this machine.
+    """
     text = bare(text).rstrip("/")
     try:
         url = httpx.URL(text if "://" in text else f"http://{text}")

@@ -32,7 +32,7 @@ def dump(error: SignoffError) -> dict[str, Any]:
 
 
 def load(problem: Any) -> SignoffError | None:
-    """None for what is not one of ours."""
+    """Rebuild the error from a problem document. None if it is not one of Signoff's."""
     if not isinstance(problem, dict) or not (kind := _KINDS.get(str(problem.get("type")))):
         return None
     said = translatable.load(problem["wording"])

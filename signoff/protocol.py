@@ -1,4 +1,4 @@
-"""What a desk and the service say to each other, over HTTP or within one process."""
+"""The types and the interface shared by a desk and the service, over HTTP or in one process."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,10 +26,10 @@ FOR, BY = "signoff_for", "signoff_by"
 
 @dataclass(frozen=True)
 class Query:
-    """Which of the waiting reviews. All that is given must hold."""
+    """A filter on the waiting reviews. A review must match every field that is given."""
 
     q: str = ""
-    """Parts of words, or an id."""
+    """Search text: parts of words, or an id."""
     graph: str = ""
     tool: str = ""
     kind: str = ""
@@ -74,7 +74,7 @@ class Window:
     entries: tuple[Entry, ...] = ()
     offset: int = 0
     count: int = 0
-    """Of those that match."""
+    """How many reviews match the query."""
     total: int = 0
     found: int | None = None
     troubles: tuple[Trouble, ...] = ()
@@ -84,7 +84,7 @@ class Window:
     complete: bool = False
     """False while a long queue is still being read from the server."""
     failing: tuple[WebhookStatus, ...] = ()
-    """For an admin."""
+    """The webhooks that are failing. Only an admin is given them."""
 
 
 @dataclass(frozen=True)
@@ -93,17 +93,17 @@ class Change:
 
     number: int
     threads: tuple[str, ...] | None
-    """None where any may have."""
+    """The ids of the threads that changed. None where any may have."""
 
 
 @dataclass(frozen=True)
 class Terms:
-    """What goes with a choice."""
+    """Options that are sent with a choice."""
 
     stay: bool = False
-    """Only save its state edit."""
+    """Whether to save the state edit and leave the review waiting."""
     grant: float = 0
-    """For how many seconds its approval is also given ahead."""
+    """The length in seconds of a grant to give with the approval. 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -112,13 +112,13 @@ class Result:
 
     review: Review
     run: Run | None = None
-    """None if the decision was only counted, or needed no run."""
+    """The run that was started. None if the decision was only counted, or needed no run."""
     needs: str = ""
     """What is still needed, where it was only counted."""
     waits_as: str = ""
-    """Then also the review's id, which a proposal changes."""
+    """The review's id after a vote that was only counted. A proposed edit changes the id."""
     said: tuple[str, ...] = field(default=(), repr=False)
-    """The ids of the thread's messages just before."""
+    """The ids of the thread's messages just before the decision."""
     grants: tuple[Grant, ...] = ()
 
 
@@ -128,13 +128,13 @@ class Record:
 
     review: Review
     outcome: str | None = None
-    """None while it waits."""
+    """How the review was settled. None while it waits."""
     decision: Event | None = None
     results: Json | None = None
     """Once its run has ended: the `tool_results`, and the agent's `answer`."""
 
     def shown(self, policy: Policy) -> Json:
-        """As the API and the commands give it."""
+        """Return the record as JSON, as the API and the commands give it."""
         shown = policy.shown(self.review)
         if not self.outcome:
             return shown | {"status": "waiting"}
@@ -151,7 +151,7 @@ class Erasure:
     person: str = ""
     before: datetime | None = None
     dry_run: bool = False
-    """Only count."""
+    """Whether only to count what would be erased."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class Erased:
     threads: int = 0
     events: int = 0
     records: int = 0
-    """Of `Once`'s."""
+    """How many of the `Once` middleware's records were erased."""
     waiting: tuple[str, ...] = ()
     """The threads that were left as they are, because something waits or runs there."""
 
@@ -167,12 +167,12 @@ class Erased:
 @dataclass(frozen=True)
 class Verification:
     events: int
-    """How many are sound, up to any problem."""
+    """How many events are sound, up to any problem."""
     head: str
-    """The hash of the last of those."""
+    """The hash of the last sound event."""
     problem: str = ""
     seq: int | None = None
-    """Of the event that the problem is with."""
+    """The sequence number of the event that has the problem."""
 
 
 Gate = Literal["signoff", "middleware", "condition", "breakpoint", "none", "unknown"]
@@ -180,13 +180,13 @@ Gate = Literal["signoff", "middleware", "condition", "breakpoint", "none", "unkn
 
 @dataclass(frozen=True)
 class Tools:
-    """Those of one graph that can be seen from outside it."""
+    """The tools of one graph that can be seen from outside it."""
 
     graph: str
     gates: dict[str, Gate]
-    """By their names. With "condition", the stock middleware has a `when`."""
+    """Each tool's gate, by tool name. With "condition", the stock middleware has a `when`."""
     complete: bool
-    """False where a factory, a subagent or a node's own code may call others."""
+    """Whether these are all. False if a factory, a subagent or a node's code may call others."""
 
 
 class Backend(Protocol):
@@ -203,7 +203,7 @@ class Backend(Protocol):
     async def window(self, query: Query, span: Span) -> Window: ...
 
     def changes(self) -> AsyncIterator[Change]:
-        """The first is for any thread. It ends when the policy may have changed."""
+        """Yield changes until the policy may have changed. The first is for any thread."""
 
     async def decide(
         self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
@@ -239,6 +239,6 @@ class Backend(Protocol):
     async def tools(self) -> list[Tools]: ...
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
-        """See to what is due. Returns what stands in the way of that."""
+        """Carry out the timed work that is due. Returns any problems that prevent it."""
 
     async def close(self) -> None: ...

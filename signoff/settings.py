@@ -33,7 +33,7 @@ class Settings(BaseSettings):
         typed = self.ledger_url.get_secret_value().strip() if self.ledger_url else ""
         if file := re.fullmatch(r"sqlite:///(.+)", typed, re.IGNORECASE):
             return Path(file[1])
-        return _postgres(typed, "SIGNOFF_LEDGER_URL") if typed else None
+        return _postgres_url(typed, "SIGNOFF_LEDGER_URL") if typed else None
 
 
 class ClientSettings(Settings):
@@ -50,14 +50,14 @@ class ServerSettings(Settings):
 
     config: Path = Path("signoff.toml")
     deployment: Path | None = None
-    """In place of `langgraph.json`."""
+    """The file to read in place of `langgraph.json`."""
     open: bool = False
     """Lets a server start with no users, although it has had some."""
     behind_gateway: bool = False
-    """The rules are held by `signoff gateway`, and not in this deployment."""
+    """Whether `signoff gateway` enforces the rules, rather than this deployment."""
     gateway_url: str = ""
     gateway_token: SecretStr | None = None
-    """By these two, `Signoff()` in a graph reaches that gateway."""
+    """With `gateway_url`, how `Signoff()` in a graph reaches that gateway."""
     upstream_token: SecretStr | None = None
     slack_api_url: str = Field(default="https://slack.com/api/", validation_alias="SLACK_API_URL")
     server_variant: str = Field(default="", validation_alias="LANGSMITH_LANGGRAPH_API_VARIANT")
@@ -79,10 +79,10 @@ class StateSettings(ServerSettings):
     @property
     def postgres(self) -> str:
         typed = self.state_url.get_secret_value().strip() if self.state_url else ""
-        return _postgres(typed, "SIGNOFF_STATE_URL") if typed else ""
+        return _postgres_url(typed, "SIGNOFF_STATE_URL") if typed else ""
 
 
-def _postgres(typed: str, name: str) -> str:
+def _postgres_url(typed: str, name: str) -> str:
     scheme, _, rest = typed.strip().partition("://")
     if not rest or not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):
         raise Invalid(
@@ -111,14 +111,20 @@ def private_home() -> Path:
 
 
 def present(path: Path) -> bool:
-    """Notepad adds `.txt` to a name and Windows hides it, so such a file is not just missing."""
+    """Return whether the file exists. Raises `Invalid` if it exists only with `.txt` added.
+
+    Notepad adds `.txt` to a name, and Windows hides it.
+    """
     if not (there := path.exists()) and (saved := Path(f"{path}.txt")).exists():
         raise Invalid(f"There is no {path}, but there is a {saved}. Take the .txt off its name.")
     return there
 
 
 def read_text(path: Path) -> str:
-    """No other encoding is guessed at: a rule that is misread would never match."""
+    """Read a UTF-8 file, or raise `Invalid`.
+
+    No other encoding is guessed at: a rule that is misread would never match.
+    """
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -47,7 +47,7 @@ def signoff_rules(pytestconfig: pytest.Config) -> Callable[..., "Ruling"]:
 class Server:
     url: str
     rules: Path
-    """Its own copy of `signoff.toml`."""
+    """The server's own copy of `signoff.toml`."""
     log: Path
 
 
@@ -61,7 +61,7 @@ def signoff_server(
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     server = Server(f"http://127.0.0.1:{port}", folder / "signoff.toml", folder / "printed.txt")
-    server.rules.write_text(_for_tests(_rules_file(pytestconfig)), "utf-8")
+    server.rules.write_text(_rules_without_notifications(_rules_file(pytestconfig)), "utf-8")
     # A space means none. An empty value would be filled in from .env, with the real database.
     own = {"HOME": folder / "home", "CONFIG": server.rules, "STATE_URL": " ", "LEDGER_URL": " "}
     own |= {"DEPLOYMENT": os.environ.get("SIGNOFF_DEPLOYMENT", "langgraph.json")}
@@ -102,7 +102,7 @@ def _rules_file(config: pytest.Config) -> Path:
     return path
 
 
-def _for_tests(path: Path) -> str:
+def _rules_without_notifications(path: Path) -> str:
     import tomlkit
 
     from signoff import config
@@ -121,7 +121,7 @@ def _for_tests(path: Path) -> str:
 
 
 def _sign_in(rules: Path, name: str, roles: Sequence[str] | None) -> str:
-    """Returns a token, which the server's copy of the file now knows."""
+    """Give the user a token in the server's copy of the file, and return the token."""
     import tomlkit
 
     from signoff.config import users

@@ -25,7 +25,7 @@ def visible(text: str, wrap: str = "{}") -> str:
 
 
 def hidden(text: str) -> dict[str, str]:
-    """Each such character in the text, and its mark."""
+    """Map each character that `visible` would mark in the text to its mark."""
     return {
         char: f"⟨U+{ord(char):04X}⟩"
         for char in set(_NOT_PLAIN_ASCII.findall(text.replace("\r\n", "\n")))
@@ -34,12 +34,12 @@ def hidden(text: str) -> dict[str, str]:
 
 
 def folded(text: str) -> str:
-    """For searching: letter case and full-width forms make no difference."""
+    """Normalise text for comparing, so that letter case and full-width forms make no difference."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def bare(pasted: str) -> str:
-    """Without the spaces, quotes and full stop that were copied with it."""
+    """Strip the spaces, quotes and full stop that were copied with a pasted value."""
     return pasted.strip(" \t\r\n\u00a0\u3000\u200b\ufeff\"'`“”‘’。")
 
 
@@ -48,7 +48,7 @@ def has_chinese(text: str) -> bool:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """The keys and the leaves of a JSON value, with no escapes."""
+    """Yield the keys and the leaves of a JSON value as text, with no escapes."""
     pending = [value]
     while pending:
         item = pending.pop()
@@ -61,18 +61,19 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def as_text(value: Any) -> str:
-    """A string as it is, and anything else as JSON."""
+    """Return a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def measure(seconds: float) -> tuple[int, str]:
-    """A length of time in the largest unit of which it has at least two."""
+    """Return a duration as `(count, unit)`, in the largest unit of which it has at least two."""
     units = (("day", 86400), ("hour", 3600), ("minute", 60))
     unit, size = next((each for each in units if seconds >= 2 * each[1]), ("second", 1))
     return round(seconds / size), unit
 
 
 def span(seconds: float) -> str:
+    """Format a duration, as in "3 hours"."""
     count, unit = measure(seconds)
     return {
         "second": plural("{count} second", "{count} seconds", count),
@@ -83,6 +84,6 @@ def span(seconds: float) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    """The start of a text, with an ellipsis where some was left out."""
+    """Collapse whitespace and cut the text to `width`, with an ellipsis if it was cut."""
     line = " ".join(text.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"

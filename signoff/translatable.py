@@ -28,9 +28,10 @@ class Text(str):
 
 
 def words(template: str, /, **values: Any) -> Text:
-    """`words("{tool} has not run.", tool=name)`. The template must be a literal, to be extracted.
+    """Format a translatable sentence, as in `words("{tool} has not run.", tool=name)`.
 
-    A value that is not JSON, such as an error, is kept as its `str`.
+    The template must be a literal, to be extracted. A value that is not JSON, such as an error, is
+    kept as its `str`.
     """
     values = _as_json(values)
     return Text(template.format(**values), template, values)
@@ -51,7 +52,7 @@ def stored(template: str, /, **values: str | int) -> Text:
 
 
 def moment(at: datetime) -> Text:
-    """As in "at 14:02". The console puts it in the browser's time zone."""
+    """Format a time, as in "at 14:02". The console puts it in the browser's time zone."""
     local = at.astimezone()
     today = local.date() == datetime.now().astimezone().date()
     english = f"at {local:%H:%M}" if today else f"on {local:%Y-%m-%d at %H:%M}"
@@ -59,7 +60,7 @@ def moment(at: datetime) -> Text:
 
 
 def joined(parts: Iterable[str], separator: str = " ") -> Text:
-    """Sentences in a row, or a list with a separator such as ", ". Empty parts are left out."""
+    """Join sentences or list items, keeping each translatable. Empty parts are left out."""
     kept = [part for part in parts if part]
     return Text(separator.join(kept), _JOINED, {"parts": kept, "separator": separator})
 
@@ -75,12 +76,15 @@ def parts_of(text: str) -> tuple[list[str], str] | None:
 
 
 def dump(text: str) -> Any:
-    """As JSON, from which `load` makes it again. A plain string stays as it is."""
+    """Convert a `Text` to JSON for `load`. A plain string stays as it is."""
     return _dump(text)
 
 
 def load(wire: Any) -> str:
-    """What `dump` gave. The template is not filled in here, since it comes from outside."""
+    """Rebuild a `Text` from `dump`'s JSON.
+
+    The template is not filled in here, since it comes from outside.
+    """
     loaded = _load(wire)
     return loaded if isinstance(loaded, str) else str(wire)
 

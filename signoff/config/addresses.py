@@ -16,26 +16,28 @@ _VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}", re.ASCII)
 
 
 def label(address: str) -> str:
-    """Enough to tell which is meant."""
+    """Name an address in a message by its scheme and variables alone."""
     scheme = re.match(r"[A-Za-z0-9]{1,20}://", address)
     return (
-        one_line(" ".join(filter(None, [scheme and scheme[0], *_names(address)])), 80)
+        one_line(" ".join(filter(None, [scheme and scheme[0], *_variable_references(address)])), 80)
         or "an address"
     )
 
 
 def unset(address: str) -> list[str]:
+    """Return the address's `${NAME}` variables that are unset or blank."""
     return [name for name in _VARIABLE.findall(address) if not os.environ.get(name, "").strip()]
 
 
 def expanded(address: str) -> str:
-    """With each `${NAME}` from the environment."""
+    """Replace each `${NAME}` from the environment. Raises `Invalid` if one is not set."""
     if missing := unset(address):
         raise Invalid(f"{missing[0]} is not set. Put it in .env or the environment, and restart.")
     return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), address)
 
 
 def sender(address: str) -> "Apprise":
+    """Build the Apprise object that sends to this address, or raise `Invalid`."""
     import apprise  # slow, and most configurations have no address
 
     logging.getLogger("apprise").disabled = True  # it logs the addresses that it cannot use
@@ -53,7 +55,7 @@ def sender(address: str) -> "Apprise":
 
 
 def _protect_password(service: Any, address: str) -> None:
-    """Off this machine, a password goes only over TLS. Mail can turn that on at the same port."""
+    """Require TLS for a password that leaves this machine. Mail can turn it on at the same port."""
     if not service.password:
         return
     if service.protocol == "mailto":
@@ -69,5 +71,5 @@ def _protect_password(service: Any, address: str) -> None:
         )
 
 
-def _names(address: str) -> list[str]:
+def _variable_references(address: str) -> list[str]:
     return [f"${{{name}}}" for name in _VARIABLE.findall(address)]

@@ -1,4 +1,4 @@
-"""What is wrong with a configuration whose every value is sound on its own."""
+"""Checks across a whole configuration, once each of its values is valid on its own."""
 
 import contextlib
 import difflib
@@ -16,7 +16,7 @@ from signoff.rules.stages import EscalationTable, StageTable
 from signoff.text import folded, span
 
 _SHORT_RETENTION_SECONDS = 86400
-_IDLE_WHERE_DENIED = (
+_KEYS_UNUSED_WITH_DENY = (
     *("roles", "people", "approvals", "stage", "escalate"),
     *("self_approval", "expires", "grant", "on_message", "cards"),
 )
@@ -26,12 +26,12 @@ _IDLE_WHERE_DENIED = (
 class Finding:
     words: str
     mistake: bool = True
-    """False for what may only be unfinished, such as a role that too few people have yet."""
+    """Whether it is an error. False for a warning, such as a role that too few people have yet."""
 
 
 def doubts(policy: Policy, places: LineNumbers, graphs: Collection[str]) -> Iterator[Finding]:
-    """`graphs` are those of the deployment, where they are known."""
-    yield from _of_attributes(policy, places)
+    """Yield the policy's errors and warnings. `graphs` are the deployment's, where known."""
+    yield from _check_attributes(policy, places)
     if policy.own_auth and policy.oidc:
         said = "the deployment's own auth signs people in, so this would do nothing. Delete it."
         yield Finding(f"{places.of(('oidc',))}: {said}")
@@ -40,18 +40,20 @@ def doubts(policy: Policy, places: LineNumbers, graphs: Collection[str]) -> Iter
         yield Finding(f"{places.of((), 'retention')}: {said}", mistake=False)
     for rule in policy.rules:
         where: Where = ("rule", rule.number)
-        for key, doubt in _of_rule(rule, policy, graphs):
+        for key, doubt in _check_rule(rule, policy, graphs):
             yield Finding(f"{places.of(where, key)}: {doubt.words}", doubt.mistake)
         for within, table in rule.tables.items():
-            for key, doubt in (*_of_deciders(table, policy), *_of_stage(table, rule, policy)):
+            for key, doubt in (*_check_deciders(table, policy), *_check_stage(table, rule, policy)):
                 yield Finding(f"{places.of(where + within, key)}: {doubt.words}", doubt.mistake)
-    yield from _of_users(policy, places)
-    yield from _of_webhooks(policy, places)
-    yield from _of_slack(policy, places)
+    yield from _check_users(policy, places)
+    yield from _check_webhooks(policy, places)
+    yield from _check_slack(policy, places)
 
 
-def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tuple[str, Finding]]:
-    """Each with the key that it is about."""
+def _check_rule(
+    rule: Rule, policy: Policy, graphs: Collection[str]
+) -> Iterator[tuple[str, Finding]]:
+    """Yield a rule's findings, each with the key that it is about."""
     if graphs and not fits(rule.graph, *graphs):
         near = difflib.get_close_matches(rule.graph, graphs, n=1)
         hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(graphs)}."
@@ -59,7 +61,7 @@ def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tu
     for first in [r for r in policy.rules[: rule.number - 1] if _covers(r, rule)][:1]:
         said = f"{first.label} matches all that this does, and comes first. Move this above it."
         yield "", Finding(said)
-    for key in _IDLE_WHERE_DENIED if rule.deny else ():
+    for key in _KEYS_UNUSED_WITH_DENY if rule.deny else ():
         if getattr(rule, key) != getattr(Rule(), key) and (rule.roles or key != "roles"):
             said = f"nobody is asked where a rule denies, so {key} would do nothing. Delete one."
             yield key, Finding(said)
@@ -76,7 +78,7 @@ def _of_rule(rule: Rule, policy: Policy, graphs: Collection[str]) -> Iterator[tu
         yield "", Finding(said, mistake=False)
 
 
-def _of_stage(
+def _check_stage(
     table: StageTable | EscalationTable, rule: Rule, policy: Policy
 ) -> Iterator[tuple[str, Finding]]:
     if isinstance(table, EscalationTable):
@@ -106,7 +108,7 @@ def _of_stage(
             )
 
 
-def _of_deciders(
+def _check_deciders(
     table: StageTable | EscalationTable, policy: Policy
 ) -> Iterator[tuple[str, Finding]]:
     if MIDDLEWARE in table.roles:
@@ -135,18 +137,18 @@ def _of_deciders(
 
 
 def _certain_names(people: str) -> tuple[str, ...]:
-    """`_plain_names`, or for `[requester]` one that nobody else has."""
+    """Like `_plain_names`, but `[requester]` gives a placeholder that is nobody's name."""
     return ("\t",) if people.replace(" ", "") == "[requester]" else _plain_names(people)
 
 
 def _plain_names(people: str) -> tuple[str, ...]:
-    """Those that it gives whatever is asked. None where that depends on the call."""
+    """Return the fixed names in a `people` expression. Empty where they depend on the call."""
     with contextlib.suppress(Invalid):
         return conditions.names(people, {}) if people else ()
     return ()
 
 
-def _of_users(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
+def _check_users(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
     held = {role for person in policy.people for role in person.roles}
     governs_all = any(_covers(rule, Rule()) for rule in policy.rules)
     if policy.team and not (policy.has_unlisted_people or governs_all or held & {REVIEWER, ADMIN}):
@@ -167,7 +169,7 @@ def _of_users(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
             yield Finding(f"{places.of(where, 'expires')}: {said}", mistake=False)
 
 
-def _of_webhooks(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
+def _check_webhooks(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
     for number, hook in enumerate(policy.webhooks, 1):
         where = ("webhook", number)
         if hook.url in (each.url for each in policy.webhooks[: number - 1]):
@@ -181,13 +183,13 @@ def _of_webhooks(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
                 yield Finding(f"{places.of(where, key)}: {error}", not unset)
 
 
-def _of_slack(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
+def _check_slack(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
     for rule in (each for each in policy.rules if each.cards):
         where = places.of(("rule", rule.number), "cards")
         if not policy.slack:
             yield Finding(f"{where}: there is no [slack] table. Add one with its bot_token.")
         if policy.tenant and policy.tenant not in conditions.keys_in(rule.when, "attributes"):
-            yield Finding(f"{where}: {_for_every_tenant(policy.tenant)}")
+            yield Finding(f"{where}: {_cross_tenant_message(policy.tenant)}")
     accounts: dict[str, str] = {}
     for person in (each for each in policy.people if each.slack):
         if (first := accounts.setdefault(person.slack, person.name)) != person.name:
@@ -204,12 +206,12 @@ def _of_slack(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
             yield Finding(f"{places.of(('slack',), key)}: {said}", mistake=False)
 
 
-def _for_every_tenant(key: str) -> str:
+def _cross_tenant_message(key: str) -> str:
     said = "this would be told of every tenant's reviews. Give the rule one tenant, as in "
     return said + f"when = \"attributes.{key} == 'acme'\"."
 
 
-def _of_attributes(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
+def _check_attributes(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
     key, held = policy.tenant, {name for person in policy.people for name in person.attributes}
     if key and not (policy.has_unlisted_people or any(each.tenant for each in policy.people)):
         said = f'no user has {key}. Give each one attributes = {{ {key} = "…" }}.'
@@ -224,10 +226,12 @@ def _of_attributes(policy: Policy, places: LineNumbers) -> Iterator[Finding]:
                     said += f'Give it to them as attributes = {{ {name} = "…" }}.'
                     yield Finding(f"{places.of(where, part)}: {said}")
             if key and table.notify and key not in conditions.keys_in(rule.when, "attributes"):
-                yield Finding(f"{places.of(where, 'notify')}: {_for_every_tenant(key)}")
+                yield Finding(f"{places.of(where, 'notify')}: {_cross_tenant_message(key)}")
 
 
 def _covers(first: Rule, later: Rule) -> bool:
+    """Whether `first` is sure to match everything that `later` does."""
+
     def wider(one: str, other: str) -> bool:
         return not one or one == other or (not set("?[") & set(one) and fits(one, other))
 

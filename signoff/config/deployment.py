@@ -1,4 +1,4 @@
-"""What `langgraph.json` says of who signs people in, and of whether the rules can hold."""
+"""Reading `langgraph.json`: its graphs, its auth, and whether Signoff's gate is mounted."""
 
 import contextlib
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ ADD_SIGN_IN = f'set "auth": {{"path": "signoff.guard:auth"}} in {FILE}, or give 
 
 
 def has_own_auth(rules: Path, settings: ServerSettings) -> bool:
-    """Whether that, and not Signoff, signs in the people whom the rules are for."""
+    """Whether the deployment's own auth, not Signoff, signs in the people the rules are for."""
     return Deployment.beside(rules, settings).has_own_auth and not settings.behind_gateway
 
 
 @dataclass(frozen=True)
 class Deployment:
     given: Json
-    """Empty where there is no such file, as beside a watcher that runs alone."""
+    """The parsed file. Empty where there is none, as beside a watcher that runs alone."""
     folder: Path
 
     @classmethod

@@ -1,4 +1,4 @@
-"""pydantic's errors, in the words of the file. None quotes a value, which may be a secret."""
+"""pydantic's errors, reworded for `signoff.toml`. None quotes a value, which may be a secret."""
 
 import difflib
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from signoff.config.line_numbers import LineNumbers, Where
 from signoff.config.tables import File
 from signoff.text import folded, one_line
 
-_WORDS = {
+_TEMPLATES = {
     "value_error": "{key} {error}",
     "missing": '{key} is missing. Add {key} = "…".',
     "bool_type": "{key} must be true or false, without quotes.",
@@ -30,7 +30,7 @@ class Mistake(NamedTuple):
 
 
 def report(mistakes: Iterable[Mistake], places: LineNumbers) -> str:
-    """One line for each, in the order of the file."""
+    """Format the mistakes one to a line, in the order of the file."""
     ordered = sorted(dict.fromkeys(mistakes), key=lambda each: places.line(each.table, each.key))
     return "\n".join(f"{places.of(table, key)}: {words}" for table, key, words in ordered)
 
@@ -39,7 +39,7 @@ def explain(error: ErrorDetails) -> Mistake:
     where = tuple(part + 1 if isinstance(part, int) else part for part in error["loc"])
     table, key, kind = where[:-1], where[-1], error["type"]
     if kind == "unexpected_keyword_argument":
-        return Mistake(table, key, _unknown(str(key), table))
+        return Mistake(table, key, _unknown_key_message(str(key), table))
     if kind == "dataclass_type" and table == ("users",):
         return Mistake(where, "", "write each user as [users.NAME], with roles and token_sha256.")
     if kind == "dataclass_type" and isinstance(key, int):
@@ -47,7 +47,7 @@ def explain(error: ErrorDetails) -> Mistake:
     if kind == "dataclass_type" and key == "escalate":
         return Mistake(table, key, 'write escalate = { after = "2h", roles = ["director"] }.')
     header = ".".join(part for part in (*table, key) if isinstance(part, str))
-    said = _WORDS.get(kind, "{key}: {msg}.").format(
+    said = _TEMPLATES.get(kind, "{key}: {msg}.").format(
         key="the name" if key == "[key]" else key,
         header=header,
         msg=error["msg"],
@@ -56,8 +56,11 @@ def explain(error: ErrorDetails) -> Mistake:
     return Mistake(table, key, said)
 
 
-def _unknown(key: str, table: Where) -> str:
-    known, of_a_rule = _keys(table), key in _keys(("rule", 1)) and "escalate" not in table
+def _unknown_key_message(key: str, table: Where) -> str:
+    known, of_a_rule = (
+        _allowed_keys(table),
+        key in _allowed_keys(("rule", 1)) and "escalate" not in table,
+    )
     hint = f"Known here: {', '.join(known)}."
     if near := difflib.get_close_matches(folded(key), known, n=1, cutoff=0.7):
         hint = f"Did you mean {near[0]}?"
@@ -72,7 +75,7 @@ def _unknown(key: str, table: Where) -> str:
     return f"{one_line(key, 60)!r} is not known. {hint}"
 
 
-def _keys(table: Where) -> list[str]:
+def _allowed_keys(table: Where) -> list[str]:
     """The keys that the table at that place may have."""
     kind: Any = File
     for part in table:

@@ -1,4 +1,4 @@
-"""Where something stands in the file. The TOML parser does not say."""
+"""Finding the line of a table or key in `signoff.toml`. The TOML parser does not say."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from signoff.text import one_line
 
 Where = tuple[str | int, ...]
-"""Such as `("oidc",)`, `("users", name)` or `("rule", number)`. Numbers start at 1."""
+"""The path to a table: `("oidc",)`, `("users", name)` or `("rule", number)`, counting from 1."""
 
 _HEADER = re.compile(r"\s*\[(\[?)([^\[\]]+)\]\]?\s*(?:#.*)?")
 _NAME = re.compile(r"""("[^"]*"|'[^']*'|[^.\s]+)""")
@@ -20,12 +20,13 @@ class LineNumbers:
     text: str
 
     def line(self, table: Where, key: str | int = "") -> int:
-        """A key with no line of its own gets that of the nearest table round it, or 0."""
+        """Return a key's line, or failing that the nearest enclosing table's, or 0."""
         where = (*table, key)
         around = (self._lines.get(where[:depth]) for depth in range(len(where), 0, -1))
         return next(filter(None, around), 0)
 
     def of(self, table: Where, key: str | int = "") -> str:
+        """Describe the location for a message, as in "signoff.toml, line 12, rule 2"."""
         line = self.line(table, key)
         named = one_line(" ".join(map(str, table)).replace("users", "user", 1), 60)
         return ", ".join(filter(None, [str(self.path), f"line {line}" if line else "", named]))

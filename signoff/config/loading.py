@@ -1,4 +1,4 @@
-"""The configuration that may be in force: one that `signoff check` accepts."""
+"""Loading `signoff.toml`. Only a configuration that `signoff check` accepts is returned."""
 
 import functools
 from dataclasses import replace
@@ -15,7 +15,7 @@ from signoff.settings import ServerSettings
 def load(
     path: Path | None = None, settings: ServerSettings | None = None, own_auth: bool | None = None
 ) -> Config:
-    """The file, by default the one that the settings name. Raises `Invalid` for any mistake.
+    """Load the file, by default the one that the settings name. Raises `Invalid` for any mistake.
 
     A server knows whether it has its `own_auth`. For a command, `langgraph.json` says.
     """
@@ -27,17 +27,19 @@ def load(
 def accept(
     text: str, path: Path, settings: ServerSettings | None = None, own_auth: bool | None = None
 ) -> Config:
-    """The same, for a text that is or would be at `path`."""
+    """Like `load`, for a text that is or would be at `path`."""
     settings = settings or ServerSettings()
     own_auth = has_own_auth(path, settings) if own_auth is None else own_auth
-    result = _judged(text, path, Deployment.beside(path, settings).graphs, own_auth)
+    result = _parse_and_check(text, path, Deployment.beside(path, settings).graphs, own_auth)
     if isinstance(result, str):
         raise Invalid(result)
     return result
 
 
 @functools.lru_cache(maxsize=1)  # the guard asks for each request
-def _judged(text: str, path: Path, graphs: tuple[str, ...], own_auth: bool) -> Config | str:
+def _parse_and_check(
+    text: str, path: Path, graphs: tuple[str, ...], own_auth: bool
+) -> Config | str:
     try:
         config = parse(text, path, own_auth=own_auth)
     except Invalid as error:

@@ -31,16 +31,19 @@ _FILE = TypeAdapter(File)
 class Config:
     policy: Policy = field(default_factory=Policy)
     tokens: Mapping[str, Person] = field(default_factory=dict, repr=False)
-    """By their hashes."""
+    """The users who have a token, by its hash."""
     oidc: Oidc | None = None
     entries: Mapping[str, Person] = field(default_factory=dict, repr=False)
     """The users whom something else signs in, by their exact names."""
     notes: tuple[Finding, ...] = field(default=(), compare=False)
-    """What may only be unfinished, such as a role that too few people have yet."""
+    """Warnings about what may only be unfinished, such as a role that too few people have yet."""
 
 
 def text_of(path: Path) -> str:
-    """Only the usual file may be missing: a wrong `SIGNOFF_CONFIG` must not open the server."""
+    """Read the configuration file's text, which is empty if the default file is missing.
+
+    No other file may be missing: a wrong `SIGNOFF_CONFIG` must not open the server.
+    """
     try:
         if path.stat().st_size > MOST_BYTES:
             raise Invalid(f"{path} is over the limit of {MOST_BYTES:,} bytes.")
@@ -57,12 +60,12 @@ def text_of(path: Path) -> str:
 
 
 def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
-    """Raises `Invalid` with one line for each mistake."""
+    """Parse the text into a `Config`. Raises `Invalid` with one line for each mistake."""
     given = document(text, path)
-    # By what was typed, so that one mistake among the users is not reported for every rule.
+    # Read from the raw TOML, so that one mistake among the users is not reported for every rule.
     governs = own_auth and bool(given.get("rule") or given.get("tenant"))
     context = FromFile(team=governs or bool(given.get("users")) or "oidc" in given)
-    mistakes = [*_of_users(given.get("users")), *_beside_stages(given.get("rule"))]
+    mistakes = [*_user_mistakes(given.get("users")), *_misplaced_stage_keys(given.get("rule"))]
     try:
         file = _FILE.validate_python(given, extra="forbid", context=context)
     except ValidationError as error:
@@ -95,6 +98,7 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
 
 
 def document(text: str, path: Path) -> dict[str, Any]:
+    """Parse TOML. A syntax error becomes `Invalid`, with its line and a hint."""
     try:
         return tomllib.loads(text)
     except RecursionError:
@@ -114,8 +118,11 @@ def document(text: str, path: Path) -> dict[str, Any]:
         raise Invalid(f"{path}, line {max(number, 1)}: {said}. {hint}") from None
 
 
-def _beside_stages(rules: Any) -> Iterator[Mistake]:
-    """From what was typed, since a key that has its usual value would not be noticed later."""
+def _misplaced_stage_keys(rules: Any) -> Iterator[Mistake]:
+    """Find keys on a rule that belong under its stages.
+
+    This reads the raw TOML, since a key that has its default value would not be noticed later.
+    """
     for number, rule in enumerate(rules, 1) if isinstance(rules, list) else ():
         if isinstance(rule, dict) and "stage" in rule:
             for key in rule.keys() & {"roles", "people", "approvals", "escalate"}:
@@ -123,8 +130,11 @@ def _beside_stages(rules: Any) -> Iterator[Mistake]:
                 yield Mistake(("rule", number), key, said)
 
 
-def _of_users(users: Any) -> Iterator[Mistake]:
-    """From what was typed, since pydantic compares no users while one of them has a mistake."""
+def _user_mistakes(users: Any) -> Iterator[Mistake]:
+    """Find duplicate names and tokens, and an `expires` with no token.
+
+    This reads the raw TOML, since pydantic compares no users while one of them has a mistake.
+    """
     names, tokens = dict[str, str](), dict[str, str]()
     for name, user in users.items() if isinstance(users, dict) else ():
         if (first := names.setdefault(folded(name.strip()), name)) != name:

@@ -22,7 +22,10 @@ LONGEST_CALL = 500
 
 
 def stricter_rule(rules: Sequence[Rule], graph: str, tool: str) -> Rule | None:
-    """The first that may match the tool and is stricter than the default, or singles calls out."""
+    """Find the first rule that may match the tool and is stricter than the default.
+
+    One that singles out some calls for approval counts as stricter.
+    """
 
     def stricter(rule: Rule) -> bool:
         singles_out = bool(rule.approvals and (rule.when or rule.node))
@@ -44,12 +47,12 @@ def standing_rule(rules: Sequence[Rule], graph: str, tool: str, calls: Iterable[
     """
     if stricter_rule(rules, graph, tool):
         return ""
-    if not (literals := list(islice(filter(None, map(_literal, calls)), MOST_CALLS))):
+    if not (literals := list(islice(filter(None, map(_cel_literal, calls)), MOST_CALLS))):
         return ""
     when = f"args in [{', '.join(literals)}]"
     if any(rule.when == when for rule in _matching(rules, graph, tool)):
         return ""
-    keys = {"graph": _exactly(graph), "tool": _exactly(tool)}
+    keys = {"graph": _escape_pattern(graph), "tool": _escape_pattern(tool)}
     keys |= {"when": tomlkit.string(when, literal=True, multiline="'" in when)}
     text = tomlkit.dumps({"rule": [keys | {"approvals": 0}]})
     try:
@@ -63,13 +66,13 @@ def _matching(rules: Sequence[Rule], graph: str, tool: str) -> list[Rule]:
     return [rule for rule in rules if fits(rule.graph, graph) and fits(rule.tool, tool)]
 
 
-def _exactly(name: str) -> str:
-    """A model names the tools, so no name may act as a pattern, even in full-width signs."""
+def _escape_pattern(name: str) -> str:
+    """Escape a name, so that it is no pattern even in full-width signs: a model names the tools."""
     return glob.escape(unicodedata.normalize("NFKC", name))
 
 
-def _literal(args: Json) -> str:
-    """In CEL, with nothing hidden. Empty if CEL cannot say it exactly."""
+def _cel_literal(args: Json) -> str:
+    """Write arguments in CEL, with hidden characters escaped. Empty if too long or inexact."""
     text = json.dumps(args, ensure_ascii=False)
     if len(text) > LONGEST_CALL:
         return ""

@@ -41,8 +41,8 @@ def _attribute(value: Any) -> str:
     return str(value) if type(value) is int else text(value)
 
 
-def _moment(value: Any) -> datetime:
-    """A date means its start. With no zone, it is the server's."""
+def _parse_datetime(value: Any) -> datetime:
+    """Parse a date or a time. A date means its start. With no zone, it is the server's."""
     with contextlib.suppress(ValueError, OverflowError):
         if isinstance(value, date | str):
             return datetime.fromisoformat(str(value).strip()).astimezone()
@@ -54,7 +54,7 @@ class User:
     roles: Roles = ()
     attributes: dict[str, Annotated[str, typed(_attribute)]] = field(default_factory=dict)
     token_sha256: Annotated[str | None, typed(_token_hash)] = None
-    expires: Annotated[datetime | None, typed(_moment)] = None
+    expires: Annotated[datetime | None, typed(_parse_datetime)] = None
     slack: SlackAccount = ""
 
 

@@ -26,7 +26,7 @@ def new_token() -> str:
 
 
 def hash_of(token: str) -> str:
-    """A token is 256 random bits, so a slow hash would add nothing."""
+    """Hash a token with SHA-256. A token is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
@@ -38,13 +38,13 @@ def add(
     with_token: bool = True,
     expires: datetime | None = None,
 ) -> str:
-    """Returns the token, which is stored nowhere."""
+    """Add a user to the file, and return their token, which is stored nowhere."""
     try:
         name, given = value_parsers.name(name), value_parsers.roles(list(roles))
     except Invalid as error:
         raise Invalid(f"A name or a role {error}") from None
     token = new_token() if with_token else ""
-    with _users_in(path, checked=True) as users:
+    with _editing_users(path, checked=True) as users:
         if known := _find(users, name):
             raise Invalid(
                 f"{known} is a user already. Change their roles in {path}. For a new token, "
@@ -56,8 +56,8 @@ def add(
 
 
 def remove(path: Path, name: str) -> int:
-    """Returns how many users are left. No mistake in the file stands in its way."""
-    with _users_in(path, checked=False) as users:
+    """Remove a user, and return how many are left. Mistakes in the file do not prevent it."""
+    with _editing_users(path, checked=False) as users:
         if not (known := _find(users, name)):
             raise Invalid(f"{path} has no user {name!r}. See: signoff user list")
         del users[known]
@@ -69,8 +69,11 @@ def _find(users: Any, name: str) -> str | None:
 
 
 @contextlib.contextmanager
-def _users_in(path: Path, *, checked: bool) -> Iterator[Any]:
-    """The server may read the file at any moment, so it is replaced in one step."""
+def _editing_users(path: Path, *, checked: bool) -> Iterator[Any]:
+    """Yield the file's `users` table for editing, and then save the file.
+
+    The server may read the file at any moment, so it is replaced in one step.
+    """
     target, home = path.resolve(), private_home()
     try:
         with FileLock(home / "config.lock"):

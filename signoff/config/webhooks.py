@@ -21,7 +21,7 @@ def url_of(hook: Webhook) -> str:
 
 
 def host_of(hook: Webhook) -> str:
-    """Enough to tell which is meant. The path may be a secret."""
+    """Return the webhook's host, to name it in messages. The path may be a secret."""
     try:
         return urlsplit(url_of(hook)).netloc
     except Invalid:
@@ -29,10 +29,10 @@ def host_of(hook: Webhook) -> str:
 
 
 def keys_of(hook: Webhook) -> list[bytes]:
-    return [_key(addresses.expanded(each)) for each in hook.secret]
+    return [_decode_secret(addresses.expanded(each)) for each in hook.secret]
 
 
-def _key(secret: str) -> bytes:
+def _decode_secret(secret: str) -> bytes:
     try:
         key = base64.b64decode(bare(secret).removeprefix("whsec_"), validate=True)
     except ValueError:

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-# Not at first use: the import reads files, which the server forbids once its event loop runs.
+# Imported up front: the import reads files, which the server forbids once its event loop runs.
 from jsonschema import Draft202012Validator, FormatChecker
 from jsonschema.exceptions import ValidationError, best_match
 from referencing import Registry
@@ -19,12 +19,12 @@ from signoff.text import folded, one_line
 from signoff.translatable import joined, words
 
 YES, NO = ("yes", "y", "是", "好"), ("no", "n", "否", "不")
-_FLAGS = dict.fromkeys((*YES, "true"), True) | dict.fromkeys((*NO, "false"), False)
+_BOOLEAN_WORDS = dict.fromkeys((*YES, "true"), True) | dict.fromkeys((*NO, "false"), False)
 _REFUSAL = re.compile(
     r"(?:0|no+|nope|nah|not|never|don['’]?t|do not|stop|cancel|abort|reject|den(?:y|ied)|decline"
     r"|refuse|wait|false|none|null)(?:l?ed|d)?(?![\w'’-]|[.,:/]\d)|[不否别勿停]|先别|请[不别勿]|取消|拒绝|算了"
 )
-_SLIPS = {
+_JSON_HINTS = {
     r"\A\s*\Z": "It is empty.",
     "```": "Leave out the ``` lines.",
     "//|/\\*|#": "JSON has no comments.",
@@ -34,7 +34,7 @@ _SLIPS = {
 }
 
 
-# Those that a tool's own parser is sure to refuse as well.
+# Only formats whose bad values a tool's own parser is sure to refuse as well.
 _FORMATS = FormatChecker(["date", "email"])
 
 
@@ -44,7 +44,7 @@ def _is_date_time(value: object) -> bool:
 
 
 def edited(action: Action, edit: Edit) -> Json:
-    """The arguments that will run."""
+    """Apply an edit to the action's arguments, check the result, and return what will run."""
     if edit.of_state:
         raise Invalid(
             words(
@@ -83,7 +83,7 @@ def edited(action: Action, edit: Edit) -> Json:
 def flaws(
     value: Any, schema: Json, complaint: str, kind: Any = Draft202012Validator
 ) -> list[ValidationError]:
-    """Each way in which the value does not fit the schema."""
+    """List each way in which the value does not fit the schema."""
     # An empty registry: a `$ref` from the server must not make us fetch a URL.
     validator = kind(schema, registry=Registry(), format_checker=_FORMATS)
     try:
@@ -119,26 +119,30 @@ def misfit(value: Any, schema: Json, complaint: str, kind: Any) -> str | None:
 
 
 def typed(action: Action, name: str, text: str) -> Any:
-    """What a person typed for an argument, as the type that the argument has."""
+    """Convert what a person typed for an argument to that argument's type."""
     declared = (action.schema or {}).get("properties", {}).get(name, {})
     return typed_as(declared, action.args.get(name), name, text)
 
 
 def yes_or_no(text: str) -> bool | None:
-    """What a text says, if it is a word for yes or no, or begins as a refusal does."""
+    """Read a text as True or False, or None if neither. One that begins as a refusal is False."""
     said = folded(text).strip(" \t\r\n.!。\"'“”")
-    return False if _REFUSAL.match(said) else _FLAGS.get(said)
+    return False if _REFUSAL.match(said) else _BOOLEAN_WORDS.get(said)
 
 
 def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
-    """The type is the one that the schema declares, or else that of the current value."""
+    """Convert typed text to the type that the schema declares, or else to that of `current`."""
     types = _types(declared)
     takes_text = "string" in types if types else isinstance(current, str | None)
     if takes_text and (types == {"string"} or isinstance(current, str)):
         return text
     word = folded(text).strip()
-    if not takes_text and word in _FLAGS and ("boolean" in types or isinstance(current, bool)):
-        return _FLAGS[word]
+    if (
+        not takes_text
+        and word in _BOOLEAN_WORDS
+        and ("boolean" in types or isinstance(current, bool))
+    ):
+        return _BOOLEAN_WORDS[word]
     try:
         return parse_json(text, name)
     except Invalid:
@@ -167,7 +171,7 @@ def parse_json(text: str, what: str) -> Any:
         return json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
         bare = re.sub(r'"(?:\\.|[^"\\])*+"', '""', text)
-        hint = next((f" {fix}" for slip, fix in _SLIPS.items() if re.search(slip, bare)), "")
+        hint = next((f" {fix}" for slip, fix in _JSON_HINTS.items() if re.search(slip, bare)), "")
         raise Invalid(f"{what} is not valid JSON: {error}.{hint}") from None
 
 

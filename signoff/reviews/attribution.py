@@ -14,7 +14,7 @@ from signoff.reviews.messages import Call, read_messages
 from signoff.reviews.review import Review
 from signoff.text import as_text
 
-_LONGEST, _MOST_VALUES = 1000, 20
+_MAX_LENGTH, _MOST_VALUES = 1000, 20
 _ENDINGS: dict[Cause, Deed] = {"rejection": "reject", "withdrawal": "withdraw", "expiry": "expire"}
 _ENDINGS["denial"] = "reject"
 
@@ -25,7 +25,10 @@ _Step = tuple[str, Decision]
 def acts_of(
     review: Review, decisions: Sequence[Decision], by: Sequence[str], calls: Sequence[Call]
 ) -> tuple[Act, ...]:
-    """`review` is as it was shown, `by` begins with whoever completed it, and `calls` are open."""
+    """Work out who did what to each action of a decided review.
+
+    `review` is as it was shown, `by` begins with whoever completed it, and `calls` are open.
+    """
     ballot, final = ballots.of(review), Choice(tuple(decisions))
     proposals = [*ballot.earlier, (ballot.proposer, ballot.proposal)] if ballot.proposal else []
     proposals = [(review.profile(name).shown, choice) for name, choice in proposals]
@@ -36,7 +39,7 @@ def acts_of(
             for each in decisions
             for act in _state_acts([(_author(state_steps, each, by), each)])
         ]
-        return (*edits, *_approval(edits, by))
+        return (*edits, *_approval_acts(edits, by))
     acts = list(_state_acts(state_steps)) if final.rejects else []
     actions = ballot.original.actions if len(decisions) == review.count else ()
     for position, decision in enumerate(decisions):
@@ -53,7 +56,7 @@ def acts_of(
 def as_reviewed(
     messages: Sequence[Json], reviews: Sequence[Review], calls: Sequence[Call]
 ) -> list[Json]:
-    """The messages, where the rejection of an open call notes any edit that was proposed to it."""
+    """Return the messages, noting on each open call's rejection any edit proposed to it."""
     shown: dict[str, Json] = {}
     for review in reviews:
         for was, now in zip(ballots.of(review).original.actions, review.actions, strict=False):
@@ -73,17 +76,17 @@ def _acts_on(
     action: Action | None, steps: Sequence[_Step], decision: Decision, by: Sequence[str]
 ) -> list[Act]:
     if isinstance(decision, Reject):  # of what was shown, with whatever had been proposed
-        ending = Act(_ENDINGS[decision.cause], (by[0],), content=_cut(decision.reason or None))
-        return [*_edits(action, steps), ending]
+        ending = Act(_ENDINGS[decision.cause], (by[0],), content=_truncate(decision.reason or None))
+        return [*_edit_acts(action, steps), ending]
     if isinstance(decision, Respond):
-        acts = [Act("respond", (_author(steps, decision, by),), content=_cut(decision.value))]
-        return [*acts, *_approval(acts, by)]
-    acts = _edits(action, [*steps, (by[0], decision)]) if isinstance(decision, Edit) else []
-    return [*acts, *_approval(acts, by)]
+        acts = [Act("respond", (_author(steps, decision, by),), content=_truncate(decision.value))]
+        return [*acts, *_approval_acts(acts, by)]
+    acts = _edit_acts(action, [*steps, (by[0], decision)]) if isinstance(decision, Edit) else []
+    return [*acts, *_approval_acts(acts, by)]
 
 
-def _edits(action: Action | None, steps: Sequence[_Step]) -> list[Act]:
-    """For each person, the arguments that they changed from what was before them."""
+def _edit_acts(action: Action | None, steps: Sequence[_Step]) -> list[Act]:
+    """Return an act for each edit, with the arguments that it changed from the version before."""
     original = before = action.args if action else {}
     acts: list[Act] = []
     for who, edit in steps:
@@ -93,13 +96,15 @@ def _edits(action: Action | None, steps: Sequence[_Step]) -> list[Act]:
         after = edit.args if edit.tool else original | edit.args
         names = [n for n in before | after if not identical(before.get(n, ()), after.get(n, ()))]
         if names:
-            acts.append(Act("edit", (who,), content=_brief({n: after.get(n) for n in names})))
+            acts.append(
+                Act("edit", (who,), content=_truncate_values({n: after.get(n) for n in names}))
+            )
         before = after
     return acts
 
 
-def _approval(acts: Sequence[Act], by: Sequence[str]) -> list[Act]:
-    """Whoever made the last change agrees to it, which needs no saying."""
+def _approval_acts(acts: Sequence[Act], by: Sequence[str]) -> list[Act]:
+    """Return the approvers' act, without whoever made the last change: their assent is implied."""
     author = acts[-1].by if acts else ()
     others = tuple(name for name in (*by[1:], by[0]) if name not in author)
     return [Act("approve", others)] if others else []
@@ -118,14 +123,17 @@ def _state_edits(choice: Choice) -> Sequence[Decision]:
 def _state_acts(steps: Sequence[_Step]) -> Iterator[Act]:
     for who, edit in steps:
         if isinstance(edit, Edit) and edit.text is not None:
-            yield Act("edit result", (who,), content=_cut(edit.text))
+            yield Act("edit result", (who,), content=_truncate(edit.text))
         elif isinstance(edit, Edit):  # the conversation shows its own changes
             values = {key: value for key, value in edit.values.items() if key != "messages"}
-            yield Act("edit state", (who,), content=_brief(values) or None)
+            yield Act("edit state", (who,), content=_truncate_values(values) or None)
 
 
 def calls_for(action: Action, calls: Sequence[Call]) -> tuple[str, ...]:
-    """A graph may show other arguments than the call's, and then only a lone call is certain."""
+    """Return the ids of the calls that an action may stand for.
+
+    A graph may show other arguments than the call's, and then only a lone call is certain.
+    """
     named = {call.id: call for call in calls if call.name == action.name}
     same = tuple(key for key, call in named.items() if identical(call.args, action.args))
     return same or (tuple(named) if len(named) == 1 else ())
@@ -138,11 +146,11 @@ def _label(actions: Sequence[Action], position: int) -> str:
     return name if [each.name for each in actions].count(name) == 1 else f"{name} #{position + 1}"
 
 
-def _brief(values: Json) -> Json:
-    return {key: _cut(value) for key, value in list(values.items())[:_MOST_VALUES]}
+def _truncate_values(values: Json) -> Json:
+    return {key: _truncate(value) for key, value in list(values.items())[:_MOST_VALUES]}
 
 
-def _cut(value: Any) -> Any:
-    """A record goes into metadata, which every listing downloads."""
+def _truncate(value: Any) -> Any:
+    """Shorten a long value. A record goes into metadata, which every listing downloads."""
     text = as_text(value)
-    return value if len(text) <= _LONGEST else text[:_LONGEST] + "…"
+    return value if len(text) <= _MAX_LENGTH else text[:_MAX_LENGTH] + "…"

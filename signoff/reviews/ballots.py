@@ -24,11 +24,12 @@ ATTRIBUTES = "signoff_attributes"
 
 
 def of(review: Review) -> Ballot:
+    """Return the review's ballot, or an empty one if it has none."""
     return review.ballot or Ballot(review)
 
 
 def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
-    """A choice about the review as it is shown, restated about the one that the agent raised."""
+    """Restate a choice on the review as it is shown as one on the review that the agent raised."""
     ballot = of(review)
     shown, proposal = (review, ballot.proposal) if named else (ballot.original, None)
     if choice.state_alone:
@@ -70,7 +71,7 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
 
 
 def shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
-    """The review as voters see it: under a new id, and with the proposed arguments, if any."""
+    """Return the review as voters see it: with any proposed arguments, and then a new id."""
     review, proposal = replace(ballot.original, ballot=ballot), ballot.proposal
     marks = [*([proposal.dump()] if proposal else []), *filter(None, [ballot.revision])]
     identity = review_id(review.thread_id, [review.id, *marks]) if marks else review.id
@@ -101,7 +102,10 @@ def tenant(metadata: Mapping[str, Any]) -> str:
 
 
 def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
-    """With its requesters. Without a gate, any client may have written the metadata."""
+    """Add the requesters, tenant, attributes and profiles in a thread's metadata to its review.
+
+    Without a gate, any client may have written the metadata.
+    """
     ballot = review.ballot and replace(
         review.ballot, original=attach(of(review).original, metadata)
     )
@@ -112,7 +116,7 @@ def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
 
 
 def load(review: Review, stored: Json) -> Ballot:
-    """The ballot that `dump` gave, on the review as the agent raised it."""
+    """Rebuild a ballot from `Ballot.dump`, on the review as the agent raised it."""
     known = serialization.load(tuple[profiles.Profile, ...], stored.get("profiles", ()))
     original = replace(review, profiles=reduce(profiles.including, known, review.profiles))
     return replace(serialization.load(Ballot, stored | {"original": original}), original=original)

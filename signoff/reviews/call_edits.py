@@ -9,19 +9,21 @@ from signoff.reviews.json_values import Json
 
 
 def with_args(turn: Json, args: Mapping[str, Json]) -> Json:
-    """The message with other arguments for the calls that have these ids."""
+    """Return the message with new arguments for the calls that have these ids."""
     calls = [call | {"args": args.get(call["id"], call["args"])} for call in turn["tool_calls"]]
     return with_calls(turn, calls)
 
 
 def with_calls(turn: Json, calls: list[Json]) -> Json:
-    """The message with these calls. Their copies in its content and extras change or go too."""
+    """Return the message with these calls. Their copies in its content and extras follow suit."""
     old = {call.get("id"): call for call in turn.get("tool_calls") or ()}
     new = {call.get("id"): call for call in calls}
 
     def agreeing(copies: list[Any]) -> list[Any]:
         return [
-            _restated(copy, new[key]) if key in old and not identical(old[key], new[key]) else copy
+            _updated_copy(copy, new[key])
+            if key in old and not identical(old[key], new[key])
+            else copy
             for copy in copies
             if (key := _call_id(copy)) not in old or key in new
         ]
@@ -48,10 +50,10 @@ def only_calls(turn: Json, calls: list[Json]) -> Json:
     """A message with these of the turn's calls and the reasoning that led to them, and no text."""
     blocks = turn["content"] if isinstance(turn.get("content"), list) else []
     ids = {call.get("id") for call in turn["tool_calls"]}
-    led = _led_to(blocks)
+    led = _ids_after_reasoning(blocks)
     kept = [block for n, block in enumerate(blocks) if led.get(n, _call_id(block)) in ids]
     if any(key not in ids for key in led.values()):
-        kept = list(map(_unlinked, kept))
+        kept = list(map(_without_item_id, kept))
     changed = with_calls(turn | {"content": kept}, calls)
     return changed | {"content": changed["content"] or ""}
 
@@ -64,14 +66,17 @@ def copies_of_calls(turn: Json) -> list[Any]:
 
 
 def _without_reasoning_for(gone: set[Any], blocks: list[Any]) -> list[Any]:
-    """OpenAI refuses reasoning without the next item, and an item's id without its reasoning."""
-    dropped = {n for n, key in _led_to(blocks).items() if key in gone}
+    """Drop the reasoning blocks that led to the removed calls.
+
+    OpenAI refuses reasoning without the next item, and an item's id without its reasoning.
+    """
+    dropped = {n for n, key in _ids_after_reasoning(blocks).items() if key in gone}
     kept = [block for n, block in enumerate(blocks) if n not in dropped]
-    return list(map(_unlinked, kept)) if dropped else kept
+    return list(map(_without_item_id, kept)) if dropped else kept
 
 
-def _led_to(blocks: list[Any]) -> dict[int, str]:
-    """By the position of each of OpenAI's reasoning blocks, the id of what follows it."""
+def _ids_after_reasoning(blocks: list[Any]) -> dict[int, str]:
+    """Map the position of each of OpenAI's reasoning blocks to the id of what follows it."""
     led, following = {}, ""
     for n, key in reversed(list(enumerate(map(_call_id, blocks)))):
         if key.startswith("rs_"):
@@ -81,7 +86,7 @@ def _led_to(blocks: list[Any]) -> dict[int, str]:
     return led
 
 
-def _unlinked(block: Any) -> Any:
+def _without_item_id(block: Any) -> Any:
     """A call without the id of its item, in OpenAI's form or LangChain's."""
     match block:
         case {"type": "function_call"}:
@@ -95,11 +100,14 @@ def _call_id(copy: Any) -> str:
     return str(copy.get("call_id") or copy.get("id") or "") if isinstance(copy, dict) else ""
 
 
-def _restated(copy: Json, call: Json) -> Json:
-    """Anthropic and Bedrock say `input`, OpenAI `arguments`, and LangChain `args`."""
+def _updated_copy(copy: Json, call: Json) -> Json:
+    """Update a provider's copy of a call to the call's name and arguments.
+
+    Anthropic and Bedrock say `input`, OpenAI `arguments`, and LangChain `args`.
+    """
     restated = {key: value for key, value in copy.items() if key != "partial_json"}
     if isinstance(copy.get("function"), dict):
-        restated["function"] = _restated(copy["function"], call)
+        restated["function"] = _updated_copy(copy["function"], call)
     for key in copy.keys() & {"input", "arguments", "args"}:
         as_text = isinstance(copy[key], str)
         restated[key] = json.dumps(call["args"], ensure_ascii=False) if as_text else call["args"]

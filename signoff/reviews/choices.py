@@ -19,7 +19,7 @@ class Choice:
     decisions: tuple[Decision, ...]
     """One for each action, or else edits of the state alone."""
     state: Json = field(default_factory=dict)
-    """Saved before the decisions are delivered."""
+    """A state edit, which is saved before the decisions are delivered."""
 
     def __post_init__(self) -> None:
         if not all(isinstance(decision, Decision) for decision in self.decisions):
@@ -34,7 +34,7 @@ class Choice:
         return any(isinstance(each, Reject) and each.stop for each in self.decisions)
 
     def stopping(self) -> Self:
-        """Its rejections, made to end the task as well."""
+        """Return the same rejections, made to end the task as well."""
         if not self.rejects:
             raise Invalid(_ONLY_REJECTIONS)
         rejections = (each for each in self.decisions if isinstance(each, Reject))
@@ -58,7 +58,7 @@ class Choice:
         return bool(self.state) or any(isinstance(d, Edit | Respond) for d in self.decisions)
 
     def to_save(self) -> Self:
-        """Itself, if it can be carried out while the thread goes on waiting."""
+        """Return this choice if it can be saved while the thread goes on waiting, or raise."""
         if not self.state_alone:
             raise Invalid(words("Only the state or a tool's result can be saved without going on."))
         return self
@@ -81,7 +81,7 @@ class Choice:
 
 
 def _dump(decision: Decision) -> Json:
-    """LangChain's format, with two more forms of an edit, and `stop`."""
+    """Write a decision in LangChain's format, extended with more forms of an edit, and `stop`."""
     match decision:
         case Approve():
             return {"type": "approve"}

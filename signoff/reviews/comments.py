@@ -1,4 +1,4 @@
-"""What a requester and her reviewers write to each other. It never reaches the agent."""
+"""Comments between a requester and the reviewers. They never reach the agent."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +19,7 @@ class Comment:
 
 
 def checked(text: str, earlier: int) -> str:
-    """The text without the space round it. `earlier` is how many comments the review has."""
+    """Check a comment and return it stripped. `earlier` is how many comments the review has."""
     if not (text := text.strip()):
         raise Invalid(words("The comment is empty. Write something, and send it again."))
     if len(text) > LONGEST:

@@ -11,19 +11,19 @@ from signoff.reviews.messages import Call, Message
 from signoff.text import as_text, one_line
 
 Kind = Literal["differs", "cut off", "failed", "unseen", "pending", "as decided"]
-"""The worst first."""
+"""How a call's result compares with the decision, worst first."""
 
 _RUNS = ("approve", "edit")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Of one action."""
+    """The result of the comparison for one action."""
 
     kind: Kind
     words: str = ""
     ran: Call | None = None
-    """With "differs": what should not have."""
+    """With "differs": the call that should not have run."""
 
 
 def worst(findings: Sequence[Finding]) -> Finding:
@@ -31,7 +31,10 @@ def worst(findings: Sequence[Finding]) -> Finding:
 
 
 def results_of(call_id: str, later: Sequence[Message]) -> list[Message]:
-    """Among the messages since the decision. A later turn may give another call the same id."""
+    """Find a call's results among the messages since the decision.
+
+    It stops where a later turn gives another call the same id.
+    """
     results: list[Message] = []
     for message in later:
         if results and any(call.id == call_id for call in message.calls):
@@ -44,8 +47,11 @@ def results_of(call_id: str, later: Sequence[Message]) -> list[Message]:
 def of_results(
     decided: DecidedAction, results: Sequence[Message], *, still_open: bool, by_graph: bool
 ) -> Finding:
-    """`results` are the messages that answer its call. `by_graph` says that the graph's own code
-    read the decision, and writes an ordinary result whatever that was."""
+    """Compare a decided action with `results`, the messages that answer its call.
+
+    `by_graph` says that the graph's own code read the decision, and writes an ordinary result
+    whatever that was.
+    """
     name, to_run = decided.name, decided.outcome in _RUNS
     if any(each.unknown for each in results):
         return Finding("cut off", f"the outcome of the call to {name} is unknown")
@@ -58,7 +64,7 @@ def of_results(
             return unseen(name)
         if not same:
             agreed = "other arguments were approved" if to_run else "it was not approved"
-            words = f"{result.call.name} ran with {_brief(result.call)}, although {agreed}"
+            words = f"{result.call.name} ran with {_short_args(result.call)}, although {agreed}"
             return Finding("differs", words, result.call)
         if result.status == "failed":
             return Finding("failed", f"error: {name} failed: {one_line(result.text, 500)}")
@@ -66,7 +72,7 @@ def of_results(
 
 
 def reported(name: str, *, failed: bool) -> Finding:
-    """By `Signoff()`, of an approved call that has ended."""
+    """Return the finding for an approved call that `Signoff()` has reported as ended."""
     return Finding("failed", f"error: {name} failed") if failed else Finding("as decided")
 
 
@@ -84,7 +90,7 @@ def ran_in_last_task(messages: Sequence[Message]) -> list[Call]:
 
 
 def undecided(ran: Sequence[Call], entries: Sequence[Event]) -> Iterator[Call]:
-    """Those of the calls that no entry accounts for. An action accounts for one at most."""
+    """Yield the calls that no trail entry accounts for. An action accounts for one at most."""
     actions = [action for entry in entries for action in entry.actions]
     known = {(each.call_id, each.name, digest(each.proposed)) for each in actions if each.call_id}
     left = [action for action in actions if not action.call_id]
@@ -102,5 +108,5 @@ def undecided(ran: Sequence[Call], entries: Sequence[Event]) -> Iterator[Call]:
     return (call for call in inexact if not take(call, exactly=False))
 
 
-def _brief(call: Call) -> str:
+def _short_args(call: Call) -> str:
     return one_line(as_text(call.args), 200)

@@ -53,7 +53,7 @@ def last_turn(raw: Any) -> tuple[tuple[Call, ...], tuple[Message, ...]]:
 
 
 def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = False) -> Json:
-    """A person's decision in a tool's place, written as the middleware writes it."""
+    """Build the tool message for a rejection or a response, as the middleware writes it."""
     result: Json = {
         "type": "tool",
         "id": new_id(),
@@ -81,13 +81,13 @@ def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = F
 
 
 def marked(result: Json, **marks: Any) -> Json:
-    """A tool's message with more of what `marks_of` reads."""
+    """Return a tool message with these marks added, for `marks_of` to read."""
     extras = (result.get("additional_kwargs") or {}) | {"lc_data": marks_of(result) | marks}
     return result | {"additional_kwargs": extras}
 
 
 def with_authorship(old: list[Json], new: list[Json]) -> list[Json]:
-    """The edited messages, where a result that a person wrote no longer passes for the tool's."""
+    """Mark the results that a person wrote in `new`, so that they do not pass for the tool's."""
     earlier: dict[str, list[tuple[Json, Message]]] = {}
     for raw, message in zip(old, read_messages(old), strict=True):
         if message.call:
@@ -109,9 +109,9 @@ def with_authorship(old: list[Json], new: list[Json]) -> list[Json]:
 
 
 def merged(old: list[Json], given: Any) -> list[Json]:
-    """The list after an edit, which gives either all of it or only what changes.
+    """Apply an edit to a list of messages. It gives either the whole list or only what changes.
 
-    Only a whole list has a reason to repeat a message as it is.
+    It is taken as whole if it is empty, or repeats a message unchanged, as only a whole list would.
     """
     if not isinstance(given, list) or not all(isinstance(message, dict) for message in given):
         raise Invalid(
@@ -138,7 +138,7 @@ def merged(old: list[Json], given: Any) -> list[Json]:
 
 
 def edited(old: Json, changes: Json) -> Json:
-    """A message after an edit. Its `tool_calls` say what runs, and their copies follow them."""
+    """Apply changes to a message. Its `tool_calls` say what runs, and their copies follow them."""
     new, calls = old | changes, changes.get("tool_calls", old.get("tool_calls"))
     if not (old.get("tool_calls") and isinstance(calls, list) and all(map(_is_call, calls))):
         return new
@@ -163,7 +163,10 @@ def _is_call(given: Any) -> bool:
 
 
 def check(messages: list[Json], *, calls_may_wait: bool) -> None:
-    """Providers refuse a result without its call, and a call without its result."""
+    """Raise `Invalid` if a model's provider would refuse these messages.
+
+    Providers refuse a result without its call, and a call without its result.
+    """
     unanswered: dict[str, str] = {}
     for number, (raw, message) in enumerate(zip(messages, read_messages(messages), strict=True), 1):
         kind, calls = raw.get("type") or raw.get("role"), raw.get("tool_calls") or []

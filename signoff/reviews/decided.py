@@ -34,9 +34,9 @@ class Act:
 
     deed: Deed
     by: tuple[str, ...]
-    """For an expiry, the rule."""
+    """Who did it. For an expiry, the rule."""
     action: str = ""
-    """Empty unless the review has several."""
+    """The action's label. Empty unless the review has several."""
     content: Any = None
     """The values that an edit changed, an answer, or a reason. What is long is cut."""
     calls: tuple[str, ...] = field(default=(), repr=False)
@@ -61,13 +61,13 @@ class Decided:
     original_id: str = field(default="", repr=False)
     """The review's id before an edit was proposed."""
     checkpoint: str = field(default="", repr=False)
-    """The one at which the review waited. Empty where that is not known."""
+    """The id of the checkpoint at which the review waited. Empty where that is not known."""
     failed: bool = False
     """Whether the run that carried it out ended in an error."""
 
     @property
     def account(self) -> Text:
-        """Who did what. Only the last act has a time: the others may have come long before."""
+        """Who did what, in words. Only the last act has a time: the others may be much older."""
         groups: dict[tuple[Deed, tuple[str, ...]], list[str]] = {}
         for act in self.acts:
             groups.setdefault((act.deed, act.by), []).append(act.action)
@@ -113,7 +113,7 @@ def _sentence(deed: Deed, by: Sequence[str], actions: Sequence[str], at: datetim
 
 
 def as_decided(messages: Iterable[Message], acts: Iterable[Act]) -> tuple[Message, ...]:
-    """The messages, with what people did to the calls whose results do not tell of it.
+    """Correct the messages with what people did to the calls whose results do not show it.
 
     A graph that asks in Agent Inbox's format returns an ordinary result whatever the answer was.
     `acts` are oldest first.

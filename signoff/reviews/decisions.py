@@ -30,7 +30,7 @@ class Edit:
     args: Json
     values: Json
     tool: str | None = None
-    """Set by `Edit.call`, whose `args` are complete."""
+    """The tool's name. Only `Edit.call` sets it, and `args` are then complete."""
     text: str | None = None
     call_id: str | None = None
 
@@ -40,7 +40,7 @@ class Edit:
 
     @classmethod
     def call(cls, tool: str, args: Mapping[str, Any]) -> Self:
-        """The whole call, to add or drop an argument. `tool` must be the one under review."""
+        """Give the whole call, to add or drop an argument. `tool` must be the one under review."""
         edit = cls(args)
         edit.tool = tool
         return edit
@@ -73,7 +73,7 @@ class Reject:
     stop: bool = field(default=False, kw_only=True)
     """Also end the task, whatever decisions the agent allows. Nothing more of it runs."""
     cause: Cause = field(default="rejection", kw_only=True, repr=False, compare=False)
-    """The rules set this. What a caller gives is ignored."""
+    """Why the call is skipped. The rules set this, and what a caller gives is ignored."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ Decision = Approve | Edit | Reject | Respond
 
 
 def identical(one: Any, other: Any) -> bool:
-    """Whether an edit leaves a JSON value as it was. To Python, 1 and True are equal."""
+    """Whether two JSON values are exactly equal. Unlike `==`, it tells 1 from True."""
     return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(
         other, sort_keys=True
     )

@@ -1,4 +1,4 @@
-"""Two texts as the lines that differ, with a few of the others round them."""
+"""Line diffs of two texts, with a few lines of context."""
 
 import difflib
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,12 @@ _MOST_COMPARED = 2000
 @dataclass(frozen=True)
 class Line:
     sign: Literal["-", "+", " ", "…"]
-    """The last is for a remark, such as how many lines are left out."""
+    """Removed, added, unchanged, or "…" for a remark such as how many lines are left out."""
     text: str
 
 
 def between(old: str, new: str) -> list[Line]:
-    """No change is ever left out."""
+    """Diff two texts by line. Long unchanged runs are shortened, and no change is left out."""
     if all(text.count("\n") == text.count("\r\n") for text in (old, new)):
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     was, now = (text.split("\n") if text else [] for text in (old, new))
@@ -40,7 +40,7 @@ def between(old: str, new: str) -> list[Line]:
 
 
 def of_unified(text: str) -> list[Line]:
-    """Without the names of its files."""
+    """Parse a unified diff into lines, dropping the file names at its top."""
     lines = text.split("\n")
     start = next((n for n, line in enumerate(lines) if line.startswith("@@")), 0)
     return [
@@ -64,7 +64,7 @@ def shared(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
 
 
 def stretches(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """The two cut into pairs of parts, which are either the same or differ."""
+    """Split both lists into aligned pairs of parts, each pair either equal or changed."""
     start, end = shared(old, new)
     head, tail = old[:start], old[len(old) - end :]
     old, new = old[start : len(old) - end], new[start : len(new) - end]

@@ -1,4 +1,4 @@
-"""One entry of the trail."""
+"""`Event`, one entry of the audit trail, and the filters on the trail."""
 
 import json
 import uuid
@@ -55,7 +55,7 @@ _TYPES = {
     "ledger": "restored erased",
 }
 EVENT_TYPES = [f"{subject}.{verb}" for subject, verbs in _TYPES.items() for verb in verbs.split()]
-"""Those that a webhook can be sent. It is not told of webhooks."""
+"""The event types that a webhook can be sent. Events about webhooks are not among them."""
 DELETED = "The thread was deleted."
 _FILTERS = ("thread_id", "graph", "kind", "outcome", "by", "tool", "decision", "q")
 _DECISIONS = ("approve", "edit", "reject", "respond", "withdrawal", "expiry", "denial")
@@ -79,14 +79,14 @@ class DecidedAction:
     history: tuple[Move, ...] = field(default=(), compare=False)
     """Every change and vote so far, oldest first."""
     call_id: str = field(default="", compare=False)
-    """Only where no review was made of the call."""
+    """The tool call's id. It is set only where no review was made of the call."""
     preview: str = field(default="", compare=False)
     rows: int | None = field(default=None, compare=False)
-    """These two are what its preview said to those who decided."""
+    """With `preview`, the row count and the summary that were shown to those who decided."""
 
     @property
     def seen(self) -> Any:
-        """What it was when the last person acted on it."""
+        """The arguments or the question as they were when the last person acted on them."""
         return self.history[-1].saw if self.history else self.proposed
 
 
@@ -94,7 +94,7 @@ class DecidedAction:
 class Event:
     kind: EventKind
     outcome: EventOutcome
-    """"admitted" says that it was let through, and what came of it is not known."""
+    """What came of it. "admitted" means that it was let through, and the result is not known."""
     by: str
     self_declared: bool
     thread_id: str
@@ -129,9 +129,9 @@ class Event:
     labels: Mapping[str, str] = field(default_factory=dict)
     """A readable name for each of its people whose name is a provider's id, in lower case."""
     stages: tuple[int, ...] = ()
-    """Those in which its person's approval counts, where a rule has stages."""
+    """The stages in which its person's approval counts, where a rule has stages."""
     grants: tuple[str, ...] = ()
-    """The ids of those that counted for it, or that it is about."""
+    """The ids of the grants that counted for it, or that it is about."""
     wording: Any = field(default=None, repr=False, compare=False)
     """`detail` with its template and values, so that a console can put it in its own words."""
 
@@ -145,16 +145,17 @@ class Event:
     def about(
         self, review: Review, choice: Choice, frames: Sequence[Frame], *, seen: bool = True
     ) -> Self:
-        """`choice` is on the review that the agent raised, and has been checked.
+        """Return the event with the details of a choice on a review filled in.
 
-        `seen` says whether its sender was shown any edit that is proposed.
+        `choice` is on the review that the agent raised, and has been checked. `seen` says whether
+        its sender was shown any edit that is proposed.
         """
         ballot = ballots.of(review)
         original, stood = ballot.original, (ballot if seen else ballot.proposing(None, "")).choice
         changes = shapes.state_changes(original, frames, choice)
-        keeps_state = _state_edit(choice) == _state_edit(stood)
-        was, actions = _decided(original, stood, frames), []
-        for n, action in enumerate(_decided(original, choice, frames)):
+        keeps_state = _state_edit_hash(choice) == _state_edit_hash(stood)
+        was, actions = _decided_actions(original, stood, frames), []
+        for n, action in enumerate(_decided_actions(original, choice, frames)):
             history = ballot.history[n] if n < len(ballot.history) else ()
             if n in ballot.rejected:
                 action = replace(action, decision="", by=(ballot.rejected[n][0],), history=history)
@@ -174,7 +175,9 @@ class Event:
                 since=review.since,
                 agent=review.agent,
                 actions=tuple(actions),
-                state=_edited(shapes.frame_of(original, frames).values, changes) if changes else {},
+                state=_state_diff(shapes.frame_of(original, frames).values, changes)
+                if changes
+                else {},
                 stopped=choice.stops and self.kind == "decision",
                 state_by=(ballot.state_by if keeps_state else self.by) if changes else "",
             )
@@ -195,6 +198,7 @@ class Event:
         return Move(self.by, did, self.at, saw, action.approved, action.reason)
 
     def on(self, graph: str, requesters: Sequence[str]) -> Self:
+        """Return the event with its graph and requesters set."""
         return replace(
             self, graph=graph, requester="".join(requesters[:1]), via=tuple(requesters[1:])
         )
@@ -204,10 +208,12 @@ class Event:
         return replace(self, actions=tuple(actions))
 
     def unread(self, choice: Choice, shown: Review | None = None) -> Self:
-        """For a choice on a review that is gone. `shown` is how that was last seen."""
-        known = [*(_proposed(shown) if shown else ()), *[("", None)] * len(choice.decisions)]
+        """Fill in the actions for a choice on a review that is gone, last seen as `shown`."""
+        known = [*(_proposed_calls(shown) if shown else ()), *[("", None)] * len(choice.decisions)]
         pairs = zip(known, choice.decisions, strict=False)
-        return replace(self, actions=tuple(_one(name, args, each) for (name, args), each in pairs))
+        return replace(
+            self, actions=tuple(_decided_action(name, args, each) for (name, args), each in pairs)
+        )
 
     @property
     def review_outcome(self) -> str:
@@ -225,7 +231,7 @@ class Event:
         return whole
 
     def holds(self, words: Sequence[str]) -> bool:
-        """Whether each of them, folded, is part of something that it says."""
+        """Whether the event's text contains each of these search words, which must be folded."""
         people = [self.by, self.requester, *self.via, *self.approvers, *self.labels.values()]
         said = [[a.name, a.proposed, a.approved, a.reason] for a in self.actions]
         rest = [self.review_id, self.thread_id, self.graph, self.agent, self.detail, self.result]
@@ -234,7 +240,7 @@ class Event:
 
 
 def filters(typed: Mapping[str, str | None]) -> dict[str, str]:
-    """Checked, since one that is misspelt would look like an empty trail."""
+    """Normalise and check the trail's filters: a misspelt one would look like an empty trail."""
     wanted = {name: folded(value).strip() for name, value in typed.items() if value}
     choices = {
         "kind": get_args(EventKind),
@@ -251,11 +257,11 @@ def filters(typed: Mapping[str, str | None]) -> dict[str, str]:
     return wanted
 
 
-def _state_edit(choice: Choice) -> str:
+def _state_edit_hash(choice: Choice) -> str:
     return digest(choice.dump() if choice.state_alone else choice.state)
 
 
-def _one(name: str, proposed: Any, decision: Decision) -> DecidedAction:
+def _decided_action(name: str, proposed: Any, decision: Decision) -> DecidedAction:
     match decision:
         case Reject():
             outcome = "reject" if decision.cause == "rejection" else decision.cause
@@ -267,7 +273,9 @@ def _one(name: str, proposed: Any, decision: Decision) -> DecidedAction:
     return DecidedAction(name, "approve", proposed, proposed, outcome="approve")
 
 
-def _decided(review: Review, choice: Choice, frames: Sequence[Frame]) -> tuple[DecidedAction, ...]:
+def _decided_actions(
+    review: Review, choice: Choice, frames: Sequence[Frame]
+) -> tuple[DecidedAction, ...]:
     if choice.state_alone:
         after = shapes.after_edit(review, frames, shapes.state_changes(review, frames, choice))
         was = {n: (action.name, action.args) for n, action in enumerate(review.actions)}
@@ -280,17 +288,17 @@ def _decided(review: Review, choice: Choice, frames: Sequence[Frame]) -> tuple[D
         edits = edits or [DecidedAction(review.title, "edit", review.value)]
         return tuple(replace(each, outcome="edit") for each in edits)
     if review.retried:
-        return tuple(_one(a.name, a.args, choice.decisions[0]) for a in review.retried)
-    pairs = zip(_proposed(review), choice.decisions, strict=False)
-    return tuple(_one(*action, decision) for action, decision in pairs)
+        return tuple(_decided_action(a.name, a.args, choice.decisions[0]) for a in review.retried)
+    pairs = zip(_proposed_calls(review), choice.decisions, strict=False)
+    return tuple(_decided_action(*action, decision) for action, decision in pairs)
 
 
-def _proposed(review: Review) -> list[tuple[str, Any]]:
+def _proposed_calls(review: Review) -> list[tuple[str, Any]]:
     return [(each.name, each.args) for each in review.actions] or [(review.title, review.value)]
 
 
-def _edited(values: Json, changes: Json) -> Json:
-    """Of a conversation, only the messages that differ."""
+def _state_diff(values: Json, changes: Json) -> Json:
+    """Give each changed key's `before` and `after`. Of messages, only those that differ."""
     after, before = plan.update(values, changes), {key: values.get(key) for key in changes}
     if "messages" in changes and conversation.is_conversation(values.get("messages")):
         new = {message["id"]: message for message in changes["messages"]}

@@ -13,7 +13,7 @@ from signoff.text import as_text, folded, visible
 
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of its own.
 _LONGEST_CELL = 16_000
-# They come last, so that the others keep their places.
+# These columns come last, so that the older ones keep their places.
 _NEWER_COLUMNS = ("labels", "state_by", "unknown", "agent", "stopped", "stages", "grants")
 
 
@@ -45,7 +45,7 @@ def as_csv(events: Iterable[Event], stream: IO[str]) -> None:
 
 
 def _row(event: Event) -> dict[str, str]:
-    """A column about the actions has one line for each."""
+    """Build an event's CSV row. A column about the actions has one line for each."""
     whole, parts = event.dump(), ("name", "decision", "proposed", "approved", "reason")
     row: dict[str, Any] = {key: whole.pop(key) for key in ("at", "kind", "outcome", "by")}
     for part in parts:

@@ -1,4 +1,4 @@
-"""Where a thread stands: in its graph, and in each subgraph that has begun."""
+"""A thread's state as frames: one for its graph, and one for each subgraph that has begun."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,11 +25,14 @@ class Frame:
     values: Json
     next: tuple[str, ...]
     held: tuple[str, ...]
-    """Those of `next` that have not begun, which only a breakpoint explains."""
+    """The nodes of `next` that have not begun, which only a breakpoint explains."""
     interrupts: tuple[Json, ...]
-    """Those raised here, not in a subgraph, each with its `node`; whether it is that node's
-    `own`, and not from a `@task` or a graph that the server cannot see; and if so its `first`.
-    `sent_as` is its task's place among those that came from a `Send`."""
+    """The interrupts raised here, not in a subgraph, with four keys added.
+
+    `node` is where it was raised. `own` says that the node itself raised it, not a `@task` or a
+    graph that the server cannot see, and `first` that it is that node's first. `sent_as` is its
+    task's place among those that came from a `Send`.
+    """
     sent: bool
     """Whether a task came from a `Send`, which carries its own input."""
     half_done: bool
@@ -67,7 +70,7 @@ class Frame:
 
 
 def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Frame]:
-    """From `get_state(subgraphs=True)`. The root comes first."""
+    """Read the frames from the reply of `get_state(subgraphs=True)`. The root comes first."""
     waiting = [t for t in state["tasks"] if t["name"] in state["next"] and t.get("result") is None]
     begun = [task for task in waiting if _begun(task.get("state"))]
     inner = [frame for task in begun for frame in read_frames(task["state"], (*path, task["name"]))]
@@ -76,8 +79,8 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     sent = [t.get("id") for t in state["tasks"] if "__pregel_push" in (t.get("path") or ())[:1]]
     raised = (
         {"value": None, **interrupt, "node": "/".join((*path, task["name"]))}
-        | {"own": interrupt["id"] in _ids_for(namespace, task)}
-        | {"first": interrupt["id"] == next(_ids_for(namespace, task))}
+        | {"own": interrupt["id"] in _interrupt_ids(namespace, task)}
+        | {"first": interrupt["id"] == next(_interrupt_ids(namespace, task))}
         | {"sent_as": sent.index(task["id"]) if task.get("id") in sent else None}
         for task in waiting
         # A task goes on showing its subgraph's interrupt after that has been answered.
@@ -111,7 +114,7 @@ def read_frames(state: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterato
     yield from inner
 
 
-def _ids_for(namespace: str | None, task: Mapping[str, Any]) -> Iterator[str]:
+def _interrupt_ids(namespace: str | None, task: Mapping[str, Any]) -> Iterator[str]:
     """The ids that LangGraph gives a task's own interrupts, first to last."""
     place = "|".join(filter(None, [namespace, f"{task['name']}:{task.get('id')}"]))
     for answered in range(_MOST_QUESTIONS):
@@ -139,7 +142,7 @@ def marked_nodes(drawing: Mapping[str, Any], side: str) -> list[str]:
 
 
 def values_of(state: Mapping[str, Any]) -> Json:
-    """A state that is one value, such as a list, is given under `WHOLE`."""
+    """Return a state's values. A state that is one value, such as a list, is put under `WHOLE`."""
     values = state["values"]
     return values if isinstance(values, dict) else {} if values is None else {WHOLE: values}
 

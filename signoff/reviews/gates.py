@@ -43,7 +43,7 @@ def is_graphs_own(review: Review) -> bool:
 
 
 def calls_of(interrupt: Mapping[str, Any], frame: Frame) -> tuple[Call, ...]:
-    """The frame's calls that the middleware asks about. Empty where they are out of reach."""
+    """Return the frame's calls that the middleware asks about. Empty if they are out of reach."""
     pending = list(conversation.last_turn(frame.values.get("messages"))[0])
     if is_per_call(interrupt):
         # The others are sent to the tools again, which would start a subagent among them anew.
@@ -81,7 +81,7 @@ def settled(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
 
 
 def notes(shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[Call]) -> Json:
-    """What the middleware would write for its own use. `left` are the calls that are to run."""
+    """Return the state that the middleware would write for itself. `left` are the calls to run."""
     if shape == "camel":  # in JavaScript, the agent would otherwise end without a word
         return {} if left else {"jumpTo": "model"}
     if shape != "batched":
@@ -96,7 +96,7 @@ def notes(shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[C
 
 
 def asking_about(interrupt: Json, before: Sequence[Call], after: Mapping[str, Call]) -> Json:
-    """The interrupt as the gate would raise it once its calls have changed. `after` is by id."""
+    """Rewrite the interrupt as the gate would raise it for the changed calls. `after` is by id."""
 
     def restated(request: Json, call: Call) -> Json:
         args = after[call.id].args  # the description was of the old ones, and so was any preview
@@ -112,7 +112,7 @@ def asking_about(interrupt: Json, before: Sequence[Call], after: Mapping[str, Ca
 
 
 def call_asked(interrupt: Mapping[str, Any]) -> list[Any]:
-    """What a per-call gate asks about, without all that it says of that."""
+    """Return the id, name and arguments of the call that a per-call interrupt asks about."""
     request = (*_requests(interrupt), interrupt["value"])[0]
     return [interrupt["value"]["tool_call_id"], request.get("name"), request.get("args")]
 

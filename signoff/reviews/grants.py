@@ -16,9 +16,9 @@ class Grant:
     until: datetime
     rule: str
     stage: int
-    """It counts in this stage of that rule alone. 0 for a rule that has no stages."""
+    """The only stage of `rule` in which it counts. 0 for a rule that has no stages."""
     rule_mark: str = field(repr=False)
-    """It differs once the rule has been changed."""
+    """The rule's hash, which differs once the rule has been changed."""
     requesters: tuple[str, ...] = field(repr=False)
     """Who had asked on the thread. It covers nobody else's calls."""
     by_name: bool = field(repr=False)
@@ -26,4 +26,4 @@ class Grant:
     giver: Profile = field(repr=False)
     roles: tuple[str, ...] | None = field(repr=False)
     key: str = field(repr=False)
-    """The last two are as in a `Vote`."""
+    """With `roles`, how the giver signed in: see `Vote`."""

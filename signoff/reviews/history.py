@@ -27,9 +27,9 @@ class Checkpoint:
     changes: Json
     """The new value of each key that changed. A conversation is given by the next two instead."""
     messages: tuple[Message, ...]
-    """Those that were added or changed."""
+    """The messages that were added or changed."""
     removed: tuple[str, ...]
-    """The ids of those that were removed."""
+    """The ids of the messages that were removed."""
     event: Event = "step"
     """What made it. To the server, every write is an update and every copy a fork."""
     error: str = ""
@@ -56,7 +56,10 @@ class Checkpoint:
 def read_checkpoint(
     state: Mapping[str, Any], parent: Mapping[str, Any] | None, decisions: Sequence[Decided] = ()
 ) -> Checkpoint:
-    """`decisions` are all of the thread's, oldest first."""
+    """Describe a checkpoint by comparing it with its parent.
+
+    `decisions` are all of the thread's, oldest first.
+    """
     old, new = values_of(parent) if parent else {}, values_of(state)
     changes = {key: value for key, value in new.items() if key not in old or old[key] != value}
     messages: tuple[Message, ...] = ()
@@ -84,11 +87,11 @@ def read_checkpoint(
         decided=tuple(each for each in decisions if each.checkpoint == own_id),
     )
     return replace(
-        checkpoint, event=_event(checkpoint, bool(parent and parent["tasks"]), decisions)
+        checkpoint, event=_classify(checkpoint, bool(parent and parent["tasks"]), decisions)
     )
 
 
-def _event(made: Checkpoint, was_waiting: bool, decisions: Sequence[Decided]) -> Event:
+def _classify(made: Checkpoint, was_waiting: bool, decisions: Sequence[Decided]) -> Event:
     if made.source not in ("update", "fork"):
         return "input" if made.source == "input" else "step"
     # Ids grow with time, and a decision is put on record after its writes.

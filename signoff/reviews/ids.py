@@ -15,6 +15,7 @@ def new_id() -> str:
 
 @contextlib.contextmanager
 def derived_from(delivery_id: str) -> Iterator[None]:
+    """Make `new_id` give a repeatable series, derived from the delivery's id, within the block."""
     token = _series.set(uuid.uuid5(uuid.UUID(delivery_id), str(n)) for n in itertools.count())
     try:
         yield

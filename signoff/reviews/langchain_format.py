@@ -1,4 +1,4 @@
-"""One decision as LangChain's middleware spells it, batched or per call."""
+"""Reading and writing decisions in the format of LangChain's middleware, batched or per call."""
 
 from typing import Any, assert_never, get_args
 
@@ -52,7 +52,7 @@ def write(action: Action, decision: Decision) -> Json:
 
 
 def read(wire: Any) -> list[Decision]:
-    """Decisions from `[...]`, `{"decisions": [...]}` or a single one."""
+    """Parse decisions from `[...]`, `{"decisions": [...]}` or a single one."""
     if isinstance(wire, dict):
         wire = wire.get("decisions", [wire])
     if not isinstance(wire, list):
@@ -61,7 +61,7 @@ def read(wire: Any) -> list[Decision]:
 
 
 def parse(wire: Any, number: int, edit_key: str = "edited_action") -> Decision:
-    """One decision as the middleware reads it, which ignores keys that it has no use for."""
+    """Parse one decision as the middleware does, ignoring keys that it has no use for."""
     if isinstance(wire, dict):
         kind, edit, message = wire.get("type"), wire.get(edit_key), wire.get("message")
         if kind == "reject" and isinstance(message, str):

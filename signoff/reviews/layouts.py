@@ -35,7 +35,7 @@ class Code:
     text: str
     language: str = ""
     path: str = ""
-    """Where it is a file's whole content."""
+    """The file's path, where `text` is a file's whole content."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Mail:
 
 
 def layout_of(tool: str, args: Json) -> TextChange | Code | Mail | None:
-    """None for arguments that are only to be listed."""
+    """Choose how to show a call. None for arguments that are only to be listed."""
     texts = {name: value for name, value in args.items() if isinstance(value, str)}
     path = next((texts[name] for name in _PATHS if name in texts), "")
 
@@ -69,7 +69,7 @@ def layout_of(tool: str, args: Json) -> TextChange | Code | Mail | None:
 
 
 def _replacement(args: Any) -> Replacement | None:
-    """As `old_string` and `new_string`, or `oldText` and `newText`."""
+    """Find a pair such as `old_string` and `new_string`, or `oldText` and `newText`."""
     for old in args if isinstance(args, dict) else ():
         new = {"search": "replace", "find": "replace"}.get(old) or re.sub("^old", "new", old)
         if new != old and isinstance(args[old], str) and isinstance(args.get(new), str):

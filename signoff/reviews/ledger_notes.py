@@ -30,10 +30,13 @@ APPROVED_BEFORE = words(
 
 @dataclass(frozen=True)
 class Notes:
-    """Each mapping is by the id of the review as the agent raised it."""
+    """The ledger's data on one thread. Mappings are by the id of the review as it was raised."""
 
     since: dict[str, datetime] = field(default_factory=dict)
-    """Deciding one review touches its thread, which must not make the others any younger."""
+    """When each review began to wait.
+
+    Deciding one review touches its thread, which must not reset the age of the others.
+    """
     ballots: dict[str, Json] = field(default_factory=dict)
     doubt: str = ""
     """Why the thread's reviews may have been carried out already."""
@@ -42,12 +45,12 @@ class Notes:
     """The `call_mark` of each call that has been approved on the thread."""
     context: Json | None = None
     metadata: Json | None = None
-    """These two are the task's, where a rule asks about either."""
+    """With `context`, the task's own. Both are set only where a rule asks about either."""
     grants: list[Grant] = field(default_factory=list)
     comments: dict[str, list[Comment]] = field(default_factory=dict)
 
     def on(self, review: Review, frames: Sequence[Frame]) -> Review:
-        """The review as it is shown: with its true age, its votes and any doubt."""
+        """Return the review as it is shown: with its true age, its votes and any warnings."""
         review = ballots.of(review).original
         review = replace(review, since=self.since.get(review.id, review.since))
         if self.metadata is not None:
@@ -74,4 +77,5 @@ def call_mark(name: str, args: object) -> str:
 
 
 def in_doubt(review: Review) -> bool:
+    """Whether the review warns that it may have been carried out already."""
     return bool({RESTORED, CUT_SHORT, CAME_BACK}.intersection(review.warnings))

@@ -1,4 +1,4 @@
-"""What may be sent to a server. Past these it would fail, or quietly send something else."""
+"""Limits on values sent to a server. Past these it would fail, or quietly send something else."""
 
 import math
 from typing import Any
@@ -11,6 +11,7 @@ DEEPEST = 100
 
 
 def check(value: Any, what: str) -> None:
+    """Raise `Invalid` if the value is too large or too deep, or JSON cannot carry it."""
     size, pending = 0, [(value, 0)]
     while pending:
         item, depth = pending.pop()
@@ -29,14 +30,14 @@ def check(value: Any, what: str) -> None:
             pending += [(part, depth + 1) for pair in item.items() for part in pair]
         elif isinstance(item, list | tuple):
             pending += [(part, depth + 1) for part in item]
-        elif flaw := _flaw(item):
+        elif flaw := _why_not_json(item):
             raise Invalid(
                 words("{what} holds {flaw}, which JSON cannot carry.", what=what, flaw=flaw)
             )
 
 
 def check_size(value: Any, what: str) -> None:
-    """For a value that has come as JSON."""
+    """Check only the size, for a value that has come as JSON."""
     size, pending = 0, [value]
     while pending:
         item = pending.pop()
@@ -53,7 +54,7 @@ def _too_large(what: str) -> TooLarge:
     )
 
 
-def _flaw(item: Any) -> str | None:
+def _why_not_json(item: Any) -> str | None:
     match item:
         case str():
             return (

@@ -19,13 +19,16 @@ def is_secret(name: str) -> bool:
 
 
 def may_hold_secrets(text: bytes) -> bool:
-    """Far quicker than parsing it."""
+    """Whether raw JSON may have a key that names a secret. Far quicker than parsing it."""
     lower = text.lower()
     return any(key in lower for key in _AS_KEYS)
 
 
 def masked(value: Any, *, in_settings: bool = False) -> Any:
-    """`in_settings` is for a value that is itself a context, a configuration or metadata."""
+    """Return the value with the secrets in its settings replaced by `MASK`.
+
+    `in_settings` is for a value that is itself a context, a configuration or metadata.
+    """
     if isinstance(value, list):
         return [masked(each, in_settings=in_settings) for each in value]
     if not isinstance(value, dict):

@@ -39,7 +39,14 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
 }
 # Blocks that a provider needs back, and that say nothing to a person: the calls are shown apart.
-_UNSPOKEN = {"reasoning", "thinking", "redacted_thinking", "function_call", "tool_use", "tool_call"}
+_HIDDEN_BLOCK_TYPES = {
+    "reasoning",
+    "thinking",
+    "redacted_thinking",
+    "function_call",
+    "tool_use",
+    "tool_call",
+}
 # The middleware leaves the model's call as it was. Only this notice says what ran after an edit.
 _EDIT_NOTICE = re.compile(
     r"Note: a human reviewer replaced this tool call[^{]*(\{.*\})\.(?:\n\nTool response:\n?)?"
@@ -58,7 +65,7 @@ class Message:
     id: str
     role: Role
     text: str
-    """For a call that was stopped, the reason."""
+    """The message's text. For a call that was stopped, the reason."""
     calls: tuple[Call, ...] = ()
     """The calls that the agent proposes."""
     model: str = ""
@@ -66,9 +73,9 @@ class Message:
     """The call that a tool's message answers, with the arguments that ran or were stopped."""
     edited: bool = False
     status: Status = "ok"
-    """With "answer", `call.args` is the agent's structured answer."""
+    """How the call ended. With "answer", `call.args` is the agent's structured answer."""
     images: tuple[str, ...] = field(default=(), repr=False)
-    """In base64."""
+    """The pictures that it holds, in base64."""
 
     @property
     def stopped(self) -> bool:
@@ -82,17 +89,17 @@ class Message:
 
 
 def read_messages(raw: Any, earlier: Iterable[Message] = ()) -> tuple[Message, ...]:
-    """Whatever a graph keeps under `messages`. `earlier` holds the calls they may answer."""
+    """Parse whatever a graph keeps under `messages`. `earlier` holds the calls they may answer."""
     calls = {call.id: call for message in earlier for call in message.calls}
     messages = []
     for item in raw if isinstance(raw, list) else []:
-        message = _read(item if isinstance(item, dict) else {"content": item}, calls)
+        message = _read_message(item if isinstance(item, dict) else {"content": item}, calls)
         calls.update((call.id, call) for call in message.calls)
         messages.append(message)
     return tuple(messages)
 
 
-def _read(raw: Mapping[str, Any], calls: Mapping[str, Call]) -> Message:
+def _read_message(raw: Mapping[str, Any], calls: Mapping[str, Call]) -> Message:
     message = Message(
         id=str(raw.get("id") or ""),
         role=_ROLES.get(str(raw.get("type") or raw.get("role")), "system"),
@@ -102,24 +109,24 @@ def _read(raw: Mapping[str, Any], calls: Mapping[str, Call]) -> Message:
     if message.role == "tool":
         call_id = str(raw.get("tool_call_id"))
         call = calls.get(call_id, Call(call_id, str(raw.get("name") or ""), {}))
-        return _result(message, raw, call)
+        return _read_result(message, raw, call)
     match raw:
         case {"response_metadata": {"model_name": str(model)}}:
             message = replace(message, model=model)
     match raw:
         case {"tool_calls": list(proposed)}:
-            message = replace(message, calls=tuple(filter(None, map(_call, proposed))))
+            message = replace(message, calls=tuple(filter(None, map(_read_call, proposed))))
     return message
 
 
-def _call(raw: Any) -> Call | None:
+def _read_call(raw: Any) -> Call | None:
     match raw:
         case {"name": str(name), "args": dict(args)}:
             return Call(str(raw.get("id")), name, args)
     return None
 
 
-def _result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
+def _read_result(message: Message, raw: Mapping[str, Any], call: Call) -> Message:
     message = replace(message, call=call, status="failed" if raw.get("status") == "error" else "ok")
     marks = marks_of(raw)
     if isinstance(marks.get("args"), dict):
@@ -152,13 +159,13 @@ def marks_of(raw: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _reason(text: str) -> str:
-    """In JavaScript, the middleware gives the reason alone."""
+    """Extract the reason from a rejection. In JavaScript, the middleware gives the reason alone."""
     reason = text.partition(" with reason: ")[2] if _REJECTION.match(text) else text
     return reason.removesuffix(DO_NOT_REPEAT)
 
 
 def _images(content: Any) -> Iterator[str]:
-    """Only pictures that the message itself holds. One at a URL is never fetched."""
+    """Yield the pictures that the message itself holds. One at a URL is never fetched."""
     match content:
         case list():
             for part in content:
@@ -176,5 +183,5 @@ def _text(content: Any) -> str:
         case {"type": "text", "text": str(text)}:
             return text
         case {"type": str(kind)}:
-            return "" if kind in _UNSPOKEN else f"[{kind}]"
+            return "" if kind in _HIDDEN_BLOCK_TYPES else f"[{kind}]"
     return as_text(content)

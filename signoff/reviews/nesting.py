@@ -25,7 +25,7 @@ def check_request(value: Any) -> None:
 
 
 def check_body(body: bytes) -> None:
-    """The same for a request's bytes. What is not JSON is left for the server to refuse."""
+    """Like `check_request`, for raw bytes. What is not JSON is left for the server to refuse."""
     if body.count(b"{") + body.count(b"[") <= DEEPEST_REQUEST:
         return
     try:

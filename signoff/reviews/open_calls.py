@@ -10,7 +10,7 @@ from signoff.reviews.shapes import own
 
 
 def results_for(frame: Frame, rejections: Sequence[Reject]) -> list[Json]:
-    """One for each open call. The last reason serves for the rest."""
+    """Build a result for each open call. The last rejection serves for any calls left over."""
     calls, _ = conversation.last_turn(frame.values.get("messages"))
     reasons, unbegun = [*rejections, *[rejections[-1]] * len(calls)], _has_not_begun(frame)
     doubted = frame.begun or frame.may_have_run
@@ -22,6 +22,9 @@ def results_for(frame: Frame, rejections: Sequence[Reject]) -> list[Json]:
 
 
 def _has_not_begun(frame: Frame) -> bool:
-    """Only a breakpoint or a gate proves it. Any other pause may come from among the tools."""
+    """Whether the frame's calls are sure not to have begun.
+
+    Only a breakpoint or a gate proves it. Any other pause may come from among the tools.
+    """
     held = bool(frame.held) and frame.held == frame.next
     return not (frame.begun or frame.may_have_run) and (held or gates.holds_all(frame))

@@ -16,9 +16,9 @@ from signoff.translatable import words
 @dataclass(frozen=True)
 class Plan:
     then: Literal["resume", "settle", "continue", "wait", "end"]
-    """To settle is to write the decisions on a gate's calls into the state: see `gates`."""
+    """What to do. "settle" writes the decisions on a gate's calls into the state: see `gates`."""
     answer: Any = None
-    """For the interrupt."""
+    """The value with which to resume the interrupt."""
     state: Json = field(default_factory=dict)
     """The new values of the keys that change first."""
     as_node: str | None = None
@@ -26,10 +26,10 @@ class Plan:
 
 
 def changed(values: Json, given: Mapping[str, Any]) -> Json:
-    """The keys of a state edit that differ from `values`, checked."""
+    """Check a state edit, and return its keys that differ from `values`."""
     wanted = dict(given)
     if "messages" in wanted:
-        wanted["messages"] = _messages(values.get("messages"), wanted["messages"])
+        wanted["messages"] = _edited_messages(values.get("messages"), wanted["messages"])
     changes = {k: v for k, v in wanted.items() if k not in values or not identical(values[k], v)}
     if not changes:
         raise Invalid(words("The edit changes nothing."))
@@ -40,7 +40,7 @@ def changed(values: Json, given: Mapping[str, Any]) -> Json:
     return changes
 
 
-def _messages(old: Any, given: Any) -> Any:
+def _edited_messages(old: Any, given: Any) -> Any:
     waiting, _ = conversation.last_turn(old)
     if conversation.is_conversation(old):
         given = conversation.merged(old, given)

@@ -12,13 +12,16 @@ KIND_AND_TABLES = ("kind", "tables")
 
 @dataclass(frozen=True)
 class Preview:
-    """Every field but `summary` is optional, and all must be JSON values."""
+    """What an action would do. Only `summary` is required, and all fields must be JSON values."""
 
     summary: str
     rows: int | None = None
     """How many things it would touch, where that is known."""
     kind: str = ""
-    """Several are joined by commas. For rules, an empty `kind` or `tables` is not known."""
+    """The kind of operation, such as "DELETE". Several are joined by commas.
+
+    For rules, an empty `kind` or `tables` is not known.
+    """
     tables: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     sample: tuple[dict[str, Any], ...] = ()
@@ -46,7 +49,7 @@ class Preview:
 
     @property
     def short(self) -> str:
-        """As plain text, for a terminal and for clients that show only the description."""
+        """The preview as plain text, for terminals and clients that show only the description."""
         lines = [self.summary, *(f"Warning: {warning}" for warning in self.warnings)]
         for number, row in enumerate(self.sample):
             change = f" -> {as_text(self.after[number])}" if number < len(self.after) else ""
@@ -55,7 +58,7 @@ class Preview:
 
 
 def entry(name: str, args: dict[str, Any], preview: Preview) -> dict[str, Any]:
-    """One item of the list under `STATE_KEY`."""
+    """Build one item of the list that is kept under `STATE_KEY`."""
     values = {key: list(v) if isinstance(v, tuple) else v for key, v in vars(preview).items()}
     return {"format": FORMAT, "name": name, "args": args, "preview": values}
 
@@ -91,11 +94,13 @@ def _read(stored: dict[str, Any]) -> Preview | None:
             marks = stored.get("fingerprints")
             if isinstance(marks, list):
                 preview = replace(preview, fingerprints=tuple(map(str, marks)))
-            return _with_reach(replace(preview, diff=str(stored.get("diff", ""))), stored)
+            return _with_indirect_effects(
+                replace(preview, diff=str(stored.get("diff", ""))), stored
+            )
     return None
 
 
-def _with_reach(preview: Preview, stored: dict[str, Any]) -> Preview:
+def _with_indirect_effects(preview: Preview, stored: dict[str, Any]) -> Preview:
     """Adds the fields that are optional in the stored form."""
     match [stored.get(key) for key in ("indirect_kinds", "indirect_tables", "incomplete")]:
         case [list(kinds), list(tables), list(incomplete)] if all(

@@ -14,12 +14,12 @@ PROFILES = "signoff_profiles"
 @dataclass(frozen=True)
 class Profile:
     name: str
-    """What goes on the record, and the only one of these that grants anything."""
+    """The name that goes on the record, and the only one of these fields that grants anything."""
     _: KW_ONLY
     id: str = ""
-    """The provider's own, which never changes. Empty for those whom no provider signed in."""
+    """The provider's id, which never changes. Empty for those whom no provider signed in."""
     label: str = ""
-    """For people to read, where the name is only an id."""
+    """A readable name, where `name` is only an id."""
     aliases: tuple[str, ...] = ()
     """Other names, such as an address. The person may have chosen them, so they only forbid."""
 
@@ -45,7 +45,7 @@ def find(known: Iterable[Profile], name: str) -> Profile:
 
 
 def including(known: tuple[Profile, ...], person: Profile) -> tuple[Profile, ...]:
-    """The first profile of a name stays, since votes may have been counted by it."""
+    """Add a provider's profile. The first of a name stays: votes may have been counted by it."""
     return (*known, person) if person.id and not find(known, person.name).id else known
 
 

@@ -54,25 +54,28 @@ class Review:
     only_rejection: bool = field(default=False, repr=False)
     """Whether it cannot be shown as it is, and so cannot be approved, edited or answered."""
     tenant: str = field(default="", repr=False)
-    """Within which it was asked."""
+    """The tenant within which it was asked."""
     profiles: tuple[Profile, ...] = field(default=(), repr=False, compare=False)
-    """Of the thread's requesters and voters who came through an identity provider."""
+    """The profiles of the thread's requesters and voters who came through an identity provider."""
     agent: str = ""
     """The subagent that asks, where `Signoff()` knows."""
     agent_task: str = ""
     """What that subagent was told to do."""
     call_key: str = field(default="", repr=False)
-    """By which `Signoff()` will look for the decision, if it raised the pause."""
+    """The key by which `Signoff()` will look for the decision, if it raised the pause."""
     attributes: dict[str, str] = field(default_factory=dict, repr=False)
-    """The requester's."""
+    """The requester's attributes."""
     context: Json | None = field(default=None, repr=False, compare=False)
     metadata: Json | None = field(default=None, repr=False, compare=False)
-    """These two are the task's, with secrets hidden. None where they have not been read."""
+    """With `context`, the task's own, with secrets hidden. None where they have not been read."""
     request: str = field(default="", repr=False, compare=False)
     state_gist: str = field(default="", repr=False, compare=False)
-    """These two are only the start, and only where they have been read."""
+    """A summary of the state, as `request` is the start of the user's last message.
+
+    Both are empty where they have not been read.
+    """
     grants: tuple[Grant, ...] = field(default=(), repr=False)
-    """Those of its thread that may count for it."""
+    """The grants of its thread that may count for it."""
     comments: tuple[Comment, ...] = ()
 
     def profile(self, name: str) -> Profile:
@@ -85,7 +88,7 @@ class Review:
 
     @property
     def allowed(self) -> tuple[DecisionType, ...]:
-        """The decisions on a review that has no actions."""
+        """The decisions that are allowed on a review that has no actions."""
         proposed = bool(self.ballot and self.ballot.proposal)
         if self.only_rejection:
             return ("reject",)
@@ -113,7 +116,10 @@ class Review:
 class Vote:
     by: str
     roles: tuple[str, ...] | None
-    """From an identity provider. None for a user of the configuration, whose roles may change."""
+    """The voter's roles, from an identity provider.
+
+    None for a user of the configuration, whose roles may change.
+    """
     key: str = ""
     """Which of a user's tokens it was cast with."""
     marks: tuple[str, ...] = ()
@@ -137,7 +143,7 @@ class Move:
 @dataclass(frozen=True)
 class Ballot:
     original: Review
-    """As the agent raised it."""
+    """The review as the agent raised it."""
     proposal: StoredChoice | None = None
     proposer: str = ""
     votes: tuple[Vote, ...] = ()
@@ -148,13 +154,13 @@ class Ballot:
     revision: int = 0
     """How often a proposal has been replaced or undone. An id that went stale never comes back."""
     history: tuple[tuple[Move, ...], ...] = ()
-    """For each action."""
+    """For each action, what people have done to it so far."""
     state_by: str = ""
     """Who made the state edit that is part of the proposal."""
     denied: tuple[int, ...] = ()
-    """Those of `rejected` that a rule has."""
+    """The positions in `rejected` that a rule denied."""
     escalated: Mapping[str, datetime] = field(default_factory=dict)
-    """When each stage that has gained deciders did, by its `Need.key`."""
+    """When each escalated stage was escalated, by its `Need.key`."""
 
     @property
     def choice(self) -> Choice:
@@ -162,7 +168,7 @@ class Ballot:
         return self.with_rejections(self.proposal or Choice((Approve(),) * self.original.count))
 
     def cast(self, voter: Vote, choice: Choice, named: bool) -> "Ballot":
-        """A choice that differs becomes the proposal, and the count starts again.
+        """Add a vote. A choice that differs becomes the proposal, and the count starts again.
 
         A plain approval that is not `named`, by the review's id, leaves the proposal as it is.
         """
@@ -187,6 +193,7 @@ class Ballot:
         return replace(after, votes=(*earlier, replace(voter, marks=marks)))
 
     def proposing(self, proposal: Choice | None, by: str) -> "Ballot":
+        """Return the ballot with this proposal, or none, and with its votes cleared."""
         revision = self.revision + bool(self.proposal)
         earlier = (
             (*self.earlier, (self.proposer, self.proposal)) if proposal and self.proposal else ()
@@ -196,7 +203,7 @@ class Ballot:
         )
 
     def knowing(self, voter: Profile) -> "Ballot":
-        """With the profile of someone who is about to vote."""
+        """Return the ballot with the profile of someone who is about to vote."""
         known = including(self.original.profiles, voter)
         return replace(self, original=replace(self.original, profiles=known))
 
@@ -210,12 +217,13 @@ class Ballot:
         return replace(choice, decisions=tuple(decisions))
 
     def dump(self) -> Json:
-        """Without the review, which is read from its thread."""
+        """Return the fields to store. The review is left out, since it is read from its thread."""
         kept = {key: value for key, value in vars(self).items() if key != "original"}
         return kept | {"profiles": self.original.profiles}
 
 
 def need_one_each(review: Review, decisions: Sized) -> None:
+    """Raise `Invalid` unless there is exactly one decision for each of the review's actions."""
     needed = review.count
     if len(decisions) != needed:
         count = plural("{count} decision", "{count} decisions", needed)

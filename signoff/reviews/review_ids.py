@@ -13,7 +13,7 @@ _ID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.[0-9a-f]{16}")
 
 
 def parse_uuid(typed: str, what: str) -> str:
-    """A thread's or a checkpoint's id as pasted. A review's id names its thread too."""
+    """Parse a pasted thread or checkpoint id. A review's id gives its thread's."""
     try:
         return str(uuid.UUID(bare(typed).partition(".")[0]))
     except ValueError:
@@ -34,7 +34,7 @@ def review_id(thread_id: str, pause: Any) -> str:
 
 
 def parse_id(typed: str) -> tuple[str, str]:
-    """The review id as pasted, tidied, and the thread id in it."""
+    """Parse a pasted review id into the tidied id and the thread id in it."""
     match = _ID.fullmatch(bare(typed).lower())
     if not match:
         raise Invalid(

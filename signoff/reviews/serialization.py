@@ -16,13 +16,13 @@ T = TypeVar("T")
 
 
 def dumps(value: Any) -> str:
-    """Text that any database takes: a NUL and a lone surrogate are escaped."""
-    text = json.dumps(value, default=_whole, ensure_ascii=False, separators=(",", ":"))
+    """Serialise to JSON that any database takes: a NUL and a lone surrogate are escaped."""
+    text = json.dumps(value, default=_encode_all_fields, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace").decode()
 
 
 def load(kind: type[T], value: Any) -> T:
-    """From parsed JSON. Keys that only a newer Signoff knows are left out."""
+    """Build a `kind` from parsed JSON. Keys that only a newer Signoff knows are left out."""
     loaded: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
     return loaded
 
@@ -41,7 +41,7 @@ def public(value: Any) -> Any:
     return fields
 
 
-def _whole(value: Any) -> Any:
+def _encode_all_fields(value: Any) -> Any:
     match value:
         case datetime():
             return value.isoformat()

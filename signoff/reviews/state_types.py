@@ -22,7 +22,10 @@ StateValidator = validators.extend(  # type: ignore[no-untyped-call]
 
 
 def with_defs(schema: Json) -> Json:
-    """LangGraph.js names its `$defs` "definitions", and calls a key with no type an object."""
+    """Normalise a LangGraph.js schema to use `$defs`.
+
+    LangGraph.js names its `$defs` "definitions", and calls a key with no type an object.
+    """
     if "definitions" not in schema:
         return schema
     renamed: Json = json.loads(json.dumps(schema).replace('"#/definitions/', '"#/$defs/'))
@@ -59,7 +62,10 @@ def declared_objects(value: Any, declared: Any, schema: Json, path: Path = ()) -
 
 
 def looks_plain(value: Any, declared: Json) -> bool:
-    """Whether nothing else could look so in JSON: for a server that does not say what it holds."""
+    """Whether the value can only be plain JSON, and not a serialised date, Decimal or the like.
+
+    This is for a server that does not say which types it holds.
+    """
     kinds = {
         each.get("type")
         for each in (declared, *declared.get("anyOf", ()))

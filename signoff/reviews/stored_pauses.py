@@ -21,18 +21,19 @@ KEPT = "signoff_kept"
 def keep(
     metadata: Mapping[str, Any], frame: Frame, interrupts: Sequence[Json], state: Json
 ) -> Json:
-    """The metadata that shows these interrupts and these values, until the frame moves on."""
+    """Return the metadata that shows these interrupts and values until the frame moves on."""
     record = {"at": _position(frame.on_server or frame), "interrupts": interrupts, "state": state}
     return {KEPT: json.dumps(_records(metadata) | {frame.namespace: record})}
 
 
 def forget(metadata: Mapping[str, Any], frame: Frame) -> Json:
+    """Return the metadata that drops the frame's stored pause."""
     others = {key: each for key, each in _records(metadata).items() if key != frame.namespace}
     return {KEPT: json.dumps(others) if others else None}
 
 
 def shown(frames: Iterable[Frame], metadata: Mapping[str, Any]) -> tuple[Frame, ...]:
-    """The frames as reviewers see them."""
+    """Return the frames as reviewers see them, with any stored pauses applied."""
     records = _records(metadata)
 
     def with_record(frame: Frame) -> Frame:
@@ -48,7 +49,7 @@ def shown(frames: Iterable[Frame], metadata: Mapping[str, Any]) -> tuple[Frame, 
 
 
 def interrupts_in(metadata: Mapping[str, Any]) -> list[Json]:
-    """Those that may be kept. Only the thread's state tells whether they still wait."""
+    """List the stored interrupts. Only the thread's state tells whether they still wait."""
     records = (each for each in _records(metadata).values() if isinstance(each, dict))
     lists = (each["interrupts"] for each in records if isinstance(each.get("interrupts"), list))
     return [interrupt for each in lists for interrupt in each if _is_interrupt(interrupt)]
@@ -67,7 +68,11 @@ def _position(frame: Frame) -> list[str]:
 
 
 def _records(metadata: Mapping[str, Any]) -> Json:
-    """As text, since a database refuses some JSON. Without a guard, any client can write there."""
+    """Read the stored pauses, by namespace.
+
+    They are kept as text, since a database refuses some JSON. Without a guard, any client can write
+    there.
+    """
     with contextlib.suppress(KeyError, TypeError, ValueError):
         return dict(json.loads(metadata[KEPT]))
     return {}

@@ -17,14 +17,17 @@ _LONGEST, _MOST_VALUES = 500, 200
 
 
 def besides_conversation(state: Mapping[str, Any]) -> Json:
-    """The actions show the previews and the middleware's edits, so those are left out too."""
+    """Return the state without its conversation.
+
+    The actions show the previews and the middleware's edits, so those are left out too.
+    """
     shown = ["messages"] if is_conversation(state.get("messages")) else []
     shown += (preview.STATE_KEY, EDITED_CALLS)
     return {key: value for key, value in state.items() if key not in shown}
 
 
 def with_request(review: Review, messages: Any) -> Review:
-    """With the start of what the user last said among those."""
+    """Return the review with `request` set to the start of the user's last message."""
     for raw in reversed(messages) if isinstance(messages, list) else ():
         if (message := read_messages([raw])[0]).role == "user":
             return replace(review, request=one_line(message.text, _LONGEST))
@@ -32,7 +35,7 @@ def with_request(review: Review, messages: Any) -> Review:
 
 
 def with_state(review: Review, state: Mapping[str, Any]) -> Review:
-    """For one that has no action to say what is at stake."""
+    """Add a summary of the state to a review that has no action to say what is at stake."""
     return replace(review, state_gist="" if review.actions else gist(besides_conversation(state)))
 
 

@@ -46,7 +46,7 @@ def looks_altered(value: Any, description: str = "") -> bool:
 
 
 def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
-    """Each value within that is not a list or an object, and where it is."""
+    """Yield the path and the value of everything within that is not a list or an object."""
     pending: list[tuple[Path, Any]] = [((), value)]
     while pending:
         path, item = pending.pop()

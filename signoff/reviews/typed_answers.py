@@ -8,7 +8,7 @@ from signoff.reviews.review import Review
 
 
 def typed_answer(review: Review, text: str) -> Any:
-    """Text, unless the question's schema asks for something else."""
+    """Parse a typed answer. It stays text, unless the question's schema asks for something else."""
     if means_no(review, text):
         raise Invalid(
             f"To a graph that asks `if interrupt(…)`, any text is a yes, even {text.strip()!r}. "

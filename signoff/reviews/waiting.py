@@ -25,7 +25,7 @@ def at_interrupts(
         review = shapes.read_interrupt(place, interrupt, previews, metadata, altered=altered)
         if review.call_key:  # `Signoff()` tells its answers apart, and repeats no call
             return review
-        told = [warnings.CROSSED_ANSWERS] * _may_cross(frame, interrupt)
+        told = [warnings.CROSSED_ANSWERS] * _answers_may_cross(frame, interrupt)
         told += [warnings.STARTS_AGAIN] * bool(interrupt.get("own") and not interrupt.get("first"))
         return replace(review, warnings=tuple(dict.fromkeys([*review.warnings, *told])))
 
@@ -35,7 +35,10 @@ def at_interrupts(
 def at_breakpoint(
     place: shapes.PauseLocation, frames: Sequence[Frame], decided: Decided | None
 ) -> list[Review]:
-    """One, or none. A run can stop again with no new checkpoint, and that is another review."""
+    """Return the review at the thread's breakpoint, as a list of one or none.
+
+    A run can stop again with no new checkpoint, and that is another review.
+    """
     if not (review := shapes.read_breakpoint(place, frames)):
         return []
     again = passes(review, decided)
@@ -43,10 +46,14 @@ def at_breakpoint(
 
 
 def passes(review: Review, decided: Decided | None) -> int:
+    """Count the runs in a row that have decided this very review."""
     return decided[1] if decided and decided[0] == review.id else 0
 
 
-def _may_cross(frame: Frame, interrupt: Json) -> bool:
-    """LangGraph hands a task's answers to its `interrupt()` calls in whatever order they come."""
+def _answers_may_cross(frame: Frame, interrupt: Json) -> bool:
+    """Whether the answer could reach another call of the same step.
+
+    LangGraph hands a task's answers to its `interrupt()` calls in whatever order they come.
+    """
     calls, _ = conversation.last_turn(frame.values.get("messages"))
     return len(calls) > 1 and not frame.sent and not gates.calls_of(interrupt, frame)

@@ -13,6 +13,7 @@ from signoff.text import folded
 
 
 def labels(standing: Standing) -> Iterator[str]:
+    """Yield the labels that say for whom the review waits, to be matched by `wanted_by`."""
     review, waiting = standing.review, standing.waiting
     broken = any(need.error for need in standing.needs)  # so it waits for whoever can reject it
     actions = ballots.of(review).original.actions
@@ -34,18 +35,23 @@ def labels(standing: Standing) -> Iterator[str]:
             yield f"role {role}"
         elif open_to := [need for need in needs if need.deciders.include(Person("", (role,)))]:
             yield f"role {role}"
-            sets = ({n for each in barred(need) for n in _known_as(each)} for need in open_to)
+            sets = (
+                {n for each in barred(need) for n in _identity_labels(each)} for need in open_to
+            )
             yield from (f"not {role} {name}" for name in set.intersection(*sets))
 
 
 def named_in(standing: Standing) -> set[str]:
-    """Those who have a say by name, and so may read the thread though they have no role."""
+    """Return the people whom the rules name, who may read the thread though they have no role."""
     people = {name for need in standing.needs for name in need.deciders.people}
     return people - set(standing.review.requesters)
 
 
 def wanted_by(you: Person) -> list[tuple[str, list[str]]]:
-    """A review waits for you if it has any one of these labels, and none of those beside it."""
+    """Return the `(label, excluded labels)` pairs that find a person's reviews.
+
+    A review waits for them if it has any one label, and none of those excluded beside it.
+    """
     names = [f"name {folded(you.name)}"]
     if you.id:
         names += [f"id {you.id}", *(f"bare {folded(alias)}" for alias in you.aliases)]
@@ -55,8 +61,8 @@ def wanted_by(you: Person) -> list[tuple[str, list[str]]]:
     return [(f"for {folded(you.name)}", []), *by_role]
 
 
-def _known_as(person: Profile) -> list[str]:
-    """With `wanted_by`, this is `Profile.may_be`."""
+def _identity_labels(person: Profile) -> list[str]:
+    """Return the labels for a person. Matched against `wanted_by`, they act as `Profile.may_be`."""
     name = folded(person.name)
     if not person.id:
         return [f"name {name}", f"bare {name}"]

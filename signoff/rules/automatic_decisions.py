@@ -45,17 +45,17 @@ def decide_by_rule(
         kind, labels = "standing approval", [need.rule.label for need in standing.needs]
         choice = Choice((Approve(),) * review.count)
     intent = Intent(review, ballots.resolve(review, choice))
-    rule = _as_rule(caller.policy, labels)
+    rule = _rule_as_caller(caller.policy, labels)
     event = replace(
         event_for(kind, intent, frames, rule, now),
         rules=standing.rules,
         approvers=() if choice.rejects else standing.approvers,
     )
-    return Settled(intent, _credited(event, standing) if event.approvers else event)
+    return Settled(intent, _credit_approvers(event, standing) if event.approvers else event)
 
 
-def _credited(event: Event, standing: Standing) -> Event:
-    """The rule's entry, for a review that people's grants or earlier votes have met."""
+def _credit_approvers(event: Event, standing: Standing) -> Event:
+    """Credit the rule's event to the people whose grants or earlier votes met the rule."""
     actions = (replace(a, history=a.history[:-1]) for a in event.actions)  # not the rule's own
     event = replace(event, actions=tuple(actions))
     if any(need.voters[len(need.grants) :] for need in standing.needs):
@@ -73,7 +73,7 @@ def _escalation(standing: Standing, policy: Policy, now: datetime) -> Counted:
     added = (need.stage.escalation for need in due if need.stage.escalation)
     who = ", ".join({name: None for each in added for name in each.people + each.roles})
     detail = stored("Nobody decided in time, so these now may as well: {who}.", who=who or "-")
-    rule = _as_rule(policy, [need.rule.label for need in due])
+    rule = _rule_as_caller(policy, [need.rule.label for need in due])
     event = replace(
         rule.event("escalation", "applied", review.thread_id, detail),
         at=now,
@@ -97,17 +97,17 @@ def _expiry(standing: Standing) -> tuple[list[str], Choice]:
 
 
 def _can_be_rejected(review: Review) -> bool:
-    """Where it cannot, a rule ends the run instead."""
+    """Whether every action allows rejection. If not, a rule ends the run instead."""
     return all("reject" in action.allowed for action in ballots.of(review).original.actions)
 
 
 def _denial(
     standing: Standing, frames: Sequence[Frame], policy: Policy, now: datetime
 ) -> Counted | Settled:
-    """The denied actions are rejected. Any others go on waiting, where they can."""
+    """Reject the denied actions. Any others go on waiting, where they can."""
     review, denials = standing.review, standing.denials
     ballot, first = ballots.of(review), next(iter(denials.values()))
-    rule = _as_rule(policy, [each.label for each in denials.values()])
+    rule = _rule_as_caller(policy, [each.label for each in denials.values()])
     alone = _can_be_rejected(review) and not (ballot.choice.state_alone or review.error)
     alone = alone and not (review.kind == "actions" and shapes.ends_run(review, frames))
     if not alone or len({*denials, *ballot.rejected}) == ballot.original.count:
@@ -128,5 +128,5 @@ def _denial(
     return Counted(intent, replace(event, outcome="counted"), ballot, standing.words)
 
 
-def _as_rule(policy: Policy, labels: Sequence[str]) -> Caller:
+def _rule_as_caller(policy: Policy, labels: Sequence[str]) -> Caller:
     return Caller(replace(policy, you=Person(", ".join(dict.fromkeys(labels)))), True)

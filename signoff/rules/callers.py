@@ -13,15 +13,15 @@ from signoff.text import one_line
 @dataclass(frozen=True)
 class Caller:
     policy: Policy
-    """With this caller as its `you`."""
+    """The policy, with this caller as its `you`."""
     verified: bool
     governed: bool = True
-    """False on a server with no gate, where no rule holds and no vote is counted."""
+    """Whether rules apply. False on a server with no gate, where no vote is counted either."""
     every_tenant: bool = False
 
     @classmethod
     def rule(cls, policy: Policy) -> "Caller":
-        """Whoever applies a rule that is due. It sees every thread."""
+        """Return the caller that applies a rule when it is due. It sees every thread."""
         return cls(replace(policy, you=Person("", (WATCHER,))), verified=True, every_tenant=True)
 
     @property
@@ -37,14 +37,14 @@ class Caller:
         return not self.policy.team or bool(self.policy.you.roles)
 
     def sees(self, requesters: Sequence[str], tenant: str) -> bool:
-        """Whether a thread is theirs to read. What they asked before there were tenants is."""
+        """Whether they may read a thread. Their own from before there were tenants counts."""
         own = self.policy.you.among(requesters)
         if self.every_tenant or self.policy.within(tenant):
             return own or self.reads_all
         return own and not tenant
 
     def declared(self, name: Any) -> "Caller":
-        """Where nobody signs in, a caller may say who it is."""
+        """Return the caller under the name that it gives, unless it has signed in."""
         if self.verified or not isinstance(name, str):
             return self
         return replace(self, policy=replace(self.policy, you=Person(one_line(name, 200))))

@@ -10,7 +10,7 @@ from signoff.reviews.events import DecidedAction
 from signoff.reviews.json_values import Json
 
 Ending = Literal["paused", "ran", "failed"]
-""""paused" lets the call be entered again."""
+"""How an entered call ended. "paused" lets it be entered again."""
 _CAUSES: dict[str, Cause] = {"withdrawal": "withdrawal", "expiry": "expiry", "denial": "denial"}
 
 
@@ -21,7 +21,7 @@ class Proposed:
     thread_id: str
     run_id: str
     key: str
-    """The same each time that this call is entered, and for no other in its thread."""
+    """An id that is the same each time this call is entered, and unique in its thread."""
     call: Call
     preview: Preview | None = None
     agent: str = ""
@@ -30,7 +30,7 @@ class Proposed:
     """Whether its run is only to raise the pauses again."""
 
     def as_review(self, graph: str) -> Review:
-        """For the rules to be asked about."""
+        """Wrap the call in a review, so that rules can be matched against it."""
         action = Action(self.call.name, self.call.args, ("approve",), preview=self.preview)
         place = "", self.thread_id, graph, datetime.now(UTC)
         return Review(*place, "actions", (action,), agent=self.agent, context=self.context)
@@ -39,19 +39,22 @@ class Proposed:
 @dataclass(frozen=True)
 class Permit:
     verdict: Literal["run", "pause", "skip", "replay", "unguarded"]
-    """"replay" is for a call that has begun before. "unguarded" leaves it to the middleware."""
+    """What to do with the call.
+
+    "replay" is for a call that has begun before. "unguarded" leaves it to the middleware.
+    """
     has_paused: bool = False
     args: Json = field(default_factory=dict)
-    """With "run": the only ones with which it may."""
+    """With "run": the only arguments with which it may run."""
     proposed: Json = field(default_factory=dict)
     preview: Preview | None = None
-    """The last two are as a person saw them."""
+    """With `proposed`, the call as a person saw it."""
     result: Json = field(default_factory=dict)
-    """With "skip": the message in its place."""
+    """With "skip": the tool message to give in the call's place."""
 
 
 def permit_for(call: Call, decided: DecidedAction, preview: Preview | None) -> Permit:
-    """By what was decided of a call that paused."""
+    """Turn the decision on a call that paused into a permit."""
     if decided.outcome == "respond":
         return skipping(call, Respond(decided.approved), has_paused=True)
     if decided.outcome not in ("approve", "edit"):

@@ -18,7 +18,7 @@ class Slack:
 
 def _channels(value: Any) -> tuple[str, ...]:
     typed = [
-        re.fullmatch(r"SLACK: ?([CG][A-Z0-9]{2,20})", _usual(e))
+        re.fullmatch(r"SLACK: ?([CG][A-Z0-9]{2,20})", _normalize(e))
         for e in value_parsers.addresses(value)
     ]
     if not typed or not all(typed):
@@ -30,14 +30,14 @@ def _channels(value: Any) -> tuple[str, ...]:
 
 
 def _account(value: Any) -> str:
-    if not re.fullmatch("[UW][A-Z0-9]{2,20}", member := _usual(value_parsers.text(value))):
+    if not re.fullmatch("[UW][A-Z0-9]{2,20}", member := _normalize(value_parsers.text(value))):
         raise Invalid(
             'must be a member id, such as "U012AB3CD". In a profile, choose Copy member ID.'
         )
     return member
 
 
-def _usual(typed: str) -> str:
+def _normalize(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).upper()
 
 

@@ -46,11 +46,11 @@ def _compile(text: str, example: str, variables: str) -> Any:
     try:
         expression = _environment().compile(text)
     except RuntimeError as error:
-        said = _said(error)
+        said = _error_text(error)
         hint = f"It can use {variables}" if "undeclared" in said else ""
-        if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _code(text)):
+        if re.search(r"\b(and|or|not|True|False|None)\b|[^=!<>]=[^=]", _without_strings(text)):
             hint = "Write &&, ||, !, ==, true, false and null"
-        elif not _code(text).isascii():
+        elif not _without_strings(text).isascii():
             hint = "Use half-width punctuation and plain quotes"
         raise Invalid(f"{said}. {hint or f'Write it as in: {example}'}.") from None
     for holder in ("context", "metadata", "attributes"):
@@ -66,14 +66,14 @@ def compiled_names(people: str) -> Any:
     expression = _compile(people, example, variables)
     if not re.fullmatch("(LIST<)?(STRING|DYN)>?", expression.return_type().name()):
         raise Invalid(f"it gives no names. Write it as in: {example}.")
-    if re.search(r"(?<![\w.])preview\b", _code(people)):
+    if re.search(r"(?<![\w.])preview\b", _without_strings(people)):
         raise Invalid("an edit has no preview. Test that in a stage's `when` instead.")
     return expression
 
 
 def names(people: str, facts: Mapping[str, Any]) -> tuple[str, ...]:
-    """The names that it gives, in lower case. Raises `Invalid` if it cannot be worked out."""
-    value = _value(compiled_names(people), facts)
+    """Evaluate `people` to names in lower case. Raises `Invalid` if it cannot be worked out."""
+    value = _evaluate(compiled_names(people), facts)
     given = value if isinstance(value, list) else [value]
     if not all(isinstance(each, str) for each in given):
         raise Invalid(words("it gives something that is not a name"))
@@ -81,8 +81,10 @@ def names(people: str, facts: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def lists_requester(people: str) -> bool:
-    """As `[requester]` does, and `[bosses[requester]]` does not."""
-    return bool(re.search(r"(^|(?<![\w\])}])\[|,)\s*requester\s*($|[\],])", _code(people)))
+    """Whether `people` names the requester: `[requester]` does, `[bosses[requester]]` does not."""
+    return bool(
+        re.search(r"(^|(?<![\w\])}])\[|,)\s*requester\s*($|[\],])", _without_strings(people))
+    )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -90,7 +92,7 @@ def compiled(condition: str) -> Any:
     expression = _compile(condition, "args.amount > 1000", _VARIABLES)
     if expression.return_type().name() not in ("BOOL", "DYN"):
         raise Invalid("it is not true or false. Write it as in: args.amount > 1000.")
-    for name in re.findall(r"(?<![\w.])preview\.(\w+)\b(?!\()", _code(condition)):
+    for name in re.findall(r"(?<![\w.])preview\.(\w+)\b(?!\()", _without_strings(condition)):
         if name not in PREVIEW:
             near = difflib.get_close_matches(name, PREVIEW, n=1) or PREVIEW
             raise Invalid(f"a preview has no {name}. Did you mean {' or '.join(near)}?")
@@ -104,15 +106,18 @@ def compiled(condition: str) -> Any:
 
 @functools.lru_cache(maxsize=4096)
 def keys_in(condition: str, holder: str) -> frozenset[str]:
-    """As in `attributes.team`, `attributes['team']` and `'team' in attributes`."""
+    """Find the keys of `holder` that a condition uses.
+
+    As in `attributes.team`, `attributes['team']` and `'team' in attributes`.
+    """
     it, quoted = rf"(?<![\w.]){holder}\b", r"""["']([^"']+)["']"""
-    named = re.findall(rf"{it}\.(\w+)\b(?!\()", _code(condition))
+    named = re.findall(rf"{it}\.(\w+)\b(?!\()", _without_strings(condition))
     named += re.findall(rf"{it}\s*\[\s*{quoted}", condition)
     return frozenset([*named, *re.findall(rf"{quoted}\s+in\s+{it}(?![.\[])", condition)])
 
 
 def _check_types(condition: str) -> None:
-    """Values of two types are simply unequal, so such a rule would never match."""
+    """Refuse a comparison of different types: they are simply unequal, so it would never match."""
     if any(re.search("['\"]", typed) for typed in _compared_with("preview.rows", condition)):
         raise Invalid("preview.rows is a number, so write it without quotes.")
     typed = re.sub(r"\bhas\s*\(\s*preview\.\w+\s*\)", "true", condition)
@@ -121,8 +126,8 @@ def _check_types(condition: str) -> None:
         _environment(typed=True).compile(re.sub(r"(?<![\w.])null\b", "dyn(null)", typed))
     except RuntimeError as error:
         raise Invalid(
-            f"{_said(error)}. A preview's kind is a text, and its tables are a list. Write it as "
-            "in: preview.kind == 'DELETE' && 'customers' in preview.tables."
+            f"{_error_text(error)}. A preview's kind is a text, and its tables are a list. "
+            "Write it as in: preview.kind == 'DELETE' && 'customers' in preview.tables."
         ) from None
 
 
@@ -141,7 +146,10 @@ def uses(condition: str, variable: str) -> bool:
 
 
 def facts_of(preview: Preview | None) -> dict[str, Any]:
-    """What is not fully known is left out, so that `has(preview.rows)` tells."""
+    """Build the `preview` variable of a condition.
+
+    What is not fully known is left out, so that `has(preview.rows)` tells.
+    """
     if not preview:
         return {}
     # The library takes no subclass of `str`, such as a `Text`.
@@ -196,63 +204,61 @@ def verdict(
 
 
 def holds(condition: str, facts: Mapping[str, Any]) -> bool:
-    """Raises `Invalid` if the condition cannot be worked out."""
-    result, args = _evaluated(condition, facts), facts.get("args")
+    """Evaluate a condition. Raises `Invalid` if it cannot be worked out."""
+    result, args = _evaluate_bool(condition, facts), facts.get("args")
     # To the condition "5" is simply not 5, but the tool reads it as 5.
-    read = _as_a_tool_reads(args, _expected(condition), "args")
-    if read != args and _evaluated(condition, {**facts, "args": read}) != result:
+    read = _coerce_args(args, _expected_types(condition), "args")
+    if read != args and _evaluate_bool(condition, {**facts, "args": read}) != result:
         raise Invalid(words("an argument is a text where a number, true or false is expected"))
     return result
 
 
 @functools.lru_cache(maxsize=1024)
-def _expected(condition: str) -> dict[str, TypeAdapter[Any]]:
+def _expected_types(condition: str) -> dict[str, TypeAdapter[Any]]:
     """The arguments that are compared with a number, or with true or false."""
     name, sign, literal = (
         r"(args(?:\.\w+)+)",
         r"\s*(?:[=!]=|in\s*\[)\s*",
         r"(-?\d[\d.]*|true|false)",
     )
-    pairs = re.findall(name + sign + literal, code := _code(condition))
+    pairs = re.findall(name + sign + literal, code := _without_strings(condition))
     pairs += [pair[::-1] for pair in re.findall(literal + sign + name, code)]
     return {path: TypeAdapter(bool if typed.isalpha() else int | float) for path, typed in pairs}
 
 
-def _as_a_tool_reads(value: Any, expected: Mapping[str, TypeAdapter[Any]], path: str) -> Any:
+def _coerce_args(value: Any, expected: Mapping[str, TypeAdapter[Any]], path: str) -> Any:
     if isinstance(value, dict) and any(each.startswith(f"{path}.") for each in expected):
-        return {
-            key: _as_a_tool_reads(each, expected, f"{path}.{key}") for key, each in value.items()
-        }
+        return {key: _coerce_args(each, expected, f"{path}.{key}") for key, each in value.items()}
     if path in expected and isinstance(value, str):
         with contextlib.suppress(ValidationError):
             return expected[path].validate_python(value)
     return value
 
 
-def _evaluated(condition: str, facts: Mapping[str, Any]) -> bool:
-    if not isinstance(result := _value(compiled(condition), facts), bool):
+def _evaluate_bool(condition: str, facts: Mapping[str, Any]) -> bool:
+    if not isinstance(result := _evaluate(compiled(condition), facts), bool):
         raise Invalid(words("it is not true or false"))
     return result
 
 
-def _value(expression: Any, facts: Mapping[str, Any]) -> Any:
+def _evaluate(expression: Any, facts: Mapping[str, Any]) -> Any:
     # The library reads a string only as far as a NUL, and a tool reads all of it.
     if any("\0" in text for text in texts_in(dict(facts))):
         raise Invalid(words("the action holds a NUL character"))
     try:
         value = expression.eval(data=facts)
     except (RuntimeError, ValueError, TypeError) as error:
-        raise Invalid(_said(error)) from None
+        raise Invalid(_error_text(error)) from None
     if value.type().name() == "ERROR":
-        raise Invalid(_said(value.value()))
+        raise Invalid(_error_text(value.value()))
     return value.plain_value()
 
 
-def _code(condition: str) -> str:
+def _without_strings(condition: str) -> str:
     return re.sub(r"""(["'])(\\.|(?!\1).)*\1""", "''", condition)
 
 
-def _said(error: object) -> str:
+def _error_text(error: object) -> str:
     line = str(error).partition("\n")[0]
     noise = r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$"
     return one_line(re.sub(noise, "", line), 200)

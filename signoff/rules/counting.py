@@ -19,7 +19,7 @@ from signoff.rules.standing import Need, answers_own_question
 def needs_of(
     roster: Roster, review: Review, position: int, match: Match, votes: Sequence[Vote]
 ) -> Iterator[Need]:
-    """One for each stage. A vote counts for the stage whose turn it was, and for no other.
+    """Yield a `Need` for each stage. A vote counts only for the stage whose turn it was.
 
     `votes` are those for exactly what is now to happen to the action, oldest first.
     """
@@ -34,7 +34,7 @@ def needs_of(
         if answers_own_question(Person(vote.by), review, choice, position):
             yield replace(first, voters=(review.profile(vote.by),), missing=0, error="")
             return
-    by_hand = choice.proposes or not _can_stand(original, position)
+    by_hand = choice.proposes or not _rule_can_approve(original, position)
     need, uncounted, reserved = first, deque(votes), set[str]()
     for number, stage in enumerate(match.stages, 1):
         need = replace(need, stage=stage, missing=max(stage.approvals, by_hand))
@@ -51,38 +51,41 @@ def needs_of(
 
 
 def giver_of(roster: Roster, grant: Grant) -> Person | None:
-    """As they are now. None if they could no longer vote as they did."""
+    """Return a grant's giver as they are now. None if they could no longer vote as they did."""
     return roster.voter(Vote(grant.by, grant.roles, grant.key), grant.giver)
 
 
 def _with_votes(
     roster: Roster, review: Review, need: Need, uncounted: deque[Vote]
 ) -> tuple[Need, datetime | None]:
-    """Takes votes until the stage has enough, or in the last stage all. Also gives when it had."""
+    """Count votes until the stage has enough, and also return when it had.
+
+    The last stage takes all the votes that are left.
+    """
     ended, is_last = need.since, need.step[0] == need.step[1]
     while ended and uncounted and (need.missing or is_last):
         vote = uncounted.popleft()
         voter, at = roster.voter(vote, review.profile(vote.by)), vote.at or review.since
         # An escalation makes no earlier vote count.
         then = replace(need, escalated=None) if need.escalated and at < need.escalated else need
-        if voter and _adds_to(roster, review, then, voter):
+        if voter and _vote_counts(roster, review, then, voter):
             need, ended = _with_voter(need, voter), max(at, ended)
     return need, None if need.missing else ended
 
 
 def _with_grants(roster: Roster, review: Review, need: Need) -> Need:
-    """A grant counts only in the stage in which it was given, and never by an escalation."""
+    """Count grants, each only in the stage in which it was given, and never by an escalation."""
     wanted = review.graph, need.what, need.rule.mark, need.stage.number
     for grant in review.grants if only_calls(review) else ():
         covers = (grant.graph, grant.tool, grant.rule_mark, grant.stage) == wanted
         covers &= grant.requesters == review.requesters
         giver = giver_of(roster, grant) if covers and need.missing else None
-        if giver and _adds_to(roster, review, replace(need, escalated=None), giver):
+        if giver and _vote_counts(roster, review, replace(need, escalated=None), giver):
             need = replace(_with_voter(need, giver), grants=(*need.grants, grant))
     return need
 
 
-def _adds_to(roster: Roster, review: Review, need: Need, voter: Person) -> bool:
+def _vote_counts(roster: Roster, review: Review, need: Need, voter: Person) -> bool:
     return roster.may(voter, need, review) and not need.counts(voter)
 
 
@@ -93,7 +96,10 @@ def _with_voter(need: Need, voter: Profile) -> Need:
 def _who_can(
     roster: Roster, review: Review, need: Need, reserved: set[str]
 ) -> tuple[tuple[str, ...], bool]:
-    """Their names, and whether nobody else could. An earlier stage needs all of `reserved`."""
+    """Return who can still approve, and whether that list is complete.
+
+    The people in `reserved` are left out, since an earlier stage needs them all.
+    """
     deciders = need.deciders
     holders: Sequence[Person] = roster.people if deciders.roles else ()
     listed = [each for each in holders if each.has(*deciders.roles)]
@@ -109,7 +115,7 @@ def _who_can(
     return tuple(dict.fromkeys(able)), roster.team and not (unknown or need.error)
 
 
-def _can_stand(review: Review, position: int) -> bool:
+def _rule_can_approve(review: Review, position: int) -> bool:
     """Whether a rule can approve it. A failed step may have run in part, so it needs a person."""
     about = review.actions[position] if review.actions else review
     return "approve" in about.allowed and not review.error

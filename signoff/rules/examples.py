@@ -23,14 +23,14 @@ class Example:
     args: Mapping[str, Any] = field(default_factory=dict)
     graph: str = ""
     node: str = ""
-    """For a breakpoint or a question."""
+    """The node's name, for a breakpoint or a question."""
     preview: Preview | None = None
     requester: str = ""
     agent: str = ""
     context: Mapping[str, Any] = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     attributes: Mapping[str, str] = field(default_factory=dict)
-    """Besides those that the file gives the requester."""
+    """The requester's attributes, besides those that the file gives them."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Ruling:
     passed_over: tuple[str, ...]
     """For each earlier rule, why it does not match."""
     people: tuple[str, ...] = ()
-    """Those whom it names."""
+    """The people whom the rules name as approvers."""
     stages: tuple[str, ...] = ()
     """In words: whose turn it is in each, or why it is skipped."""
 
@@ -55,8 +55,8 @@ class Ruling:
 
 
 def ruling(policy: Policy, example: Example) -> Ruling:
-    """Raises `Invalid` if a condition cannot be worked out."""
-    standing = policy.standing(_review(policy, example))
+    """Apply the rules to an example. Raises `Invalid` if a condition cannot be worked out."""
+    standing = policy.standing(_example_review(policy, example))
     if any(need.error for need in standing.needs):
         raise Invalid(standing.words)
     denial = standing.denials.get(0)
@@ -66,14 +66,16 @@ def ruling(policy: Policy, example: Example) -> Ruling:
         approvals=max((sum(need.missing for need in own) for own in rules.values()), default=0),
         roles=tuple(dict.fromkeys(role for need in asking for role in need.stage.roles)),
         people=tuple(dict.fromkeys(name for need in asking for name in need.stage.people)),
-        stages=tuple(line for each in rules.items() for line in _walk(*each, standing, example)),
+        stages=tuple(
+            line for each in rules.items() for line in _describe_stages(*each, standing, example)
+        ),
         denied=denial.deny if denial else "",
         rules=standing.rules,
         passed_over=tuple(_passed_over(policy, standing, example)),
     )
 
 
-def _review(policy: Policy, example: Example) -> Review:
+def _example_review(policy: Policy, example: Example) -> Review:
     if not example.graph and any(rule.graph for rule in policy.rules):
         raise Invalid("Some rules are for one graph, so the example needs its graph.")
     action = Action(example.tool, dict(example.args), ("approve",), preview=example.preview)
@@ -102,22 +104,24 @@ def _passed_over(policy: Policy, standing: Standing, example: Example) -> Iterat
             given = repr(getattr(example, key)) if getattr(example, key) else "none"
             yield f"{rule.label} is for the {key} {getattr(rule, key)}, and this has {given}."
         else:
-            yield f"{rule.label} {_unmet(rule.when, review, example)}"
+            yield f"{rule.label} {_describe_unmet(rule.when, review, example)}"
 
 
-def _walk(rule: Rule, needs: list[Need], standing: Standing, example: Example) -> Iterator[str]:
+def _describe_stages(
+    rule: Rule, needs: list[Need], standing: Standing, example: Example
+) -> Iterator[str]:
     by_number = {need.stage.number: need for need in needs}
     for number, table in enumerate(rule.stage, 1):
         lead = f"Stage {number}{table.name and f' ({table.name})'}"
         if number in by_number:
-            yield f"{lead}: {_turn(by_number[number])}"
+            yield f"{lead}: {_describe_need(by_number[number])}"
         else:
-            yield f"{lead} is skipped. It {_unmet(table.when, standing.review, example)}"
+            yield f"{lead} is skipped. It {_describe_unmet(table.when, standing.review, example)}"
     if 0 in by_number and (rule.stage or rule.people or rule.escalate or by_number[0].stuck):
-        yield f"It needs {_turn(by_number[0])}"
+        yield f"It needs {_describe_need(by_number[0])}"
 
 
-def _turn(need: Need) -> str:
+def _describe_need(need: Need) -> str:
     stage = need.stage
     said = [f"{need.missing} from {stage.words}."]
     said += [f"Who can: {names(need.can)}."] * bool(need.can and stage.roles)
@@ -126,8 +130,8 @@ def _turn(need: Need) -> str:
     return " ".join(filter(None, [*said, need.why_stuck]))
 
 
-def _unmet(condition: str, review: Review, example: Example) -> str:
-    """With the values that the condition names."""
+def _describe_unmet(condition: str, review: Review, example: Example) -> str:
+    """Say that the condition does not hold, with the values that it names."""
     facts: dict[str, Any] = {"args": example.args, "requester": review.requesters[0]}
     facts |= {"context": review.context, "metadata": review.metadata}
     facts |= {"attributes": review.attributes, "agent": review.agent}

@@ -21,17 +21,17 @@ from signoff.translatable import stored, words
 
 
 def longest(rights: Rights) -> float:
-    """In seconds, for how long this person may give one with their approval. 0 if they may not."""
+    """Return the longest grant, in seconds, that this person may give here. 0 if they may not."""
     return min((need.rule.grant or 0 for need in _grantable(rights)), default=0)
 
 
 def tools(rights: Rights) -> list[str]:
-    """Those of the review that this person's grant would cover."""
+    """Return the review's tools that this person's grant would cover."""
     return list({need.what: None for need in _grantable(rights)})
 
 
 def given(rights: Rights, choice: Choice, seconds: float) -> tuple[Grant, ...]:
-    """One for each tool whose rule allows it. Raises if there is none, or it is for too long."""
+    """Create a grant for each tool whose rule allows it. Raises if none does, or for too long."""
     if choice.state or not all(isinstance(each, Approve) for each in choice.decisions):
         raise Invalid(words("A grant goes only with an approval of what the agent proposed."))
     if not (most := longest(rights)):
@@ -83,7 +83,7 @@ def credited(entry: Event, standing: Standing) -> Event:
 
 
 def why_void(policy: Policy, grant: Grant, giver: Person | None = None) -> str:
-    """Why it can never count again, if so. `giver` is as they have just signed in."""
+    """Say why a grant can never count again, or return "". `giver` is as they just signed in."""
     rule = next((each for each in policy.rules if each.mark == grant.rule_mark), None)
     if not rule:
         return stored("Its rule has been changed.")
@@ -97,7 +97,7 @@ def why_void(policy: Policy, grant: Grant, giver: Person | None = None) -> str:
 
 
 def entry_for(kind: EventKind, grant: Grant, entry: Event, why: str = "") -> Event:
-    """`entry` says who gives or ends it."""
+    """Build the trail's event for giving or ending a grant. `entry` says who does it."""
     until = f"{grant.until:%Y-%m-%d %H:%M:%S %Z}"
     detail = why or stored(
         "{who} approves {tool} in this thread until {until}.",

@@ -26,7 +26,7 @@ class Subject:
     facts: Json = field(default_factory=dict)
     """The rest of what a condition can use."""
     edited: bool = False
-    """An edited action has no preview, though it may touch as much as one that has."""
+    """Whether the action was edited. It then has no preview, though it may touch as much."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Match:
 
 
 def matches(rules: Sequence[Rule], subject: Subject) -> Iterator[Match]:
-    """The first rule that matches, after each earlier one of which that cannot be told."""
+    """Yield the first rule that matches, after each earlier one that may or may not match."""
     for rule in rules:
         try:
             if (applies := _applies(rule, subject)) is not False:
@@ -61,9 +61,10 @@ def matches(rules: Sequence[Rule], subject: Subject) -> Iterator[Match]:
 
 
 def strictest(found: Iterable[Match]) -> list[Match]:
-    """All must be satisfied, except one for any reviewer where another needs more people.
+    """Return the matches that must all be satisfied.
 
-    Roles have no order, so of two rules that need as many, neither is the stricter.
+    One for any reviewer is dropped where another needs more people. Roles have no order, so of two
+    rules that need as many, neither is the stricter.
     """
 
     def outdone(one: Match, other: Match) -> bool:
@@ -77,7 +78,7 @@ def strictest(found: Iterable[Match]) -> list[Match]:
 
 
 def _merged(found: Iterable[Match]) -> list[Match]:
-    """One for each rule. An edit goes through its own stages and the original's."""
+    """Merge the matches into one for each rule. An edit needs its own stages and the original's."""
     by_rule: dict[Rule, Match] = {}
     for match in found:
         if (first := by_rule.setdefault(match.rule, match)) != match:
@@ -87,11 +88,12 @@ def _merged(found: Iterable[Match]) -> list[Match]:
 
 
 def fits(pattern: str, *names: str) -> bool:
+    """Whether any of the names matches the glob pattern. An empty pattern matches everything."""
     return not pattern or any(name and fnmatchcase(folded(name), folded(pattern)) for name in names)
 
 
 def misfit(rule: Rule, subject: Subject) -> str:
-    """The first of the rule's patterns that the subject does not fit, if any."""
+    """Return the first of "graph", "tool" and "node" whose pattern does not match, or ""."""
     action, node = subject.action, subject.node
     if not fits(rule.graph, subject.graph):
         return "graph"
@@ -101,7 +103,7 @@ def misfit(rule: Rule, subject: Subject) -> str:
 
 
 def _applies(rule: Rule, subject: Subject) -> bool | None:
-    """None where it may or may not."""
+    """Whether the rule matches the subject. None where it may or may not."""
     if misfit(rule, subject):
         return False
     verdict = _holds(rule.when, subject, approves=not rule.approvals)
@@ -109,7 +111,7 @@ def _applies(rule: Rule, subject: Subject) -> bool | None:
 
 
 def _stages(rule: Rule, subject: Subject) -> tuple[Stage, ...]:
-    """One that may or may not apply does. With none left, one reviewer decides."""
+    """Return the stages that apply or may apply. With none, one reviewer decides."""
     if not rule.stage:
         return (replace(_stage(0, rule, subject), name=""),)
     applying = ((n, s) for n, s in enumerate(rule.stage, 1) if _holds(s.when, subject) is not False)
@@ -143,7 +145,7 @@ def _facts(expression: str, subject: Subject) -> Json:
 
 
 def _holds(condition: str, subject: Subject, *, approves: bool = False) -> bool | None:
-    """None where it may or may not. `approves` is for a rule that then asks nobody."""
+    """Evaluate a `when`, or return None if unsure. `approves` is for a rule that asks nobody."""
     if not condition:
         return True
     action = subject.action

@@ -1,4 +1,4 @@
-"""The team's numbers, from the trail."""
+"""Statistics on the team's decisions, computed from the trail."""
 
 import json
 import statistics
@@ -30,7 +30,7 @@ class Numbers:
     by_tool: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     by_day: dict[date, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     waits: list[float] = field(default_factory=list)
-    """In seconds, for each review that people decided."""
+    """How many seconds each review that people decided had waited."""
     _calls: dict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
@@ -40,7 +40,7 @@ class Numbers:
     """For each graph and tool, the arguments that people approved, as JSON."""
 
     def add(self, event: Event) -> None:
-        """Each action counts once, when its review is settled."""
+        """Count an event. Each action counts once, when its review is settled."""
         by_people = event.kind in ("decision", "state edit")
         if event.outcome != "applied" or not (by_people or event.kind in RESULTS):
             return
@@ -77,7 +77,10 @@ class Numbers:
 
 
 def _result(event: Event, action: DecidedAction) -> str:
-    """An action that someone rejected stays so, whatever then became of its review."""
+    """Choose the result under which an action is counted.
+
+    An action that someone rejected stays so, whatever then became of its review.
+    """
     by_rule = event.kind == "standing approval" and action.outcome not in ("reject", "denial")
     return event.kind if by_rule else action.outcome
 

@@ -18,19 +18,19 @@ class Person(Profile):
     listed: bool = True
     """Whether the roles are from the configuration, and not from an identity provider."""
     key: str = ""
-    """It differs for each token, so that the votes of one that was stolen go with it."""
+    """An id that differs for each token, so that replacing a stolen token voids its votes."""
     tenant: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """Only those that a rule names."""
+    """Their attributes, limited to those that a rule names."""
     expires: datetime | None = None
-    """When their token does."""
+    """When their token expires."""
     slack: str = ""
-    """Their member id there."""
+    """Their Slack member id."""
 
     def has(self, *roles: str) -> bool:
-        """Any one of the roles."""
+        """Whether they have any one of the roles. An admin has every role but debugger."""
         return any(r in self.roles or (ADMIN in self.roles and r != DEBUGGER) for r in roles)
 
     def among(self, names: Iterable[str]) -> bool:
-        """Letter case and full-width forms do not make a second person."""
+        """Whether their name is one of these, ignoring letter case and full-width forms."""
         return bool(self.name) and folded(self.name) in map(folded, names)

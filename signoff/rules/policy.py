@@ -31,7 +31,7 @@ class Policy(Roster):
 
     @property
     def attribute_names(self) -> set[str]:
-        """Those that are of use. No other is kept of anyone."""
+        """The attributes that the rules or the tenant use. No other is kept of anyone."""
         return attribute_names(self.rules, self.tenant)
 
     @property
@@ -67,7 +67,7 @@ class Policy(Roster):
         return {**serialization.public(review), "needs": self.standing(review).needs}
 
     def subject(self, review: Review) -> Subject:
-        """With no action and no node yet."""
+        """Build what rules are matched against for a review, with no action and no node yet."""
         attributes = review.attributes | ({self.tenant: review.tenant} if self.tenant else {})
         facts: Json = {"context": review.context or {}, "metadata": review.metadata or {}}
         facts |= {"attributes": attributes, "agent": review.agent}
@@ -102,7 +102,10 @@ class Policy(Roster):
             yield from (each for each in own if each.rule.node or not of_call.approvals)
 
     def dump(self) -> Json:
-        """Without addresses, which are secrets, and without the names of users with no role."""
+        """Serialise the policy for clients.
+
+        Addresses, which are secrets, and the names of users with no role are left out.
+        """
         by_name = self.names_people
         people = tuple(
             replace(
@@ -121,7 +124,7 @@ class Policy(Roster):
 
     @staticmethod
     def load(wire: Json) -> "Policy":
-        """Keys that only a newer guard knows are left out."""
+        """Rebuild a policy from `dump`. Keys that only a newer guard knows are left out."""
         return _WIRE.validate_python(wire)
 
 

@@ -22,7 +22,7 @@ class Entry:
     since: datetime
     kind: Kind
     tools: tuple[str, ...]
-    """Those about to run, or else those whose results are about to be read."""
+    """The tools about to run, or else those whose results are about to be read."""
     has_run: bool
     next: tuple[str, ...]
     gist: str
@@ -92,7 +92,7 @@ def entry_of(review: Review, standing: Standing | None = None) -> Entry:
 
 
 def searched_text(review: Review) -> str:
-    """Its names and the start of its text, folded."""
+    """Return what a search looks in: the review's names and the start of its text, folded."""
     names = [review.thread_id[-12:], review.graph, *_tools(review), *review.next]
     names += [*_warnings(review), *review.requesters, review.request]
     return folded("\n".join(names) + "\n" + "\n".join(_texts(review))[:SEARCHED])

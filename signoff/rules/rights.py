@@ -15,7 +15,7 @@ RefusalReason = Literal["role", "own", "turn", "broken", "denied", "expired", "r
 
 
 class Rights:
-    """Those of the policy's `you`. Each decision's method gives what is in its way, or None."""
+    """The rights of the policy's `you`. Each decision's method returns a refusal, or None."""
 
     def __init__(self, policy: Policy, review: Review, now: datetime) -> None:
         self.policy, self.review, self.you, self.now = policy, review, policy.you, now
@@ -27,7 +27,10 @@ class Rights:
             self._needs += [need for need in before if need.position not in ballot.rejected]
 
     def reject(self) -> RefusalReason | None:
-        """Whoever has a say in one action may stop any, and the requester may withdraw."""
+        """Check a rejection.
+
+        Whoever has a say in one action may stop any, and the requester may withdraw.
+        """
         entitled = any(need.deciders.include(self.you) for need in self._needs)
         own = self.you.among(self.review.requesters)
         clears = self.you.has(ADMIN) and any(need.stuck or need.error for need in self._needs)
@@ -45,8 +48,8 @@ class Rights:
         return not judges and self.you.among(self.review.requesters)
 
     def edit(self, position: int | None = None) -> RefusalReason | None:
-        """Of one action, or with None of the state."""
-        bar = self._say_in([need for need in self._needs if position in (None, need.position)])
+        """Check an edit of the action at `position`, or with None of the state."""
+        bar = self._refusal_for([need for need in self._needs if position in (None, need.position)])
         # An edit starts again from the first stage, and its proposer may still amend it.
         return None if bar == "turn" and self.you.among([ballots.of(self.review).proposer]) else bar
 
@@ -56,12 +59,12 @@ class Rights:
 
     def approve(self) -> RefusalReason | None:
         needs = self.standing.needs
-        if bar := self._say_in(list(needs)):
+        if bar := self._refusal_for(list(needs)):
             return bar
         lacking = [need for need in needs if need.missing and not need.counts(self.you)]
-        if self.standing.met or not self._say_in(lacking):
+        if self.standing.met or not self._refusal_for(lacking):
             return None
-        if self._say_in(lacking) == "turn":
+        if self._refusal_for(lacking) == "turn":
             return "turn"
         return "voted" if any(need.counts(self.you) for need in needs) else "role"
 
@@ -92,7 +95,9 @@ class Rights:
         elif choice.edits_state or ballot.choice.edits_state:
             bars = [self.edit()]
         else:
-            changed = {n: self._change(choice, n) for n in range(len(new)) if was[n] != new[n]}
+            changed = {
+                n: self._refusal_for_change(choice, n) for n in range(len(new)) if was[n] != new[n]
+            }
             for n in (n for n, bar in changed.items() if bar == "role" and new[1:]):
                 facts = {"who": self.you.shown, "tool": ballot.original.actions[n].name}
                 raise Refused(words("{who} has no role that may change {tool}.", **facts))
@@ -100,13 +105,13 @@ class Rights:
         for bar in filter(None, bars):
             raise Refused(self.why(bar))
 
-    def _change(self, choice: Choice, position: int) -> RefusalReason | None:
+    def _refusal_for_change(self, choice: Choice, position: int) -> RefusalReason | None:
         if isinstance(choice.decisions[position], Reject):
             return self.reject()
         own = answers_own_question(self.you, self.review, choice, position)
         return None if own else self.edit(position)
 
-    def _say_in(self, needs: list[Need]) -> RefusalReason | None:
+    def _refusal_for(self, needs: list[Need]) -> RefusalReason | None:
         if not needs:
             return "rejected"
         if any(need.error for need in needs):

@@ -15,7 +15,7 @@ from signoff.text import folded
 @dataclass(frozen=True, kw_only=True)
 class Roster:
     team: bool = False
-    """In open mode there are no people, and whoever gets in may decide."""
+    """Whether there are users. If not, this is open mode, and whoever gets in may decide."""
     people: tuple[Person, ...] = ()
     oidc: bool = False
     you: Person = field(default_factory=lambda: Person(""))
@@ -31,7 +31,7 @@ class Roster:
 
     @property
     def stands_aside(self) -> bool:
-        """A deployment with its own auth, and no rules yet, is as if there were no gate."""
+        """Whether to act as if there were no gate: the deployment has its own auth and no rules."""
         return self.own_auth and not self.team
 
     @property
@@ -48,7 +48,7 @@ class Roster:
         return not self.tenant or (person or self.you).tenant == tenant
 
     def person(self, name: str) -> Person:
-        """Someone who is not listed has no role, and no `key`."""
+        """Look up a user by name. Someone who is not listed has no role, and no `key`."""
         sought, hidden = folded(name), hidden_name(name)
         for each in self.people if name else ():
             if each.name == hidden:
@@ -58,7 +58,7 @@ class Roster:
         return Person(name)
 
     def named(self, name: str, tenant: str) -> Person | None:
-        """Whom a rule names for that tenant's review. None if nobody could sign in as them."""
+        """Look up a name in a rule, for that tenant. None if nobody could sign in as them."""
         if (person := self.person(name)).key and (person.tenant or not self.has_unlisted_people):
             return person
         return replace(person, tenant=tenant) if self.has_unlisted_people else None
@@ -70,7 +70,7 @@ class Roster:
         return need.deciders.include(person) and not any(map(person.may_be, need.bars(review)))
 
     def voter(self, vote: Vote, profile: Profile) -> Person | None:
-        """With the roles that count now. None if they can no longer sign in as they did."""
+        """Return a voter with their present roles. None if they cannot sign in as they did."""
         if vote.roles is None:
             now = self.person(vote.by)
             roles, vouched = now.roles, bool(now.key) and now.key == vote.key
@@ -82,5 +82,5 @@ class Roster:
 
 
 def hidden_name(name: str) -> str:
-    """How a client is told of a user with no role: it can look one up, and cannot list them."""
+    """Hash the name of a user with no role, so that a client can look one up but not list them."""
     return digest(folded(name))[:24]

@@ -49,7 +49,7 @@ class Rule(RuleTable):
 
     @property
     def summary(self) -> str:
-        """Whole, since its number may name another rule by the time that the trail is read."""
+        """The rule in words, for the trail, where its number may later name another rule."""
         parts = ("graph", "tool", "node", "when")
         where = [f"{part} {getattr(self, part)}" for part in parts if getattr(self, part)]
         people = joined(map(_summary, self.stage or [replace(self, when="")]), " → ")
@@ -88,13 +88,13 @@ class Rule(RuleTable):
 
     @property
     def keys(self) -> Json:
-        """Those that are given, without the addresses, which are secrets."""
+        """The keys that differ from their defaults, without the addresses, which are secrets."""
         given = _KEYS.dump_python(self, mode="json", exclude_defaults=True, exclude={"number"})
         return dict(given)
 
     @cached_property
     def mark(self) -> str:
-        """It differs once the rule is changed, and not because it is renamed or moved."""
+        """A hash that differs once the rule is changed, but not when it is renamed or moved."""
         return digest(self.keys | {"name": "", "cards": ""})[:16]
 
 

@@ -8,7 +8,7 @@ from signoff.rules.people import REVIEWER, Person
 from signoff.rules.value_parsers import needs_people
 from signoff.translatable import joined, words
 
-_NAMED = 8
+_MAX_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -71,4 +71,4 @@ def any_of(parts: tuple[str, ...] | list[str]) -> str:
 
 
 def names(people: tuple[str, ...]) -> str:
-    return ", ".join(people[:_NAMED]) + ", …" * (len(people) > _NAMED)
+    return ", ".join(people[:_MAX_NAMES_SHOWN]) + ", …" * (len(people) > _MAX_NAMES_SHOWN)

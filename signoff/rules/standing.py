@@ -24,10 +24,10 @@ class Need:
     rule: Rule
     stage: Stage
     voters: tuple[Profile, ...] = ()
-    """Those whose approval counts."""
+    """The people whose approval counts."""
     missing: int = 1
     can: tuple[str, ...] = ()
-    """The named people and listed users who still can. A provider's others are not known."""
+    """The named people and listed users who can still approve. A provider's others are unknown."""
     error: str = ""
     step: tuple[int, int] = (1, 1)
     """Which it is of the stages that apply, and how many do."""
@@ -37,7 +37,7 @@ class Need:
     stuck: bool = False
     """Whether too few people could approve it, as things are."""
     grants: tuple[Grant, ...] = ()
-    """Those by which some of `voters` count."""
+    """The grants by which some of `voters` count."""
     earlier: tuple[Profile, ...] = field(default=(), repr=False)
     """The voters of the stages before."""
 
@@ -56,7 +56,7 @@ class Need:
 
     @property
     def deciders(self) -> Deciders:
-        """The stage's, and those whom an escalation has added."""
+        """Who may decide: the stage's deciders, and any whom an escalation has added."""
         stage, added = self.stage, self.stage.escalation
         if not (self.escalated and added):
             return stage
@@ -147,6 +147,8 @@ class Need:
 
 @dataclass(frozen=True)
 class Standing:
+    """A review, with what each stage of its rules still needs."""
+
     review: Review
     needs: tuple[Need, ...]
 
@@ -214,7 +216,10 @@ class Standing:
 
 
 def is_own_question(person: Person, review: Review, position: int) -> bool:
-    """Only this tool: any other question may be a gate, and its answer an approval."""
+    """Whether the action is an `ask_user` call, and this person is its requester.
+
+    Only that tool counts: any other question may be a gate, and its answer an approval.
+    """
     asked = [action.name for action in ballots.of(review).original.actions[position:][:1]]
     return asked == [ASK_USER] and person.among(review.requesters)
 

@@ -1,4 +1,4 @@
-"""Reading one value as people type it. Each raises `Invalid` with what to write instead."""
+"""Parsers for the values in `signoff.toml`. Each raises `Invalid` with what to write instead."""
 
 import json
 import re
@@ -72,7 +72,10 @@ def name(value: Any) -> str:
 
 
 def pattern(value: Any) -> str:
-    """One that could never match would let its actions fall to a weaker rule."""
+    """Parse a name or a glob, refusing a list or a regular expression.
+
+    A pattern that could never match would let its actions fall to a weaker rule.
+    """
     if isinstance(value, list) or re.search(r"[,|;、{]| or ", folded(str(value))):
         raise Invalid(
             'takes one name, or a pattern such as "delete_*". Write a rule for each name.'
@@ -105,7 +108,7 @@ def approvals(value: Any) -> int:
 
 
 def duration(value: Any) -> float:
-    """In seconds."""
+    """Parse a duration such as "90m" into seconds."""
     written = folded(str(value)).strip()
     parts = re.findall(_PART, written) if re.fullmatch(f"(?:{_PART})+", written) else []
     if not parts or any(unit not in _SECONDS for _, unit in parts):
@@ -134,7 +137,7 @@ def condition(value: Any) -> str:
 
 
 def people(value: Any) -> str:
-    """CEL that gives names. A list of the file's own holds the names themselves."""
+    """Parse `people`: a CEL expression that gives names, or a TOML list of the names themselves."""
     if isinstance(value, list):
         if not value or any(re.match(r"requester$|attributes\.", str(each)) for each in value):
             raise Invalid('must be one text, such as "[requester]", or a list of names.')
@@ -168,4 +171,4 @@ SomeRoles = Annotated[tuple[str, ...], typed(some_roles)]
 Approvals = Annotated[int, typed(approvals)]
 Seconds = Annotated[float, typed(duration)]
 Addresses = Annotated[tuple[str, ...], typed(addresses), Field(exclude=True)]
-"""They are secrets, so they are never serialised."""
+"""Notification addresses. They are secrets, so they are never serialised."""

@@ -33,18 +33,18 @@ class Intent:
     """What a caller decides about one review."""
 
     review: Review
-    """As it is shown, with its votes."""
+    """The review as it is shown, with its votes."""
     choice: Choice
     named: bool = True
     """Whether the caller gave the review's id, and so has seen any edit that is proposed."""
     stay: bool = False
     """Whether the state is only to be saved, and the review to go on waiting."""
     grant: float = 0
-    """For how many seconds the approval is also given ahead."""
+    """The length in seconds of a grant to give with the approval. 0 for none."""
 
     @property
     def only_saves(self) -> bool:
-        """Whether nothing is approved."""
+        """Whether it only saves a state edit, and approves nothing."""
         return self.choice.state_alone and (self.stay or self.review.kind != "breakpoint")
 
 
@@ -56,7 +56,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Counted:
-    """One vote of several. Nothing runs."""
+    """The verdict that a vote is counted and more are needed. Nothing runs."""
 
     intent: Intent
     event: Event
@@ -68,12 +68,12 @@ class Counted:
 
 @dataclass(frozen=True)
 class Settled:
-    """The intent's choice is to be carried out."""
+    """The verdict that the intent's choice is to be carried out."""
 
     intent: Intent
     event: Event
     grants: tuple[Grant, ...] = ()
-    """Those that were given with it."""
+    """The grants that were given with the decision."""
 
 
 Verdict = Refusal | Counted | Settled
@@ -85,7 +85,7 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
     review, choice = intent.review, intent.choice
     ballot = ballots.of(review)
     count = ballot.original.count
-    # Who names no id has seen only the original, unless they send the very edit that is proposed.
+    # A caller who gives no id has seen only the original, unless they send the proposed edit.
     seen = intent.named or choice.marks(count) == ballot.choice.marks(count)
     event = event_for("decision", intent, frames, caller, now, seen=seen)
     if not caller.governed:
@@ -99,8 +99,8 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
         rights.require(choice)
         grants = grant_rules.given(rights, choice, intent.grant) if intent.grant else ()
         if choice.rejects:
-            return _rejected(intent, rights, event)
-        return replace(_count(intent, frames, rights, event, seen=seen), grants=grants)
+            return _settle_rejection(intent, rights, event)
+        return replace(_count_vote(intent, frames, rights, event, seen=seen), grants=grants)
     except (Refused, Invalid) as error:
         return Refusal(error, event)
 
@@ -122,7 +122,7 @@ def check_message(policy: Policy, waiting: Sequence[Review]) -> None:
 def withdrawal(
     review: Review, frames: Sequence[Frame], caller: Caller, now: datetime, why: Withdraw
 ) -> Settled:
-    """For a review that a new message closes, or whose thread is deleted."""
+    """Withdraw a review that a new message closes, or whose thread is deleted."""
     ballot = ballots.of(review)
     intent = Intent(review, ballot.with_rejections(Choice((why,) * ballot.original.count)))
     event = event_for("withdrawal", intent, frames, caller, now)
@@ -143,8 +143,8 @@ def event_for(
     return event.about(intent.review, intent.choice, frames, seen=seen)
 
 
-def _rejected(intent: Intent, rights: Rights, event: Event) -> Settled:
-    """Whoever asked, and could not have approved, withdraws the request."""
+def _settle_rejection(intent: Intent, rights: Rights, event: Event) -> Settled:
+    """Settle a rejection. From a requester who could not have approved, it is a withdrawal."""
     if not rights.withdraws:
         return Settled(intent, event)
     earlier = ballots.of(intent.review).rejected
@@ -155,7 +155,7 @@ def _rejected(intent: Intent, rights: Rights, event: Event) -> Settled:
     return Settled(replace(intent, choice=Choice(decisions)), replace(event, kind="withdrawal"))
 
 
-def _count(
+def _count_vote(
     intent: Intent, frames: Sequence[Frame], rights: Rights, event: Event, *, seen: bool
 ) -> Counted | Settled:
     review, choice, you = intent.review, intent.choice, rights.you
@@ -189,7 +189,7 @@ def _without_proposal(ballot: Ballot, frames: Sequence[Frame]) -> Review:
 
 
 def _only_saves(intent: Intent, frames: Sequence[Frame], caller: Caller) -> bool:
-    """Whether nothing is approved. It also refuses the state edits that no rule could govern."""
+    """Whether it only saves a state edit. Also refuses state edits that no rule could govern."""
     review, choice = ballots.of(intent.review).original, intent.choice
     if intent.stay:
         choice.to_save()

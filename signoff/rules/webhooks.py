@@ -30,7 +30,7 @@ def _secrets(value: Any) -> tuple[str, ...]:
 class Webhook:
     url: value_parsers.Text = field(repr=False)
     secret: Annotated[tuple[str, ...], value_parsers.typed(_secrets)] = field(repr=False)
-    """Several while one replaces another."""
+    """The signing secrets. There are several while one replaces another."""
     events: Annotated[tuple[str, ...], value_parsers.typed(_patterns)] = ("*",)
 
     @property

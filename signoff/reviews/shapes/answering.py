@@ -38,6 +38,7 @@ def interrupt_of(review: Review, frames: Sequence[Frame]) -> Json:
 
 
 def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
+    """Check the decisions on a review, and return the plan that carries them out."""
     frame = frame_of(review, frames)
     if any(isinstance(decision, Reject) and decision.stop for decision in decisions):
         return Plan("end")
@@ -51,7 +52,7 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         return Plan("continue" if review.kind == "breakpoint" else "wait", state=changes)
     if review.kind != "breakpoint":
         need_one_each(review, decisions)
-        return _at_interrupt(review, frames, decisions)
+        return _plan_for_interrupt(review, frames, decisions)
     if sum(bool(frame.held) for frame in frames) > 1:
         if {decision.type for decision in decisions} not in ({"approve"}, {"reject"}):
             raise Invalid(
@@ -61,7 +62,9 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
     return breakpoint.answer(review, frame, decisions)
 
 
-def _at_interrupt(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]) -> Plan:
+def _plan_for_interrupt(
+    review: Review, frames: Sequence[Frame], decisions: Sequence[Decision]
+) -> Plan:
     rejects = all(isinstance(decision, Reject) for decision in decisions)
     if rejects and review.kind == "question":
         return Plan("end")
@@ -83,7 +86,7 @@ def ends_run(review: Review, frames: Sequence[Frame]) -> bool:
     interrupt, frame = interrupt_of(review, frames), frame_of(review, frames)
     # To hear the rejection, a step that has failed or was forked would have to begin again.
     begins_again = frame.on_server and (review.error or not frame.on_server.interrupts)
-    unsafe = review.only_rejection or begins_again or _may_not_hear(review, interrupt)
+    unsafe = review.only_rejection or begins_again or _may_ignore_answer(review, interrupt)
     return bool(unsafe) and not gates.calls_of(interrupt, frame)
 
 
@@ -97,11 +100,14 @@ def refusal(
         return None
     interrupt = interrupt_of(review, frames)
     in_reach = gates.calls_of(interrupt, frame_of(review, frames))
-    return gates.OUT_OF_REACH if _may_not_hear(review, interrupt) and not in_reach else None
+    return gates.OUT_OF_REACH if _may_ignore_answer(review, interrupt) and not in_reach else None
 
 
-def _may_not_hear(review: Review, interrupt: Json) -> bool:
-    """The stock gate may run a call without reading its answer. `Signoff()` always looks first."""
+def _may_ignore_answer(review: Review, interrupt: Json) -> bool:
+    """Whether the gate may run a call without reading its answer.
+
+    The stock gate may. `Signoff()` always looks first.
+    """
     return gates.is_middleware(interrupt, review.shape) and not review.call_key
 
 
@@ -121,7 +127,7 @@ def state_changes(review: Review, frames: Sequence[Frame], choice: Choice) -> Js
 
 
 def after_edit(review: Review, frames: Sequence[Frame], changes: Mapping[str, Any]) -> Review:
-    """With the calls and results that a state edit would leave."""
+    """Return the review with the calls and results that a state edit would leave."""
     place = PauseLocation(review.thread_id, review.graph, review.since)
     if review.kind != "breakpoint":
         if not (frames and review.actions and "messages" in changes):
@@ -140,7 +146,7 @@ def after_edit(review: Review, frames: Sequence[Frame], changes: Mapping[str, An
 
 
 def check_answer(review: Review, wire: Any) -> Choice:
-    """The decisions in another client's answer, or `Invalid` if a desk would not have sent them."""
+    """Parse another client's answer into a choice. Raises `Invalid` if a desk would not send it."""
     shape = SHAPES[review.shape]
     decisions = shape.parse(wire)
     need_one_each(review, decisions)

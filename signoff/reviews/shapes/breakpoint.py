@@ -66,7 +66,7 @@ def answer(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
     need_one_each(review, decisions)
     if all(isinstance(each, Reject) for each in decisions):
         return Plan("end")
-    return _per_call(review, frame, decisions)
+    return _plan_per_call(review, frame, decisions)
 
 
 def state_edit(review: Review, frame: Frame, edits: Sequence[Edit]) -> Json:
@@ -74,11 +74,13 @@ def state_edit(review: Review, frame: Frame, edits: Sequence[Edit]) -> Json:
     for edit in edits:
         given |= edit.values
         if edit.text is not None:
-            given["messages"] = _replaced(review, (frame.values | given).get("messages"), edit)
+            given["messages"] = _replace_result(
+                review, (frame.values | given).get("messages"), edit
+            )
     return plan.changed(frame.values, given)
 
 
-def _replaced(review: Review, messages: Any, edit: Edit) -> list[Json]:
+def _replace_result(review: Review, messages: Any, edit: Edit) -> list[Json]:
     calls = [result.call for result in review.results if result.call]
     chosen = [call for call in calls if edit.call_id in (None, call.id)]
     if len(chosen) != 1:
@@ -95,7 +97,7 @@ def _replaced(review: Review, messages: Any, edit: Edit) -> list[Json]:
     return [*messages[:last], replaced, *messages[last + 1 :]]
 
 
-def _per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
+def _plan_per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
     messages = frame.values["messages"]
     calls, _ = conversation.last_turn(messages)
     to_run, results = [], []

@@ -19,7 +19,7 @@ _STOCK = Batched(camel=False)
 
 
 def write(review: Review, call_id: str) -> Json:
-    """The value to interrupt with."""
+    """Build the value with which `Signoff()` interrupts."""
     (action,) = review.actions
     asker = f"The subagent {review.agent} asks. Its task: {review.agent_task}" * bool(review.agent)
     told = filter(None, [asker, action.about, action.preview.short if action.preview else ""])
@@ -39,7 +39,7 @@ def write(review: Review, call_id: str) -> Json:
 
 
 def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
-    match _ours(interrupt), _STOCK.read(interrupt):
+    match _signoff_payload(interrupt), _STOCK.read(interrupt):
         case {"about": str(about), "hints": dict(hints)} as ours, [action]:
             seen = preview.find(ours.get("previews"), action.name, action.args)
             return (replace(action, description="", about=about, hints=hints, preview=seen),)
@@ -48,7 +48,7 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
 
 def circumstances(interrupt: Mapping[str, Any]) -> Json:
     """The fields of its review that the stock shape has no place for."""
-    match _ours(interrupt):
+    match _signoff_payload(interrupt):
         case {"key": str(key), "agent": str(agent), "task": str(task), "context": dict(context)}:
             return {"call_key": key, "agent": agent, "agent_task": task, "context": context}
     return {}
@@ -62,7 +62,7 @@ def parse(wire: Any) -> Sequence[Decision]:
     return _STOCK.parse(wire)
 
 
-def _ours(interrupt: Mapping[str, Any]) -> Any:
+def _signoff_payload(interrupt: Mapping[str, Any]) -> Any:
     match interrupt["value"]:
         case {"tool_call_id": str(), "signoff": {"format": 1} as ours}:
             return ours

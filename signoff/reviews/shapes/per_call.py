@@ -27,18 +27,18 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
 
 
 def _branches(schema: Json) -> dict[str, Json]:
-    """The response schema has a branch for each allowed decision, or is itself the only one."""
-    branches = [_follow(branch, schema) for branch in schema.get("oneOf", [schema])]
+    """Map each allowed decision to its branch of the schema, which may itself be the only one."""
+    branches = [_resolve_ref(branch, schema) for branch in schema.get("oneOf", [schema])]
     return {branch["properties"]["type"]["const"]: branch for branch in branches}
 
 
 def _args_schema(edit: Json, schema: Json) -> Json | None:
-    call = _follow(edit["properties"]["edited_action"], schema)
-    args = _follow(call["properties"]["args"], schema)
+    call = _resolve_ref(edit["properties"]["edited_action"], schema)
+    args = _resolve_ref(call["properties"]["args"], schema)
     return {**args, "$defs": schema["$defs"]} if "properties" in args else None
 
 
-def _follow(node: Json, schema: Json) -> Json:
+def _resolve_ref(node: Json, schema: Json) -> Json:
     return schema["$defs"][node["$ref"].removeprefix("#/$defs/")] if "$ref" in node else node
 
 

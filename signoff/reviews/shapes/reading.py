@@ -92,11 +92,11 @@ def read_interrupt(
         warnings=tuple(interrupt.get("warnings", ())),
         **own.circumstances(interrupt) if name == "own" else {},
     )
-    return _unless_altered(review, altered)
+    return _reject_only_if_altered(review, altered)
 
 
-def _unless_altered(review: Review, altered: bool | None) -> Review:
-    """The review, or else one that can only be rejected, since it does not show what would run.
+def _reject_only_if_altered(review: Review, altered: bool | None) -> Review:
+    """Allow only rejection if the server altered a value, and so hides what would run.
 
     Where it is not known whether it was altered, any sign of that counts.
     """
@@ -116,7 +116,7 @@ def _unless_altered(review: Review, altered: bool | None) -> Review:
 
 
 def read_breakpoint(place: PauseLocation, frames: Sequence[Frame]) -> Review | None:
-    """One run passes all of a thread's breakpoints, so together they are one review."""
+    """Read all of a thread's breakpoints as one review, since one run passes them all."""
     held = [frame for frame in frames if frame.held]
     if not held:
         return None
@@ -135,11 +135,11 @@ def read_breakpoint(place: PauseLocation, frames: Sequence[Frame]) -> Review | N
     )
     altered = any(frame.altered for frame in held)
     sure = all(frame.exactness and not frame.exactness.typed for frame in held)
-    return _unless_altered(review, altered if altered or sure else None)
+    return _reject_only_if_altered(review, altered if altered or sure else None)
 
 
 def read_failure(place: PauseLocation, frames: Sequence[Frame], run_id: str, error: str) -> Review:
-    """A failed step, offered as a breakpoint. It shows no calls: an edit may have replaced them."""
+    """Read a failed step as a breakpoint. It shows no calls: an edit may have replaced them."""
     # A subagent's calls are in no state that can be read, only in the pause that it last raised.
     hidden = (
         each for frame in frames for each in frame.interrupts if not gates.calls_of(each, frame)
@@ -157,11 +157,11 @@ def read_failure(place: PauseLocation, frames: Sequence[Frame], run_id: str, err
         node="/".join((*frames[-1].path, *frames[-1].next[:1])),
         retried=tuple(calls.values()),
     )
-    return _unless_altered(review, any(frame.altered for frame in frames) or None)
+    return _reject_only_if_altered(review, any(frame.altered for frame in frames) or None)
 
 
 def unreadable(place: PauseLocation, error: str) -> Review:
-    """A thread whose state the server cannot give. It is listed so that it does not hide."""
+    """Build a review for a thread whose state the server cannot give, so that it is listed."""
     identity = review_id(place.thread_id, "unreadable")
     return Review(
         identity, **vars(place), kind="breakpoint", actions=(), error=error, only_rejection=True
