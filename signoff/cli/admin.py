@@ -1,4 +1,4 @@
-"""`signoff forget` and `signoff webhooks`, which are an admin's."""
+"""The admin commands: `signoff forget` and `signoff webhooks`."""
 
 import sys
 from functools import partial

@@ -1,4 +1,4 @@
-"""A call's arguments in a terminal: code as code, and an old and a new text as a diff."""
+"""Prints a call's arguments in a terminal: code highlighted, and a text change as a diff."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -23,19 +23,19 @@ def show(action: Action) -> None:
     for name, value in (layout.rest if layout else action.args).items():
         field(f"   {name}", value)
     if isinstance(layout, Code):
-        _code(next(name for name in action.args if name not in layout.rest), layout)
+        _print_code(next(name for name in action.args if name not in layout.rest), layout)
     for each in layout.replacements if isinstance(layout, TextChange) else ():
         for name, value in each.rest.items():
             field(f"   {name}", value)
         say("   The change:")
-        _diff(diffs.between(each.old, each.new))
+        _print_diff(diffs.between(each.old, each.new))
     if preview := action.preview:
         field("   Preview", replace(preview, diff="").short, "yellow" * bool(preview.warnings))
-        _diff(diffs.of_unified(preview.diff) if preview.diff else ())
+        _print_diff(diffs.of_unified(preview.diff) if preview.diff else ())
 
 
-def _code(name: str, code: Code) -> None:
-    """Its lines are marked, so that none can pose as another field."""
+def _print_code(name: str, code: Code) -> None:
+    """Print highlighted code. Its lines are marked, so that none can pose as another field."""
     text = Text(f"   {visible(name)}: " + f"\n{_MARGIN}" * ("\n" in code.text))
     whole = code.text.replace("\r\n", "\n")
     for kind, piece in highlighting.pieces(whole, code.language, code.path):
@@ -44,6 +44,6 @@ def _code(name: str, code: Code) -> None:
     console.print(text) if console.is_terminal and len(text) < 100_000 else say(text.plain)
 
 
-def _diff(lines: Iterable[diffs.Line]) -> None:
+def _print_diff(lines: Iterable[diffs.Line]) -> None:
     for line in lines:
         say(f"{_MARGIN}{line.sign}{line.text}", _SIGNS.get(line.sign, ""))

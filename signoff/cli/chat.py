@@ -34,7 +34,7 @@ _WORDS: dict[DecisionType, tuple[str, ...]] = {
     "reject": (*NO, "reject", "拒绝"),
     "respond": ("respond", "r", "回复"),
 }
-_OFFERS = {"approve": "yes", "edit": "edit", "reject": "no [reason]", "respond": "respond [text]"}
+_PROMPTS = {"approve": "yes", "edit": "edit", "reject": "no [reason]", "respond": "respond [text]"}
 
 
 def chat(
@@ -54,7 +54,7 @@ def chat(
             run = desk.start(graph, task, thread_id=thread_id, context=given)
             thread_id = run.thread_id
             try:
-                _see_through(desk, run)
+                _run_until_done(desk, run)
             except (EOFError, KeyboardInterrupt):
                 output.say()
                 left = "".join(f"\n  signoff show {r.id}" for r in desk.thread(thread_id).reviews)
@@ -73,7 +73,8 @@ def _next_message() -> str | None:
         return None
 
 
-def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
+def _run_until_done(desk: desks.BlockingDesk, first: desks.Run) -> None:
+    """Stream a run and handle each of its reviews, until nothing waits on the thread."""
     run: desks.Run | None = first
     said: set[str] = set()  # a resume repeats the turn that it paused on
     while True:
@@ -86,10 +87,10 @@ def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
         output.say()
         output.details(review, thread, policy := desk.policy())
         if policy and not Rights(policy, review, datetime.now(UTC)).awaited:
-            run = _others_decide(desk, review)
+            run = _wait_for_others(desk, review)
             continue
         try:
-            outcome = desk.decide(review, *_decisions(review), wait=False)
+            outcome = desk.decide(review, *_ask_decisions(review), wait=False)
             if outcome.needs:
                 output.outcome(outcome)
             if (run := outcome.run) is None and not desk.thread(thread.id).reviews:
@@ -101,8 +102,8 @@ def _see_through(desk: desks.BlockingDesk, first: desks.Run) -> None:
             run = desk.thread(thread.id).run
 
 
-def _others_decide(desk: desks.BlockingDesk, review: Review) -> desks.Run | None:
-    """The run that follows, once the review has gone or has been voted on."""
+def _wait_for_others(desk: desks.BlockingDesk, review: Review) -> desks.Run | None:
+    """Wait until someone else settles or votes on the review, and return any run that follows."""
     output.say("Waiting for someone else to decide. Ctrl-C leaves it in the queue.", "yellow")
     output.say(f"To withdraw it: signoff reject {review.id}")
     before = desk.thread(review.thread_id)
@@ -112,7 +113,7 @@ def _others_decide(desk: desks.BlockingDesk, review: Review) -> desks.Run | None
     for made in decisions:
         if made.original_id == original:
             output.decision(made)
-    if not thread.run:  # it may have begun and ended between two looks
+    if not thread.run:  # it may have begun and ended between two polls
         output.conversation(as_decided(thread.messages[len(before.messages) :], acts_in(decisions)))
     return thread.run
 
@@ -131,15 +132,15 @@ def _stream(desk: desks.BlockingDesk, run: desks.Run, said: set[str]) -> None:
             said.add(event.id)
 
 
-def _decisions(review: Review) -> list[Decision]:
+def _ask_decisions(review: Review) -> list[Decision]:
     if review.kind == "question":
-        return [Respond(_answer(review))]
+        return [Respond(_ask_answer(review))]
     numbered = enumerate(review.actions, 1)
-    asked = [_decision(f"{n}. Run {a.name}?", a.allowed, review, a) for n, a in numbered]
-    return asked or [_decision("Continue?", review.allowed, review, None)]
+    asked = [_ask_decision(f"{n}. Run {a.name}?", a.allowed, review, a) for n, a in numbered]
+    return asked or [_ask_decision("Continue?", review.allowed, review, None)]
 
 
-def _answer(review: Review) -> Any:
+def _ask_answer(review: Review) -> Any:
     text = _ask("Your answer:")
     while means_no(review, text):
         which = folded(_ask(f"Send 1. the value false, or 2. the text {text!r}? 1 / 2:"))
@@ -148,11 +149,11 @@ def _answer(review: Review) -> Any:
     return typed_answer(review, text)
 
 
-def _decision(
+def _ask_decision(
     question: str, allowed: tuple[DecisionType, ...], review: Review, action: Action | None
 ) -> Decision:
     while True:
-        answer = _ask(f"{question} {' / '.join(_OFFERS[k] for k in allowed)}:")
+        answer = _ask(f"{question} {' / '.join(_PROMPTS[k] for k in allowed)}:")
         word, rest, *_ = [*re.split(r"[\s,:，：、。]\s*", answer, maxsplit=1), ""]
         word = folded(word).strip(".!")
         match next((kind for kind in allowed if word in _WORDS[kind]), None):
@@ -163,14 +164,14 @@ def _decision(
             case "respond":
                 return Respond(rest.strip() or _ask("Your answer:"))
             case "edit" if action:
-                return _edit(action)
+                return _ask_edit(action)
             case "edit":
                 call = _ask("The id of the call:") if len(review.results) > 1 else None
                 return Edit.result(_ask("The new result:"), call)
         output.say("That is none of the choices. Ctrl-C leaves the review in the queue.")
 
 
-def _edit(action: Action) -> Edit:
+def _ask_edit(action: Action) -> Edit:
     changes = {}
     for name, value in action.args.items():
         if text := _ask(f"  {name} [Enter keeps {one_line(as_text(value), 40)}]:", needed=False):

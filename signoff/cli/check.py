@@ -32,7 +32,7 @@ _PREVIEW_TYPES = {
         "tables": {"type": "array", "items": {"type": "string"}},
     }
 }
-_IF_ASKED = (
+_GATE_UNKNOWN_NOTE = (
     "That holds if the call pauses, or if its agent has Signoff(). This file cannot tell: to see "
     "which tools are gated, add --url with a running server."
 )
@@ -77,7 +77,7 @@ def check(
     loaded = config.load(path)
     policy, ruling, served = loaded.policy, None, list[Tools]()
     example = examples.Example(
-        *(tool, parse_object(args, "--args"), graph, node, _preview(rows, preview)),
+        *(tool, parse_object(args, "--args"), graph, node, _parse_preview(rows, preview)),
         *(requester, agent, parse_object(context, "--context")),
         *(parse_object(metadata, "--metadata"), parse_object(attributes, "--attributes")),
     )
@@ -90,9 +90,9 @@ def check(
     if url:
         with BlockingDesk(url, token=token) as desk:
             served = desk.tools()
-    notes = [*(doubt.words for doubt in loaded.notes), *_drift(policy, served)]
-    notes += _of_slack(policy, path)
-    deploying = _on_deploying(path) if policy.team else ()
+    notes = [*(doubt.words for doubt in loaded.notes), *_rule_mismatches(policy, served)]
+    notes += _check_slack(policy, path)
+    deploying = _check_deployment(path) if policy.team else ()
     governed, why = (ruling.rules, ruling.passed_over * explain) if ruling else ((), ())
     stages = ruling.stages if ruling else ()
     mode = "team" if policy.team else "open"
@@ -109,27 +109,27 @@ def check(
     output.say(
         f"{path} is sound ({counts})." if path.exists() else f"There is no {path}: {counts}."
     )
-    for line in [*_listed(served), *why]:
+    for line in [*_tool_lines(served), *why]:
         output.say(line)
     for rule in governed:
         output.say(f"The example is governed by {rule}", "bold")
     for line in stages:
         output.say(f"  {line}")
     if tool and not url:
-        output.say(_IF_ASKED)
+        output.say(_GATE_UNKNOWN_NOTE)
     for note in itertools.chain(notes, deploying):
         output.say(note, "yellow")
     return None
 
 
-def _listed(served: Sequence[Tools]) -> Iterator[str]:
+def _tool_lines(served: Sequence[Tools]) -> Iterator[str]:
     for each in served:
         yield f"{each.graph}:" + " some of its tools cannot be seen." * (not each.complete)
         yield from (f"  {name} {_GATES[gate]}" for name, gate in each.gates.items())
 
 
-def _drift(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
-    """Where the rules and the graphs have parted."""
+def _rule_mismatches(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
+    """Yield a warning for each rule that names a tool which is missing or has no gate."""
     for rule in (each for each in policy.rules if each.tool and served):
         graphs = [each for each in served if fits(rule.graph, each.graph)]
         named = [(g, n) for g in graphs for n in g.gates if fits(rule.tool, n)]
@@ -142,8 +142,11 @@ def _drift(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
                 yield f"{lead} has no gate, and so may run unasked. Give the agent Signoff()."
 
 
-def _of_slack(policy: Policy, path: Path) -> list[str]:
-    """Raises `Invalid` for credentials or a channel that Slack refuses."""
+def _check_slack(policy: Policy, path: Path) -> list[str]:
+    """Try the Slack settings, and return notes.
+
+    Raises `Invalid` for credentials or a channel that Slack refuses.
+    """
     if not policy.slack or addresses.unset("".join(vars(policy.slack).values())):
         return []
     channels = {channel: None for rule in policy.rules for channel in rule.cards}
@@ -157,8 +160,11 @@ def _of_slack(policy: Policy, path: Path) -> list[str]:
     return [tried] + ([] if any(person.slack for person in policy.people) else [lacking])
 
 
-def _on_deploying(path: Path) -> Iterator[str]:
-    """Raises `Invalid` where the deployment seems to hold the rules, and would not."""
+def _check_deployment(path: Path) -> Iterator[str]:
+    """Yield warnings about deploying the rules.
+
+    Raises `Invalid` where the deployment seems to enforce them, and would not.
+    """
     settings = ServerSettings()
     deployment = Deployment.beside(path, settings)
     if settings.behind_gateway or not deployment.given:
@@ -179,7 +185,7 @@ def _on_deploying(path: Path) -> Iterator[str]:
                 yield f"{name} names {path.name}, so a build would deploy no rules. Take it out."
 
 
-def _preview(rows: int | None, typed: str) -> Preview | None:
+def _parse_preview(rows: int | None, typed: str) -> Preview | None:
     known = parse_object(typed, "--preview") | ({} if rows is None else {"rows": rows})
     if known.keys() - set(PREVIEW):
         raise Invalid(f"--preview takes {', '.join(PREVIEW)}.")

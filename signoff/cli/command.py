@@ -31,7 +31,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 
 def moment(typed: str | None, option: str) -> datetime | None:
-    """A date, or a time before now."""
+    """Parse an option that is a date, or a duration before now such as 7d."""
     if not typed:
         return None
     with contextlib.suppress(ValueError):
@@ -42,6 +42,7 @@ def moment(typed: str | None, option: str) -> datetime | None:
 
 
 def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str, Any] | None:
+    """Parse `--context`, and warn of keys that the graph does not declare."""
     if not typed:
         return None
     context = parse_object(typed, "--context")
@@ -59,19 +60,19 @@ def read_context(desk: BlockingDesk, graph: str, typed: str | None) -> dict[str,
 
 
 class Commands(TyperGroup):
-    """With `--json`, a mistake in the arguments is JSON too."""
+    """The command group. With `--json`, it reports a usage error as JSON too."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        with _mistakes_as_json():
+        with _usage_errors_as_json():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        with _mistakes_as_json():
+        with _usage_errors_as_json():
             return super().invoke(ctx)
 
 
 @contextlib.contextmanager
-def _mistakes_as_json() -> Iterator[None]:
+def _usage_errors_as_json() -> Iterator[None]:
     try:
         yield
     except typer.TyperException as error:
@@ -82,6 +83,8 @@ def _mistakes_as_json() -> Iterator[None]:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command: load the environment first, and turn errors into messages and exit codes."""
+
     @functools.wraps(function)
     def run(**options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -98,7 +101,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _load_environment(deployment_file: Path | None) -> None:
-    """Every command reads the same files, so that all mean the same rules and the same state."""
+    """Load `.env` and the deployment's `env`, so that all commands use the same rules and state."""
     if deployment_file:
         os.environ["SIGNOFF_DEPLOYMENT"] = str(deployment_file)
     env = None

@@ -1,4 +1,4 @@
-"""The deployment that `signoff up` runs: this folder's, or else the bundled one."""
+"""Generates the `langgraph.json` that `signoff up` runs, from the project's or the bundled one."""
 
 import json
 import os
@@ -39,7 +39,7 @@ class GeneratedDeployment:
     prefix: str
     crash_safe: bool
     signs_in: bool
-    """Whether it lets nobody in unasked."""
+    """Whether every caller must sign in."""
     folders: list[Path]
     files: list[Path]
     """These and the folders are what it was made from. The bundled one has none."""
@@ -52,6 +52,7 @@ class _Serde(BaseModel, extra="forbid"):
 
 
 def own_file() -> Path | None:
+    """Return the path of the project's `langgraph.json`, or None if it has none."""
     if not (named := StateSettings().deployment):
         return Path(FILE) if present(Path(FILE)) else None
     if not named.is_file():
@@ -69,7 +70,7 @@ def generate() -> GeneratedDeployment:
     variables = given.for_server()
     trust_private_authority(variables)
     unsupported.refuse_settings(config, variables, str(path or FILE))
-    for notice in [*given.notices(), *_ignored(config)]:
+    for notice in [*given.notices(), *_ignored_settings(config)]:
         output.warn(notice)
     signs_in = _add_guard(config)
     crash_safe = _add_durability(config, variables)
@@ -111,8 +112,8 @@ def _sources(config: Json, path: Path) -> tuple[list[Path], list[Path]]:
     return folders, [path, DOTENV, *map(Path, filter(None, named))]
 
 
-def _ignored(config: Json) -> list[str]:
-    """What does nothing under `langgraph dev` either, and changes no result."""
+def _ignored_settings(config: Json) -> list[str]:
+    """List warnings for settings that change no result, and that `langgraph dev` ignores too."""
     from langgraph_cli.config import get_unknown_keys
 
     found = [f"{FILE}: {words}" for words in get_unknown_keys(config)]
@@ -122,7 +123,7 @@ def _ignored(config: Json) -> list[str]:
 
 
 def _add_guard(config: Json) -> bool:
-    """Returns whether every caller must sign in."""
+    """Add sign-in to the configuration, and return whether every caller must sign in."""
     auth = config["auth"] = config.get("auth") or {}
     auth["path"], loaded = auth.get("path") or _GUARD, configuration.load()
     for note in loaded.notes:
@@ -138,7 +139,7 @@ def _add_guard(config: Json) -> bool:
 
 
 def _add_durability(config: Json, variables: dict[str, str]) -> bool:
-    """Returns False where the project keeps its state itself."""
+    """Add crash safety to the configuration. Returns False if the project keeps its own state."""
     saver, store, http = (config.setdefault(key, {}) for key in ("checkpointer", "store", "http"))
     theirs = {"app": http.get("app"), "index": store.get("index"), "serde": saver.get("serde")}
     variables["SIGNOFF_THEIRS"] = json.dumps(theirs)

@@ -22,6 +22,8 @@ _added: dict[str, str] = {}
 
 @dataclass(frozen=True)
 class Files:
+    """The variables from `.env`, and from the `env` of `langgraph.json`."""
+
     dotenv: Mapping[str, str]
     named: Mapping[str, str] | None
     """What `env` gives, unless `langgraph.json` has none."""
@@ -29,7 +31,10 @@ class Files:
 
     @classmethod
     def read(cls, env: Any) -> Self:
-        """`env` is as in `langgraph.json`: a file's name, the variables themselves, or None."""
+        """Read both sources.
+
+        `env` is as in `langgraph.json`: a file's name, the variables themselves, or None.
+        """
         if isinstance(env, str):
             return cls(read_file(DOTENV), read_file(Path(env)), env)
         if not (env is None or (isinstance(env, dict) and {*map(type, env.values())} <= {str})):
@@ -37,7 +42,7 @@ class Files:
         return cls(read_file(DOTENV), env, '"env" in langgraph.json')
 
     def load(self) -> None:
-        """For Signoff's own commands: add to the environment. What is set there already stays."""
+        """Add the variables to this process's environment. What is set there already stays."""
         _added.clear()
         for name, value in [*(self.named or {}).items(), *self.dotenv.items()]:
             if value and not os.environ.get(name):
@@ -47,35 +52,46 @@ class Files:
                     raise Invalid(f"This locale cannot hold {name}. Set PYTHONUTF8=1.") from None
 
     def for_server(self) -> dict[str, str]:
-        """As `langgraph dev` has it, so that no graph meets another database here than there.
+        """Build the server's environment.
 
-        Signoff's own settings stay as its commands read them.
+        The precedence is that of `langgraph dev`, so that no graph meets another database here than
+        there. Signoff's own settings stay as its commands read them.
         """
-        spare = {n: v for n, v in self.dotenv.items() if v and (self.named is None or _is_ours(n))}
-        variables = {name: "" for name in os.environ if name not in _added} | spare | _shell()
+        spare = {
+            n: v
+            for n, v in self.dotenv.items()
+            if v and (self.named is None or _is_signoff_variable(n))
+        }
+        variables = (
+            {name: "" for name in os.environ if name not in _added} | spare | _shell_variables()
+        )
         for name, value in (self.named or {}).items():
-            if not variables.get(name) or (value and not (_is_ours(name) and name in _shell())):
+            if not variables.get(name) or (
+                value and not (_is_signoff_variable(name) and name in _shell_variables())
+            ):
                 variables[name] = value
         return variables
 
     def notices(self) -> Iterator[str]:
-        """Where the server does not get a value that it was given. No value is ever quoted."""
+        """Yield a warning wherever a given value does not reach the server. No value is quoted."""
         used, named = self.for_server(), self.named or {}
-        if lost := [name for name, value in _shell().items() if used[name] != value]:
+        if lost := [name for name, value in _shell_variables().items() if used[name] != value]:
             yield f"{self.source} wins over the environment for: {', '.join(lost)}."
         if lost := [name for name, value in named.items() if value and used[name] != value]:
             yield f"The environment wins over {self.source} for: {', '.join(lost)}."
         if lost := [name for name, value in self.dotenv.items() if value and name not in used]:
             yield f"The graphs get {self.source}, and so not these of .env: {', '.join(lost)}."
-        if self.named is None and any(v and not _is_ours(n) for n, v in self.dotenv.items()):
+        if self.named is None and any(
+            v and not _is_signoff_variable(n) for n, v in self.dotenv.items()
+        ):
             yield '`langgraph dev` would not read .env. Add "env": ".env" to langgraph.json.'
 
 
-def _shell() -> dict[str, str]:
+def _shell_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if value and name not in _added}
 
 
-def _is_ours(name: str) -> bool:
+def _is_signoff_variable(name: str) -> bool:
     return name.upper().startswith("SIGNOFF_")
 
 
@@ -96,7 +112,7 @@ def read_file(path: Path) -> dict[str, str]:
         if entry.value and entry.value[0] in "“”‘’＂":
             raise Invalid(f'{path}, line {line}: use plain quotes (") or none, not curly ones.')
         if entry.key:  # a ${NAME} never means what another file has added
-            known = _shell() | found
+            known = _shell_variables() | found
             parts = parse_variables(entry.value or "")
             found[entry.key] = "".join(part.resolve(known) for part in parts)
     return found

@@ -15,8 +15,10 @@ _NOT_SOURCE = {"site-packages", "node_modules"}
 def watching(
     folders: Collection[Path], files: Collection[Path]
 ) -> Iterator[Callable[[], list[Path]]]:
-    """Gives a function that returns those files, and the folders' Python files, that have changed
-    since it was last called."""
+    """Watch for changes, and yield a function that returns the paths changed since its last call.
+
+    Only `files` and the Python files in `folders` count.
+    """
     roots, named = {each.resolve() for each in folders}, {each.resolve() for each in files}
 
     def matters(path: Path) -> bool:
@@ -42,7 +44,7 @@ def watching(
     with contextlib.closing(batches):
         if not roots:
             batches.close()
-        changed()  # which begins to watch
+        changed()  # the first call starts the watching
         yield changed
 
 

@@ -1,4 +1,4 @@
-"""`signoff gateway`."""
+"""`signoff gateway`: runs the gate as a proxy in front of a LangGraph server."""
 
 import asyncio
 import os
@@ -49,7 +49,7 @@ def gateway(
 
 
 async def _serve(url: str, host: str, listening: socket.socket, cors: Any) -> None:
-    import uvicorn  # slow, like the next, and only this command needs them
+    import uvicorn  # both imports are slow, and only this command needs them
 
     from signoff.server.gateway import gateway
 

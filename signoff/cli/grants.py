@@ -1,4 +1,4 @@
-"""`signoff grants`."""
+"""`signoff grants`: lists and revokes approvals that were given in advance."""
 
 from typing import Annotated
 

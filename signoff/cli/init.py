@@ -1,4 +1,4 @@
-"""`signoff init`: a deployment of one's own, to edit."""
+"""`signoff init`: copies the bundled deployment into a new project."""
 
 import importlib.metadata
 import json
@@ -64,7 +64,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 
 def _requirement() -> str:
-    """Where this Signoff came from. Its name alone, in a package index, would be someone else's."""
+    """Build a requirement from this Signoff's install URL.
+
+    Its name alone, in a package index, would be someone else's.
+    """
     source = json.loads(
         importlib.metadata.distribution("signoff").read_text("direct_url.json") or "{}"
     )

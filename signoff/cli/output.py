@@ -41,7 +41,7 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
 
 
 def in_brief(review: Review) -> None:
-    _heading(review)
+    _print_heading(review)
     lines = [f"{action.name} {as_text(action.args)}" for action in review.actions or review.retried]
     for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
         say(f"  {one_line(line, 110)}")
@@ -67,12 +67,13 @@ def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
         say(f"  signoff repair {trouble.thread_id}")
 
 
-def _heading(review: Review) -> None:
-    say(f"{review.id}  {review.graph}  since {_time(review.since)}", "bold")
+def _print_heading(review: Review) -> None:
+    say(f"{review.id}  {review.graph}  since {_format_time(review.since)}", "bold")
 
 
 def details(review: Review, thread: Thread, policy: Policy | None) -> None:
-    _heading(review)
+    """Print a review in full, as `signoff show` does."""
+    _print_heading(review)
     if review.requesters:
         field("Requester", ", through ".join(review.profile(n).shown for n in review.requesters))
     if thread.request:
@@ -102,19 +103,19 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
         field(f"   {key}", value)
     for result in review.results:
         assert result.call
-        came = "" if result.status == "ok" else f"; {_what_happened(result)}"
+        came = "" if result.status == "ok" else f"; {_describe_result(result)}"
         field(f"Result of {result.call.name} (call {result.call.id}{came})", result.text)
     for number, action in enumerate(review.actions, 1):
-        _action(number, action, thread)
+        _print_action(number, action, thread)
     if review.ballot:
-        _proposal(review.ballot)
+        _print_proposal(review.ballot)
     if policy:
         needs(policy, review)
     comments(review)
 
 
-def _proposal(ballot: Ballot) -> None:
-    """What an approval agrees to, where that is not what the agent proposed."""
+def _print_proposal(ballot: Ballot) -> None:
+    """Print what an approval would agree to, where that is not what the agent proposed."""
     choice, lead = ballot.choice, f"{ballot.original.profile(ballot.proposer).shown} proposes"
     if choice.state:
         field(f"{lead} a state edit", choice.state, "yellow")
@@ -137,6 +138,7 @@ def _proposal(ballot: Ballot) -> None:
 
 
 def needs(policy: Policy, review: Review, indent: str = "") -> None:
+    """Print the approvals that a review still needs, and when it expires."""
     standing = policy.standing(review)
     for need in standing.needs:
         if policy.team or need.error or need.denied:
@@ -145,28 +147,28 @@ def needs(policy: Policy, review: Review, indent: str = "") -> None:
             say(f"{indent}  {each.giver.shown} counts by the grant {each.id}.")
         if need.escalates_at and need.stage.escalation:
             also = one_line(need.stage.escalation.words, 500)
-            say(f"{indent}  From {_time(need.escalates_at)}, also {also}.")
+            say(f"{indent}  From {_format_time(need.escalates_at)}, also {also}.")
     if standing.deadline:
-        say(f"{indent}It expires at {_time(standing.deadline)}.")
+        say(f"{indent}It expires at {_format_time(standing.deadline)}.")
     if seconds := grant_rules.longest(Rights(policy, review, datetime.now(UTC))):
         say(f"{indent}You may approve it with a --grant of up to {span(seconds)}.")
 
 
 def comments(review: Review, indent: str = "") -> None:
     for each in review.comments:
-        field(f"{indent}Comment by {each.label or each.by}, {_time(each.at)}", each.text)
+        field(f"{indent}Comment by {each.label or each.by}, {_format_time(each.at)}", each.text)
 
 
 def grant(given: Grant) -> None:
     what = f"{one_line(given.tool, 80)} in thread {given.thread_id}"
-    say(f"Grant {given.id}: {given.giver.shown} approves {what} until {_time(given.until)}.")
+    say(f"Grant {given.id}: {given.giver.shown} approves {what} until {_format_time(given.until)}.")
 
 
-def _time(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
-def _action(number: int, action: Action, thread: Thread) -> None:
+def _print_action(number: int, action: Action, thread: Thread) -> None:
     say(f"\n{number}. {action.name}  (allows {', '.join(action.allowed)})", "bold")
     if action.note:
         field("   Note", action.note)
@@ -194,6 +196,7 @@ def outcome(result: Outcome) -> None:
 
 
 def waits(reviews: Iterable[Review]) -> None:
+    """Print the reviews that the agent now waits on."""
     for review in reviews:
         say(f"The agent now waits on {review.title}: signoff show {review.id}")
 
@@ -205,7 +208,7 @@ def history(checkpoints: list[Checkpoint]) -> None:
             say(f"  {key} = {one_line(as_text(value), 200)}")
         for message in each.messages:
             calls = "".join(f" [{call.name} {as_text(call.args)}]" for call in message.calls)
-            who = one_line(_what_happened(message), 200) if message.call else message.role
+            who = one_line(_describe_result(message), 200) if message.call else message.role
             say(f"  {who}: {one_line(message.text + calls, 200)}")
         if each.removed:
             say(f"  messages removed: {len(each.removed)}")
@@ -230,12 +233,12 @@ def conversation(messages: Iterable[Message]) -> None:
                 field(name, value)
         elif message.call:
             text = message.text or ("no reason given" if message.stopped else "(empty)")
-            field(_what_happened(message), text, "red" * (message.status == "failed"))
+            field(_describe_result(message), text, "red" * (message.status == "failed"))
         elif message.text:
             field(message.role.capitalize(), message.text)
 
 
-def _what_happened(result: Message) -> str:
+def _describe_result(result: Message) -> str:
     assert result.call
     edited = f" as edited, with {as_text(result.call.args)}" if result.edited else ""
     came = "was cut off" if result.unknown else _RESULTS[result.status]

@@ -32,7 +32,7 @@ class ChildProcess:
     health_path: str
     arguments: Sequence[str]
     env: Mapping[str, str]
-    """All of it: nothing is inherited."""
+    """The whole environment: nothing is inherited."""
     host: str = HOST
     start_seconds: float = 120
 
@@ -42,6 +42,8 @@ class ChildProcess:
 
 
 class Group:
+    """The running child processes, each with its own log file."""
+
     def __init__(self, logs: Path) -> None:
         self.stopping = False
         self._logs = logs
@@ -60,16 +62,16 @@ class Group:
         self._children.append((service, process))
 
     def ready(self) -> bool:
-        """Wait until all answer. False if we were told to stop first."""
+        """Wait until all pass their health checks. Returns False if told to stop first."""
         began = time.monotonic()
         for service, _ in self._children:
-            while self.running() and not _answers(service):
+            while self.running() and not _is_healthy(service):
                 if time.monotonic() > began + service.start_seconds:
                     raise self._failure(service, f"did not start in {service.start_seconds} s")
         return not self.stopping
 
     def running(self) -> bool:
-        """Pause briefly. False once we are told to stop; raises if a child has died."""
+        """Sleep briefly, and return False once told to stop. Raises if a child has died."""
         time.sleep(0.05)
         for service, process in self._children:
             if process.poll() is not None and not self.stopping:
@@ -84,7 +86,10 @@ class Group:
         return any(service.name == name for service, _ in self._children)
 
     def stop(self, name: str | None = None) -> None:
-        """That service, or all. Gently first: the server lets its runs finish for a few seconds."""
+        """Stop the named service, or all.
+
+        It is killed only after a wait: the server lets its runs finish for a few seconds.
+        """
         chosen = [child for child in self._children if name in (None, child[0].name)]
         self._children = [child for child in self._children if child not in chosen]
         for _, process in chosen:
@@ -97,7 +102,7 @@ class Group:
                 process.wait()
 
     def said(self, service: ChildProcess, words: str) -> bool:
-        """Whether the service's log has them."""
+        """Whether the service's log contains `words`."""
         return words in self._log(service).read_text("utf-8", "replace")
 
     def _log(self, service: ChildProcess) -> Path:
@@ -126,11 +131,12 @@ def started(services: Sequence[ChildProcess], logs: Path) -> Iterator[Group]:
 
 
 def reachable(host: str) -> str:
-    """Where this machine finds what listens at `host`."""
+    """Return the address at which this machine reaches a server that listens at `host`."""
     return HOST if host == "0.0.0.0" else host
 
 
 def on_stop(then: Callable[[], None]) -> None:
+    """Call `then` on SIGINT, SIGTERM or SIGHUP."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: then())
@@ -153,7 +159,7 @@ def _check_port(service: ChildProcess, services: Sequence[ChildProcess]) -> None
         )
 
 
-def _answers(service: ChildProcess) -> bool:
+def _is_healthy(service: ChildProcess) -> bool:
     with contextlib.closing(
         http.client.HTTPConnection(service.host, service.port, timeout=1)
     ) as probe:

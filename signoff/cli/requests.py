@@ -29,7 +29,7 @@ def requests(
     for record in records:
         output.in_brief(record.review)
         if record.outcome:
-            _outcome(record)
+            _print_outcome(record)
         else:
             output.needs(policy, record.review, "  ")
             output.say(f"  To withdraw it: signoff reject {record.review.id}")
@@ -37,7 +37,7 @@ def requests(
     return None if records else output.say("Nothing that you asked for has needed a review.")
 
 
-def _outcome(record: Record) -> None:
+def _print_outcome(record: Record) -> None:
     entry, results = record.decision, record.results or {}
     who = ", ".join(map(entry.shown, entry.approvers or [entry.by])) if entry else ""
     output.say(f"  It was {record.outcome}{who and f' by {who}'}.")

@@ -105,7 +105,7 @@ def edit(
             return [Edit.result(result, call)]
         if state is not None:
             return [Edit.state(parse_object(state, "--state"))]
-        return [_edit(review, changes or [])]
+        return [_parse_edit(review, changes or [])]
 
     if not stay:
         return _decide(review_id, choose, url, token, as_json)
@@ -179,14 +179,14 @@ def _decide(
     with BlockingDesk(url, token=token) as desk:
         try:
             review = desk.review(review_id)
-        except Stale:  # it raises the same again, once the trail has the attempt
+        except Stale:  # `decide` records the attempt in the trail, and raises the same error
             outcome = desk.decide(review_id, *if_late)
         else:
             outcome = desk.decide(review, *choose(review), grant=grant)
     (output.print_json if as_json else output.outcome)(outcome)
 
 
-def _edit(review: Review, changes: list[str]) -> Edit:
+def _parse_edit(review: Review, changes: list[str]) -> Edit:
     if len(review.actions) != 1:
         raise Invalid(
             f"--set edits a review of 1 action, and this has {len(review.actions)}. "

@@ -28,7 +28,7 @@ class ServerProcess:
     host: str
     port: int
     flags: Sequence[str]
-    """For `langgraph dev`."""
+    """Extra arguments for `langgraph dev`."""
     debug_port: int | None
     wait_for_client: bool
     console_url: str
@@ -66,6 +66,7 @@ class ServerProcess:
         )
 
     def meet_change(self, group: Group, paths: Sequence[Path], *, reload: bool) -> None:
+        """Handle changed files: reload the server, or warn once that it runs the old code."""
         what = os.path.relpath(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
         if reload:
             output.say(f"{what} changed. Reloading, once no run is under way.")

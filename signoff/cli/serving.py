@@ -72,7 +72,7 @@ def up(
     flags = ["--n-jobs-per-worker", str(n_jobs_per_worker), "--server-log-level", server_log_level]
     flags += ["--allow-blocking"] * allow_blocking
     links = watch.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
-    with _alone(private_home()):
+    with _lock_home(private_home()):
         server = ServerProcess(host, port, flags, debug_port, wait_for_client, links, restored)
         _up(server, console_port, no_console=no_console, browser=not no_browser, reload=reload)
 
@@ -86,7 +86,7 @@ def _up(
         addresses["State"] = "Postgres" if state.postgres else str(state.home / STATE_FILE)
     if not no_console:
         services.append(
-            page := _console(console_port, "--console-port", {"SIGNOFF_URL": server.url})
+            page := _console_process(console_port, "--console-port", {"SIGNOFF_URL": server.url})
         )
         addresses = {"Console": page.url, **addresses}
     with (
@@ -112,7 +112,7 @@ def console(
     """Start the console alone, for any LangGraph server."""
     # In the environment, since other users of this machine can read a command line.
     env = {"SIGNOFF_URL": server_url(url)} | ({"SIGNOFF_TOKEN": token} if token else {})
-    page = _console(port, "--port", env, host)
+    page = _console_process(port, "--port", env, host)
     with processes.started([page], logs := private_home() / "logs") as group:
         addresses = {"Console": page.url, "API": env["SIGNOFF_URL"]}
         if _announce(group, addresses, logs, browser=not no_browser):
@@ -121,7 +121,7 @@ def console(
 
 
 def _announce(group: Group, addresses: dict[str, str], logs: Path, *, browser: bool) -> bool:
-    """Wait until all is ready. False if we were told to stop first."""
+    """Wait until all is ready, and print the addresses. Returns False if told to stop first."""
     if not group.ready():
         return False
     lines = [f"  {name:<8} {where}" for name, where in {**addresses, "Logs": logs}.items()]
@@ -132,8 +132,8 @@ def _announce(group: Group, addresses: dict[str, str], logs: Path, *, browser: b
 
 
 @contextlib.contextmanager
-def _alone(home: Path) -> Iterator[None]:
-    """Two servers on the same data would each run the same approval."""
+def _lock_home(home: Path) -> Iterator[None]:
+    """Lock the data folder: two servers on the same data would each run the same approval."""
     try:
         held = FileLock(home / "up.lock").acquire(blocking=False)
     except Timeout:
@@ -147,7 +147,9 @@ def _alone(home: Path) -> Iterator[None]:
         yield
 
 
-def _console(port: int, port_option: str, env: dict[str, str], host: str = HOST) -> ChildProcess:
+def _console_process(
+    port: int, port_option: str, env: dict[str, str], host: str = HOST
+) -> ChildProcess:
     package = importlib.util.find_spec("reviewer_ui")
     assert package is not None
     script = Path(str(package.origin)).with_name("server.py")

@@ -1,4 +1,4 @@
-"""Printing text that others wrote."""
+"""Prints untrusted text safely."""
 
 import sys
 from typing import Any
@@ -10,7 +10,7 @@ from signoff.text import as_text, visible
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False, end: str = "\n") -> None:
-    """Everything goes through here, so no text is read as markup or as an escape code."""
+    """Print text. All text goes through here, so none is read as markup or as an escape code."""
     shown = visible(text)
     if style and len(shown) < 10_000:
         Console(stderr=stderr, soft_wrap=True).print(Text(shown, style), end=end)

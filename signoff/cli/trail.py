@@ -17,7 +17,7 @@ from signoff.protocol import Verification
 from signoff.reviews import export
 from signoff.text import as_text, bare, folded, one_line
 
-_SHOWN = 50
+_TABLE_ROWS = 50
 
 Only = Annotated[str | None, typer.Option(help="Only the entries with this.", show_default=False)]
 
@@ -33,7 +33,7 @@ def trail(
     decision: Only = None,
     search: Annotated[str | None, typer.Option(help="Parts of words.", show_default=False)] = None,
     since: Annotated[str | None, typer.Option(help="A date, or a time such as 7d.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help=f"A table has {_SHOWN}.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help=f"A table has {_TABLE_ROWS}.")] = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", help="Write a file.")] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check that nothing was changed, removed or inserted.")
@@ -48,27 +48,27 @@ def trail(
     """Who decided what, newest first. The CSV opens in Excel."""
     if verify or head:
         with BlockingDesk(url, token=token) as desk:
-            return _verified(desk.verify_trail(bare(head).lower()), as_json)
+            return _print_verification(desk.verify_trail(bare(head).lower()), as_json)
     form = folded(form).strip()
     if form not in ("table", "csv", "jsonl") or (file and (form == "table" or as_json)):
         raise Invalid("--format is table, csv or jsonl, and --output needs csv or jsonl.")
     wanted = {"by": by, "graph": graph, "tool": tool, "kind": kind, "outcome": outcome}
     wanted |= {"decision": decision, "q": search}
-    limit = limit or (_SHOWN if form == "table" and not as_json else None)
+    limit = limit or (_TABLE_ROWS if form == "table" and not as_json else None)
     with BlockingDesk(url, token=token) as desk:
         events = desk.trail(since=moment(since, "--since"), limit=limit, thread_id=thread, **wanted)
         if as_json:
             output.print_json([event.dump() for event in events])
         elif form == "table":
-            _table(list(events), limit)
+            _print_table(list(events), limit)
         else:
-            with _opened(file) as stream:
+            with _open_output(file) as stream:
                 (export.as_csv if form == "csv" else export.as_jsonl)(events, stream)
 
     return None
 
 
-def _verified(found: Verification, as_json: bool) -> None:
+def _print_verification(found: Verification, as_json: bool) -> None:
     if as_json:
         output.print_json(found)
     elif found.problem:
@@ -80,8 +80,11 @@ def _verified(found: Verification, as_json: bool) -> None:
 
 
 @contextlib.contextmanager
-def _opened(file: Path | None) -> Iterator[IO[str]]:
-    """UTF-8 whatever the terminal's encoding. A file is written only once all has been read."""
+def _open_output(file: Path | None) -> Iterator[IO[str]]:
+    """Open the file, or stdout, as UTF-8 whatever the terminal's encoding.
+
+    A file is written only once all has been read.
+    """
     stream = io.TextIOWrapper(
         io.BytesIO() if file else sys.stdout.buffer, "utf-8", "backslashreplace", newline=""
     )
@@ -96,7 +99,7 @@ def _opened(file: Path | None) -> Iterator[IO[str]]:
         raise Invalid(f"{file} cannot be written: {error.strerror}.") from None
 
 
-def _table(events: list[Event], limit: int | None) -> None:
+def _print_table(events: list[Event], limit: int | None) -> None:
     for event in events:
         who = (event.shown(event.by) or "someone") + " (self-declared)" * (
             event.self_declared and bool(event.by)

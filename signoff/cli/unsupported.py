@@ -1,4 +1,4 @@
-"""What `langgraph.json`, the environment or a flag can ask for, and `signoff up` cannot keep."""
+"""Refuses the settings, variables and flags that `signoff up` does not support."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -34,7 +34,7 @@ _SCRIPTS = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")
 
 
 def refuse_settings(config: Json, variables: Mapping[str, str], file: str) -> None:
-    found = [f'In {file}, "{name}" {why}.' for name, why in _set_in(config)]
+    found = [f'In {file}, "{name}" {why}.' for name, why in _unsupported_settings(config)]
     found += [f"{name} {why}." for name, why in _VARIABLES.items() if variables.get(name)]
     if found:
         advice = f"Take it out. To keep it for hosting, give a copy of {file} with --config."
@@ -46,7 +46,7 @@ def refuse_flags(given: Mapping[str, object]) -> None:
         raise Invalid(f"`signoff up` cannot keep {flag}. {_FLAGS[flag]}.")
 
 
-def _set_in(config: Json) -> Iterator[tuple[str, str]]:
+def _unsupported_settings(config: Json) -> Iterator[tuple[str, str]]:
     for name, why in _SETTINGS.items():
         value: Any = config
         for part in name.split("."):

@@ -53,7 +53,7 @@ def add(
     if not role:
         output.say("With no role, they can give agents tasks and see only their own threads.")
     if until:
-        output.say(f"Their token{_until(until)}.")
+        output.say(f"Their token{_describe_expiry(until)}.")
     return output.say(f"Their token is shown only this once:\n{token}")
 
 
@@ -66,7 +66,7 @@ def list_(as_json: AsJson = False) -> None:
             [{"name": each.name, "roles": each.roles} | _expiry(each.expires) for each in people]
         )
     lines = [
-        f"{each.name}  {', '.join(each.roles) or '(no role)'}{_until(each.expires)}"
+        f"{each.name}  {', '.join(each.roles) or '(no role)'}{_describe_expiry(each.expires)}"
         for each in people
     ]
     return output.say("\n".join(lines) or "There are no users. Add one: signoff user add NAME")
@@ -95,7 +95,7 @@ def _expiry(until: datetime | None) -> dict[str, Any]:
     return {"expires": until} if until else {}
 
 
-def _until(until: datetime | None) -> str:
+def _describe_expiry(until: datetime | None) -> str:
     if not until:
         return ""
     return f" {'expires' if until > datetime.now(UTC) else 'expired'} {moment(until)}"

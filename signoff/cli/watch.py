@@ -1,4 +1,4 @@
-"""`signoff watch`."""
+"""`signoff watch`: notifies for a server with no guard, or keeps a guarded one awake."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ from signoff.errors import Closed, Invalid, Refused, SignoffError
 from signoff.settings import ClientSettings
 from signoff.text import visible
 
-_SECONDS = 2.0
+_POLL_SECONDS = 2.0
 log = logging.getLogger("signoff")
 
 
@@ -52,20 +52,21 @@ def watch(
             for words in complaints - (said or set()):
                 log.warning("%s", words)
             said = complaints
-            stop.wait(_SECONDS)
+            stop.wait(_POLL_SECONDS)
 
 
 def links_to(console_url: str) -> str:
+    """Validate the console's URL, for use in links."""
     return pasted.address(console_url, "SIGNOFF_CONSOLE_URL")
 
 
-class _Literal(logging.Formatter):
+class _EscapingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return visible(super().format(record))
 
 
 def log_to_terminal() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Literal("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_EscapingFormatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -26,7 +26,10 @@ class BackendChoice:
         self._read_at = -math.inf
 
     async def policy(self, max_age: float) -> Policy | None:
-        """None on a server with nothing installed, which only a 404 shows."""
+        """Fetch the policy, cached for `max_age` seconds.
+
+        It is None on a server without Signoff, which only a 404 shows.
+        """
         if time.monotonic() - self._read_at >= max_age:
             try:
                 self._policy = Policy.load((await self._client.http.get(f"{API}/me"))["policy"])
@@ -39,7 +42,10 @@ class BackendChoice:
         return self._policy
 
     async def backend(self, *, deciding: bool = False) -> Backend:
-        """A server may be restarted with a gate, or without."""
+        """Return the remote backend if the server has Signoff's API, and else the local one.
+
+        This is checked again from time to time: a server may be restarted with a gate, or without.
+        """
         if await self.policy(0 if deciding and not self._policy else 30):
             return Remote(self._client)
         assert self._local

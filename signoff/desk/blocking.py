@@ -30,7 +30,7 @@ def _portal() -> BlockingPortal:
 
 
 def in_background(work: Awaitable[T]) -> Future[T]:
-    """Start work that uses a blocking desk's `desk`, on the thread where that belongs."""
+    """Start async work on the background thread, where a blocking desk's `desk` must be used."""
     with _starting:
         portal = _portal()
     return portal.start_task_soon(lambda: work)
@@ -49,7 +49,7 @@ def _call(
 ) -> Callable[Concatenate["BlockingDesk", P], T]:
     @functools.wraps(method)
     def call(self: "BlockingDesk", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        own: Callable[P, Awaitable[T]] = getattr(self.desk, method.__name__)  # a subclass's
+        own: Callable[P, Awaitable[T]] = getattr(self.desk, method.__name__)  # may be overridden
         return _run(own(*args, **kwargs))
 
     return call

@@ -1,4 +1,4 @@
-"""Hearing of changes, so that a screen reads again only when there is something new."""
+"""Listens for changes, so that a screen reads again only when there is something new."""
 
 import asyncio
 import contextlib
@@ -12,30 +12,33 @@ from signoff.protocol import Change
 from signoff.rules import Policy
 from signoff.runtime.connection import explained
 
-# It goes on for this long after the last look.
+# Listening goes on for this long after the last call of `look`.
 _LINGER_SECONDS = 30
-_FIRST_LOOK_SECONDS, _AGAIN_SECONDS = 1.0, 1.0
-_MOST_THREADS = 1000
+_FIRST_LOOK_SECONDS, _RETRY_SECONDS = 1.0, 1.0
+_MAX_THREADS = 1000
 
 
 @dataclass(frozen=True)
 class ChangeFeed:
+    """Counters that say when the queue, and each thread, last changed."""
+
     beat: int = 0
-    """It grows with each change. 0 until the server has answered."""
+    """A counter that grows with each change. 0 until the server has answered."""
     policy: Policy | None = None
     error: SignoffError | None = None
-    """Why nothing is being heard. The rest is then as it was last seen."""
+    """Why listening has failed. The other fields are then as they were last seen."""
     any_thread: int = 0
     """The last beat at which any thread may have changed."""
     threads: Mapping[str, int] = field(default_factory=dict, repr=False)
-    """Those that have changed since then, and when."""
+    """The threads that have changed since `any_thread`, each with the beat of its change."""
 
     def of(self, thread_id: str) -> int:
+        """Return the last beat at which the thread may have changed."""
         return self.threads.get(thread_id, self.any_thread)
 
     def after(self, change: Change) -> "ChangeFeed":
         beat = self.beat + 1
-        if change.threads is None or len(self.threads) > _MOST_THREADS:
+        if change.threads is None or len(self.threads) > _MAX_THREADS:
             return ChangeFeed(beat, self.policy, any_thread=beat)
         return replace(
             self, beat=beat, threads={**self.threads, **dict.fromkeys(change.threads, beat)}
@@ -43,6 +46,8 @@ class ChangeFeed:
 
 
 class Listener:
+    """Keeps a `ChangeFeed` up to date in a background task."""
+
     def __init__(self, link: BackendChoice, url: str) -> None:
         self._link, self._url = link, url
         self._pulse, self._looked = ChangeFeed(), 0.0
@@ -50,28 +55,29 @@ class Listener:
         self._task: asyncio.Task[None] | None = None
 
     async def look(self) -> ChangeFeed:
+        """Return the latest feed, and start listening if that has stopped."""
         away, self._looked = time.monotonic() - self._looked, time.monotonic()
-        if self._pulse.error and away > 2 * _AGAIN_SECONDS:  # it may be over: do not report it
+        if self._pulse.error and away > 2 * _RETRY_SECONDS:  # the error may be out of date
             await self.stop()
         if not self._task or self._task.done():
             self._heard.clear()
-            self._task = asyncio.create_task(self._while_wanted())
+            self._task = asyncio.create_task(self._listen_until_idle())
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_FIRST_LOOK_SECONDS):
                     await self._heard.wait()
         return self._pulse if self._heard.is_set() else ChangeFeed()
 
     def reconnect(self) -> None:
-        """For a new token. What has been heard stands meanwhile."""
+        """Restart the stream, as for a new token. The feed stays as it is meanwhile."""
         if self._task and self._task.cancel():
-            self._task = asyncio.create_task(self._while_wanted())
+            self._task = asyncio.create_task(self._listen_until_idle())
 
     async def stop(self) -> None:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
 
-    async def _while_wanted(self) -> None:
+    async def _listen_until_idle(self) -> None:
         listening = asyncio.create_task(self._listen())
         try:
             while (
@@ -97,10 +103,10 @@ class Listener:
             except SignoffError as error:
                 # A stream that has lasted may just have been cut by a proxy. The next try tells.
                 if (
-                    time.monotonic() - began < 2 * _AGAIN_SECONDS
+                    time.monotonic() - began < 2 * _RETRY_SECONDS
                     or not self._heard.is_set()
                     or self._pulse.error
                 ):
                     self._pulse = replace(self._pulse, error=error)
                     self._heard.set()
-            await asyncio.sleep(max(0.0, began + _AGAIN_SECONDS - time.monotonic()))
+            await asyncio.sleep(max(0.0, began + _RETRY_SECONDS - time.monotonic()))

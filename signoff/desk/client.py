@@ -1,4 +1,4 @@
-"""The desk."""
+"""`Desk`, the async client for listing and deciding reviews."""
 
 import getpass
 import math
@@ -79,7 +79,7 @@ class Desk:
     async def waiting(
         self, *, graph: str | None = None, limit: int | None = None, for_me: bool = False
     ) -> AsyncIterator[Review]:
-        """Every review that waits, oldest first. It is safe to decide them along the way.
+        """Yield every review that waits, oldest first. It is safe to decide them along the way.
 
         With `for_me`, only those that you can decide now.
         """
@@ -89,7 +89,7 @@ class Desk:
                 yield review
 
     async def requests(self, *, limit: int | None = None) -> AsyncIterator[Record]:
-        """The reviews of what you asked for: those that wait, and then the others, newest first."""
+        """Yield the reviews that you asked for: those that wait, then the others, newest first."""
         page, left = Page[Record]((), ""), limit or math.inf
         with explained(self.url):
             while page.next is not None and left:
@@ -100,18 +100,21 @@ class Desk:
                     yield record
 
     async def record(self, review: Review | str) -> Record:
-        """A review with its comments, also once it is settled, and then with its outcome."""
+        """Read a review with its comments, and with its outcome once it is settled."""
         with explained(self.url):
             return await (await self._link.backend()).record(parse_id(_id(review))[0])
 
     async def comment(self, review: Review | str, text: str) -> Comment:
-        """Write to its requester and reviewers. It decides nothing, and the agent never sees it."""
+        """Comment to a review's requester and reviewers.
+
+        It decides nothing, and the agent never sees it.
+        """
         with explained(self.url):
             backend = await self._link.backend(deciding=True)
             return await backend.comment(self.name, parse_id(_id(review))[0], text)
 
     async def grants(self) -> list[Grant]:
-        """Those in force, on the threads that you may see."""
+        """List the grants in force, on the threads that you may see."""
         with explained(self.url):
             return await (await self._link.backend()).grants()
 
@@ -133,12 +136,12 @@ class Desk:
             return await (await self._link.backend(deciding=True)).forget(self.name, erasure)
 
     async def webhooks(self) -> list[WebhookStatus]:
-        """How many events each has yet to take, and whether it fails."""
+        """List the webhooks, with how many events each has yet to take and whether it fails."""
         with explained(self.url):
             return await (await self._link.backend()).webhooks()
 
     async def attention(self, *, graph: str | None = None) -> AsyncIterator[Trouble]:
-        """The threads that are jammed, or whose run failed or was cancelled. See `repair`."""
+        """Yield the threads that are jammed, or whose run failed or was cancelled. See `repair`."""
         with explained(self.url):
             async for trouble in (await self._link.backend()).attention(graph):
                 yield trouble
@@ -156,7 +159,7 @@ class Desk:
         return replace(self._snapshots.last, error=error, policy=pulse.policy)
 
     async def pulse(self) -> ChangeFeed:
-        """What has changed, from memory. It listens for as long as this is called."""
+        """Return the change counters, from memory. It listens for as long as this is called."""
         return await self._listener.look()
 
     async def window(self, query: Query, span: Span) -> Window:
@@ -165,12 +168,15 @@ class Desk:
             return await (await self._link.backend()).window(query, span)
 
     async def listed(self, entries: Sequence[Entry]) -> list[Review]:
-        """Their reviews as the queue has them, with no thread read. They may have changed since."""
+        """Return the entries' reviews as the queue has them.
+
+        No thread is read, so they may have changed since.
+        """
         with explained(self.url):
             return await (await self._link.backend()).listed([entry.id for entry in entries])
 
     async def review(self, review_id: str) -> Review:
-        """One review. If it no longer waits, `Stale` says why and what waits now."""
+        """Read one review. If it no longer waits, `Stale` says why and what waits now."""
         review_id, thread_id = parse_id(review_id)
         with explained(self.url):
             thread, rows = await delivery.read(
@@ -180,7 +186,10 @@ class Desk:
 
     @staticmethod
     def check(review: Review, thread: Thread, *decisions: Decision) -> dict[str, Any]:
-        """The state keys that the decisions would change, or `Invalid`. Nothing is sent."""
+        """Return the state keys that the decisions would change, or raise `Invalid`.
+
+        Nothing is sent.
+        """
         return delivery.plan_for(review, thread, ballots.resolve(review, Choice(decisions))).state
 
     async def decide(
@@ -269,7 +278,7 @@ class Desk:
             await (await self._link.backend()).enforce(parse_id(_id(review))[0])
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
-        """What `signoff watch` does, again and again. Returns what stands in the way."""
+        """Do one round of `signoff watch`, and return any problems as sentences."""
         with explained(self.url):
             return await (await self._link.backend()).keep_time(policy, console_url)
 
@@ -306,7 +315,10 @@ class Desk:
             )
 
     async def fork(self, thread_id: str, checkpoint_id: str) -> Thread:
-        """A new thread that waits at an earlier checkpoint. No earlier approval carries over."""
+        """Make a new thread that waits at an earlier checkpoint.
+
+        No earlier approval carries over.
+        """
         ids = parse_uuid(thread_id, "thread"), parse_uuid(checkpoint_id, "checkpoint")
         with explained(self.url):
             return await self.thread(await recovery.fork(self._client, *ids))
@@ -319,7 +331,10 @@ class Desk:
         status: str | None = None,
         offset: int = 0,
     ) -> thread_search.ThreadPage:
-        """Any threads, newest first. `words` is an id, or words that their state must hold."""
+        """Search all threads, newest first.
+
+        `words` is an id, or words that their state must hold.
+        """
         with explained(self.url):
             return await thread_search.find(self._client, words, graph, status, offset)
 
@@ -403,7 +418,7 @@ class Desk:
             )
 
     async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
-        """A run's words as they are written, and each message once it is whole."""
+        """Yield a run's tokens as they are written, and each message once it is whole."""
         earlier = (await self.thread(run.thread_id)).messages
         with explained(self.url):
             async for event in runs.follow(self._client, run, earlier):
@@ -423,14 +438,17 @@ class Desk:
                 raise RunFailed(error_of(await row_of(self._client, run.thread_id)))
         # A result that was written with the decision, or within a subgraph, is not in the stream.
         answered = {message.call.id for message in added.values() if message.call}
-        # Nor, on Aegra, is its last message always.
+        # On Aegra, the run's last message may be missing too.
         has_end = not added or list(added.values())[-1].role == "agent"
         if has_end and all(call.id in answered for call in before.open_calls):
             return tuple(added.values())
         return (await self.thread(run.thread_id)).said_besides(old)
 
     async def wait(self, run: Run) -> Thread:
-        """The thread once the run has paused or ended. Raises `RunFailed` if it failed."""
+        """Wait until the run pauses or ends, and return its thread.
+
+        Raises `RunFailed` on failure.
+        """
         with explained(self.url):
             status = await runs.finish(self._client, run)
         thread = await self.thread(run.thread_id)
@@ -439,7 +457,10 @@ class Desk:
         return thread
 
     async def thread(self, thread_id: str, *, with_context: bool = False) -> Thread:
-        """With `with_context`, its reviews have their task's `context`, less any secret."""
+        """Read a thread.
+
+        With `with_context`, its reviews have their task's `context`, less any secret.
+        """
         thread_id = parse_uuid(thread_id, "thread")
         with explained(self.url):
             if not (thread := await read_thread(self._client, thread_id)).reviews:

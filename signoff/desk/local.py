@@ -1,4 +1,4 @@
-"""The service within the desk, for a server with nothing installed. No vote is counted there."""
+"""The backend for a server without Signoff: runs the service in the client, and counts no votes."""
 
 import asyncio
 import contextlib
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 class Local:
     def __init__(self, client: LangGraphClient, url: str) -> None:
         self._client, self._url, self._queue = client, url, Queue(client)
-        self._where = Settings().ledger or _own_file(url, client)
+        self._where = Settings().ledger or _ledger_path(url, client)
         self._opened: Session | None = None
         self._opening = asyncio.Lock()
         self._following, self._followers = contextlib.AsyncExitStack(), 0
@@ -63,7 +63,7 @@ class Local:
         return await (await self._session()).listed(review_ids)
 
     def waiting(self, query: Query, limit: int | None) -> AsyncIterator[Review]:
-        """From the server: one listing is cheaper than bringing a ledger up to date."""
+        """List straight from the server: one listing is cheaper than updating a ledger."""
         return self._queue.waiting(query.graph or None, limit)
 
     def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
@@ -174,7 +174,10 @@ class Local:
         return self._opened
 
 
-def _own_file(url: str, client: LangGraphClient) -> Path:
-    """One for each server and credential, since each may be shown other threads."""
+def _ledger_path(url: str, client: LangGraphClient) -> Path:
+    """Return the local ledger's path.
+
+    There is one for each server and credential, since each may be shown other threads.
+    """
     credentials = [client.http.client.headers.get(name) for name in ("authorization", "x-api-key")]
     return user_data_path("signoff", False) / f"{digest([url, credentials])[:24]}.db"

@@ -20,7 +20,7 @@ class Agent:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What the server confirmed."""
+    """The result of a decision, as the server confirmed it."""
 
     status: Literal["applied", "counted"]
     """"counted" is one approval of the several that a rule needs. Nothing has run."""
@@ -34,4 +34,4 @@ class Outcome:
     needs: str = ""
     """With "counted": what is still needed, in words."""
     grants: tuple[Grant, ...] = ()
-    """Those that were given with it."""
+    """The grants that were given with the decision."""

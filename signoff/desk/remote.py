@@ -1,4 +1,4 @@
-"""The service over its API, through `langgraph-sdk`'s own connection."""
+"""The backend for a server with Signoff: calls its API over `langgraph-sdk`'s connection."""
 
 import asyncio
 import json
@@ -69,7 +69,10 @@ class Remote:
                 yield review
 
     async def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
-        """All are read first, since each repair would shift the later pages."""
+        """Yield the threads that need attention.
+
+        All are read first, since each repair would shift the later pages.
+        """
         pages = [Page[Trouble]((), "")]
         while (cursor := pages[-1].next) is not None:
             pages.append(
@@ -89,7 +92,7 @@ class Remote:
     async def decide(
         self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
     ) -> Result:
-        """With a key, so that it can be sent again if its reply is lost."""
+        """Post a decision with an idempotency key, and send it again if the reply is lost."""
         body, key = choice.dump() | {"by": name}, {IDEMPOTENCY_KEY: uuid.uuid4().hex}
         body |= {"stay": terms.stay, "grant": f"{terms.grant:f}s" if terms.grant else None}
         path = f"{API}/reviews/{review_id}/decisions"
@@ -142,7 +145,7 @@ class Remote:
         await self._post(f"/threads/{thread_id}/repair", by=name)
 
     async def start_again(self, name: str, thread: Thread, request: Mapping[str, Any]) -> Run:
-        """The gate withdraws whatever waits."""
+        """Start a run on an existing thread. The gate withdraws whatever waits."""
         return await runs.create(self.client, thread.id, **request)
 
     async def trail(
@@ -160,7 +163,7 @@ class Remote:
         return await self._get(list[Tools], "/tools")
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
-        """The server has a policy of its own, and only needs to be awake."""
+        """Keep the server awake, and return its problems. It uses its own policy, not `policy`."""
         return list(await self._post("/clock"))
 
     async def close(self) -> None:

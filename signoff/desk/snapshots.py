@@ -10,7 +10,7 @@ from signoff.rules import Policy
 from signoff.rules.queue_entries import Entry
 from signoff.runtime.listing import Trouble
 
-_PAGE, _MOST_TROUBLES, _FEW_THREADS = 1000, 100_000, 20
+_PAGE, _MAX_TROUBLES, _FEW_THREADS = 1000, 100_000, 20
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Snapshot:
     complete: bool = False
     """False while a long queue is still being read."""
     error: SignoffError | None = None
-    """Why it could not be brought up to date. The rest is then as it was last seen."""
+    """Why the last update failed. The rest is then as it was last seen."""
     policy: Policy | None = None
 
 
@@ -45,7 +45,7 @@ class Snapshots:
         for query in queries:
             offset, window = 0, Window(count=1)
             while offset < window.count:
-                window = await backend.window(query, Span(offset, _PAGE, troubles=_MOST_TROUBLES))
+                window = await backend.window(query, Span(offset, _PAGE, troubles=_MAX_TROUBLES))
                 kept |= {each.id: each for each in window.entries}
                 offset += _PAGE * 9 // 10  # pages overlap, since a decision shifts the later rows
         entries = tuple(sorted(kept.values(), key=attrgetter("since")))

@@ -29,7 +29,7 @@ serde.decimal_encoder = type_hints.as_json
 
 
 def _load(path: str) -> Any:
-    """What `file.py:name` or `module:name` names."""
+    """Import the object that `file.py:name` or `module:name` names."""
     where, _, name = path.rpartition(":")
     found = runpy.run_path(where) if where.endswith(".py") else vars(importlib.import_module(where))
     return found[name]
@@ -47,12 +47,12 @@ async def _lifespan(outermost: Starlette) -> AsyncIterator[Any]:
         if crash_safety := getattr(app.state, "crash_safety", None):
             up = await running.enter_async_context(crash_safety(up))
         await running.enter_async_context(gated(app, up))
-        running.callback(asyncio.create_task(_say_when_idle(_settings.home / IDLE_FILE)).cancel)
+        running.callback(asyncio.create_task(_signal_when_idle(_settings.home / IDLE_FILE)).cancel)
         yield state
 
 
-async def _say_when_idle(file: Path) -> None:
-    """So that a reload cuts off no run."""
+async def _signal_when_idle(file: Path) -> None:
+    """Delete the file once no run is active. A reload waits for that, and so cuts off no run."""
     while True:
         await asyncio.sleep(0.25)
         if not get_num_workers() and file.exists():  # noqa: ASYNC240
@@ -60,7 +60,10 @@ async def _say_when_idle(file: Path) -> None:
 
 
 def _is_unguarded(route: BaseRoute) -> bool:
-    """The development server's own routes let anyone read a thread, delete all, or deploy."""
+    """Whether the route is one of the development server's own.
+
+    Those let anyone read a thread, delete all, or deploy.
+    """
     module = getattr(getattr(route, "endpoint", None), "__module__", "")
     return module.startswith("langgraph_runtime_inmem")
 

@@ -45,21 +45,24 @@ class Database:
         self._thread = ThreadPoolExecutor(1, "signoff-state")
 
     async def run(self, work: Callable[[sa.Connection], T]) -> T:
-        """Raises `Outage`, or `ValueError` for a value that the database cannot take."""
+        """Run `work` on the database's thread.
+
+        Raises `Outage`, or `ValueError` for a value that the database cannot take.
+        """
 
         def connected() -> T:
             try:
                 with self._engine.connect() as connection:
                     return work(connection)
             except Exception as error:
-                # SQLAlchemy's own words would quote the values.
+                # SQLAlchemy's own message would quote the values.
                 cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
-                raise self._translated(cause) from None
+                raise self._translate_error(cause) from None
 
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(connected)))
 
     async def execute(self, *statements: sa.Executable) -> list[Any]:
-        """In one transaction. Returns the rows of the last."""
+        """Run the statements in one transaction, and return the rows of the last."""
 
         def work(connection: sa.Connection) -> list[Any]:
             with connection.execution_options(isolation_level=self.isolation_level).begin():
@@ -104,7 +107,7 @@ class Database:
                 f"write to the state database, {ALLOW_PICKLE}."
             )
 
-    def _translated(self, error: BaseException) -> BaseException:
+    def _translate_error(self, error: BaseException) -> BaseException:
         raise NotImplementedError
 
 
@@ -127,9 +130,9 @@ class Sqlite(Database):
         trouble = f"{path} cannot be used, and may need to be restored from a backup"
         super().__init__(engine, serde, trouble)
 
-    def _translated(self, error: BaseException) -> BaseException:
+    def _translate_error(self, error: BaseException) -> BaseException:
         if isinstance(error, sqlite3.DataError | sqlite3.IntegrityError | sqlite3.ProgrammingError):
-            return _refused(error)
+            return _bad_value_error(error)
         return Outage(error) if isinstance(error, sqlite3.DatabaseError) else error
 
 
@@ -156,7 +159,7 @@ class Postgres(Database):
             connection: Any = psycopg.connect(
                 url, autocommit=True, connect_timeout=_CONNECT_SECONDS
             )
-        except psycopg.ProgrammingError:  # its words would quote the password
+        except psycopg.ProgrammingError:  # its message would quote the password
             raise Outage(
                 "check its options, and percent-encode any % @ / ? # in the password."
             ) from None
@@ -168,14 +171,17 @@ class Postgres(Database):
         connection.close()
         raise Outage("Another `signoff up` is using it. Stop that first.")
 
-    def _translated(self, error: BaseException) -> BaseException:
+    def _translate_error(self, error: BaseException) -> BaseException:
         import psycopg
 
         if isinstance(error, psycopg.DataError) or str(getattr(error, "sqlstate", ""))[:2] == "54":
-            return _refused(error)  # 54 is the class of "over a limit"
+            return _bad_value_error(error)  # 54 is the class of "over a limit"
         return Outage(error) if isinstance(error, psycopg.Error) else error
 
 
-def _refused(error: BaseException) -> ValueError:
-    """The database works. As an outage, this would hold up everyone."""
+def _bad_value_error(error: BaseException) -> ValueError:
+    """Build the error for a value that the database rejects.
+
+    It is no `Outage`, which would hold up everyone.
+    """
     return ValueError(f"The state database cannot take this: {str(error).splitlines()[0]}")

@@ -23,7 +23,7 @@ Row = dict[str, Any]
 
 FORMAT = 1
 _SERDE = Serializer({})
-_MOST_BYTES = 250_000_000  # a row holds a few such parts at most, and each database takes 1 GB
+_MAX_BYTES = 250_000_000  # a row holds a few such parts at most, and each database takes 1 GB
 _SEARCHED_LEVELS = 10  # how far into a row the part that cannot be stored is looked for
 
 
@@ -31,7 +31,7 @@ class Registry:
     def __init__(self, database: Database, tables: Tables) -> None:
         self.tables = tables
         self.along: list[sa.Executable] = []
-        """To go into the next flush."""
+        """Extra statements to run in the next flush."""
         self.failing = False
         """Set by whoever meets an outage, and cleared by the next flush that gets through."""
         self.left: dict[uuid.UUID, str] = {}
@@ -44,7 +44,7 @@ class Registry:
         for kind, key, version, encoding, data in await self._database.execute(registry.select()):
             if version > FORMAT:
                 raise SignoffError("A newer Signoff has written to the state database. Upgrade.")
-            row = _decoded(kind, key, encoding, data)
+            row = _decode_row(kind, key, encoding, data)
             if kind == "runs":
                 if row["status"] in ("pending", "running"):
                     # The queue starts at once, and leaves alone a thread on which a run is running.
@@ -61,7 +61,7 @@ class Registry:
                 for key, row in changes.items():
                     statements.append(registry.delete().filter_by(kind=kind, key=key))
                     if row and not _is_made_at_each_start(kind, row):
-                        values = kind, key, FORMAT, *_encoded(dict(row))
+                        values = kind, key, FORMAT, *_encode_row(dict(row))
                         statements.append(registry.insert().values(values))
             statuses = {key: row["status"] if row else None for key, row in taken["runs"].items()}
             for table in self.tables.values():
@@ -88,7 +88,7 @@ class Registry:
         return [*self.tables[kind].of_thread(thread_id)]
 
     def undoing(self, thread_id: uuid.UUID) -> Callable[[], bool]:
-        """Call the result to take back what a request has since done to the thread.
+        """Return a function that undoes what a request does to the thread from now on.
 
         It returns False if that is too late: the request's run has been saved.
         """
@@ -112,7 +112,7 @@ def _is_made_at_each_start(kind: str, row: Row) -> bool:
     return kind.startswith("assistant") and row["metadata"].get("created_by") == "system"
 
 
-def _decoded(kind: str, key: str, encoding: str, data: bytes) -> Row:
+def _decode_row(kind: str, key: str, encoding: str, data: bytes) -> Row:
     with contextlib.suppress(ValueError):
         if encoding == "msgpack" and isinstance(row := _SERDE.loads_typed((encoding, data)), dict):
             return row
@@ -122,42 +122,45 @@ def _decoded(kind: str, key: str, encoding: str, data: bytes) -> Row:
     )
 
 
-def _encoded(row: Row) -> tuple[str, bytes]:
-    """The row, less what cannot be stored: one odd value must not stop all saving.
+def _encode_row(row: Row) -> tuple[str, bytes]:
+    """Encode the row, less what cannot be stored: one odd value must not stop all saving.
 
     That may be a lock in a channel that is never saved, or a value that is too deep or too large.
     """
     if "kwargs" in row:
-        row = row | {"kwargs": _plain(row["kwargs"])}
-    row = _plain(row)
-    if whole := _attempt(row):
+        row = row | {"kwargs": _without_server_objects(row["kwargs"])}
+    row = _without_server_objects(row)
+    if whole := _try_encode(row):
         return whole
-    if not _attempt({"interrupts": row.get("interrupts")}):
+    if not _try_encode({"interrupts": row.get("interrupts")}):
         row = row | {"interrupts": {}}  # clients then read the state, and trust no part of a pause
     return _SERDE.dumps_typed(_storable(row, 0))
 
 
-def _attempt(value: Any, level: int = 0) -> tuple[str, bytes] | None:
-    """The value encoded as it would be that far into a row, or None if it cannot be."""
+def _try_encode(value: Any, level: int = 0) -> tuple[str, bytes] | None:
+    """Encode the value as if nested `level` deep in a row, or return None if that fails."""
     for _ in range(level):
         value = [value]
     with contextlib.suppress(Exception):
         encoded = _SERDE.dumps_typed(value)
-        return encoded if len(encoded[1]) <= _MOST_BYTES else None
+        return encoded if len(encoded[1]) <= _MAX_BYTES else None
     return None
 
 
 def _storable(value: Any, level: int) -> Any:
-    if _attempt(value, level):
+    if _try_encode(value, level):
         return value
     if not isinstance(value, dict) or level == _SEARCHED_LEVELS:
         return None
-    kept = {key: _storable(each, level + 1) for key, each in value.items() if _attempt({key: 0})}
-    return kept if not level or _attempt(kept, level) else None
+    kept = {key: _storable(each, level + 1) for key, each in value.items() if _try_encode({key: 0})}
+    return kept if not level or _try_encode(kept, level) else None
 
 
-def _plain(holder: Row) -> Row:
-    """Without the objects that the server hangs on a configuration. It takes a user as a dict."""
+def _without_server_objects(holder: Row) -> Row:
+    """Drop the objects that the server adds to a configuration.
+
+    The user becomes a dict, which the server accepts.
+    """
     given = isinstance(config := holder.get("config"), dict) and config.get("configurable")
     if not isinstance(given, dict):
         return holder

@@ -1,4 +1,4 @@
-"""Middleware round each request to the server."""
+"""ASGI middleware that makes the development server's requests durable, ordered and fast."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ log = logging.getLogger("signoff.durable")
 
 
 def saving(inner: ASGIApp, registry: Registry) -> ASGIApp:
-    """No change is confirmed before it is in the database, and one that cannot be is taken back.
+    """Save each change to the database before confirming it, and undo one that cannot be saved.
 
     What is read of a thread is saved first too, so a pause that was seen survives a crash as it is.
     """
@@ -80,7 +80,10 @@ def _ends_reply(message: Message) -> bool:
 
 
 async def _refuse_while_failing(registry: Registry) -> None:
-    """Or each request would wait in line to learn it from the database itself."""
+    """Raise `Outage` if the database stays down for a second.
+
+    Otherwise each request would wait in line to learn it from the database itself.
+    """
     for _ in range(10):
         if not registry.failing:
             return
@@ -89,8 +92,11 @@ async def _refuse_while_failing(registry: Registry) -> None:
 
 
 def in_turn(inner: ASGIApp) -> ASGIApp:
-    """The server finds a thread's position in a list, calls any auth handler, and then changes or
-    deletes what is at that position. So nothing may be deleted in between."""
+    """Run the requests that change or delete a thread one at a time.
+
+    The server finds a thread's position in a list, calls any auth handler, and then changes or
+    deletes what is at that position. So nothing may be deleted in between.
+    """
     lock, inside = asyncio.Lock(), ContextVar("signoff_in_turn", default=False)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -107,7 +113,7 @@ def in_turn(inner: ASGIApp) -> ASGIApp:
 
 
 def narrowed(inner: ASGIApp) -> ASGIApp:
-    """A request about some threads is shown only their rows, so the others cost it nothing."""
+    """Show a request only the rows of the threads it names, so that the others cost nothing."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         line, named = f"{scope.get('method')} {scope.get('path')}", []
@@ -132,7 +138,7 @@ def _threads_in(body: Any, route: re.Match[str]) -> list[str]:
 
 
 def step_by_step(inner: ASGIApp) -> ASGIApp:
-    """Unless a run asks otherwise, each step is saved before the next begins.
+    """Default a run's durability to "sync", so that each step is saved before the next begins.
 
     A run whose thread is not kept has no checkpointer, and LangGraph would fail in waiting for it.
     """
@@ -141,7 +147,9 @@ def step_by_step(inner: ASGIApp) -> ASGIApp:
         if scope.get("method") != "POST" or not _STARTS_A_RUN.search(scope["path"]):
             return await inner(scope, receive, send)
         body = await Request(scope, receive).body()
-        with contextlib.suppress(ValueError, AttributeError, RecursionError):  # the server says so
+        with contextlib.suppress(
+            ValueError, AttributeError, RecursionError
+        ):  # the server reports it
             asked = json.loads(body)
             kept = "/threads/" in scope["path"] or asked.get("on_completion") == "keep"
             if kept and not asked.get("durability") and asked.get("checkpoint_during") is None:

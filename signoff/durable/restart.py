@@ -1,4 +1,4 @@
-"""After a stop or a crash: bringing each thread's row into line with its checkpoints.
+"""Recovery after a stop or a crash: brings each thread's row into line with its checkpoints.
 
 A run that was cut off is never simply tried again. That would pass a breakpoint which it had just
 reached, or repeat a step that may have had its effect.
@@ -30,7 +30,7 @@ CUT_OFF = words(
 )
 # The nodes by which an agent shows that it repeats no call.
 _ONCE = ("Once.before_agent", OWN_NODE)
-_CUTS, _MOST_CUTS = "signoff_cuts", 3  # it may be the run that kills the server
+_CUTS, _MAX_CUTS = "signoff_cuts", 3  # it may be the run that kills the server
 _MOMENT = timedelta(milliseconds=1)
 _LATEST = sa.text("SELECT thread_id, max(checkpoint_id) FROM checkpoints GROUP BY thread_id")
 _READING_SECONDS = 20
@@ -41,7 +41,11 @@ State = Mapping[str, Any]
 async def reconcile(
     client: LangGraphClient, database: Database, registry: Registry, restored: datetime | None
 ) -> None:
-    """A run from before the database was `restored` may have gone on, whatever is stored of it."""
+    """Finish, requeue or fail the runs that were cut off, and update their threads.
+
+    A run from before the database was `restored` is failed: it may have gone on, whatever is stored
+    of it.
+    """
     tables, latest = registry.tables, dict(await database.execute(_LATEST))
     left = [run for run in tables["runs"] if run["run_id"] in registry.left]
     stateless = {run["thread_id"] for run in left if run["kwargs"].get("temporary")}
@@ -65,12 +69,12 @@ async def reconcile(
                 key=itemgetter("created_at"),
                 default=None,
             )
-        made = checkpoint_id and _made_at(checkpoint_id)
+        made = checkpoint_id and _checkpoint_time(checkpoint_id)
         known = row.get("state_updated_at") or row["updated_at"]
         if run or (made and made > known):  # an edit reaches the checkpoints before the row
             try:
                 async with asyncio.timeout(_READING_SECONDS):
-                    await _settle(client, row, run)
+                    await _recover_thread(client, row, run)
             except Outage:
                 raise
             except Exception as error:  # a graph's own code runs, and a remote one may be down
@@ -86,15 +90,16 @@ async def reconcile(
     await registry.flush()
 
 
-async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
+async def _recover_thread(client: LangGraphClient, row: Row, run: Row | None) -> None:
+    """Update a thread's row from its state, and decide what becomes of its cut-off run."""
     state: Any = await client.threads.get_state(str(row["thread_id"]), subgraphs=True)
     if run:
         drawing = await client.assistants.get_graph(str(run["assistant_id"]), xray=True)
-        moved = any(_is_by(run, each) for each in _states(state))
+        moved = any(_was_written_by(run, each) for each in _states(state))
         if not await _had_ended(client, row, run, state, drawing, moved):
             once = any(node["id"] in _ONCE for node in drawing["nodes"])
             at_start = not runs.is_resume(run) and (not moved or state["next"] == ["__start__"])
-            if not _goes_on(run, moved, harmless=once or at_start):
+            if not _prepare_to_continue(run, moved, harmless=once or at_start):
                 _fail(row, run, CUT_OFF)
             return
         run["status"] = "success"
@@ -103,12 +108,15 @@ async def _settle(client: LangGraphClient, row: Row, run: Row | None) -> None:
     row.update(status=status, values=state["values"], interrupts=raised, error=None)
 
 
-def _goes_on(run: Row, moved: bool, harmless: bool) -> bool:
-    """Makes the run ready to. LangGraph goes on from a checkpoint that has the same run's id."""
+def _prepare_to_continue(run: Row, moved: bool, harmless: bool) -> bool:
+    """Prepare the run to continue if that is safe, and return whether it is.
+
+    LangGraph goes on from a checkpoint that has the same run's id.
+    """
     asked = run["kwargs"]
     run["metadata"][_CUTS] = cuts = run["metadata"].get(_CUTS, 0) + 1
     # In any other mode, it may have got further than its checkpoints.
-    sure = run["status"] == "running" and asked["durability"] == "sync" and cuts <= _MOST_CUTS
+    sure = run["status"] == "running" and asked["durability"] == "sync" and cuts <= _MAX_CUTS
     if not (sure and harmless):
         return False
     if moved:  # its answer has been used, and must not meet another pause
@@ -154,7 +162,9 @@ async def _had_ended(
 async def _at_breakpoint(
     client: LangGraphClient, run: Row, frame: Frame, state: State, drawing: Mapping[str, Any]
 ) -> bool:
-    if not _is_by(run, state) or frame.half_done:  # it is the breakpoint that this run passed
+    if (
+        not _was_written_by(run, state) or frame.half_done
+    ):  # it is the breakpoint that this run passed
         return False
     parent: Any = state["parent_checkpoint"]
     earlier = parent and await client.threads.get_state(str(run["thread_id"]), checkpoint=parent)
@@ -163,7 +173,7 @@ async def _at_breakpoint(
 
 
 def _fail(row: Row, run: Row | None, why: str) -> None:
-    """It is then a review, as after a repair."""
+    """Mark the thread and its run as failed. It then shows as a review, as after a repair."""
     row.update(status="error", error={"error": "ServerStopped", "message": str.__str__(why)})
     if run:
         run["status"] = "error"
@@ -177,13 +187,13 @@ def _states(state: State) -> Iterator[State]:
             yield from _states(inner)
 
 
-def _is_by(run: Row, state: State) -> bool:
+def _was_written_by(run: Row, state: State) -> bool:
     made = state["metadata"] or {}
     return made.get("run_id") == str(run["run_id"]) and made.get("source") in ("input", "loop")
 
 
-def _made_at(checkpoint_id: str) -> datetime:
-    """The id is a version 6 UUID, which begins with the time."""
+def _checkpoint_time(checkpoint_id: str) -> datetime:
+    """Read a checkpoint's time from its id, which is a version 6 UUID."""
     digits = uuid.UUID(checkpoint_id).hex
     since_1582 = timedelta(microseconds=int(digits[:12] + digits[13:16], 16) // 10)
     return datetime(1582, 10, 15, tzinfo=UTC) + since_1582

@@ -1,4 +1,4 @@
-"""While the database is out, a run waits for it, and a request is refused at once."""
+"""Retries during a database outage: a run waits for it to end, and a request fails at once."""
 
 import asyncio
 import time
@@ -34,11 +34,12 @@ class Retry:
                     raise
 
     async def run(self, config: Any, work: Callable[[Database], T]) -> T:
-        """The same, for a call of the database's saver or store."""
+        """Call the database's saver or store, with the same retries."""
         return await self(config, lambda: self.database.run(lambda _: work(self.database)))
 
 
 def blocking(loop: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run async work on `loop` from sync code, and wait for its result."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

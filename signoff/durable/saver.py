@@ -1,4 +1,4 @@
-"""LangGraph's saver, with what the server needs of it besides."""
+"""The server's checkpointer: LangGraph's saver, plus retries, deleting and copying."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -19,18 +19,23 @@ class Saver(BaseCheckpointSaver[Any]):
         super().__init__(serde=self._database.saver.serde)
 
     async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
-        """A run begins by reading, so none does anything before it is on record as running."""
+        """Read a checkpoint, after saving the run that asks for it.
+
+        A run begins by reading, so none does anything before it is on record as running.
+        """
         run_id = config["configurable"].get("run_id")
         if run_id and self._registry.saved_status(run_id) in (None, "pending"):
             await self._retry(config, self._registry.flush)
             if not self._registry.saved_status(run_id):
                 raise SignoffError("The run could not be saved, so it was taken back.")
-        saved = await self._retry.run(config, lambda db: db.saver.get_tuple(_named(config)))
-        return saved and (_past_lost_keys(saved) if run_id else type_hints.described(saved))
+        saved = await self._retry.run(
+            config, lambda db: db.saver.get_tuple(_with_string_ids(config))
+        )
+        return saved and (_mark_channels_seen(saved) if run_id else type_hints.described(saved))
 
     async def alist(self, config: Any, **wanted: Any) -> AsyncIterator[CheckpointTuple]:
         for each in await self._retry.run(
-            {}, lambda db: list(db.saver.list(_named(config), **wanted))
+            {}, lambda db: list(db.saver.list(_with_string_ids(config), **wanted))
         ):
             yield each
 
@@ -39,17 +44,20 @@ class Saver(BaseCheckpointSaver[Any]):
         kept: Any = {key: value for key, value in metadata.items() if _is_brief(key, value)}
         if metadata.get("source") == "update":
             checkpoint = type_hints.with_message_objects(checkpoint)
-        put = (_named(config), checkpoint, kept, new_versions)
+        put = (_with_string_ids(config), checkpoint, kept, new_versions)
         return await self._retry.run(config, lambda db: db.saver.put(*put))
 
     async def aput_writes(
         self, config: Any, writes: Any, task_id: str, task_path: str = ""
     ) -> None:
-        put = (_named(config), writes, task_id, task_path)
+        put = (_with_string_ids(config), writes, task_id, task_path)
         await self._retry.run(config, lambda db: db.saver.put_writes(*put))
 
     async def adelete_thread(self, thread_id: str) -> None:
-        """Together with the thread's row. Nor may it wait: see `requests.in_turn`."""
+        """Delete the thread's checkpoints in the next flush, together with its row.
+
+        This must not wait: see `requests.in_turn`.
+        """
         for table in self._database.checkpoint_tables:
             self._registry.along.append(table.delete().filter_by(thread_id=thread_id))
 
@@ -77,9 +85,9 @@ class Saver(BaseCheckpointSaver[Any]):
 
 
 def serve_blocking_calls() -> None:
-    """The server wraps a saver in one that has only the async methods.
+    """Add the sync methods to the server's wrapper of the saver, which has only async ones.
 
-    A node or a tool that calls `subgraph.invoke` needs the others, which would raise
+    A node or a tool that calls `subgraph.invoke` needs them, and would get
     `NotImplementedError`.
     """
     loop = asyncio.get_running_loop()
@@ -93,7 +101,7 @@ def serve_blocking_calls() -> None:
         setattr(BaseCheckpointSaver, name, twin(name))
 
 
-def _past_lost_keys(saved: CheckpointTuple) -> CheckpointTuple:
+def _mark_channels_seen(saved: CheckpointTuple) -> CheckpointTuple:
     """Let a resume pass its breakpoint although the graph has lost a key or a node since.
 
     LangGraph stops there while any channel has changed since the last resume, and a resume takes
@@ -104,8 +112,8 @@ def _past_lost_keys(saved: CheckpointTuple) -> CheckpointTuple:
     return saved
 
 
-def _named(config: Any) -> Any:
-    """The server gives some ids as UUIDs."""
+def _with_string_ids(config: Any) -> Any:
+    """Convert the config's ids to strings. The server gives some as UUIDs."""
     given = config["configurable"]
     ids = {key: str(given[key]) for key in ("thread_id", "checkpoint_id") if given.get(key)}
     return {**config, "configurable": {**given, **ids}}

@@ -25,7 +25,10 @@ embeddings = sa.Table(
 
 
 def create(connection: sa.Connection) -> None:
-    """Items that LangGraph's own store had indexed stay indexed, and get their vectors anew."""
+    """Create our tables.
+
+    Items that LangGraph's own store had indexed stay indexed, and get their vectors anew.
+    """
     tables = sa.inspect(connection).get_table_names()
     _metadata.create_all(connection)
     if "store_vectors" in tables and not connection.scalar(sa.select(embeddings.c.key).limit(1)):

@@ -1,4 +1,4 @@
-"""LangGraph's serializer, held back so that what is in the database cannot run code."""
+"""LangGraph's serializer, restricted so that what is in the database cannot run code."""
 
 import functools
 import importlib.util
@@ -64,7 +64,9 @@ class Serializer(JsonPlusSerializer):
             raise ValueError(f"This state is a pickle. If you trust it, {ALLOW_PICKLE}.")
         if encoding != "msgpack" or self._has_own_list:
             return super().loads_typed(data)
-        return _allowing(frozenset(filter(_holds_data, _names_in(stored)))).loads_typed(data)
+        return _serializer_allowing(
+            frozenset(filter(_is_data_class, _names_in(stored)))
+        ).loads_typed(data)
 
 
 def _allowlist(listed: Any) -> Any:
@@ -72,12 +74,12 @@ def _allowlist(listed: Any) -> Any:
 
 
 @functools.lru_cache
-def _allowing(names: frozenset[Name]) -> JsonPlusSerializer:
+def _serializer_allowing(names: frozenset[Name]) -> JsonPlusSerializer:
     return JsonPlusSerializer(allowed_msgpack_modules=names)
 
 
 def _names_in(stored: bytes) -> set[Name]:
-    """What the msgpack asks to have called, at any depth. Nothing is called here."""
+    """Collect the names that the msgpack asks to have called, at any depth. Nothing is called."""
     names: set[Name] = set()
     extensions: list[bytes] = []
     unpack = functools.partial(
@@ -93,7 +95,7 @@ def _names_in(stored: bytes) -> set[Name]:
     return names
 
 
-def _holds_data(named: Name) -> bool:
+def _is_data_class(named: Name) -> bool:
     module, name = named
     try:
         if module not in sys.modules and _defines_class(module, name):
@@ -109,7 +111,7 @@ def _holds_data(named: Name) -> bool:
 
 
 def _defines_class(module: str, name: str) -> bool:
-    """Found in its source, since importing a script would run it."""
+    """Whether the module's source defines the class. Importing a script would run it."""
     parts = module.split(".")
     for end in range(1, len(parts)):  # looking for `a.b` imports `a`, which must be a package
         package = importlib.util.find_spec(".".join(parts[:end]))

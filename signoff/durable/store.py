@@ -22,7 +22,7 @@ from signoff.durable.schema import embeddings
 _ALL = 2**31 - 1
 
 Vectors = dict[str, list[float]]
-"""By their texts."""
+"""Embeddings, keyed by their texts."""
 
 
 class Store(BaseStore):
@@ -69,14 +69,16 @@ class Store(BaseStore):
         return [by_place[hit.namespace, hit.key] for hit in hits]
 
     async def _vectors_of(self, op: PutOp, saved: Vectors) -> Vectors:
-        """Those that the item needs. The model is asked for any that are not saved."""
+        """Return the vectors that the item needs. The model is asked for any that are not saved."""
         vectors = dict(saved)
         if op.index is not False:
             await self._in_memory(vectors).abatch([op])
         return vectors
 
     def _in_memory(self, known: Vectors) -> InMemoryStore:
-        index = self._index and self._index | {"embed": _Remembering(self._index["embed"], known)}
+        index = self._index and self._index | {
+            "embed": _CachedEmbeddings(self._index["embed"], known)
+        }
         return InMemoryStore(index=index)
 
     async def _indexed(self, op: SearchOp) -> dict[tuple[str, str], dict[str, Any]]:
@@ -100,7 +102,7 @@ class Store(BaseStore):
         return (await self._retry.run(_config(), lambda db: db.store.batch([op])))[0]
 
 
-class _Remembering(Embeddings):
+class _CachedEmbeddings(Embeddings):
     """Asks the model only for texts that are not in `known`, and adds those to it."""
 
     def __init__(self, model: Embeddings, known: Vectors) -> None:
@@ -123,7 +125,7 @@ class _Remembering(Embeddings):
 
 
 def _is_simple(condition: tuple[str, Any]) -> bool:
-    """Whether every store reads it alike."""
+    """Whether every store reads this filter condition alike."""
     key, value = condition
     is_text = isinstance(value, str) and not value.startswith(("[", "{"))
     return bool(re.fullmatch(r"\w+", key, re.ASCII)) and (is_text or isinstance(value, bool))

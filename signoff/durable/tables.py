@@ -30,7 +30,10 @@ def only_threads(ids: Iterable[uuid.UUID]) -> Iterator[None]:
 
 
 class Row(dict[str, Any]):
-    """The server sets `updated_at` with every change inside a value, so the top level tells all."""
+    """A dict that tells its table when it changes.
+
+    Watching the top level is enough: the server sets `updated_at` with every change inside a value.
+    """
 
     __slots__ = ("key", "table")
 
@@ -51,6 +54,8 @@ class Row(dict[str, Any]):
 
 
 class Table(list[Any]):
+    """A list of rows that tracks which of them have yet to be saved."""
+
     def __init__(self, kind: str) -> None:
         self.changes: dict[str, Row | None] = {}
         """By key, the rows that differ from the database. None stands for a deleted one."""

@@ -1,4 +1,4 @@
-"""Telling clients what the server's JSON hides, since only the saver has the objects themselves."""
+"""Tells clients what the server's JSON loses of a state. Only the saver has the real objects."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _INTERRUPT, _RETURN = "__interrupt__", "__return__"
 
 
 def described(saved: CheckpointTuple) -> CheckpointTuple:
-    """The checkpoint, with an `Exactness` in its metadata."""
+    """Return the checkpoint with an `Exactness` in its metadata."""
     values, pending = saved.checkpoint["channel_values"], saved.pending_writes or []
     written = [*values.items(), *((key, value) for _, key, value in pending)]
     state = [(key, value) for key, value in written if not key.startswith(("__", "branch:"))]
@@ -44,14 +44,17 @@ def described(saved: CheckpointTuple) -> CheckpointTuple:
 
 
 def as_json(number: Decimal) -> int | float | str:
-    """The server gives every Decimal as a number. This gives as text one that would be rounded."""
+    """Encode a Decimal as a number, as the server does, but as text if that would round it."""
     if not number.is_finite() or Decimal(repr(float(number))) != number or abs(number) >= 2**63:
         return str(number)
     return float(number) if int(number.as_tuple().exponent) < 0 else int(number)
 
 
 def with_message_objects(checkpoint: Any) -> Any:
-    """An edit sends messages as JSON, of which no reducer but `add_messages` makes objects."""
+    """Turn a checkpoint's JSON messages into objects.
+
+    An edit sends them as JSON, and no reducer but `add_messages` converts them.
+    """
     messages = checkpoint["channel_values"].get("messages")
     if not isinstance(messages, list) or not any(map(is_dump, messages)):
         return checkpoint
@@ -60,21 +63,24 @@ def with_message_objects(checkpoint: Any) -> Any:
 
 
 def _is_plain(value: Any) -> bool:
-    return all(type(leaf) in _PLAIN and not _alters(leaf) for leaf in _leaves(value))
+    return all(type(leaf) in _PLAIN and not _is_altered_by_json(leaf) for leaf in _leaves(value))
 
 
 def _is_altered(value: Any) -> bool:
-    return any(map(_alters, _leaves(value)))
+    return any(map(_is_altered_by_json, _leaves(value)))
 
 
-def _alters(leaf: Any) -> bool:
+def _is_altered_by_json(leaf: Any) -> bool:
     if isinstance(leaf, float):
         return not math.isfinite(leaf)
     return isinstance(leaf, str) and ("\0" in leaf or "\\u0000" in leaf)
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    """A key that is not text is given in a tuple, since JSON would make text of it."""
+    """Yield every key and leaf of nested dicts and lists.
+
+    A key that is not text is given in a tuple, since JSON would make text of it.
+    """
     pending = [value]
     while pending:
         if type(item := pending.pop()) is dict:

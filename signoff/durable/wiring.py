@@ -41,7 +41,7 @@ _set_joint_status = Threads.set_joint_status
 async def _end_run(
     connection: Any, thread_id: Any, run_id: Any, status: str, *more: Any, **named: Any
 ) -> None:
-    """The server would go through all the rows three times."""
+    """Record a run's end with only its thread visible, or the server would scan all rows thrice."""
     with only_threads([] if status == "rollback" else [uuid.UUID(str(thread_id))]):
         await _set_joint_status(connection, thread_id, run_id, status, *more, **named)
 
@@ -55,7 +55,7 @@ _registry: Registry
 
 @contextlib.asynccontextmanager
 async def checkpointer() -> AsyncIterator[saver.Saver]:
-    """The server opens this first, before it starts any run."""
+    """Open the state database and yield its saver. The server does so before it starts any run."""
     global _database, _registry
     url, serde = _settings.postgres, Serializer(theirs.get("serde") or {})
     database = Postgres(url, serde) if url else Sqlite(_settings.home / STATE_FILE, serde)
@@ -96,7 +96,7 @@ async def _crash_safety(up: UpOptions) -> AsyncIterator[UpOptions]:
 
 
 async def _keep_flushing() -> None:
-    """For what no request does, such as ending a run."""
+    """Periodically save the changes that no request makes, such as the end of a run."""
     while True:
         await asyncio.sleep(_FLUSH_SECONDS)
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    """Nothing else is imported until the server is known to be one in which the gate works."""
+    """Import `auth` lazily, once the server is known to be one in which the gate works."""
     if name != "auth":
         raise AttributeError(name)
     if "langgraph_api" not in sys.modules:

@@ -1,4 +1,4 @@
-"""Where the server asks who is calling."""
+"""The `Auth` handler that the server calls to authenticate each request."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Who is calling. Callers that the platform has verified, such as Studio, skip `authenticate`."""
+"""Identifies callers. Those that the platform has verified, such as Studio, skip `authenticate`."""
 
 import asyncio
 import contextlib
@@ -31,13 +31,16 @@ _LONGEST_TOKEN = 16_384
 
 
 async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any = None) -> Json:
-    """The user, as the server keeps it with each run. It never holds the token."""
+    """Check a request's token, and return the user that the server keeps with each run.
+
+    The user never holds the token.
+    """
     config, headers = await configuration.of_request(scope), dict(scope["headers"])
     if not config.policy.team:
         return {"identity": admit_in_open_mode(headers, local=local, cors=cors)}
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
-        raise _no_token()
+        raise _missing_token_error()
     if not (person := config.tokens.get(users.hash_of(token))):
         if not config.oidc or token.startswith(users.TOKEN_PREFIX):
             raise SignedOut("Sign-in needed: the token is not known, or its user was removed.")
@@ -58,7 +61,10 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
 
 
 async def of_inner_call(scope: Scope) -> Json | None:
-    """The user of a call that a project's own route makes. Its own auth knows none for those."""
+    """Authenticate a call that a project's own route makes in process.
+
+    Returns None under the project's own auth, which knows no user for those.
+    """
     policy = (await configuration.of_request(scope)).policy
     if policy.own_auth:
         return None
@@ -70,28 +76,29 @@ def has_expired(user: Any) -> bool:
 
 
 def identify(user: Any, permissions: Sequence[str], config: Config) -> Caller:
+    """Turn the server's user into a `Caller`, with their roles under the present configuration."""
     if (policy := config.policy).own_auth:
-        you = _of_own_auth(user, permissions, config) if policy.team else Person("")
+        you = _person_from_own_auth(user, permissions, config) if policy.team else Person("")
         return Caller(replace(policy, you=you), verified=policy.team)
     name, signed_in = str(user.identity), getattr(user, "signoff", None)
     # A local server takes Studio's header at its word.
     verified = bool(signed_in or (name != ANYONE and not settings.local))
     if not verified:
         if policy.team:
-            raise _no_token()
+            raise _missing_token_error()
         return Caller(policy, verified=False)
     if signed_in == "with roles" and policy.oidc:
         profile, held = (getattr(user, f"signoff_{key}", {}) for key in ("profile", "attributes"))
         you = Person(name, tuple(permissions), listed=False, attributes=held, **profile)
-        you = _with_entry(you, config)
+        you = _with_configured_user(you, config)
     elif signed_in == "with roles":
-        raise _no_token()
+        raise _missing_token_error()
     else:
         you = policy.person(name)
     return Caller(replace(policy, you=you), verified=True)
 
 
-def _of_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Person:
+def _person_from_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Person:
     if user is None:
         return Person(_THE_SERVER, (SERVICE,), listed=False)
     # A local server takes Studio's header at its word.
@@ -105,12 +112,15 @@ def _of_own_auth(user: Any, permissions: Sequence[str], config: Config) -> Perso
     groups = [*permissions, *(named if isinstance(named, list | tuple | set) else [named])]
     held = claims.attributes(lambda key: getattr(user, key, None), config.policy.attribute_names)
     roles = claims.roles(groups, _known_roles(config))
-    return _with_entry(Person(name, roles, listed=False, attributes=held), config)
+    return _with_configured_user(Person(name, roles, listed=False, attributes=held), config)
 
 
-def _with_entry(person: Person, config: Config) -> Person:
-    """With what `signoff.toml` adds. Whoever lacks the tenant's attribute has no role: a misspelt
-    one would otherwise make all the tenants one."""
+def _with_configured_user(person: Person, config: Config) -> Person:
+    """Add the roles and attributes that `signoff.toml` gives the person.
+
+    Whoever lacks the tenant's attribute has no role: a misspelt one would otherwise make all the
+    tenants one.
+    """
     entry = config.entries.get(person.name)
     held = {**(entry.attributes if entry else {}), **person.attributes}
     person = replace(person, attributes=held, tenant=held.get(config.policy.tenant, ""))
@@ -129,7 +139,7 @@ def _warn_of_missing(tenant: str, name: str) -> None:
     log.warning("%r has no role, since they signed in with no %s. Check `tenant`.", name, tenant)
 
 
-def _no_token() -> SignedOut:
+def _missing_token_error() -> SignedOut:
     return SignedOut(
         "Sign-in needed: this is a team server. Give your token with --token or SIGNOFF_TOKEN, "
         "or in the header Authorization: Bearer TOKEN."
@@ -142,7 +152,10 @@ def _known_roles(config: Config) -> set[str]:
 
 
 def admit_in_open_mode(headers: Mapping[bytes, bytes], *, local: bool, cors: Any = None) -> str:
-    """In open mode. `cors` is the deployment's, which may name pages of its own."""
+    """Check a request's origin and host where nobody signs in, and return its identity.
+
+    `cors` is the deployment's, which may name pages of its own.
+    """
     if not local:
         raise Refused(
             "This server admits only callers that the platform has verified. Send a LangSmith API "
@@ -163,7 +176,10 @@ def admit_in_open_mode(headers: Mapping[bytes, bytes], *, local: bool, cors: Any
 
 
 def _is_private(host: str) -> bool:
-    """A page can point its own public name at this machine, and then reads without an origin."""
+    """Whether the host is a local name or an IP address.
+
+    A page can point its own public name at this machine, and then reads without an origin.
+    """
     with contextlib.suppress(ValueError):
         name = urlsplit(f"//{host}").hostname or ""
         if "." not in name or name.endswith((".localhost", ".local", ".internal")):

@@ -1,4 +1,4 @@
-"""Whom a token's claims are about, as each provider says it. The signature has been checked."""
+"""Reads a person from a verified token's claims, allowing for each provider's differences."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -17,7 +17,10 @@ _KEYCLOAK_ROLES = ("realm_access", "resource_access")
 
 
 def person(claims: Claims, oidc: Oidc, known_roles: Collection[str]) -> Person:
-    """Raises `Invalid` if they may not sign in. A group is a role only if it is a known one."""
+    """Build the person that the claims describe.
+
+    Raises `Invalid` if they may not sign in. A group is a role only if it is a known one.
+    """
     _check_audience(claims, oidc)
     if oidc.domain and claims.get("hd") != oidc.domain:
         raise Invalid(f"the account is not in {oidc.domain}. Sign in with one that is.")
@@ -38,7 +41,7 @@ def roles(groups: Iterable[Any], known_roles: Collection[str]) -> tuple[str, ...
 
 
 def attributes(read: Callable[[str], Any], names: Iterable[str]) -> dict[str, str]:
-    """Those that a person has, as text."""
+    """Read those of the named attributes that a person has, as text."""
     given = {name: read(name) for name in names}
     return {
         name: str(value).lower() if isinstance(value, bool) else str(value)
@@ -60,12 +63,18 @@ def _check_audience(claims: Claims, oidc: Oidc) -> None:
 
 
 def _subject(claims: Claims) -> str:
-    """In Okta's access tokens, sub is the login, which can change. uid is its ID tokens' sub."""
+    """Return the token's stable subject.
+
+    In Okta's access tokens, sub is the login, which can change. uid is its ID tokens' sub.
+    """
     return str(claims["uid" if claims.keys() >= {"uid", "cid"} else "sub"])
 
 
 def _id(claims: Claims) -> str:
-    """Entra gives a person another sub for each application, and one oid."""
+    """Return the person's stable id.
+
+    Entra gives a person another sub for each application, and one oid.
+    """
     return str(claims["oid"]) if claims.keys() >= {"oid", "tid"} else _subject(claims)
 
 
@@ -94,7 +103,10 @@ def _other_names(claims: Claims) -> list[str]:
 
 
 def _label(name: str, others: list[str]) -> str:
-    """It ends with a part of the id, since the rest may be anything that the person typed."""
+    """Build a display name.
+
+    It ends with a part of the id, since the rest may be anything that the person typed.
+    """
     if not others or others[0] == name:
         return ""
     chosen = one_line(re.sub(r"[(),（）]", " ", others[0]), 40)
@@ -102,7 +114,7 @@ def _label(name: str, others: list[str]) -> str:
 
 
 def _groups(claims: Claims, claim: str) -> list[str]:
-    """A claim's name may hold dots, or be a path such as `realm_access.roles`."""
+    """Read the groups from a claim, whose name may hold dots or be a path: `realm_access.roles`."""
     path = [claim] if claim in claims else claim.split(".")
     if claims.get("typ") == "ID" and path[0] in _KEYCLOAK_ROLES and path[0] not in claims:
         raise Invalid(
@@ -116,6 +128,6 @@ def _groups(claims: Claims, claim: str) -> list[str]:
 
 
 def _texts(value: Any) -> list[str]:
-    """A claim may be one text or a list."""
+    """Return the strings of a claim, which may be one string or a list."""
     given = value if isinstance(value, list) else [value]
     return [each for each in given if isinstance(each, str)]

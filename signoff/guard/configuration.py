@@ -19,10 +19,11 @@ _was_team = False
 
 
 async def current() -> Config:
+    """Load the configuration. Raises `Closed` if it is invalid, or has lost all its users."""
     global _was_team
     config = await asyncio.to_thread(_read)
     if isinstance(config, str):
-        # Not why: whoever asks has not been identified.
+        # The mistake is not named, since the caller has not been identified.
         raise Closed(
             "The guard is closed: its configuration cannot be used. Run `signoff check` there."
         )
@@ -36,7 +37,10 @@ async def current() -> Config:
 
 
 async def of_request(scope: Scope) -> Config:
-    """Read once for sign-in and the gate together. A socket lasts, so for it each time."""
+    """Load the configuration once for a request's sign-in and gate.
+
+    A WebSocket lasts, so for one it is loaded at each call.
+    """
     if scope["type"] != "http" or _IN_SCOPE not in scope:
         scope[_IN_SCOPE] = await current()
     return cast(Config, scope[_IN_SCOPE])
@@ -46,10 +50,10 @@ def _read() -> Config | str:
     try:
         return load(settings=settings, own_auth=installation.has_own_auth())
     except Invalid as error:
-        return _logged(str(error))
+        return _log_once(str(error))
 
 
 @functools.lru_cache(maxsize=1)
-def _logged(mistakes: str) -> str:
+def _log_once(mistakes: str) -> str:
     log.error("Every request is refused until this is corrected:\n%s", mistakes)
     return mistakes

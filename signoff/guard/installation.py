@@ -1,4 +1,4 @@
-"""Sign-in and the gate need each other, and rules need both. Less would only seem to guard."""
+"""Checks that sign-in and the gate are both installed. One alone would only seem to guard."""
 
 import asyncio
 import json
@@ -35,11 +35,11 @@ class Host:
 
 
 host: Future[Host] = Future()
-"""A run that was queued before the start can get here first."""
+"""A future, since a run that was queued before the start can need it before it is set."""
 
 
 def section(name: str) -> dict[str, Any]:
-    """`auth` or `http` of the `langgraph.json` that this server runs."""
+    """Return `auth` or `http` of the `langgraph.json` that this server runs."""
     return json.loads(os.environ.get(f"LANGGRAPH_{name.upper()}") or "{}") or {}
 
 
@@ -48,7 +48,10 @@ def has_own_auth() -> bool:
 
 
 def check_app() -> None:
-    """The server loads its auth first, so all that can be told yet is whether an app is to come."""
+    """Raise unless `http.app` is set, and note that the guard is the server's auth.
+
+    The server loads its auth first, so the gate itself cannot be checked yet.
+    """
     global has_auth
     if not section("http").get("app"):
         raise Invalid(_NEEDS_THE_GATE)
@@ -66,7 +69,7 @@ def check_auth() -> None:
 
 
 def check_rules_hold() -> None:
-    """For a graph that is being loaded into LangGraph's own server."""
+    """Raise if a graph is being loaded into a LangGraph server that would not enforce the rules."""
     # An app may import a graph before it mounts the gate.
     app_to_come = section("http").get("app") and not hasattr(
         sys.modules.get("langgraph_api.server"), "app"

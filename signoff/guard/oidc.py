@@ -1,4 +1,4 @@
-"""Bearer tokens from an OpenID Connect provider."""
+"""Verifies bearer tokens from an OpenID Connect provider."""
 
 import functools
 import time
@@ -23,16 +23,16 @@ _ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 
 ]
 # Clocks differ. A token that seems early does no harm, so it is given longer than a late one.
 _EARLY_SECONDS, _LATE_SECONDS = 300, 60
-# A withdrawn key is trusted for the first at most. Strangers can cause one fetch in the second.
+# The longest that a withdrawn key is trusted, and the least time between fetches by strangers.
 KEYS_SECONDS, _REFETCH_SECONDS = 300.0, 1.0
 
 
 def verify(
     token: str, oidc: Oidc, known_roles: Collection[str], attributes: Collection[str] = ()
 ) -> Person:
-    """The token's bearer, with those of its claims as attributes. It blocks."""
+    """Verify a token and return its bearer, with the named claims as attributes. It blocks."""
     try:
-        given = _decoded(token, oidc)
+        given = _decode_token(token, oidc)
         return replace(
             claims.person(given, oidc, known_roles),
             attributes=claims.attributes(given.get, attributes),
@@ -51,11 +51,11 @@ def verify(
 
 
 def good_until(token: str) -> float:
-    """For one that has been verified."""
+    """Return the time at which an already verified token stops being accepted."""
     return float(jwt.decode(token, options={"verify_signature": False})["exp"]) + _LATE_SECONDS
 
 
-def _decoded(token: str, oidc: Oidc) -> dict[str, Any]:
+def _decode_token(token: str, oidc: Oidc) -> dict[str, Any]:
     header = jwt.get_unverified_header(token)
     if header.get("alg") not in _ALGORITHMS:
         raise jwt.InvalidAlgorithmError("it is not signed with a public key")

@@ -17,14 +17,14 @@ from signoff.translatable import stored
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _FLAG = TypeAdapter(bool)
-_MOST_BYTES = 2_000_000
+_MAX_BYTES = 2_000_000
 
 
 def file_previews(backend: Any) -> dict[str, PreviewFunction]:
-    """For `Signoff(previews=…)`. Give it the backend that the agent has."""
+    """Return the file tools' previews for `Signoff(previews=…)`. Give it the agent's backend."""
     return {
-        "write_file": partial(_preview, backend, _written),
-        "edit_file": partial(_preview, backend, _edited),
+        "write_file": partial(_preview, backend, _preview_write),
+        "edit_file": partial(_preview, backend, _preview_edit),
     }
 
 
@@ -40,14 +40,14 @@ def _preview(
         return Preview.unavailable(stored("the file cannot be read."), fingerprints=("unread",))
     marks = (hashlib.sha256(file.content).hexdigest(),)
     old = file.content.decode(errors="surrogateescape")
-    if len(file.content) > _MOST_BYTES or re.search("[\0\udc80-\udcff]", old):
+    if len(file.content) > _MAX_BYTES or re.search("[\0\udc80-\udcff]", old):
         why = stored("the file exists, and is over 2 MB or is not text in UTF-8.")
         return Preview.unavailable(why, fingerprints=marks)
     return replace(change(path, old, args), fingerprints=marks)
 
 
-def _written(path: str, old: str | None, args: Json) -> Preview:
-    preview = _of_change(path, old, args["content"])
+def _preview_write(path: str, old: str | None, args: Json) -> Preview:
+    preview = _diff_preview(path, old, args["content"])
     if old is None:
         return preview
     count = len(_LINE.findall(old))
@@ -55,7 +55,7 @@ def _written(path: str, old: str | None, args: Json) -> Preview:
     return replace(preview, warnings=(str.__str__(replaces),))
 
 
-def _edited(path: str, old: str | None, args: Json) -> Preview:
+def _preview_edit(path: str, old: str | None, args: Json) -> Preview:
     from deepagents.backends.utils import perform_string_replacement
 
     if old is None:
@@ -69,11 +69,11 @@ def _edited(path: str, old: str | None, args: Json) -> Preview:
         return Preview.unavailable(why)
     ends = stored("The file's lines end in CR LF, and may all come to end in LF.")
     return replace(
-        _of_change(path, before, done[0]), warnings=(str.__str__(ends),) * (before != old)
+        _diff_preview(path, before, done[0]), warnings=(str.__str__(ends),) * (before != old)
     )
 
 
-def _of_change(path: str, old: str | None, new: str) -> Preview:
+def _diff_preview(path: str, old: str | None, new: str) -> Preview:
     sides = _LINE.findall(old or ""), _LINE.findall(new)
     lines = list(difflib.unified_diff(*sides, "/dev/null" if old is None else path, path))
     added, removed = (sum(line[0] == sign for line in lines[2:]) for sign in "+-")

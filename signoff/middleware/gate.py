@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # Not the loop's own threads: these wait for the service, which needs those.
 _threads = ThreadPoolExecutor(64, "signoff-calls")
-_at_work: WeakValueDictionary[str, set[asyncio.Event]] = WeakValueDictionary()
+_running_calls: WeakValueDictionary[str, set[asyncio.Event]] = WeakValueDictionary()
 
 
 class Signoff(Once):
@@ -42,7 +42,7 @@ class Signoff(Once):
         return "Signoff"
 
     def subagents(self, *specs: Mapping[str, Any]) -> list[Any]:
-        """For `create_deep_agent(subagents=…)`: these and the general-purpose one, each gated."""
+        """Gate these and the general-purpose subagent, for `create_deep_agent(subagents=…)`."""
         gated = subagents.given(self, specs)
         self._subagents.update(subagents.names_of_gated(gated))
         return gated
@@ -50,7 +50,7 @@ class Signoff(Once):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
-        passage = self._passage(request)
+        passage = self._gated_call(request)
         if instead := passage.begin():
             return instead
         try:
@@ -64,32 +64,35 @@ class Signoff(Once):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        passage = self._passage(request)
-        async with _with_its_siblings(passage.task_id):
-            if instead := await _aside(passage.begin):
+        passage = self._gated_call(request)
+        async with _pause_after_siblings(passage.task_id):
+            if instead := await _run_in_thread(passage.begin):
                 return instead
             try:
                 with passage.running() as checked:
                     result = await handler(checked)
             except Exception as error:
-                await _aside(partial(passage.raised, error))
+                await _run_in_thread(partial(passage.raised, error))
                 raise
-            return await _aside(partial(passage.end, result))
+            return await _run_in_thread(partial(passage.end, result))
 
-    def _passage(self, request: ToolCallRequest) -> GatedCall:
+    def _gated_call(self, request: ToolCallRequest) -> GatedCall:
         store = request.runtime.store or self._spare_store
         return GatedCall(request, store, self._previews, self._subagents)
 
 
-async def _aside(work: Callable[[], T]) -> T:
+async def _run_in_thread(work: Callable[[], T]) -> T:
     run = contextvars.copy_context().run
     return await asyncio.get_running_loop().run_in_executor(_threads, run, work)
 
 
 @contextlib.asynccontextmanager
-async def _with_its_siblings(task_id: str) -> AsyncIterator[None]:
-    """A `ToolNode` pauses with its first call that does, and would leave the others half done."""
-    siblings, done = _at_work.setdefault(task_id, set()), asyncio.Event()
+async def _pause_after_siblings(task_id: str) -> AsyncIterator[None]:
+    """Delay a call's pause until the other calls of its task have ended or paused.
+
+    A `ToolNode` pauses with its first call that does, and would leave the others half done.
+    """
+    siblings, done = _running_calls.setdefault(task_id, set()), asyncio.Event()
     siblings.add(done)
     try:
         yield

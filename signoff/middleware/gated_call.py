@@ -1,4 +1,4 @@
-"""One entry of one call into `Signoff()`: before its tool, round it, and after it."""
+"""One call's way through `Signoff()`: what happens before, during and after its tool."""
 
 import contextlib
 import copy
@@ -52,19 +52,22 @@ class GatedCall:
     ) -> None:
         info = request.runtime.execution_info
         self.task_id = info.task_id if info else ""
-        self._request, self._store = _as_it_will_run(request), store
+        self._request, self._store = _with_pending_edit(request), store
         self._functions, self._gated_subagents = functions, gated_subagents
         self._name = self._request.tool_call["name"]
 
     def begin(self) -> Result | None:
-        """The result to give in place of running the tool, if any. It blocks, and may pause."""
+        """Check the call, and return any result to use in place of running the tool.
+
+        It blocks, and may pause.
+        """
         call = self._request.tool_call
         if why := subagents.refusal(self._name, call["args"], self._gated_subagents):
             return message_for(call, failure(why))
         self._turn, calls = turn_of(self._request)
         if [each["id"] for each in calls].count(call["id"]) > 1:
             return message_for(call, failure(_SAME_ID))
-        self._keep_turn()
+        self._pin_turn_id()
         self._proposed = self._proposal()
         self._permit, self._report = permits.obtain(
             self._proposed, self._pause, self._store, self.task_id
@@ -80,12 +83,12 @@ class GatedCall:
             return earlier
         why = subagents.refusal(self._name, self._permit.args, self._gated_subagents)
         if why := why or (_CHANGED if self._has_changed() else None):
-            return self._keep(message_for(call, failure(why)))
+            return self._record_result(message_for(call, failure(why)))
         return None
 
     @contextlib.contextmanager
     def running(self) -> Iterator[ToolCallRequest]:
-        """Gives the request to pass on. Its tool takes only the arguments that may run."""
+        """Yield the request to pass on. Its tool takes only the arguments that may run."""
         permit, request = self._permit, self._request
         tool: Any = request.tool and tools.held_to(
             request.tool, permit.args, once=permit.has_paused
@@ -101,23 +104,26 @@ class GatedCall:
             previews.approved.reset(seen)
 
     def raised(self, error: Exception) -> None:
-        """A tool that pauses is entered again. One that fails may be, if a rule allowed it."""
+        """Record that the tool raised.
+
+        A tool that pauses is entered again. One that fails may be, if a rule allowed it.
+        """
         if isinstance(error, ParentCommand):  # it has handed over to another agent
-            self._keep(message_for(self._call, {"content": "This call ran."}))
+            self._record_result(message_for(self._call, {"content": "This call ran."}))
         elif isinstance(error, GraphBubbleUp) or not self._permit.has_paused:
             self._record.forget()
             self._report("paused")
-        else:  # its words might hold a secret
-            self._keep(
+        else:  # its message might hold a secret
+            self._record_result(
                 message_for(self._call, failure(f"It raised {type(error).__name__}. {UNKNOWN}"))
             )
 
     def end(self, result: Result) -> Result:
         if self._was_edited:
-            result = _with_notice(result, self._call)
-        return self._keep(result)
+            result = _with_edit_notice(result, self._call)
+        return self._record_result(result)
 
-    def _keep(self, result: Result) -> Result:
+    def _record_result(self, result: Result) -> Result:
         self._record.end(result)
         if self._permit.has_paused:
             self._report("failed" if getattr(result, "status", "") == "error" else "ran")
@@ -127,8 +133,11 @@ class GatedCall:
     def _was_edited(self) -> bool:
         return not identical(self._permit.args, self._permit.proposed)
 
-    def _keep_turn(self) -> None:
-        """A node that builds the message itself gives it a new id each time that it is entered."""
+    def _pin_turn_id(self) -> None:
+        """Store the id of the model's message at the first entry, and reuse it at later ones.
+
+        A node that builds the message itself gives it a new id each time that it is entered.
+        """
         path = get_config().get("metadata", {}).get("langgraph_path", ())
         if path and "push" in str(path[0]):  # it was sent, as `create_agent` sends each call
             return
@@ -168,7 +177,7 @@ class GatedCall:
         return not now or tuple(now.fingerprints) != tuple(seen.fingerprints)
 
     def _pause(self) -> tuple[Review, Any]:
-        """Raises the pause, unless the run has an answer that nothing has taken yet."""
+        """Interrupt the run, unless it has an answer that nothing has taken yet."""
         proposed = self._proposed
         review = proposed.as_review("")
         action = tools.described(review.actions[0], self._request.tool)
@@ -177,8 +186,11 @@ class GatedCall:
         return review, interrupt(own.write(review, proposed.call.id))
 
 
-def _as_it_will_run(request: ToolCallRequest) -> ToolCallRequest:
-    """A stock gate further in keeps its edits in the state, and would make them after our check."""
+def _with_pending_edit(request: ToolCallRequest) -> ToolCallRequest:
+    """Apply any edit that LangChain's own gate has kept in the state.
+
+    Further in, that gate would make it after our check.
+    """
     edits = request.state.get(EDITED_CALLS) if isinstance(request.state, dict) else None
     if not (edit := (edits or {}).get(request.tool_call["id"])):
         return request
@@ -187,12 +199,12 @@ def _as_it_will_run(request: ToolCallRequest) -> ToolCallRequest:
     return request.override(tool_call=call, tool=tool) if tool else request.override(tool_call=call)
 
 
-def _with_notice(result: Any, call: ToolCall) -> Any:
-    """On the call's own message, which a command has among its updates."""
+def _with_edit_notice(result: Any, call: ToolCall) -> Any:
+    """Add a notice of the edit to the call's message, which a `Command` has among its updates."""
     if isinstance(result, Command) and isinstance(result.update, dict):
         if not isinstance(messages := result.update.get("messages"), list):
             return result
-        told = [_with_notice(each, call) for each in messages]
+        told = [_with_edit_notice(each, call) for each in messages]
         return replace(result, update={**result.update, "messages": told})
     if not (isinstance(result, ToolMessage) and result.tool_call_id == call["id"]):
         return result

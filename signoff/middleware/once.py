@@ -28,7 +28,10 @@ class Once(AgentMiddleware[Any, Any, Any]):
 
     @property
     def name(self) -> str:
-        """After a crash, `signoff up` lets an agent go on by itself only if all are covered."""
+        """The middleware's name, which shows whether it covers all tools.
+
+        After a crash, `signoff up` lets an agent go on by itself only if all are covered.
+        """
         return "OnceForSome" if self._tools else "Once"
 
     def wrap_tool_call(
@@ -56,7 +59,10 @@ class Once(AgentMiddleware[Any, Any, Any]):
             raise
 
     def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        """While one call of a turn waits, the others' results are not yet in the state."""
+        """Close the calls that a new message left open, with their recorded results if any.
+
+        While one call of a turn waits, the others' results are not yet in the state.
+        """
         old = state["messages"]
         new = with_results(old, runtime.store)
         return {"messages": replacing(old, new)} if new != old else None
@@ -79,7 +85,7 @@ def with_results(given: list[AnyMessage], store: BaseStore | None = None) -> lis
             open_calls.pop(message.tool_call_id, None)
         else:
             if turn:
-                messages += [_closing(turn, call, store) for call in open_calls.values()]
+                messages += [_closing_message(turn, call, store) for call in open_calls.values()]
             turn = message if isinstance(message, AIMessage) else None
             open_calls = {call["id"]: call for call in turn.tool_calls} if turn else {}
         messages.append(message)
@@ -91,7 +97,7 @@ def replacing(old: list[AnyMessage], new: list[AnyMessage]) -> list[Any]:
     return new[len(old) :] if new[: len(old)] == old else [RemoveMessage(REMOVE_ALL_MESSAGES), *new]
 
 
-def _closing(turn: AIMessage, call: ToolCall, store: BaseStore | None) -> ToolMessage:
+def _closing_message(turn: AIMessage, call: ToolCall, store: BaseStore | None) -> ToolMessage:
     result = CallRecord(store, turn.id, call).closing() if store else None
     if isinstance(result, ToolMessage):
         return result

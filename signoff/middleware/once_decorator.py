@@ -26,12 +26,12 @@ from signoff.reviews.messages import HELD, UNKNOWN
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_SUPPLIED = ("config", "callbacks", "run_manager")  # by LangChain, and anew for each run
+_INJECTED_ARGS = ("config", "callbacks", "run_manager")  # by LangChain, and anew for each run
 _counting = threading.Lock()
 
 
 def once(function: Callable[P, T]) -> Callable[P, T]:
-    """When its step is run again, a call gives its recorded result. Put it under `@tool`.
+    """Make a function return its recorded result when its step is run again. Put it under `@tool`.
 
     A later step may make the same call anew. One that never finished raises `ToolException`.
     """
@@ -69,18 +69,18 @@ class _Call:
             raise ValueError("@once needs a store. A server gives one; elsewhere, pass store=.")
         self._function, self._store, step = function, runtime.store, runtime.execution_info
         given = inspect.signature(function).bind(*args, **kwargs).arguments.items()
-        own = {k: v for k, v in given if k not in _SUPPLIED and not isinstance(v, ToolRuntime)}
+        own = {k: v for k, v in given if k not in _INJECTED_ARGS and not isinstance(v, ToolRuntime)}
         node = re.sub(r":[^|]*", "", step.checkpoint_ns)
-        # An object, such as a connection, is made anew at each entry. Only its type tells.
+        # An object, such as a connection, is made anew at each entry. So only its type counts.
         plain = to_jsonable_python(own, bytes_mode="base64", fallback=lambda v: type(v).__name__)
         names = digest([node, function.__qualname__, plain]), digest([node, function.__qualname__])
-        call, place = (f"{name} {_number_in(step, name)}" for name in names)
+        call, place = (f"{name} {_next_call_number(step, name)}" for name in names)
         self._keys, self._places = ((f"{step.task_id} {n}", f"latest {n}") for n in (call, place))
         self._held = bool(get_config().get("metadata", {}).get(HELD))
         self._record: dict[str, Any] = {"format": FORMAT, "finished": False, "result": None}
 
     def has_begun(self) -> bool:
-        """If it has not, it is on record as begun now.
+        """Return whether the call has begun before. If it has not, record it as begun now.
 
         After a repair or a saved edit, Signoff begins the same step again under another id.
         """
@@ -124,8 +124,8 @@ class _Call:
             self._store.put(namespace(), key, self._record, index=False, ttl=None)
 
 
-def _number_in(step: ExecutionInfo, name: str) -> int:
-    """Which call of that name this is, in this entry of the step."""
+def _next_call_number(step: ExecutionInfo, name: str) -> int:
+    """Count a call of that name in this entry of the step, and return its number."""
     with _counting:
         counts = _counts(step, id(step))
         counts[name] += 1
@@ -134,5 +134,9 @@ def _number_in(step: ExecutionInfo, name: str) -> int:
 
 @functools.lru_cache(10_000)
 def _counts(step: ExecutionInfo, identity: int) -> Counter[str]:
-    """LangGraph makes a new one for each entry, which may equal the last."""
+    """Return the call counts of one entry of a step.
+
+    `identity` is part of the key: LangGraph makes a new `step` for each entry, which may equal the
+    last.
+    """
     return Counter()

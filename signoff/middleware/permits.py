@@ -1,4 +1,4 @@
-"""Finding out whether a call may run: from the service, wherever that is. All of it blocks."""
+"""Asks the service, in process or at a gateway, whether a call may run. All of it blocks."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from signoff.settings import ServerSettings
 
 T = TypeVar("T")
 
-_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _CALLS = "/signoff/v1/calls"
 log = logging.getLogger("signoff.middleware")
 
@@ -37,7 +37,10 @@ class _Service(Protocol):
 def obtain(
     proposed: Proposed, pause: Pause, store: BaseStore, task_id: str
 ) -> tuple[Permit, Callable[[Ending], None]]:
-    """A permit to run, skip or replay the call, and how to report its end. Or it pauses."""
+    """Return a permit to run, skip or replay the call, and a function that reports its end.
+
+    It pauses the run if the call must wait.
+    """
     service, permit = _service(), Permit("unguarded")
     try:
         permit = service.ask(proposed) if service else permit
@@ -48,7 +51,7 @@ def obtain(
         permit = Permit("pause")
     if not service or permit.verdict == "unguarded":
         return standalone.decide(proposed, pause, store, task_id), lambda _: None
-    # An answer is never evidence. It is only taken, so that no later `interrupt()` gets it.
+    # A resume value proves no approval. It is consumed only so that no later `interrupt()` gets it.
     while permit.verdict == "pause":
         pause()
     if permit.has_paused:
@@ -88,8 +91,8 @@ class _InProcess:
         self._run(lambda host: host.end(thread_id, key, ending))
 
     def _run(self, work: Callable[[installation.Host], Coroutine[Any, Any, T]]) -> T:
-        host = installation.host.result(_SECONDS)
-        return asyncio.run_coroutine_threadsafe(work(host), host.loop).result(_SECONDS)
+        host = installation.host.result(_TIMEOUT_SECONDS)
+        return asyncio.run_coroutine_threadsafe(work(host), host.loop).result(_TIMEOUT_SECONDS)
 
 
 class _Gateway:
@@ -101,7 +104,7 @@ class _Gateway:
         self._http = httpx.Client(
             base_url=address,
             headers=headers,
-            timeout=httpx.Timeout(_SECONDS, connect=5),
+            timeout=httpx.Timeout(_TIMEOUT_SECONDS, connect=5),
             limits=httpx.Limits(keepalive_expiry=2),  # a server closes a connection after 5 s
             trust_env=httpx.URL(address).host not in pasted.LOOPBACK,
         )

@@ -25,7 +25,7 @@ from signoff.reviews.json_values import Json
 
 PreviewFunction = Callable[[Json], Preview]
 approved: ContextVar[Preview | None] = ContextVar("signoff_preview", default=None)
-"""Under `Signoff()`: that of the call which is running."""
+"""Under `Signoff()`: the preview of the call that is running."""
 
 
 class PreviewState(AgentState[Any]):
@@ -33,8 +33,9 @@ class PreviewState(AgentState[Any]):
 
 
 class Previews(AgentMiddleware[Any, Any, Any]):
-    """`Previews(tool_name=function)`, where the function takes the call's arguments as a dict.
+    """Computes previews of tool calls, and keeps them in the state.
 
+    Use `Previews(tool_name=function)`, where the function takes the call's arguments as a dict.
     They are worked out with the model's turn, so it may stand anywhere in the list.
     """
 
@@ -55,7 +56,7 @@ class Previews(AgentMiddleware[Any, Any, Any]):
         return await asyncio.to_thread(self._with_previews, request, await handler(request))
 
     def after_model(self, state: PreviewState, runtime: Any) -> dict[str, Any] | None:
-        """For the calls that another middleware has changed since."""
+        """Update the previews of calls that another middleware changed after the model's turn."""
         entries = self._entries(_last_calls(state), state)
         return {preview.STATE_KEY: entries} if entries != state.get(preview.STATE_KEY, []) else None
 
@@ -81,11 +82,12 @@ class Previews(AgentMiddleware[Any, Any, Any]):
 
 
 def worked_out(function: PreviewFunction, args: Json) -> Preview:
+    """Call a preview function. If it raises, return an "unavailable" preview."""
     try:
         return function(args)
     except ToolException as error:
         return Preview.unavailable(str(error))
-    except Exception as error:  # its words might hold a secret
+    except Exception as error:  # its message might hold a secret
         return Preview.unavailable(f"working it out failed with {type(error).__name__}.")
 
 

@@ -1,4 +1,4 @@
-"""The record in the store of a call's start and of its result."""
+"""Records each call's start and result in the store, so that it runs at most once."""
 
 import contextlib
 import json
@@ -30,10 +30,13 @@ class CallRecord:
         return cls(request.runtime.store, turn_of(request)[0], request.tool_call)
 
     def begin(self) -> Result | None:
-        """The result to give in place of running the call, if it has been started before."""
+        """Record the call as started.
+
+        If it was started before, return the result to use instead.
+        """
         item = self._store.get(*self._place)
         if item and item.value["args"] == to_json(self._call["args"]):
-            return self._revived(item.value)
+            return self._load_result(item.value)
         self._put(None)
         return None
 
@@ -49,20 +52,21 @@ class CallRecord:
         self._store.delete(*self._place)
 
     def closing(self) -> Result | None:
-        return self._revived(item.value) if (item := self._store.get(*self._place)) else None
+        """Return the result for a call that has been started, or None if it never was."""
+        return self._load_result(item.value) if (item := self._store.get(*self._place)) else None
 
     def _put(self, result: str | None) -> None:
         record = {"format": FORMAT, "name": self._call["name"], "args": to_json(self._call["args"])}
         record |= {"finished": result is not None, "result": result}
         self._store.put(*self._place, record, index=False, ttl=None)
 
-    def _revived(self, record: dict[str, Any]) -> Result:
+    def _load_result(self, record: dict[str, Any]) -> Result:
         fields = json.loads(record["result"]) if record["finished"] else failure(UNKNOWN)
         return Command(**fields) if "update" in fields else message_for(self._call, fields)
 
 
 def namespace() -> tuple[str, ...]:
-    """Of the present thread's records."""
+    """Return the store namespace of the current thread's records."""
     return (*CALLS, str(get_config()["configurable"].get("thread_id")).replace(".", "_"))
 
 
@@ -87,7 +91,7 @@ def message_for(call: ToolCall, fields: dict[str, Any]) -> ToolMessage:
 
 
 def to_json(value: Any) -> str:
-    """A database refuses some JSON, such as a NUL."""
+    """Serialize a value to a JSON string. A database refuses some raw JSON, such as a NUL."""
 
     def plain(other: Any) -> Any:
         return to_jsonable_python(other, serialize_unknown=True, bytes_mode="base64")

@@ -41,10 +41,10 @@ def decide(proposed: Proposed, pause: Pause, store: BaseStore, task_id: str) -> 
             return skipping(call, refusal)
         if standing.met:
             return Permit("run", args=call.args, proposed=call.args, preview=proposed.preview)
-    if not _is_the_one_to_ask(proposed, store, task_id):
+    if not _claim_pause(proposed, store, task_id):
         return skipping(call, Reject(_ONE_AT_A_TIME, cause="denial"))
     try:
-        review, decision = _answer(pause)
+        review, decision = _wait_for_decision(pause)
     except GraphInterrupt:
         seen = {"fingerprints": list(proposed.preview.fingerprints) if proposed.preview else []}
         store.put(namespace(), f"paused {proposed.key}", seen, index=False, ttl=None)
@@ -62,17 +62,17 @@ def decide(proposed: Proposed, pause: Pause, store: BaseStore, task_id: str) -> 
 
 
 def _standing(proposed: Proposed, args: Json | None = None) -> Standing:
-    """`args` are those of an edit."""
+    """Work out what the rules require of the call. `args` are those of an edit."""
     given = get_config().get("metadata", {})
     review = proposed.as_review(str(given.get("graph_id") or given.get("lc_agent_name") or ""))
-    review = replace(review, metadata=masked(_plain(given), in_settings=True))
+    review = replace(review, metadata=masked(_scalars_only(given), in_settings=True))
     if args is not None:
         edit = Choice((Edit.call(proposed.call.name, args),))
         review = ballots.shown(Ballot(review, edit), ())
     return config.load().policy.standing(review)
 
 
-def _plain(given: Json) -> Json:
+def _scalars_only(given: Json) -> Json:
     return {key: value for key, value in given.items() if isinstance(value, str | int | float)}
 
 
@@ -89,8 +89,11 @@ def _refusal(standing: Standing) -> Reject | None:
     return None
 
 
-def _is_the_one_to_ask(proposed: Proposed, store: BaseStore, task_id: str) -> bool:
-    """Among the calls of one `ToolNode`, LangGraph could hand one's answer to another."""
+def _claim_pause(proposed: Proposed, store: BaseStore, task_id: str) -> bool:
+    """Claim the task's one pause for this call, and return False if another has it.
+
+    Among the calls of one `ToolNode`, LangGraph could hand one's answer to another.
+    """
     place = namespace(), f"asks {task_id}"
     with _choosing:
         if first := store.get(*place):
@@ -99,8 +102,8 @@ def _is_the_one_to_ask(proposed: Proposed, store: BaseStore, task_id: str) -> bo
     return True
 
 
-def _answer(pause: Pause) -> tuple[Review, Decision]:
-    """After a malformed one, it asks again."""
+def _wait_for_decision(pause: Pause) -> tuple[Review, Decision]:
+    """Pause for a decision, and pause again after a malformed one."""
     while True:
         review, given = pause()
         with contextlib.suppress(Invalid):

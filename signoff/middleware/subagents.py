@@ -1,4 +1,4 @@
-"""deepagents' subagents, which inherit no middleware."""
+"""Gates deepagents' subagents, which inherit no middleware."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -8,11 +8,11 @@ from signoff.reviews.gates import OWN_NODE
 from signoff.reviews.json_values import Json
 
 current: ContextVar[tuple[str, str]] = ContextVar("signoff_subagent", default=("", ""))
-"""The name and the task of the one that is at work. No caller can set this, as one can metadata."""
+"""The running subagent's name and task. Unlike metadata, no caller can set this."""
 
 
 def given(middleware: Any, specs: Sequence[Mapping[str, Any]]) -> list[Any]:
-    """Each with the middleware, unless it is compiled already or is another graph."""
+    """Add the middleware to each subagent's spec, unless it is compiled or is another graph."""
     from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
 
     def gated(spec: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -39,6 +39,7 @@ def started_by(tool: str, args: Json) -> tuple[str, str] | None:
 
 
 def refusal(tool: str, args: Json, gated: Collection[str]) -> str | None:
+    """Return why the call may not run if it starts an ungated subagent, and else None."""
     if not (started := started_by(tool, args)) or started[0] in gated:
         return None
     return (

@@ -1,4 +1,4 @@
-"""What a tool says of itself, and holding it to the arguments that may run."""
+"""Describes a tool for its review, and restricts it to the arguments that may run."""
 
 from dataclasses import replace
 from typing import Any, get_args
@@ -18,6 +18,7 @@ _AGAIN = "This call was approved to run once, and has been tried. It is not trie
 
 
 def described(action: Action, tool: BaseTool | None) -> Action:
+    """Add the tool's description, schema and hints to the action, and allow every decision."""
     action = replace(action, allowed=get_args(DecisionType))
     if not tool:
         return action
@@ -41,12 +42,12 @@ def _schema(tool: BaseTool) -> Json | None:
 
 
 def held_to(tool: BaseTool, args: Json, *, once: bool) -> BaseTool:
-    """A copy that refuses any other arguments, which a middleware further in could still give."""
+    """Copy the tool so that it refuses other arguments, which an inner middleware could give."""
     tries: list[None] = []
 
     def refusal(call: Any) -> ToolMessage | None:
         tries.append(None)
-        if not _has_just(call["args"], args, tool):
+        if not _same_args(call["args"], args, tool):
             return message_for(call, failure(_CHANGED))
         return message_for(call, failure(_AGAIN)) if once and tries[1:] else None
 
@@ -59,8 +60,8 @@ def held_to(tool: BaseTool, args: Json, *, once: bool) -> BaseTool:
     return tool.model_copy(update={"invoke": invoke, "ainvoke": ainvoke})
 
 
-def _has_just(given: Json, args: Json, tool: BaseTool) -> bool:
-    """Besides what the `ToolNode` injects, such as the state."""
+def _same_args(given: Json, args: Json, tool: BaseTool) -> bool:
+    """Whether `given` equals `args`, apart from what the `ToolNode` injects, such as the state."""
     given = {name: value for name, value in given.items() if not isinstance(value, ToolRuntime)}
     if given.keys() != args.keys():
         injected = get_all_basemodel_annotations(tool.get_input_schema()).keys() - tool.args.keys()

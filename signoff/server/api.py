@@ -36,7 +36,7 @@ from signoff.service.session import Session
 from signoff.text import one_line
 
 SESSION = "signoff_session"
-_MOST = 2**62
+_MAX_INT = 2**62
 
 
 def _problems(**meanings: str) -> dict[int | str, dict[str, Any]]:
@@ -84,7 +84,7 @@ Filters = Annotated[Query, Depends(_query)]
 Limit = Annotated[int, Parameter(ge=1, le=1000)]
 Cursor = Annotated[str | None, Parameter(description="The `next` of the page before.")]
 Whole = Annotated[bool, Parameter(include_in_schema=False)]
-"""The desk asks for our own form of a value, which may change."""
+"""Set by the desk, to get a value in its internal form, which may change."""
 
 
 @app.get("/me", response_model=schemas.Me)
@@ -101,7 +101,7 @@ async def list_reviews(
     """The reviews that wait, oldest first."""
     page = await you.reviews(query, cursor, limit)
     if whole:
-        return _whole(page)
+        return _internal_json(page)
     await you.note_shown((review.thread_id, review.id) for review in page.items)
     return _page((you.caller.policy.shown(each) for each in page.items), page)
 
@@ -111,7 +111,7 @@ async def read_review(you: You, review_id: str, whole: Whole = False) -> Respons
     """One review. Once it is settled, with its outcome and the agent's answer."""
     record = await you.record(review_id)
     if whole:
-        return _whole(record)
+        return _internal_json(record)
     await you.note_shown([(record.review.thread_id, record.review.id)] * (not record.outcome))
     return _json(record.shown(you.caller.policy))
 
@@ -136,7 +136,7 @@ async def decide(
     )
     result = await you.named(sent.by).decide(review_id, choice, terms, key=idempotency_key)
     if whole:
-        return _whole(result)
+        return _internal_json(result)
     waits = await you.recorded(result.waits_as) if result.needs else None
     return _json(
         {
@@ -163,7 +163,7 @@ async def requests(
     """The reviews of what you asked for: those that wait, and then the others, newest first."""
     page = await you.requests(cursor, limit)
     return (
-        _whole(page)
+        _internal_json(page)
         if whole
         else _page((each.shown(you.caller.policy) for each in page.items), page)
     )
@@ -172,7 +172,7 @@ async def requests(
 @app.get("/grants", response_model=schemas.Page[schemas.Grant])
 async def grants(you: You, whole: Whole = False) -> Response:
     """Those in force, on the threads that you may see."""
-    return (_whole if whole else _json)(Page(tuple(await you.grants()), None))
+    return (_internal_json if whole else _json)(Page(tuple(await you.grants()), None))
 
 
 @app.delete("/grants/{grant_id}", response_model=schemas.Grant)
@@ -184,13 +184,15 @@ async def revoke(you: You, grant_id: str, by: str | None = None) -> Response:
 @app.post("/erasures", response_model=schemas.Erased)
 async def forget(you: You, sent: schemas.Erasure) -> Response:
     """Erase content from the ledger and from `Once`'s records. It needs the role admin."""
-    return _whole(await you.named(sent.by).forget(Erasure(**sent.model_dump(exclude={"by"}))))
+    return _internal_json(
+        await you.named(sent.by).forget(Erasure(**sent.model_dump(exclude={"by"})))
+    )
 
 
 @app.get("/webhooks", response_model=list[schemas.WebhookStatus])
 async def webhooks(you: You) -> Response:
     """How many events each has yet to take, and whether it fails. It needs the role admin."""
-    return _whole(await you.webhooks())
+    return _internal_json(await you.webhooks())
 
 
 @app.post("/reviews/{review_id}/enforcement")
@@ -202,7 +204,7 @@ async def enforce(you: You, review_id: str) -> None:
 @app.post("/calls", response_model=Permit)
 async def ask_about_call(you: You, proposed: Proposed) -> Response:
     """For `Signoff()` behind a gateway: whether a call may run. It needs the role middleware."""
-    return _whole(await you.ask_about(proposed))
+    return _internal_json(await you.ask_about(proposed))
 
 
 @app.post("/calls/{key}/ending")
@@ -216,7 +218,7 @@ async def attention(
     you: You, graph: str = "", limit: Limit = 50, cursor: Cursor = None
 ) -> Response:
     """The threads that are jammed, or whose run failed, was cancelled or was cut short."""
-    return _whole(await you.troubles(graph, cursor, limit))
+    return _internal_json(await you.troubles(graph, cursor, limit))
 
 
 @app.post("/threads/{thread_id}/repair")
@@ -234,11 +236,11 @@ async def events(
     you: You,
     request: Request,
     after: Annotated[
-        int, Parameter(ge=0, le=_MOST, description="The last `seq` that you have.")
+        int, Parameter(ge=0, le=_MAX_INT, description="The last `seq` that you have.")
     ] = 0,
     thread_id: str = "",
     limit: Limit = 100,
-    last_event_id: Annotated[int | None, Header(ge=0, le=_MOST)] = None,
+    last_event_id: Annotated[int | None, Header(ge=0, le=_MAX_INT)] = None,
 ) -> Response:
     """What has happened, oldest first. With `Accept: text/event-stream`, also what happens next."""
     after = after if last_event_id is None else last_event_id
@@ -267,13 +269,13 @@ async def trail(
     """The events as an auditor reads them, newest first. It needs a role."""
     wanted = {"thread_id": thread_id, "by": by, "graph": graph, "tool": tool}
     wanted |= {"kind": kind, "outcome": outcome, "decision": decision, "q": q}
-    return _whole(await you.trail(wanted, since and since.astimezone(), limit, cursor))
+    return _internal_json(await you.trail(wanted, since and since.astimezone(), limit, cursor))
 
 
 @app.get("/trail/verification", response_model=schemas.Verification)
 async def verify(you: You, head: str = "") -> Response:
     """Check the chain of events. `head` is a hash that you noted earlier."""
-    return _whole(await you.verify(head))
+    return _internal_json(await you.verify(head))
 
 
 @app.get("/tools", response_model=list[Tools])
@@ -285,7 +287,7 @@ async def tools(you: You) -> Response:
         raise Invalid("A gateway cannot see its server's tools. Check them under `signoff up`.")
     from signoff.server import tool_inventory  # which needs the server that it runs in
 
-    return _whole(tool_inventory.tools())
+    return _internal_json(tool_inventory.tools())
 
 
 def _require_watcher(policy: Policy) -> None:
@@ -318,26 +320,28 @@ async def keep_time(you: You) -> list[str]:
 
 @app.get("/threads/{thread_id}/notes", include_in_schema=False)
 async def notes(you: You, thread_id: str, with_task: bool = False) -> Response:
-    return _whole(await you.notes(parse_uuid(thread_id, "thread"), with_task=with_task))
+    return _internal_json(await you.notes(parse_uuid(thread_id, "thread"), with_task=with_task))
 
 
 @app.get("/queue/reviews", include_in_schema=False)
 async def listed(you: You, id: Annotated[list[str], Parameter(max_length=100)]) -> Response:
-    return _whole(await you.listed([parse_id(each)[0] for each in id]))
+    return _internal_json(await you.listed([parse_id(each)[0] for each in id]))
 
 
 @app.get("/queue", include_in_schema=False)
 async def queue(
     you: You,
     query: Filters,
-    offset: Annotated[int, Parameter(ge=0, le=_MOST)] = 0,
+    offset: Annotated[int, Parameter(ge=0, le=_MAX_INT)] = 0,
     limit: Limit = 50,
     order: Literal["since", "deadline"] = "since",
     find: Annotated[str, Parameter(pattern=r"^[\w.-]*$")] = "",
     troubles: Annotated[int, Parameter(ge=0, le=100_000)] = 25,
     choices: bool = False,
 ) -> Response:
-    return _whole(await you.window(query, Span(offset, limit, order, find, troubles, choices)))
+    return _internal_json(
+        await you.window(query, Span(offset, limit, order, find, troubles, choices))
+    )
 
 
 @app.get("/changes", include_in_schema=False)
@@ -375,5 +379,5 @@ def _json(value: Any) -> Response:
     return Response(text.encode(errors="backslashreplace"), media_type="application/json")
 
 
-def _whole(value: Any) -> Response:
+def _internal_json(value: Any) -> Response:
     return Response(serialization.dumps(value), media_type="application/json")

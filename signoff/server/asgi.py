@@ -1,4 +1,4 @@
-"""What the gate and `durable/` both need of ASGI."""
+"""ASGI helpers that the gate and `durable/` share."""
 
 import json
 from typing import Any
@@ -22,7 +22,7 @@ class ProblemResponse(Response):
 
 
 def servers_api(app: Starlette) -> Mount:
-    """By the time of its lifespan, the server has added its own routes to the app. Last is this."""
+    """Find the mount of the server's own routes, which it adds last, before the app's lifespan."""
     api = app.router.routes[-1] if app.router.routes else None
     if not isinstance(api, Mount) or api.path:
         raise SignoffError("Signoff cannot find this server's routes, so no rule would hold.")
@@ -35,10 +35,12 @@ def behind_auth(app: Starlette) -> ASGIApp:
 
 
 def put_behind_auth(app: Starlette, inner: ASGIApp) -> None:
+    """Replace the server's routes with `inner`, which then runs after its auth."""
     servers_api(app).routes[:] = [Mount("", inner)]
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` that first gives a body which has already been read."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def again() -> Message:
@@ -48,7 +50,10 @@ def replaying(body: bytes, receive: Receive) -> Receive:
 
 
 async def checked_body(request: Request, most: int = MOST_BYTES) -> bytes:
-    """One that is too large is refused before it has been read whole."""
+    """Read a body, and check its size and nesting.
+
+    One too large is refused before it is all read.
+    """
     body, declared = bytearray(), request.headers.get("content-length", "")
     _check_size(int(declared) if declared.isdecimal() else 0, most)
     async for chunk in request.stream():

@@ -45,6 +45,7 @@ async def from_http(exchange: Exchange) -> Response | None:
 
 
 async def answer(exchange: Exchange, command: Json) -> Json:
+    """Handle a command that starts a run, and return the protocol's success or error reply."""
     session, thread_id, made = exchange.session, exchange.thread_id, list[Run]()
 
     async def start(request: Json, identity: Identity | None) -> Run:
@@ -52,13 +53,13 @@ async def answer(exchange: Exchange, command: Json) -> Json:
         if exchange.upstream.is_aegra:  # whose commands would not carry our metadata
             made.append(await _start_run(client, thread_id, request))
         else:
-            made.append(await _start(client, thread_id, request))
+            made.append(await _start_as_command(client, thread_id, request))
         return made[0]
 
     reply = {"id": command.get("id"), "meta": {"applied_through_seq": 0}}
     try:
         with explained(session.scheduler.address):
-            request = await _as_run(session, thread_id, command)
+            request = await _to_run_request(session, thread_id, command)
             result = await run_routing.route_run(exchange, request, start)
     except SignoffError as error:
         code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), None)
@@ -69,7 +70,7 @@ async def answer(exchange: Exchange, command: Json) -> Json:
     return reply | {"type": "success", "result": told}
 
 
-async def _as_run(session: Session, thread_id: str, command: Json) -> Json:
+async def _to_run_request(session: Session, thread_id: str, command: Json) -> Json:
     params: Any = command.get("params")
     if not isinstance(params, dict):
         raise Invalid("The command needs params.")
@@ -103,8 +104,8 @@ async def _has_interrupts(session: Session, thread_id: str) -> bool:
     return bool((await session.service.client.threads.get_state(thread_id))["interrupts"])
 
 
-async def _start(client: LangGraphClient, thread_id: str, request: Json) -> Run:
-    """As a command again where that can say it all: only such a run has every kind of event."""
+async def _start_as_command(client: LangGraphClient, thread_id: str, request: Json) -> Run:
+    """Start the run, as a command if one can express it: only then has it every kind of event."""
     config, command = dict(request.get("config") or {}), request.get("command") or {}
     config["configurable"] = (request.get("context") or {}) | config.get("configurable", {})
     config["configurable"] |= request.get("checkpoint") or {}
@@ -150,7 +151,7 @@ async def _start_run(client: LangGraphClient, thread_id: str, request: Json) -> 
 
 
 async def _was_cancelled(client: LangGraphClient, thread_id: str) -> bool:
-    """The server would then take a task for an answer."""
+    """Whether the last run was cancelled. The server would then take a task for an answer."""
     with contextlib.suppress(NotFoundError):
         return any(
             row["status"] == "interrupted" for row in await client.runs.list(thread_id, limit=1)

@@ -1,4 +1,4 @@
-"""A developer's tools, each of which can get round a gate."""
+"""Restricts and records the developer's requests that can get round a gate."""
 
 from typing import Any
 
@@ -17,12 +17,16 @@ _INSTEAD = {
 
 
 def require(attempt: Attempt, what: str) -> None:
+    """Raise `Refused` unless the caller may bypass the rules."""
     if not attempt.caller.bypasses_rules:
         raise Refused(f"On a team server, {what} needs the role debugger.{_INSTEAD.get(what, '')}")
 
 
 async def let_through(exchange: Exchange, attempt: Attempt, body: Any = None) -> None:
-    """In open mode, only those that touch a run are put on record."""
+    """Pass on a developer's request if the caller may make it, and record it.
+
+    In open mode, only those that touch a run are recorded.
+    """
     name, policy = exchange.name, attempt.caller.policy
     require(attempt, name)
     if policy.tenant and not exchange.thread_id:

@@ -19,6 +19,7 @@ _PAGE, _OWN_AUTH_SECONDS = 200, 300
 async def events(
     you: Session, request: Request, after: int, thread_id: str
 ) -> AsyncIterator[dict[str, str]]:
+    """Stream the ledger's events that come after the sequence number `after`."""
     ledger, was = you.service.ledger, you.caller.policy
     try:
         while (now := await _caller(request)) and (now.policy.you, now.policy.team) == (
@@ -41,7 +42,10 @@ async def events(
 
 
 async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str]]:
-    """A change only names threads, so the caller is looked at no more than once a second."""
+    """Stream the queue's changes.
+
+    A change only names threads, so the caller is checked no more than once a second.
+    """
     checked = time.monotonic()
     try:
         async for change in you.changes():
@@ -56,6 +60,7 @@ async def changes(you: Session, request: Request) -> AsyncIterator[dict[str, str
 
 
 async def _caller(request: Request) -> Caller | None:
+    """Identify the caller again, or return None if they must sign in anew."""
     identity, began = request.scope[IDENTITY], request.scope.setdefault(_BEGAN, time.monotonic())
     caller = callers.identify(identity.user, identity.permissions, await configuration.current())
     # A deployment's own auth is asked only when a request arrives.

@@ -28,7 +28,7 @@ class Exchange:
     request: Request
     body: bytes
     name: str
-    """Of its route."""
+    """The name of its route, from `routes.name_of`."""
     thread_id: str
     _messages: asyncio.Queue[Message | Exception | None] = field(
         default_factory=lambda: asyncio.Queue(1)
@@ -42,7 +42,7 @@ class Exchange:
 
     @property
     def client(self) -> LangGraphClient:
-        """It calls the server as the caller, and so meets the handlers of its auth."""
+        """A client that calls the server as the caller, and so meets the handlers of its auth."""
         return self.upstream.client(self.identity)
 
     @property
@@ -59,10 +59,11 @@ class Exchange:
         return bool(self._held)
 
     def given(self) -> Json:
+        """Parse the request's body as a JSON object."""
         return parsed(self.body)
 
     async def begin(self, body: Any = None, identity: Identity | None = None) -> httpx.Headers:
-        """Returns once the server has taken the request, and raises if it has not.
+        """Send the request on, and return the reply's headers. Raises if the server refuses it.
 
         Give the `body` that the gate has read, so that the server cannot read it in another way.
         """
@@ -79,6 +80,7 @@ class Exchange:
         raise kind(f"The server refused it with status {status}: {one_line(said, 500)}")
 
     async def relay(self, send: Send) -> None:
+        """Send the server's reply on to the caller."""
         assert self._task
         while self._held or (
             not (self._task.done() and self._messages.empty()) and await self._next()

@@ -35,7 +35,7 @@ from signoff.service.scheduler import Scheduler
 from signoff.service.session import Session
 from signoff.text import one_line
 
-_JUDGES = {
+_HANDLERS = {
     "runs.create": run_routing.from_http,
     "commands": commands.from_http,
     **dict.fromkeys([*routes.THREAD_READS, "assistants.read", "protocols"], read_requests.judge),
@@ -50,7 +50,7 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
-            return await self._socket(scope, receive, send)
+            return await self._serve_websocket(scope, receive, send)
         name, parts = routes.name_of(scope)
         try:
             if {".", ".."}.intersection(scope["path"].split("/")):
@@ -61,7 +61,7 @@ class Gate:
             identity, session = await self._identify(scope)
             body = await checked_body(Request(scope, receive))
             if not session.caller.policy.stands_aside:
-                scope, thread_id = _with_usual_id(scope, parts)
+                scope, thread_id = _normalize_thread_id(scope, parts)
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)
         if session.caller.policy.stands_aside:
@@ -74,7 +74,7 @@ class Gate:
         exchange = Exchange(self._upstream, identity, session, request, body, name, thread_id)
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-            reply, send = await self._judge(exchange), Reply(exchange, send)
+            reply, send = await self._dispatch(exchange), Reply(exchange, send)
             await (reply(scope, receive, send) if reply else exchange.relay(send))
 
         # A console reads whole conversations, and often from another machine.
@@ -82,21 +82,24 @@ class Gate:
         with contextlib.closing(exchange):
             return await (api.compressing(answer) if compresses else answer)(scope, receive, send)
 
-    async def _judge(self, exchange: Exchange) -> Response | None:
-        """Returns the gate's own reply, or None once the exchange has begun."""
+    async def _dispatch(self, exchange: Exchange) -> Response | None:
+        """Run the route's handler. Returns the gate's own reply, or None if it was passed on."""
         try:
             with explained(self._scheduler.address):
                 if exchange.name == "protocols" and not self._upstream.in_process:
                     raise Refused("A gateway passes on no MCP or A2A: it cannot see what they do.")
-                return await _JUDGES.get(exchange.name, resources.judge)(exchange)
+                return await _HANDLERS.get(exchange.name, resources.judge)(exchange)
         except SignoffError as error:
             return None if exchange.begun else ProblemResponse(error)
         finally:
             if exchange.name not in routes.READS:
                 exchange.session.service.stirred.set()
 
-    async def _socket(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Commands that start a run would reach the server unseen, so they are answered here."""
+    async def _serve_websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve a WebSocket.
+
+        Commands that start a run would reach the server unseen, so they are answered here.
+        """
         as_http = {**scope, "type": "http", "method": "POST"}
         try:
             identity, session = await self._identify(scope)
@@ -104,7 +107,7 @@ class Gate:
                 raise Refused("A gateway passes on no WebSocket.")
             if not session.caller.bypasses_rules:
                 raise Refused("It needs the role debugger.")
-            thread_id = _with_usual_id(scope, routes.name_of(as_http)[1])[1]
+            thread_id = _normalize_thread_id(scope, routes.name_of(as_http)[1])[1]
             await session.check_visible(thread_id)
         except SignoffError as error:
             return await WebSocket(scope, receive, send).close(1008, one_line(str(error), 40))
@@ -137,8 +140,8 @@ class Gate:
         return identity, Session(self._scheduler, caller)
 
 
-def _with_usual_id(scope: Scope, parts: dict[str, Any]) -> tuple[Scope, str]:
-    """The thread's id in one spelling. To some servers, each of the others is another thread."""
+def _normalize_thread_id(scope: Scope, parts: dict[str, Any]) -> tuple[Scope, str]:
+    """Normalize the thread id in the path. To some servers, each spelling is another thread."""
     if "thread_id" not in parts:
         return scope, ""
     try:

@@ -33,7 +33,10 @@ _STUDIO_ONLY = {
 
 @contextlib.asynccontextmanager
 async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]:
-    """`local` says that only this machine can reach it, and `cors` is as in `langgraph.json`."""
+    """Run the service, and yield the gateway's ASGI app.
+
+    `local` says that only this machine can reach it, and `cors` is as in `langgraph.json`.
+    """
     settings = ServerSettings()
     token = settings.upstream_token and settings.upstream_token.get_secret_value()
     async with contextlib.AsyncExitStack() as running:
@@ -66,7 +69,7 @@ def _with_public_routes(gate: Gate, proxy: Proxy, routes: list[Route]) -> ASGIAp
                 info = await proxy.client(Identity()).http.get("/info")
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)
-        if FROM_DESK.encode() in dict(scope["headers"]):  # to which any server is LangGraph's own
+        if FROM_DESK.encode() in dict(scope["headers"]):  # a desk sees any server as LangGraph's
             info = {}
         reply = JSONResponse({"ok": True} if scope["path"] == "/ok" else info)
         return await reply(scope, receive, send)

@@ -29,7 +29,10 @@ class InProcess:
     is_aegra: bool = False
 
     async def sign_in(self, scope: Scope) -> Identity:
-        """MCP, A2A, graphs and a project's routes call without auth, which earns them no trust."""
+        """Identify the caller.
+
+        MCP, A2A, graphs and a project's routes call without auth, which earns them no trust.
+        """
         headers = dict(HTTPConnection(scope).headers)
         if "user" in scope:
             return Identity(scope["user"], scope["auth"].scopes, headers)
@@ -40,7 +43,7 @@ class InProcess:
         return Identity(headers=headers)
 
     async def call(self, identity: Identity, scope: Scope, receive: Receive, send: Send) -> None:
-        """The server keeps its caller in a context variable."""
+        """Pass a request on as `identity`, which the server keeps in a context variable."""
         user = identity.user
         user = normalize_user(user) if isinstance(user, dict | str) else user
         auth = None if user is None else AuthCredentials(list(identity.permissions))
@@ -57,7 +60,10 @@ class InProcess:
         return self._client(lambda _: identity)
 
     def as_requester(self, rows: Sequence[RunRow]) -> LangGraphClient:
-        """Only a run is hers. Her auth need not let her write the state that it begins from."""
+        """Return a client that starts runs as the requester, and does all else as the server.
+
+        The requester's auth need not let them write the state that a run begins from.
+        """
         requester = Identity.of_requester(rows)
         return self._client(
             lambda scope: requester if routes.name_of(scope)[0] == "runs.create" else Identity()

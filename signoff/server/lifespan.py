@@ -27,14 +27,14 @@ from signoff.settings import ClientSettings
 
 @dataclass(frozen=True)
 class UpOptions:
-    """What `signoff up` adds."""
+    """The extra options that the service has under `signoff up`."""
 
     head: Path
     restored: bool
     database: Path | str | None = None
     """The state database, where crash safety is on."""
     recover: Callable[[LangGraphClient, datetime | None], Awaitable[None]] | None = None
-    """Sees to the runs that were cut off. It is told when the database was last restored."""
+    """Recovers the runs that were cut off. It is told when the database was last restored."""
 
 
 @contextlib.asynccontextmanager
@@ -45,7 +45,10 @@ async def serving(
     up: UpOptions | None = None,
     **traits: Any,
 ) -> AsyncIterator[Scheduler]:
-    """`where` is the ledger, and `traits` are what the `Service` may assume of the server."""
+    """Open the ledger, recover, and run the scheduler.
+
+    `where` is the ledger, and `traits` are what the `Service` may assume of the server.
+    """
     telemetry.log.setLevel(logging.INFO)  # the server's own INFO would log each request
     ledger = await Ledger(where, HeadFile(up.head) if up else None).open()
     async with contextlib.AsyncExitStack() as running:

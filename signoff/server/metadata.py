@@ -1,4 +1,4 @@
-"""The metadata of threads and runs, where Signoff keeps what it later trusts."""
+"""Checks and sets the metadata of threads and runs, where Signoff keeps what it later trusts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,24 +16,28 @@ from signoff.service.upgrade import BALLOTS
 from signoff.text import folded, one_line
 
 PEOPLE = (REQUESTERS, PROFILES, TENANT, ATTRIBUTES)
-_ANYONES = (protocol.FOR, protocol.BY, runs.MARK)
+_PUBLIC_KEYS = (protocol.FOR, protocol.BY, runs.MARK)
 
 
 def drop_ours(given: dict[str, Any]) -> None:
-    """Dropped and not refused: a client may send back all the metadata that it has read."""
+    """Remove the keys that only Signoff may set.
+
+    They are not refused, since a client may send back all the metadata that it has read.
+    """
     for key in (BALLOTS, *PEOPLE):
         given.pop(key, None)
 
 
 def check(caller: Caller, given: dict[str, Any]) -> None:
+    """Drop Signoff's own keys, and refuse other reserved ones unless the caller bypasses rules."""
     drop_ours(given)
     for key in () if caller.bypasses_rules else given:
-        if key.startswith("signoff") and key not in _ANYONES:
+        if key.startswith("signoff") and key not in _PUBLIC_KEYS:
             raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
 
 
 def check_run(caller: Caller, request: Request) -> None:
-    """A thread that a run creates takes its metadata from both places."""
+    """Check a run's metadata and its config's: a thread that the run creates takes both."""
     for given in (request.metadata, request.config.get("metadata") or {}):
         check(caller, given)
         if not caller.bypasses_rules:
@@ -41,9 +45,10 @@ def check_run(caller: Caller, request: Request) -> None:
 
 
 def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, Any]) -> None:
-    """Whoever has ever asked on a thread stays among them, and so cannot approve there.
+    """Write the requesters, and their profiles, tenant and attributes, into `given`.
 
-    `stored` is the thread's metadata so far.
+    Whoever has ever asked on a thread stays among them, and so cannot approve there. `stored` is
+    the thread's metadata so far.
     """
     earlier = ballots.requesters(stored)
     caller, person = caller.declared(given.pop(protocol.BY, None)), given.pop(protocol.FOR, None)

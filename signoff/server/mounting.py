@@ -1,4 +1,4 @@
-"""Putting the gate into the LangGraph server that this process is."""
+"""Installs the gate in the LangGraph server that runs in this process."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ async def gated(app: Starlette, up: UpOptions | None = None) -> AsyncIterator[No
     upstream = InProcess(ExceptionMiddleware(behind_auth(app), app.exception_handlers))
     async with (
         serving(
-            await asyncio.to_thread(_ledger_of, settings, up),
+            await asyncio.to_thread(_ledger_location, settings, up),
             upstream.client(Identity()),
             "this address",
             up,
@@ -43,7 +43,7 @@ async def gated(app: Starlette, up: UpOptions | None = None) -> AsyncIterator[No
         app.router.routes[:0] = public_routes(scheduler, endpoint)
         put_behind_auth(app, Gate(upstream, scheduler))
         api = servers_api(app)
-        api.app = _typing_refusals(api.app)
+        api.app = _with_typed_auth_errors(api.app)
         installation.has_gate = True
         yield
 
@@ -56,7 +56,7 @@ def _check_deployed_rules(settings: ServerSettings) -> None:
         )
 
 
-def _ledger_of(settings: ServerSettings, up: UpOptions | None) -> Path | str:
+def _ledger_location(settings: ServerSettings, up: UpOptions | None) -> Path | str:
     where = settings.ledger or (up and up.database)
     if not settings.local and not isinstance(where, str):
         raise Invalid(
@@ -66,8 +66,11 @@ def _ledger_of(settings: ServerSettings, up: UpOptions | None) -> Path | str:
     return where or private_home() / LEDGER_FILE
 
 
-def _typing_refusals(auth: ASGIApp) -> ASGIApp:
-    """The server's auth passes on only the words of a refusal. The guard leaves it in the scope."""
+def _with_typed_auth_errors(auth: ASGIApp) -> ASGIApp:
+    """Reply to a refused sign-in with the guard's own error, which it leaves in the scope.
+
+    The server's auth would pass on only its message.
+    """
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def unless_refused(message: Message) -> None:

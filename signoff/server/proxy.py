@@ -33,7 +33,7 @@ _PASSED_BACK = ("content-type", "content-location", "location", "cache-control",
 
 
 class Proxy:
-    """The server sees one identity: the gateway's."""
+    """The `Upstream` of a gateway. The server sees one identity: the gateway's."""
 
     in_process = False
     is_aegra = False
@@ -73,12 +73,15 @@ class Proxy:
         async with contextlib.aclosing(reply):
             headers = {k: v for k, v in reply.headers.items() if k in _PASSED_BACK or k[:2] == "x-"}
             response = StreamingResponse(reply.aiter_bytes(), reply.status_code, headers)
-            # Before this version of ASGI, it listens for its client to leave.
+            # Only under an older ASGI version does the response notice that its client left.
             listening = {**scope, "asgi": {"spec_version": "2.3"}}
             await response(listening, receive, send)
 
     async def _send(self, identity: Identity, request: Request, body: bytes) -> httpx.Response:
-        """A desk is shown Aegra as LangGraph's own server, and any other client as it is."""
+        """Forward the request.
+
+        A desk is shown Aegra as LangGraph's own server, and any other client as it is.
+        """
         adapted = self.is_aegra and FROM_DESK in request.headers
         if self.is_aegra and not adapted and routes.name_of(request.scope)[0] == "runs.create":
             body = json.dumps(aegra.request_for_run(json.loads(body))).encode()

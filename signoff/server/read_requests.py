@@ -1,4 +1,4 @@
-"""Requests that only read. Under a deployment's own auth, its handlers say who reads what."""
+"""Handles read-only requests. Under a deployment's own auth, its handlers say who reads what."""
 
 import asyncio
 from itertools import count
@@ -18,11 +18,11 @@ from signoff.service.attempts import not_found
 from signoff.text import folded, one_line
 
 _PAGE = 1000
-_LOOKS = (0.05, 0.1, 0.25, 0.5, 1, 2)
+_RETRY_DELAYS = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 async def judge(exchange: Exchange) -> Response | None:
-    """Returns the gate's own reply, or None once the exchange has begun."""
+    """Check a read. Returns the gate's own reply, or None once the request has been passed on."""
     if exchange.name in ("threads.search", "threads.count") and exchange.caller.policy.team:
         return await _search(exchange, exchange.given())
     reviews = await _is_reviewing(exchange, [exchange.thread_id] if exchange.thread_id else [])
@@ -33,10 +33,11 @@ async def judge(exchange: Exchange) -> Response | None:
 
 
 async def check_readable(exchange: Exchange) -> None:
+    """Raise `NotFound` unless the caller may see the thread."""
     service, caller, thread_id = exchange.session.service, exchange.caller, exchange.thread_id
     find = visibility.of_no_other_tenant if caller.policy.own_auth else visibility.visible
     # A chat app listens to a thread while its first message is still on its way.
-    for pause in (0, *_LOOKS) if exchange.name == "threads.stream" else (0,):
+    for pause in (0, *_RETRY_DELAYS) if exchange.name == "threads.stream" else (0,):
         await asyncio.sleep(pause)
         if await find(service, caller, [thread_id]):
             return
@@ -47,7 +48,7 @@ async def check_readable(exchange: Exchange) -> None:
 
 
 async def _is_reviewing(exchange: Exchange, thread_ids: list[str]) -> bool:
-    """A reviewer's desk reads past the handlers, which know nothing of reviewers."""
+    """Whether a reviewer's desk may read past the auth handlers, which know of no reviewers."""
     caller = exchange.caller
     if not (caller.policy.own_auth and exchange.from_desk):
         return False
@@ -71,7 +72,7 @@ async def _search(exchange: Exchange, given: Json) -> Response | None:
     if caller.policy.own_auth and caller.policy.tenant:
         return JSONResponse(await (_count if counts else _rows)(exchange, given))
     if not caller.policy.own_auth and visibility.viewer(caller) is not None:
-        marks = _marks_of_visible(exchange)
+        marks = _visibility_filter(exchange)
         given["metadata"] = (
             given["metadata"] if isinstance(given.get("metadata"), dict) else {}
         ) | marks
@@ -88,7 +89,7 @@ async def _search(exchange: Exchange, given: Json) -> Response | None:
     return None
 
 
-def _marks_of_visible(exchange: Exchange) -> Json:
+def _visibility_filter(exchange: Exchange) -> Json:
     """The metadata that just the caller's threads have, where the server can search by it."""
     caller, aegra = exchange.caller, exchange.upstream.is_aegra  # which cannot search by ids
     if not caller.reads_all:
@@ -98,12 +99,12 @@ def _marks_of_visible(exchange: Exchange) -> Json:
 
 
 async def _rows(exchange: Exchange, given: Json) -> list[Json]:
-    """Without other tenants' threads, should the handlers show any."""
+    """Search, and leave out other tenants' threads, should the handlers show any."""
     return (await _page(exchange, given))[0]
 
 
 async def _count(exchange: Exchange, given: Json) -> int:
-    """The server counts by any filter but ids."""
+    """Count threads by paging through a search, since the server cannot count by ids."""
     filters = {key: given[key] for key in ("ids", "metadata", "values", "status") if key in given}
     total = 0
     for offset in count(0, _PAGE):
@@ -126,7 +127,10 @@ async def _page(exchange: Exchange, given: Json) -> tuple[list[Json], int]:
 
 
 def _check_extract(paths: Any) -> None:
-    """What is extracted comes under a name of the caller's, by which no secret can be told."""
+    """Refuse `extract` paths that may reach a secret.
+
+    What is extracted comes under a name of the caller's, by which no secret can be told.
+    """
     for path in map(str, paths.values() if isinstance(paths, dict) else ()):
         root, *steps = path.strip().split(".")
         plain = root == "metadata" and len(steps) == 1 and not masking.is_secret(steps[0])

@@ -1,4 +1,4 @@
-"""A reply on its way out. Its pauses are noted as sent, and others' secrets are hidden."""
+"""Filters outgoing replies: notes which pauses the caller is sent, and hides others' secrets."""
 
 import contextlib
 import json
@@ -21,11 +21,14 @@ _WATCHED = {*routes.THREAD_READS, "runs.create", "threads.create", "threads.upda
 _END_OF_EVENT = re.compile(rb"\r?\n\r?\n")
 _HAS_NEXT = re.compile(rb'"next":\s*\[\s*"')
 _INTERRUPT_ID = re.compile(rb'"(?:interrupt_)?id":\s*"([0-9a-f]{32})"')
-_MOST_IDS = 1000
+_MAX_IDS = 1000
 
 
 class Reply:
-    """It takes the place of `send`. A stream's events go on one by one, as each is whole."""
+    """A filtering wrapper of ASGI's `send`.
+
+    A stream's events go on one by one, as each is whole.
+    """
 
     def __init__(self, exchange: Exchange, send: Send) -> None:
         self._exchange, self._send = exchange, send
@@ -33,7 +36,7 @@ class Reply:
         self._start: Message | None = None
         self._pending = bytearray()
         self._run_id = ""
-        """Of the run that the reply follows to its end."""
+        """The id of the run that the reply follows to its end."""
 
     async def __call__(self, message: Message) -> None:
         if self._watched and message["type"] == "http.response.start":
@@ -41,7 +44,7 @@ class Reply:
         if not self._watched or message["type"] != "http.response.body":
             return await self._send(message)
         more = message.get("more_body", False)
-        body = await self._treated(self._ready(message.get("body", b""), more))
+        body = await self._filter_body(self._take_sendable(message.get("body", b""), more))
         if not more and self._run_id:
             await self._note_run_unless_ended()
         if self._start and not more:
@@ -64,8 +67,11 @@ class Reply:
         else:
             await self._send(message)
 
-    def _ready(self, chunk: bytes, more: bool) -> bytes:
-        """What can go now. Before JSON, blank lines keep the connection alive."""
+    def _take_sendable(self, chunk: bytes, more: bool) -> bytes:
+        """Buffer a chunk, and return what can be sent now.
+
+        Blank lines before JSON go at once, since they keep the connection alive.
+        """
         searched = max(0, len(self._pending) - 3)
         self._pending += chunk
         end = len(self._pending)
@@ -76,10 +82,10 @@ class Reply:
         ready, self._pending[:end] = bytes(self._pending[:end]), b""
         return ready
 
-    async def _treated(self, body: bytes) -> bytes:
+    async def _filter_body(self, body: bytes) -> bytes:
         exchange = self._exchange
         if self._streams and (b"__interrupt__" in body or b"input.requested" in body):
-            ids = (each.decode() for each in _INTERRUPT_ID.findall(body)[-_MOST_IDS:])
+            ids = (each.decode() for each in _INTERRUPT_ID.findall(body)[-_MAX_IDS:])
             await self._note([(exchange.thread_id, mark) for mark in (self._run_id, *ids) if mark])
         elif not self._streams and _may_hold_a_pause(body):
             with contextlib.suppress(ValueError):  # the server may have cut it short
@@ -88,7 +94,7 @@ class Reply:
             return body
         if not self._streams:
             return await self._masked_json(body)
-        if await self._own([exchange.thread_id]):
+        if await self._own_threads([exchange.thread_id]):
             return body
         return b"\n\n".join(map(_masked_event, _END_OF_EVENT.split(body)))
 
@@ -99,18 +105,21 @@ class Reply:
             return b""
         rows = value if isinstance(value, list) else [value]
         ids = [self._exchange.thread_id or _get(row, "thread_id") or "" for row in rows]
-        own = await self._own(ids)
+        own = await self._own_threads(ids)
         shown = [
             row if at in own else masking.masked(row) for at, row in zip(ids, rows, strict=True)
         ]
         return body if shown == rows else json.dumps(shown if rows is value else shown[0]).encode()
 
-    async def _own(self, thread_ids: list[str]) -> list[str]:
+    async def _own_threads(self, thread_ids: list[str]) -> list[str]:
         exchange = self._exchange
         return await visibility.own(exchange.session.service, exchange.caller, set(thread_ids))
 
     async def _note_run_unless_ended(self) -> None:
-        """A run that stops at a breakpoint does not say so in its reply."""
+        """Note the run as shown, unless its thread is idle.
+
+        A run that stops at a breakpoint does not say so in its reply.
+        """
         exchange = self._exchange
         with contextlib.suppress(SignoffError), explained(""):
             row = await requests.row_of(exchange.session.attempt(exchange.thread_id))
@@ -127,7 +136,10 @@ def _may_hold_a_pause(body: bytes) -> bool:
 
 
 def _marks_in(reply: Any, thread_id: str) -> Iterator[tuple[str, str]]:
-    """Of a search's threads; or of one thread, its state, its latest checkpoint or its values."""
+    """Yield a thread id and a mark for each pause that a reply shows.
+
+    The reply is a search's threads; or one thread, its state, its checkpoints or its values.
+    """
     rows = (reply[:1] if thread_id else reply) if isinstance(reply, list) else [reply]
     for row in rows:
         if where := thread_id or _get(row, "thread_id"):

@@ -21,7 +21,7 @@ _OWNER = "signoff_owner"
 
 
 async def judge(exchange: Exchange) -> Response | None:
-    """Returns the gate's own reply, or None once the exchange has begun."""
+    """Check a request. Returns the gate's own reply, or None once it has been passed on."""
     attempt, name, policy = (
         exchange.session.attempt(exchange.thread_id),
         exchange.name,
@@ -29,26 +29,30 @@ async def judge(exchange: Exchange) -> Response | None:
     )
     attempt.tried = [] if name in routes.READS else [attempt.event("attempt")]
     async with attempt.recorded():
-        if name == "store.write" and _joined(exchange.given()).startswith(".".join(TRAIL)):
+        if name == "store.write" and _namespace_text(exchange.given()).startswith(".".join(TRAIL)):
             raise Refused("Nobody can write there: a new ledger would import it as the trail.")
         # A gateway cannot know that its server gives a cron's threads their requester.
         crons = name.startswith("crons.") and exchange.upstream.in_process
         held = not policy.bypasses_rules or policy.tenant
         if held and name.startswith("store."):
-            return await _store(exchange)
+            return await _handle_store(exchange)
         if held and crons:
-            await _cron(exchange, attempt)
+            await _handle_cron(exchange, attempt)
         elif held and policy.own_auth and name == "assistants.write":
-            await _assistant(exchange, attempt)
+            await _handle_assistant(exchange, attempt)
         elif held and policy.own_auth and name == "a run without a thread":
-            await _without_a_thread(exchange, attempt)
+            await _handle_threadless_run(exchange, attempt)
         else:
             await debugging.let_through(exchange, attempt)
     return None
 
 
-async def _store(exchange: Exchange) -> Response | None:
-    """The handlers of a deployment's auth say whose an item is. Else its namespace's first part."""
+async def _handle_store(exchange: Exchange) -> Response | None:
+    """Limit a store request to the caller's items.
+
+    The handlers of a deployment's auth say whose an item is. Without those, its namespace's first
+    part does.
+    """
     request, caller = exchange.request, exchange.caller
 
     def allowed(namespace: Any) -> bool:
@@ -76,8 +80,11 @@ async def _store(exchange: Exchange) -> Response | None:
     return JSONResponse({"namespaces": list(filter(allowed, found["namespaces"]))})
 
 
-async def _cron(exchange: Exchange, attempt: Attempt) -> None:
-    """Each run of a cron is a task of its maker's, on a new thread that is kept."""
+async def _handle_cron(exchange: Exchange, attempt: Attempt) -> None:
+    """Limit a cron request to the caller's own crons.
+
+    Each run of a cron is a task of its maker's, on a new thread that is kept.
+    """
     caller, request, stored = attempt.caller, exchange.request, dict[str, Any]()
     owner = {_OWNER: folded(caller.name)}
     if named := request.path_params.get("cron"):
@@ -100,7 +107,7 @@ async def _cron(exchange: Exchange, attempt: Attempt) -> None:
     await exchange.begin(given)
 
 
-async def _without_a_thread(exchange: Exchange, attempt: Attempt) -> None:
+async def _handle_threadless_run(exchange: Exchange, attempt: Attempt) -> None:
     if exchange.request.scope["path"].endswith("/batch"):
         debugging.require(attempt, "a batch of runs")
     given = _as_task(attempt, exchange.given(), {})
@@ -108,8 +115,11 @@ async def _without_a_thread(exchange: Exchange, attempt: Attempt) -> None:
     await exchange.begin(given)
 
 
-async def _assistant(exchange: Exchange, attempt: Attempt) -> None:
-    """An assistant's settings reach each resume, so they stay while one of its threads waits."""
+async def _handle_assistant(exchange: Exchange, attempt: Attempt) -> None:
+    """Check a change to an assistant.
+
+    An assistant's settings reach each resume, so they stay while one of its threads waits.
+    """
     request = exchange.request
     given = exchange.given() if exchange.body and request.method != "DELETE" else None
     _check_safe(Request(given or {}))
@@ -144,7 +154,7 @@ def _check_safe(request: Request) -> None:
         raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
 
 
-def _joined(item: Json) -> str:
-    """Its namespace, as loosely as any database might match it."""
+def _namespace_text(item: Json) -> str:
+    """Join an item's namespace into text, as loosely as any database might match it."""
     parts = named if isinstance(named := item.get("namespace"), list) else [named]
     return folded(".".join(map(str, parts)))

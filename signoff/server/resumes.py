@@ -1,4 +1,4 @@
-"""A resume as LangGraph's own documentation writes it, from Studio or any SDK."""
+"""Turns a plain LangGraph resume, from Studio or any SDK, into a decision under the rules."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,6 +31,7 @@ from signoff.text import as_text, one_line
 async def handle_resume(
     exchange: Exchange, attempt: Attempt, request: Request, start: Start
 ) -> Result | None:
+    """Check a resume and decide by it. Returns None if it went on as a task, or as it was sent."""
     caller = attempt.caller
     try:
         thread, rows = await decisions.read(attempt, checked=True)
@@ -48,14 +49,14 @@ async def handle_resume(
     unsafe = list(request.unsafe_in_a_resume(thread, origin))
     keyed, intents, flaw = bool(runs.answers({"kwargs": request.body})), [], None
     try:
-        intents = _read(request, thread)
+        intents = _read_intents(request, thread)
     except SignoffError as error:
         flaw = error
     attempt.tried = [_event(attempt, i, thread) for i in intents] or [
-        _unmatched(attempt, request, thread)
+        _unmatched_event(attempt, request, thread)
     ]
     if goes_back:
-        raise Stale(f"This answers a pause that has passed. {_now(thread)}")
+        raise Stale(f"This answers a pause that has passed. {_describe_thread(thread)}")
     if unsafe and not caller.bypasses_rules:
         raise Refused(
             f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
@@ -72,9 +73,9 @@ async def handle_resume(
         if not (keyed or (caller.bypasses_rules and caller.policy.team)):
             await _check_shown(attempt, request, intent.review, thread, rows)
     if caller.bypasses_rules and (
-        unsafe or request.command.get("update") or _can_go_as_it_is(intents, thread)
+        unsafe or request.command.get("update") or _can_pass_through(intents, thread)
     ):
-        entries, body = _as_it_is(attempt, request, intents, thread, origin, unsafe)
+        entries, body = _prepare_passthrough(attempt, request, intents, thread, origin, unsafe)
         identity = requester if runs.task_of(rows) else None
         await decisions.let_through(
             attempt, thread, intents, entries, body, lambda b: start(b, identity)
@@ -84,14 +85,17 @@ async def handle_resume(
     async def send(prepared: Json) -> Run:
         return await start(request.watching(prepared), requester)
 
-    intents = await _within_the_rules(attempt, request, intents, thread, rows)
+    intents = await _checked_intents(attempt, request, intents, thread, rows)
     return await decisions.decide(attempt, thread, rows, intents, send=send)
 
 
 async def _check_shown(
     attempt: Attempt, request: Request, review: Review, thread: Thread, rows: list[runs.RunRow]
 ) -> None:
-    """An answer that names no pause may have been meant for an earlier one."""
+    """Raise `Stale` unless the caller has been sent the pause that waits.
+
+    An answer that names no pause may have been meant for an earlier one.
+    """
     present = {ballots.of(each).original.id for each in thread.reviews}
     if not (any(map(runs.is_resume, rows)) or attempt.notes.since.keys() - present):
         return
@@ -106,7 +110,7 @@ async def _check_shown(
     if not await visibility.was_shown(attempt.service, attempt.caller, thread.id, marks):
         raise Stale(
             "This answer names no pause, and you have not been sent the one that waits now. Read "
-            f"the thread's state, and answer again if you mean that one. {_now(thread)}"
+            f"the thread's state, and answer again if you mean that one. {_describe_thread(thread)}"
         )
 
 
@@ -118,7 +122,7 @@ def _check_unchanged(review: Review) -> None:
         )
 
 
-def _can_go_as_it_is(intents: list[Intent], thread: Thread) -> bool:
+def _can_pass_through(intents: list[Intent], thread: Thread) -> bool:
     """Whether the server would do with these answers just what they say, whatever a gate does."""
     if not all(thread.review(intent.review.id) for intent in intents):
         return True  # a second answer, after one that the graph refused
@@ -138,8 +142,8 @@ async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> 
     )
 
 
-def _read(request: Request, thread: Thread) -> list[Intent]:
-    """The decisions that it amounts to. Its answers are checked, and keyed by their interrupts."""
+def _read_intents(request: Request, thread: Thread) -> list[Intent]:
+    """Read the decisions that a resume amounts to, checking its answers and keying them by id."""
     command = request.command
     if request.goes_back(thread):
         return []
@@ -163,7 +167,7 @@ def _read(request: Request, thread: Thread) -> list[Intent]:
     intents = []
     for interrupt_id, answer in resume.items():
         if not (review := waiting.get(interrupt_id)):
-            raise Stale(f"This answers a pause that does not wait. {_now(thread)}")
+            raise Stale(f"This answers a pause that does not wait. {_describe_thread(thread)}")
         if not thread.error:
             breakpoint_first(review, thread)
         choice = shapes.check_answer(ballots.of(review).original, answer)
@@ -177,12 +181,12 @@ def _event(attempt: Attempt, intent: Intent, thread: Thread) -> Event:
     return replace(event, rules=attempt.caller.policy.standing(intent.review).rules)
 
 
-def _unmatched(attempt: Attempt, request: Request, thread: Thread) -> Event:
+def _unmatched_event(attempt: Attempt, request: Request, thread: Thread) -> Event:
     sent = one_line(as_text(request.command), 1000) if request.command else ""
     return replace(attempt.event("decision"), sent=sent).on(thread.graph, thread.requesters)
 
 
-def _as_it_is(
+def _prepare_passthrough(
     attempt: Attempt,
     request: Request,
     intents: list[Intent],
@@ -190,7 +194,10 @@ def _as_it_is(
     origin: Mapping[str, Any],
     unsafe: list[str],
 ) -> tuple[list[Event], Json]:
-    """In open mode, and for a debugger, the run goes as it was asked for. Its entries, and body."""
+    """Build the trail's entries and the body for a run that goes as it was asked for.
+
+    That is allowed in open mode, and for a debugger.
+    """
     caller, events = attempt.caller, attempt.tried
     team = caller.policy.team
     tools = unsafe + ["command.update"] * bool(update := request.command.get("update"))
@@ -212,20 +219,20 @@ def _as_it_is(
     return events, request.with_context(origin.get("context") or {})
 
 
-async def _within_the_rules(
+async def _checked_intents(
     attempt: Attempt,
     request: Request,
     intents: list[Intent],
     thread: Thread,
     rows: list[runs.RunRow],
 ) -> list[Intent]:
-    """Each on a review that waits, and with any `command.update` as the state edit that it is."""
+    """Check that each intent is on a waiting review, and make any `command.update` a state edit."""
     update = request.command.get("update")
     waiting = [review.id for review in decision_records.undecided(thread, rows)]
     if update and not intents and waiting:
         raise Refused(f"{NO_SAVING} Send command.update together with command.resume.")
     if not intents or any(intent.review.id not in waiting for intent in intents):
-        raise Stale(f"This continues nothing that waits for a decision. {_now(thread)}")
+        raise Stale(f"This continues nothing that waits for a decision. {_describe_thread(thread)}")
     if not update:
         return intents
     intent, review = intents[0], intents[0].review
@@ -240,7 +247,10 @@ async def _within_the_rules(
 
 
 async def _as_edit(attempt: Attempt, update: Json, thread: Thread) -> Json:
-    """An update passes through reducers, and a state edit gives the values that are to result."""
+    """Convert a `command.update` to a state edit.
+
+    An update passes through reducers, and a state edit gives the values that are to result.
+    """
     edit = {key: value for key, value in update.items() if key != "messages"}
     with unsaved():
         edit = (
@@ -259,7 +269,7 @@ async def _as_edit(attempt: Attempt, update: Json, thread: Thread) -> Json:
     return edit
 
 
-def _now(thread: Thread) -> str:
+def _describe_thread(thread: Thread) -> str:
     match thread.reviews:
         case [Review(kind="breakpoint") as stop, *_]:
             return f"The thread is at a breakpoint, which it would pass: signoff show {stop.id}"

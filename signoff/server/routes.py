@@ -1,4 +1,4 @@
-"""The server's routes, each under the name of what it does. One that is not here is unknown."""
+"""Names the server's routes by what they do. One that is not listed here is `UNKNOWN`."""
 
 from typing import Any
 
@@ -66,7 +66,7 @@ _ROUTES = [
 
 
 def name_of(scope: Scope) -> tuple[str, dict[str, Any]]:
-    """And the parts of its path."""
+    """Return the name of a request's route, and its path parameters."""
     for name, route in _ROUTES:
         match, child = route.matches(scope)
         if match == Match.FULL:

@@ -1,4 +1,4 @@
-"""A request for a run, as a caller sends it."""
+"""Validates and inspects a caller's request for a run."""
 
 import re
 import uuid
@@ -21,8 +21,8 @@ Start = Callable[[Json, Identity | None], Awaitable[Run]]
 """Has the server start a run: as that identity, or else as the caller."""
 
 # LangGraph steers by these. `__pregel_resuming`, for one, lets a new task pass a breakpoint.
-_STEERING = re.compile(r"__pregel|checkpoint|thread_ts")
-_HOW_IT_IS_WATCHED = ("stream_", "on_disconnect", "webhook", "feedback_keys", "durability")
+_CONTROL_KEYS = re.compile(r"__pregel|checkpoint|thread_ts")
+_STREAMING_OPTIONS = ("stream_", "on_disconnect", "webhook", "feedback_keys", "durability")
 
 
 STREAMING_V2 = "__event_streaming_v2"
@@ -30,7 +30,7 @@ _NOT_CONTEXT = ("thread_id", STREAMING_V2, *runs.CHECKPOINT_KEYS)
 # Some servers take more, such as breakpoints in the configuration.
 _KEYS = {*openapi["components"]["schemas"]["RunCreateStateful"]["properties"], "on_disconnect"}
 _CONFIG_KEYS = ("configurable", "metadata", *runs.CONFIG_KEYS)
-_GRAPHS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")  # on every kind of server
+_GRAPH_ID_NAMESPACE = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")  # on every kind of server
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Request:
 
     @classmethod
     def checked(cls, body: Json) -> "Request":
-        """What the server would refuse must not withdraw a review first."""
+        """Validate a body as the server would: one that it refuses must not withdraw a review."""
         sanitize_reserved_keys(body, strip_metadata=True)
         for error in RunCreateStreamingStateful.iter_errors(body):
             where = ".".join(map(str, error.instance_path))
@@ -55,7 +55,7 @@ class Request:
         try:
             body["assistant_id"] = str(uuid.UUID(request.assistant))
         except ValueError:
-            body["assistant_id"] = str(uuid.uuid5(_GRAPHS, request.assistant))
+            body["assistant_id"] = str(uuid.uuid5(_GRAPH_ID_NAMESPACE, request.assistant))
         return request
 
     @property
@@ -76,12 +76,12 @@ class Request:
 
     @property
     def context(self) -> Json:
-        """The server takes any `configurable` that comes with a run as its context."""
+        """The run's context. The server takes any `configurable` that comes with a run as that."""
         return self.body.get("context") or self.config.get("configurable") or {}
 
     @property
     def is_task(self) -> bool:
-        """The server ignores the input of a run that has a command."""
+        """Whether it gives new input. The server ignores the input of a run that has a command."""
         return self.body.get("input") is not None and not self.command
 
     @property
@@ -101,12 +101,15 @@ class Request:
         return str(self._configurable.get("checkpoint_id") or "")
 
     def goes_back(self, thread: Thread) -> bool:
-        """A run from an earlier checkpoint answers nothing that waits."""
+        """Whether it starts from an earlier checkpoint, and so answers nothing that waits."""
         latest = [frame.checkpoint.get("checkpoint_id") for frame in thread.frames]
         return self.checkpoint_id not in ("", *latest)
 
     def starting_at(self, checkpoint_id: str) -> "Request":
-        """With that checkpoint of the whole graph, or with none, however it had named one."""
+        """Copy it to start at that checkpoint of the whole graph, or at none.
+
+        Any checkpoint that it had named, in whichever way, is dropped.
+        """
         body = {k: v for k, v in self.body.items() if k not in ("checkpoint", "checkpoint_id")}
         body["config"] = dict(self.config)
         for holder, key in ((body, "context"), (body["config"], "configurable")):
@@ -124,13 +127,13 @@ class Request:
         return {k: v for k, v in self.body.items() if k in _KEYS} | {"config": config}
 
     def unsafe_in_a_task(self) -> Iterator[str]:
-        """What it holds that could move or skip a gate."""
+        """Name each part of the request that could move or skip a gate."""
         yield from (key for key in runs.BREAKPOINTS if self.body.get(key) is not None)
         yield from ["a command"] if self.command else []
         yield from self._unsafe_anywhere(allowed=())
 
     def unsafe_in_a_resume(self, thread: Thread, origin: Mapping[str, Any]) -> Iterator[str]:
-        """What it holds besides a decision on what the approvers saw."""
+        """Name each part of the request that is more than a decision on what the approvers saw."""
         given = (key for key, value in self.command.items() if value is not None)
         yield from (f"command.{key}" for key in given if key not in ("resume", "update"))
         if self.body.get("after_seconds"):
@@ -150,9 +153,9 @@ class Request:
 
     def _unsafe_anywhere(self, allowed: Sequence[str]) -> Iterator[str]:
         for key, value in self._configurable.items():
-            if _STEERING.match(key) and key not in allowed and value not in (None, ""):
+            if _CONTROL_KEYS.match(key) and key not in allowed and value not in (None, ""):
                 yield one_line(key, 60)
-        # One without a host is called inside the server, where nobody is asked who they are.
+        # A webhook without a host is called inside the server, where nobody is asked who they are.
         if not re.match("https?://", self.body.get("webhook") or "https://"):
             yield "a webhook within the server"
 
@@ -164,9 +167,9 @@ class Request:
         return self.body | {"config": config, "context": original | self.context}
 
     def watching(self, prepared: Json) -> Json:
-        """The run that the service prepared. Of the caller's, only how it is watched is kept."""
+        """Add the caller's streaming options and metadata to the run that the service prepared."""
         kept = {
-            key: value for key, value in self.body.items() if key.startswith(_HOW_IT_IS_WATCHED)
+            key: value for key, value in self.body.items() if key.startswith(_STREAMING_OPTIONS)
         }
         kept |= {key: value for key, value in prepared.items() if value is not None}
         return kept | {

@@ -1,4 +1,4 @@
-"""Every request for a run on a thread comes here: it is a task, or a resume."""
+"""Routes every request for a run on a thread to its handler, as a task or as a resume."""
 
 import json
 from functools import partial
@@ -22,7 +22,7 @@ _OLD_DECISION = "signoff_decision"
 
 
 async def from_http(exchange: Exchange) -> Response | None:
-    """The caller gets the server's own reply, if there is a run."""
+    """Handle an HTTP request for a run. If one starts, the caller gets the server's own reply."""
     thread_id, session = exchange.thread_id, exchange.session
 
     async def start(request: Json, identity: Identity | None) -> Run:
@@ -41,18 +41,18 @@ async def from_http(exchange: Exchange) -> Response | None:
         return run
 
     result = await route_run(exchange, exchange.given(), start)
-    return await _without_a_run(exchange, result) if result and not result.run else None
+    return await _reply_without_run(exchange, result) if result and not result.run else None
 
 
 def status_of(result: Result) -> Json:
-    """Of a decision that has started no run."""
+    """Describe a decision that has started no run."""
     if result.needs:
         return {"status": "counted", "detail": f"Counted: {result.needs}"}
     return {"status": "applied", "detail": "Applied: the decision needed no run."}
 
 
 async def route_run(exchange: Exchange, body: Json, start: Start) -> Result | None:
-    """None where it went to the server as it was asked for."""
+    """Handle the request as a task or a resume. Returns None if it went on as it was asked for."""
     request, attempt = Request.checked(body), exchange.session.attempt(exchange.thread_id)
     attempt.caller = attempt.caller.declared(request.metadata.get(protocol.BY))
     attempt.tried = [attempt.event("decision")]
@@ -70,8 +70,8 @@ async def route_run(exchange: Exchange, body: Json, start: Start) -> Result | No
         return await attempt.once_idle(partial(admitting, exchange, attempt, request, start))
 
 
-async def _without_a_run(exchange: Exchange, result: Result) -> Response:
-    """In the form that the caller's protocol expects."""
+async def _reply_without_run(exchange: Exchange, result: Result) -> Response:
+    """Build the reply to a decision that started no run, in the form that the caller expects."""
     reply, client, thread_id = (
         status_of(result),
         exchange.session.service.client,

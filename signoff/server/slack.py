@@ -1,4 +1,4 @@
-"""Slack's way in: its signed callback, its socket, and seeing to the clicks that they bring.
+"""Receives clicks from Slack, by its signed callback or its socket, and processes them.
 
 A click is in the ledger before it is acknowledged, and is decided afterwards. So the answer does
 not wait for the LangGraph server, and a restart loses none.
@@ -33,12 +33,12 @@ from signoff.translatable import parts_of
 
 _ACKNOWLEDGE_SECONDS, _PACE_SECONDS, _IDLE_SECONDS, _CONNECT_AGAIN_SECONDS = 2.5, 0.25, 1.0, 5.0
 _LEASE_SECONDS = 30.0  # longer than a call to Slack can take
-_MOST_BYTES, _AT_ONCE = 1_000_000, 20
-_PUT_OFF = "Signoff cannot reach its server just now. It has your decision, and goes on trying."
+_MAX_BYTES, _CLICKS_PER_TICK = 1_000_000, 20
+_RETRYING = "Signoff cannot reach its server just now. It has your decision, and goes on trying."
 
 
 class SlackEndpoint:
-    """As an ASGI app, it is the callback."""
+    """Posts cards to Slack and processes their clicks. As an ASGI app, it is the callback."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler, self._service = scheduler, scheduler.service
@@ -63,31 +63,31 @@ class SlackEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
-                reply = await self._answer(Request(scope, receive))
+                reply = await self._handle_callback(Request(scope, receive))
         except (SignoffError, TimeoutError) as error:  # Slack then tells whoever clicked
             log.warning("A callback from Slack was not taken: %r", error)
             reply = Response(status_code=getattr(error, "status", 503))
         await reply(scope, receive, send)
 
-    async def _answer(self, request: Request) -> Response:
-        policy, body = await self._service.policy(), await checked_body(request, _MOST_BYTES)
+    async def _handle_callback(self, request: Request) -> Response:
+        policy, body = await self._service.policy(), await checked_body(request, _MAX_BYTES)
         if not (policy and (slack := policy.slack) and slack.signing_secret):
             return PlainTextResponse("signoff.toml has no signing_secret under [slack].", 404)
         if not await asyncio.to_thread(api.is_signed, slack, body, request.headers):
             return PlainTextResponse("The signature is wrong, or too old.", 401)
         try:
             payload = json.loads(parse_qs(body.decode()).get("payload", ["null"])[0])
-            await self._take(payload)
+            await self._accept_payload(payload)
         except (ValueError, LookupError, TypeError, AttributeError):
             return PlainTextResponse("The payload cannot be read.", 400)
         return Response()
 
-    async def _take(self, payload: Any) -> None:
+    async def _accept_payload(self, payload: Any) -> None:
         match payloads.read(payload):
             case Click() as click:
                 await chat_votes.keep(self._service, click)
             case WantsToReject(click=click, trigger=trigger):
-                self._start(click.id, self._ask_why(click, trigger))
+                self._start_job(click.id, self._open_reason_form(click, trigger))
 
     async def _run(self) -> None:
         said, task = "", asyncio.current_task()
@@ -101,7 +101,7 @@ class SlackEndpoint:
             await asyncio.sleep(_PACE_SECONDS if busy else _IDLE_SECONDS)
 
     async def _tick(self) -> bool:
-        """Returns whether there is a Slack."""
+        """Do one round of connecting, deciding and posting. Returns whether Slack is configured."""
         policy = await self._service.policy()
         slack = policy.slack if policy else None
         if self._socket and self._socket[0] != slack:
@@ -109,15 +109,17 @@ class SlackEndpoint:
         if not (policy and slack):
             return False
         if slack.app_token and not self._socket and time.monotonic() >= self._connect_at:
-            self._start("socket", self._connect(slack))
+            self._start_job("socket", self._connect(slack))
         if await self._lease.is_held():
-            for click, age, again in await chat_votes.due(self._service, _AT_ONCE):
-                self._start(click.review_id[:36], self._see_to(click, policy, slack, age, again))
+            for click, age, again in await chat_votes.due(self._service, _CLICKS_PER_TICK):
+                self._start_job(
+                    click.review_id[:36], self._process_click(click, policy, slack, age, again)
+                )
             await self._poster.dispatch(policy, slack)
         return True
 
-    def _start(self, name: str, job: Coroutine[Any, Any, None]) -> None:
-        """Unless one of that name is going."""
+    def _start_job(self, name: str, job: Coroutine[Any, Any, None]) -> None:
+        """Start a background job, unless one of that name is running."""
 
         def ended(task: asyncio.Task[None]) -> None:
             del self._jobs[name]
@@ -134,7 +136,9 @@ class SlackEndpoint:
         self._connect_at = time.monotonic() + _CONNECT_AGAIN_SECONDS
 
         def take(payload: Any) -> None:
-            asyncio.run_coroutine_threadsafe(self._take(payload), loop).result(_ACKNOWLEDGE_SECONDS)
+            asyncio.run_coroutine_threadsafe(self._accept_payload(payload), loop).result(
+                _ACKNOWLEDGE_SECONDS
+            )
 
         self._socket = slack, await aside(lambda: api.connect(slack, take))
 
@@ -143,7 +147,7 @@ class SlackEndpoint:
             self._socket = None
             await aside(socket[1].close)
 
-    async def _ask_why(self, click: Click, trigger: str) -> None:
+    async def _open_reason_form(self, click: Click, trigger: str) -> None:
         policy = await self._service.policy()
         if not (policy and (slack := policy.slack)):
             return
@@ -152,9 +156,9 @@ class SlackEndpoint:
             chat_votes.person_of(click, policy, await aside(lambda: api.workspace(slack)))
             await aside(lambda: api.call(slack, "views.open", trigger_id=trigger, view=form))
         except SignoffError as error:
-            await _tell(slack, click, f"Nothing was decided. {error}")
+            await _send_private(slack, click, f"Nothing was decided. {error}")
 
-    async def _see_to(
+    async def _process_click(
         self, click: Click, policy: Policy, slack: Slack, age: float, again: bool
     ) -> None:
         try:
@@ -167,19 +171,19 @@ class SlackEndpoint:
             said = str(error)
         except (Refused, Stale, Invalid) as error:
             parts = parts_of(str(error)) if isinstance(error, Stale) else None
-            cause = parts[0][0] if parts else error  # what follows it names a command
+            cause = parts[0][0] if parts else error  # the rest suggests a CLI command
             said = f"Nothing was decided. {cause}"
         except Exception as error:
             log.warning("A click on %s is tried again: %s", click.review_id, for_log(error))
             if await chat_votes.put_off(self._service, click, age):
-                return None if again else await _tell(slack, click, _PUT_OFF)
+                return None if again else await _send_private(slack, click, _RETRYING)
             said = "Signoff has given up on your decision. See in the console whether it counted."
         await chat_votes.close(self._service, click)
-        return await _tell(slack, click, said) if said else None
+        return await _send_private(slack, click, said) if said else None
 
 
-async def _tell(slack: Slack, click: Click, words: str) -> None:
-    """Privately."""
+async def _send_private(slack: Slack, click: Click, words: str) -> None:
+    """Send a private message to whoever clicked, with retries if Slack asks us to wait."""
     to: dict[str, Any] = {"channel": api.id_of(click.channel), "user": click.account}
     to |= blocks.private(words)
     for is_last in (False, False, True):

@@ -1,4 +1,4 @@
-"""A run that gives an agent something new to do, or has it do a task again."""
+"""Handles a run that gives an agent something new to do, or has it do a task again."""
 
 from langgraph_sdk.errors import NotFoundError
 
@@ -34,13 +34,17 @@ def may_replay(exchange: Exchange) -> bool:
 
 
 def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
-    """A2A marks a task as cancelled with a run that it puts off, and then cancels."""
+    """Whether the run is A2A's way to cancel a task.
+
+    A2A marks a task as cancelled with a run that it puts off, and then cancels.
+    """
     empty = request.body.get("input") is None and not (request.command or request.checkpoint_id)
     put_off = request.body.get("after_seconds") and "a2a" in request.metadata
     return bool(exchange.from_within and empty and put_off)
 
 
 async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
+    """Check a task, withdraw what waits on its thread, note its requesters and start it."""
     caller, row = attempt.caller, await requests.row_of(attempt)
     try:
         await attempt.service.client.assistants.get(request.assistant)
@@ -49,7 +53,7 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
         raise NotFound(f"The server has no graph or assistant {named!r}.") from None
     if row:
         await _check_thread(exchange, attempt, request, row)
-    request, checkpoint_id = await _start_of(attempt, request, row)
+    request, checkpoint_id = await _resolve_checkpoint(attempt, request, row)
     stored, unsafe = row["metadata"] if row else {}, ", ".join(request.unsafe_in_a_task())
     if unsafe and not caller.bypasses_rules:
         raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
@@ -68,7 +72,7 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
             await decisions.withdraw(attempt, thread, rows)
     if unsafe and caller.policy.team:
         entries.append(attempt.event("debugging", f"a task with {unsafe}"))
-    await _note_people(exchange, attempt, request, row, marks)
+    await _record_requesters(exchange, attempt, request, row, marks)
     attempt.tried, body = [], request.body | {"metadata": marks}
     if not caller.bypasses_rules:
         body = Request(body).only_known_keys()
@@ -84,8 +88,14 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
         await start(body, None)
 
 
-async def _start_of(attempt: Attempt, request: Request, row: Row | None) -> tuple[Request, str]:
-    """The request without a checkpoint that needs no debugger, and the one to start from."""
+async def _resolve_checkpoint(
+    attempt: Attempt, request: Request, row: Row | None
+) -> tuple[Request, str]:
+    """Work out where the run starts.
+
+    Returns the request, less any checkpoint that needs no debugger, and the checkpoint to start
+    from.
+    """
     if not (row and request.checkpoint_id):
         return request, ""
     thread, rows = await decisions.read(attempt, checked=True)
@@ -100,7 +110,7 @@ async def _start_of(attempt: Attempt, request: Request, row: Row | None) -> tupl
     return request.starting_at(""), request.checkpoint_id
 
 
-async def _note_people(
+async def _record_requesters(
     exchange: Exchange, attempt: Attempt, request: Request, row: Row | None, marks: Json
 ) -> None:
     stored, client = row["metadata"] if row else {}, attempt.service.client

@@ -1,4 +1,4 @@
-"""Requests that change a thread, and start no run."""
+"""Handles requests that change a thread and start no run."""
 
 import uuid
 
@@ -18,7 +18,7 @@ from signoff.service import decisions, requests
 from signoff.service.attempts import Attempt
 
 # Some servers take more, such as a state to begin with.
-_OF_A_NEW_THREAD = ("thread_id", "metadata", "if_exists", "ttl", "supersteps")
+_NEW_THREAD_KEYS = ("thread_id", "metadata", "if_exists", "ttl", "supersteps")
 
 
 async def judge(exchange: Exchange) -> None:
@@ -38,7 +38,7 @@ async def judge(exchange: Exchange) -> None:
 async def _create(exchange: Exchange, attempt: Attempt) -> None:
     given, row = exchange.given(), await requests.row_of(attempt)
     if not attempt.caller.bypasses_rules:
-        given = {key: value for key, value in given.items() if key in _OF_A_NEW_THREAD}
+        given = {key: value for key, value in given.items() if key in _NEW_THREAD_KEYS}
     if isinstance(marks := given.setdefault("metadata", {}) or {}, dict):
         limits.check_size(marks, "The metadata")
         metadata.check(attempt.caller, marks)
@@ -56,7 +56,7 @@ async def _create(exchange: Exchange, attempt: Attempt) -> None:
 
 
 async def _update(exchange: Exchange, attempt: Attempt) -> None:
-    """Its owner may give it a title, say. What Signoff and the server go by stays as it is."""
+    """Update a thread's metadata, such as its title. What Signoff and the server go by stays."""
     given = exchange.given()
     await _own_row(exchange, attempt)
     if isinstance(marks := given.get("metadata"), dict):
@@ -72,7 +72,10 @@ async def _update(exchange: Exchange, attempt: Attempt) -> None:
 
 
 async def _update_state(exchange: Exchange, attempt: Attempt) -> None:
-    """Ending the run, with no values, is how a client such as A2A withdraws a request."""
+    """Allow a state update from a debugger, or one that only ends the caller's own run.
+
+    Ending the run, with no values, is how a client such as A2A withdraws a request.
+    """
     given = {key: value for key, value in exchange.given().items() if value is not None}
     if attempt.caller.bypasses_rules or given != {"as_node": "__end__"}:
         return await debugging.let_through(exchange, attempt)
@@ -99,7 +102,10 @@ async def _cancel(exchange: Exchange, attempt: Attempt) -> None:
 
 
 async def _delete(exchange: Exchange, attempt: Attempt) -> None:
-    """Whoever asked withdraws what waits. An admin may delete one that cannot be read."""
+    """Delete a thread.
+
+    Whoever asked withdraws what waits. An admin may delete one that cannot be read.
+    """
 
     async def send(_: Json) -> None:
         await exchange.begin()

@@ -1,4 +1,4 @@
-"""The tools of this server's graphs, and what stands before each."""
+"""Lists the tools of this server's graphs, and what gates each."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,14 +12,19 @@ from signoff.reviews.gates import OWN_NODE
 
 
 def tools() -> list[Tools]:
-    return [_of(name, graph) for name, graph in GRAPHS.items()]
+    return [_tools_of_graph(name, graph) for name, graph in GRAPHS.items()]
 
 
-def _of(name: str, graph: Any) -> Tools:
+def _tools_of_graph(name: str, graph: Any) -> Tools:
     if not isinstance(graph, CompiledStateGraph):
         return Tools(name, {}, complete=False)
     graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
-    found = [pair for each in graphs if isinstance(each, CompiledStateGraph) for pair in _in(each)]
+    found = [
+        pair
+        for each in graphs
+        if isinstance(each, CompiledStateGraph)
+        for pair in _tool_gates(each)
+    ]
     # Of two tools with one name, the one without a gate matters.
     gates = dict(found) | {tool: gate for tool, gate in found if gate in ("none", "unknown")}
     return Tools(name, gates, complete=_is_agent(graph) and "task" not in gates)
@@ -29,7 +34,7 @@ def _is_agent(graph: Any) -> bool:
     return bool((graph.config or {}).get("metadata", {}).get("ls_integration"))
 
 
-def _in(graph: CompiledStateGraph[Any, Any, Any, Any]) -> Iterator[tuple[str, Gate]]:
+def _tool_gates(graph: CompiledStateGraph[Any, Any, Any, Any]) -> Iterator[tuple[str, Gate]]:
     nodes: dict[str, Any] = {name: node.runnable for name, node in graph.builder.nodes.items()}
     asks: dict[str, Any] = {}
     for node in nodes.values():

@@ -12,10 +12,10 @@ from signoff.runtime import runs
 
 @dataclass(frozen=True)
 class Identity:
-    """As whom a request is made. A run's graph sees the user, and the `x-` headers."""
+    """The user as whom a request is made. A run's graph sees the user, and the `x-` headers."""
 
     user: Any = None
-    """With none, no handler of the deployment's auth runs."""
+    """If None, no handler of the deployment's auth runs."""
     permissions: Sequence[str] = ()
     headers: dict[str, str] = field(default_factory=dict)
 
