@@ -1,1 +1,1 @@
-"""Telling people that a review waits and other systems what has happened, from the ledger."""
+"""Outgoing messages, sent from the ledger: notifications, chat cards and webhooks."""

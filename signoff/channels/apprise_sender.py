@@ -13,9 +13,9 @@ SECONDS = 15
 
 
 def send(address: str, title: str, body: str, seconds: float = SECONDS) -> None:
-    """It blocks. Raises `SignoffError` unless the receiver has taken the message."""
+    """Send a message, blocking. Raises `SignoffError` unless the receiver has accepted it."""
     sender, form = addresses.sender(address), "text"
-    if request := _to_chat_bot(sender[0], f"{title}\n{body}"):
+    if request := _chat_bot_request(sender[0], f"{title}\n{body}"):
         return _post(request, seconds, verify=sender[0].verify_certificate)
     # Teams takes nothing else, and Apprise's own conversion would break the links.
     if sender[0].resolve_format(form) == "markdown":
@@ -25,8 +25,12 @@ def send(address: str, title: str, body: str, seconds: float = SECONDS) -> None:
     return None
 
 
-def _to_chat_bot(service: Any, text: str) -> dict[str, Any] | None:
-    """These refuse inside a 200, which Apprise takes for a success. It only reads the address."""
+def _chat_bot_request(service: Any, text: str) -> dict[str, Any] | None:
+    """Build the request for a DingTalk, WeCom, Feishu or Lark bot, or None for any other.
+
+    These report errors inside a 200, which Apprise takes for a success, so Apprise only parses
+    their addresses.
+    """
     plain = {"msgtype": "text", "text": {"content": text}}
     feishu = {"msg_type": "text", "content": {"text": text}}
     match service.secure_protocol:
@@ -48,7 +52,7 @@ def _to_chat_bot(service: Any, text: str) -> dict[str, Any] | None:
 def _post(request: dict[str, Any], seconds: float, *, verify: bool) -> None:
     try:
         reply = httpx.post(**request, timeout=seconds, verify=verify).raise_for_status().json()
-    except (httpx.HTTPError, ValueError):  # its words would hold the address
+    except (httpx.HTTPError, ValueError):  # its message would contain the address
         raise SignoffError("it did not answer, or did not take the message.") from None
     if code := reply.get("errcode", reply.get("code", "none")):
         why = one_line(str(reply.get("errmsg", reply.get("msg", ""))), 200)

@@ -1,4 +1,4 @@
-"""What a review's card says, in any chat. Each text may hold what a model or a user wrote."""
+"""The content of a review's card, for any chat. Any text may come from a model or a user."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ class Card:
     can_reject: bool = False
 
     def link_only(self, why: str) -> "Card":
+        """Return the card without its content and decision buttons, saying why if it waits."""
         status = (*self.status, f"{why} Decide it in the console.") if self.waits else self.status
         return replace(
             self, content=(), told=(), status=status, can_approve=False, can_reject=False
@@ -36,20 +37,20 @@ class Card:
 
 @dataclass(frozen=True)
 class Click:
-    """A person's decision on a card, as the chat has vouched for it."""
+    """A person's decision on a card, as authenticated by the chat."""
 
     id: str
     channel: str
     account: str
     workspaces: tuple[str, ...]
-    """The one in which it was made, and the account's own."""
+    """The workspace in which the click was made, and the account's own."""
     review_id: str
     approves: bool
     reason: str = ""
 
 
 def card_of(record: Record | None, policy: Policy, console_url: str) -> Card:
-    """`record` is None for a review that has been erased."""
+    """Build a review's card. `record` is None for a review that has been erased."""
     if not record:
         return Card("This review has been erased.", f"{console_url}/")
     review, standing = _as_decided(record), policy.standing(record.review)
@@ -61,16 +62,16 @@ def card_of(record: Record | None, policy: Policy, console_url: str) -> Card:
         asked_by=one_line(visible(f"{who} asks, through the agent {review.graph}."), 400),
         content=tuple((visible(label), visible(text)) for label, text in _content(review)),
     )
-    card = _settled(card, record) if record.outcome else _waiting(card, standing)
+    card = _with_outcome(card, record) if record.outcome else _with_waiting_status(card, standing)
     # Rules can have changed since it was posted, and one that has gone may have hidden it.
     shows = standing.needs and all(need.rule.notify_args for need in standing.needs)
     if not (shows and any(need.rule.cards for need in standing.needs)):
         return card.link_only("Its rule keeps its content out of chats.")
-    return card if _is_all_in(review) else card.link_only("It cannot be shown whole here.")
+    return card if _can_show_in_full(review) else card.link_only("It cannot be shown whole here.")
 
 
 def _as_decided(record: Record) -> Review:
-    """The review with the last person's edits, which were never a proposal."""
+    """Return the review with the last person's edits, which were never a proposal."""
     actions = list(record.review.actions)
     for position, each in enumerate(record.decision.actions if record.decision else ()):
         if each.decision == "edit" and isinstance(each.approved, dict) and actions[position:]:
@@ -78,8 +79,8 @@ def _as_decided(record: Record) -> Review:
     return replace(record.review, actions=tuple(actions))
 
 
-def _is_all_in(review: Review) -> bool:
-    """Whether all that an approval would agree to is among its calls. A state is not."""
+def _can_show_in_full(review: Review) -> bool:
+    """Whether a card can show all that an approval would agree to. It cannot show a state."""
     choice = ballots.of(review).choice
     plain = all(isinstance(each, Approve | Edit | Reject) for each in choice.decisions)
     asks = only_calls(review) or review.kind == "question"
@@ -106,27 +107,27 @@ def _content(review: Review) -> Iterator[tuple[str, str]]:
         if position in ballot.rejected:
             yield "Rejected, and will not run", action.name
         else:
-            yield from _call(action)
+            yield from _call_content(action)
 
 
-def _call(action: Action) -> Iterator[tuple[str, str]]:
+def _call_content(action: Action) -> Iterator[tuple[str, str]]:
     yield "The call", action.name
-    yield from ((f"· {name}", _exactly(value)) for name, value in action.args.items())
+    yield from ((f"· {name}", _format_argument(value)) for name, value in action.args.items())
     if action.note:
         yield "Note", action.note
     if action.preview:
         yield "Preview", action.preview.short
 
 
-def _exactly(value: object) -> str:
-    """A text goes in quotes where it could be taken for a number, or has space round it."""
+def _format_argument(value: object) -> str:
+    """Format an argument. Text is quoted if it could pass for a number or has outer spaces."""
     plain = isinstance(value, str) and value == value.strip() and value[:1].isalpha()
     return (
         str(value) if plain and value not in ("true", "false", "null") else as_text([value])[1:-1]
     )
 
 
-def _waiting(card: Card, standing: Standing) -> Card:
+def _with_waiting_status(card: Card, standing: Standing) -> Card:
     review = standing.review
     open_ones = (a for n, a in enumerate(review.actions) if n not in ballots.of(review).rejected)
     allowed = [action.allowed for action in open_ones] or [review.allowed]
@@ -141,7 +142,7 @@ def _waiting(card: Card, standing: Standing) -> Card:
     )
 
 
-def _settled(card: Card, record: Record) -> Card:
+def _with_outcome(card: Card, record: Record) -> Card:
     entry, results = record.decision, record.results or {}
     who = ", ".join(map(entry.shown, entry.approvers or [entry.by])) if entry else ""
     status = [f"{str(record.outcome).capitalize()}{who and f' by {who}'}."]

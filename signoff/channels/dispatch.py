@@ -1,4 +1,4 @@
-"""Emptying the outbox. Each address has its own task, so one that is down delays no other."""
+"""Sending the outbox's notifications. Each address has its own task, so none delays another."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from signoff.reviews import serialization
 from signoff.rules import Policy
 from signoff.text import one_line
 
-# What comes within the first goes together. The second keeps to 20 a minute, as DingTalk demands.
+# Notices within GATHER_SECONDS share a message. GAP_SECONDS keeps to DingTalk's 20 a minute.
 GATHER_SECONDS, GAP_SECONDS = 0.8, 3.0
 LONGEST_BACK_OFF_SECONDS = 300.0
 _LEASE_SECONDS = 2 * apprise_sender.SECONDS
@@ -32,7 +32,7 @@ class _Channel:
     failures: int = 0
     not_before: float = 0.0
     unrecorded: set[str] = field(default_factory=set)
-    """Sent, while the ledger could not be told."""
+    """Marks of the notices that were sent, but are not yet recorded as sent in the ledger."""
     thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
 
@@ -56,7 +56,7 @@ class Dispatcher:
         await asyncio.sleep(GATHER_SECONDS)
         try:
             if await self._ledger.write(leases.take, key, self._holder, _LEASE_SECONDS):
-                await self._tell(key, channel)
+                await self._send_due(key, channel)
             channel.failures, pause = 0, GAP_SECONDS
         except Exception as error:
             channel.failures += 1
@@ -66,7 +66,7 @@ class Dispatcher:
             log.warning("Notifying %s failed, and is tried again in %d s: %s", where, pause, why)
         channel.not_before = time.monotonic() + pause - GATHER_SECONDS
 
-    async def _tell(self, key: str, channel: _Channel) -> None:
+    async def _send_due(self, key: str, channel: _Channel) -> None:
         stored = await self._ledger.read(outbox.due, key)
         fresh = {
             m: serialization.loads(Notice, n)

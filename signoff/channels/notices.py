@@ -1,4 +1,4 @@
-"""What there is to say about a review, and the words for it."""
+"""The notifications about a review: when each is due, and its text."""
 
 import re
 import unicodedata
@@ -25,13 +25,13 @@ class Notice:
     with_arguments: bool = True
     reminder: bool = False
     alarm: str = ""
-    """What has happened that nobody decided."""
+    """For an alarm, what has happened without a decision."""
 
 
 def scheduled(
     entry: Entry, rules: Sequence[Rule], turn: str
 ) -> Iterator[tuple[str, datetime, Notice]]:
-    """All that there is to say of a review, each with a mark that names it and with its time.
+    """Yield a review's announcement and any reminder, each as (mark, due time, notice).
 
     `turn` differs for each later stage and each escalation.
     """
@@ -45,23 +45,24 @@ def scheduled(
 
 
 def hash_of(address: str) -> str:
+    """Hash an address for the ledger, since the address itself is a secret."""
     return digest(address)[:32]
 
 
 def inert(text: str, width: int) -> str:
-    """Others' text on one line, which no chat or mail program turns into a mention or a link."""
+    """Make untrusted text one line that no chat or mail program turns into a mention or a link."""
     plain = visible(one_line(unicodedata.normalize("NFKC", text[: width * 4]), width))
     plain = _DOT.sub("［.］", plain.translate(_INERT))
     return re.sub(r"(?<=[A-Za-z]):(?=\S)|:(?=/)", "：", plain)
 
 
 def to_send_next(due: Mapping[str, Notice]) -> dict[str, Notice]:
-    """Alarms go first, in a message of their own."""
+    """Pick the notices for the next message. Alarms go first, in a message of their own."""
     return {mark: notice for mark, notice in due.items() if notice.alarm} or dict(due)
 
 
 def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
-    """A title and a body. Several reviews become a digest."""
+    """Write a message's title and body. Several reviews become a digest."""
     if (first := notices[0]).alarm:
         more = [f"And {len(notices) - 1:,} more: {console_url}/"] if notices[1:] else []
         link = f"{console_url}/threads?thread={first.entry.thread_id}"
@@ -72,22 +73,22 @@ def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
     if len(firsts) == 1:
         entry = firsts[0].entry
         lead = "Reminder: " if firsts[0].reminder else "Escalated: " * entry.escalated
-        lines = [f"{_asks(entry, 80)}."]
+        lines = [f"{_request_phrase(entry, 80)}."]
         if entry.gist and firsts[0].with_arguments:
             lines.append(inert(entry.gist, 120))
         lines += [f"Rows it would touch: {entry.rows:,}"] if entry.rows is not None else []
         lines += [f"{inert(entry.proposer, 40)} has proposed an edit."] if entry.proposer else []
-        lines += [f"It is{_turn(entry, 120)}."] if entry.turn else []
+        lines += [f"It is{_turn_phrase(entry, 120)}."] if entry.turn else []
         lines += ["Its rule names too few people who could approve it."] * entry.stuck
-        lines += [f"It expires in {_left(entry)}."] if entry.deadline else []
-        title = f"{lead}{_what(entry, 80)} waits for a decision"
+        lines += [f"It expires in {_time_left(entry)}."] if entry.deadline else []
+        title = f"{lead}{_subject(entry, 80)} waits for a decision"
         return title, "\n".join([*lines, _link(entry, console_url)])
     lines = []
     for notice in sorted(firsts, key=lambda notice: (notice.reminder, notice.entry.since))[::-1]:
-        soon = f", expires in {_left(notice.entry)}" if notice.reminder else ""
+        soon = f", expires in {_time_left(notice.entry)}" if notice.reminder else ""
         soon += ", escalated" * notice.entry.escalated
-        soon += f",{_turn(notice.entry, 40)}" if notice.entry.turn else ""
-        line = f"{_asks(notice.entry, 40)}{soon}: {_link(notice.entry, console_url)}"
+        soon += f",{_turn_phrase(notice.entry, 40)}" if notice.entry.turn else ""
+        line = f"{_request_phrase(notice.entry, 40)}{soon}: {_link(notice.entry, console_url)}"
         if lines and len("\n".join([*lines, line, console_url]).encode()) > _MOST_BYTES:
             lines.append(f"And {len(firsts) - len(lines):,} more: {console_url}/")
             break
@@ -96,28 +97,28 @@ def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
 
 
 def as_markdown(body: str) -> str:
-    """The only links in a body are ours, and the only markup left in it is the underscore."""
+    """Convert a body to Markdown. Its only links are ours, and its only markup is `_`."""
     marked = re.sub(r"(https?://\S+)|_", lambda m: f"[Open]({m[1]})" if m[1] else r"\_", body)
     return marked.replace("\n", "\n\n")
 
 
-def _what(entry: Entry, width: int) -> str:
+def _subject(entry: Entry, width: int) -> str:
     names = ", ".join(entry.tools or entry.next) or f"a {entry.kind}"
     return inert(f"the result of {names}" if entry.has_run else names, width)
 
 
-def _asks(entry: Entry, width: int) -> str:
+def _request_phrase(entry: Entry, width: int) -> str:
     who = inert(entry.requester, 40) or "Someone"
-    return f"{who} asks for {_what(entry, width)} ({inert(entry.graph, 40)})"
+    return f"{who} asks for {_subject(entry, width)} ({inert(entry.graph, 40)})"
 
 
-def _turn(entry: Entry, width: int) -> str:
+def _turn_phrase(entry: Entry, width: int) -> str:
     number, count = entry.step
     stage = f" (stage {number} of {count})" if count > 1 else ""
     return f" with {inert(', '.join(entry.turn), width)}{stage}"
 
 
-def _left(entry: Entry) -> str:
+def _time_left(entry: Entry) -> str:
     assert entry.deadline
     return span(max(1, (entry.deadline - datetime.now(UTC)).total_seconds()))
 

@@ -28,13 +28,13 @@ from signoff.translatable import stored
 
 SECONDS, LONGEST_BACK_OFF_SECONDS = 15, 300
 _LEASE_SECONDS, _LONGEST_RETRY_AFTER = SECONDS + 5, 86400
-_AT_ONCE, _MOST_TOOLS = 100, 50
+_BATCH_SIZE, _MOST_TOOLS = 100, 50
 _OURS = ("Signoff", False, "")
 
 log = logging.getLogger("signoff.service")
 
 
-class _NotTaken(SignoffError):
+class _SendFailed(SignoffError):
     def __init__(self, message: str, wait: float = 0) -> None:
         super().__init__(message)
         self.wait = wait
@@ -47,18 +47,18 @@ class _Channel:
     failures: int = 0
     not_before: float = 0.0
     seen: int = -1
-    """The last event when it had nothing left to send."""
+    """The number of the ledger's last event when this webhook last had nothing to send."""
 
 
 class Sender:
-    """Each webhook has its own task, so one that is down delays nothing else."""
+    """Sends events to the webhooks. Each has its own task, so one that is down delays no other."""
 
     def __init__(self, ledger: Ledger, holder: str) -> None:
         self._ledger, self._holder = ledger, holder
         self._channels: dict[Webhook, _Channel] = {}
 
     def dispatch(self, policy: Policy) -> None:
-        """Begin to send what has not been. A webhook that is changed is tried at once."""
+        """Start sending the unsent events. A webhook whose settings changed is tried at once."""
         for gone in self._channels.keys() - set(policy.webhooks):
             if task := self._channels.pop(gone).task:
                 task.cancel()
@@ -69,7 +69,10 @@ class Sender:
                 channel.task = asyncio.create_task(self._attempt(hook, channel))
 
     async def stop(self) -> None:
-        """What was on its way is sent again after the next start, under the same id."""
+        """Cancel all sending.
+
+        What was in flight is resent after the next start, under the same id.
+        """
         for hook, channel in self._channels.items():
             if channel.task:
                 channel.task.cancel()
@@ -88,7 +91,7 @@ class Sender:
             why = for_log(error)
             log.warning("The webhook to %s failed: %s", configured.host_of(hook), why)
             with contextlib.suppress(SignoffError):
-                await self._ledger.write(_failed, hook, why)
+                await self._ledger.write(_record_failure, hook, why)
 
     async def _send_all(self, hook: Webhook, channel: _Channel) -> None:
         while True:
@@ -104,14 +107,16 @@ class Sender:
                 for seq, message_id, body in (await self._ledger.read(_unsent, hook))[1]:
                     await _post(client, url, signed(keys, message_id, body), body)
                     channel.failures = 0
-                    if not await self._ledger.write(self._sent, hook, seq):
+                    if not await self._ledger.write(self._record_sent, hook, seq):
                         return
-        if head // _AT_ONCE != channel.seen // _AT_ONCE:  # so as not to read other types again
+        if (
+            head // _BATCH_SIZE != channel.seen // _BATCH_SIZE
+        ):  # so as not to read other types again
             await self._ledger.write(webhooks.sent, hook.id, head)
         channel.seen = head
 
-    def _sent(self, tx: Transaction, hook: Webhook, seq: int) -> bool:
-        """Returns whether this process still has the lease."""
+    def _record_sent(self, tx: Transaction, hook: Webhook, seq: int) -> bool:
+        """Record an event as sent. Returns whether this process still has the lease."""
         if getattr(webhooks.get(tx, hook.id), "failing_since", None):
             said = stored("The webhook to {host} works again.", host=configured.host_of(hook))
             _record(tx, "webhook.recovered", Event("webhook", "applied", *_OURS, detail=said))
@@ -131,7 +136,7 @@ def statuses(tx: Transaction, policy: Policy, *, only_failing: bool = False) -> 
 
 
 def signed(keys: list[bytes], message_id: str, body: bytes) -> dict[str, str]:
-    """The headers. The time is that of the attempt, and the id is the same for each."""
+    """Build the signed headers. The time is that of this attempt; the id is the same for each."""
     now = str(int(time.time()))
     text = f"{message_id}.{now}.".encode() + body
     marks = (base64.b64encode(hmac.digest(key, text, "sha256")).decode() for key in keys)
@@ -141,13 +146,13 @@ def signed(keys: list[bytes], message_id: str, body: bytes) -> dict[str, str]:
 
 
 def _unsent(tx: Transaction, hook: Webhook) -> tuple[int, list[tuple[int, str, bytes]]]:
-    """The ledger's last event; and the number, id and body of the first that are to be sent."""
-    rows = webhooks.unsent(tx, hook.id, hook.types, _AT_ONCE)
+    """Return the ledger's last event number, and (number, id, body) of the next to send."""
+    rows = webhooks.unsent(tx, hook.id, hook.types, _BATCH_SIZE)
     return tx.head.seq, [(row.seq, f"evt_{row.hash[:32]}", _body(tx, row)) for row in rows]
 
 
 def _body(tx: Transaction, row: Any) -> bytes:
-    """It names things, and has no arguments, reasons or comments. The API gives those."""
+    """Build an event's payload: names only. The API gives arguments, reasons and comments."""
     said = trail.entry_at(tx, row)
     tools = said.get("tools") or [action["name"] for action in said.get("actions", ())]
     data = {key: getattr(row, key) for key in ("seq", "thread_id", "review_id")}
@@ -158,7 +163,7 @@ def _body(tx: Transaction, row: Any) -> bytes:
 
 
 def _client(url: str) -> httpx.AsyncClient:
-    """Making one reads the certificates, which blocks. It follows no redirect."""
+    """Create a client that follows no redirect. This blocks, since it reads the certificates."""
     return httpx.AsyncClient(timeout=SECONDS, trust_env=httpx.URL(url).host not in pasted.LOOPBACK)
 
 
@@ -169,17 +174,17 @@ async def _post(client: httpx.AsyncClient, url: str, headers: dict[str, str], bo
             client.stream("POST", url, headers=headers, content=body) as reply,
         ):
             status, retry_after = reply.status_code, reply.headers.get("retry-after", "")
-    except (httpx.HTTPError, TimeoutError):  # its words would hold the address
-        raise _NotTaken(stored("It did not answer.")) from None
+    except (httpx.HTTPError, TimeoutError):  # its message would contain the address
+        raise _SendFailed(stored("It did not answer.")) from None
     if status == 410:
         said = stored("It answered 410 Gone, so it is not tried until it is changed or a restart.")
-        raise _NotTaken(said, math.inf)
+        raise _SendFailed(said, math.inf)
     if not reply.is_success:
         wait = min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0
-        raise _NotTaken(stored("It answered with the status {status}.", status=status), wait)
+        raise _SendFailed(stored("It answered with the status {status}.", status=status), wait)
 
 
-def _failed(tx: Transaction, hook: Webhook, why: str) -> None:
+def _record_failure(tx: Transaction, hook: Webhook, why: str) -> None:
     if (row := webhooks.get(tx, hook.id)) and not row.failing_since:
         said = stored("The webhook to {host} fails: {why}", host=configured.host_of(hook), why=why)
         _record(tx, "webhook.failing", Event("webhook", "failed", *_OURS, detail=said))

@@ -1,4 +1,4 @@
-"""How far each call under `Signoff()` has got. What was decided of it is on the trail."""
+"""The state of each tool call under `Signoff()`. Its decision is on the trail."""
 
 from dataclasses import dataclass
 from typing import Literal

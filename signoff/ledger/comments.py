@@ -15,7 +15,7 @@ def add(tx: Transaction, entry: int, thread_id: str, origin: str, comment: Comme
 
 
 def on(tx: Transaction, thread_ids: Collection[str]) -> dict[str, list[Comment]]:
-    """For each review of those threads that has any, oldest first."""
+    """Return those threads' comments by the review's original id, oldest first."""
     found: dict[str, list[Comment]] = {}
     for row in sorted(tx.find_among(comments, thread_ids), key=lambda row: row.entry):
         found.setdefault(row.origin, []).append(serialization.loads(Comment, row.content))

@@ -34,12 +34,12 @@ log = logging.getLogger("signoff.ledger")
 
 @dataclass
 class Transaction:
-    """For reading, or for writing: writers take turns, on the head."""
+    """A read or write transaction. Writers take turns by locking the head row."""
 
     connection: sa.Connection
     head: Head
     on_commit: list[Callable[[], object]] = field(default_factory=list)
-    """Called once the transaction has been committed, and never if it is rolled back."""
+    """Callbacks that run once the transaction is committed, and never after a rollback."""
 
     @property
     def is_sqlite(self) -> bool:
@@ -53,14 +53,14 @@ class Transaction:
         self.run(_upsert(table, tuple(row), self.is_sqlite), row)
 
     def find(self, table: sa.Table, **values: Any) -> Any:
-        """The first row that has these values, or None."""
+        """Return the first row that has these values, or None."""
         return self.run(_filtered(sa.select, table, tuple(values)), values).first()
 
     def find_all(self, table: sa.Table, **values: Any) -> Sequence[Any]:
         return self.run(_filtered(sa.select, table, tuple(values)), values).all()
 
     def find_among(self, table: sa.Table, thread_ids: Collection[str] | None) -> Sequence[Any]:
-        """The rows of those threads, or of all."""
+        """Return the rows of those threads, or of all for None."""
         if thread_ids is None:
             return self.find_all(table)
         if len(thread_ids) == 1:
@@ -68,7 +68,7 @@ class Transaction:
         return self.run(table.select().where(table.c.thread_id.in_(thread_ids))).all()
 
     def delete(self, table: sa.TableClause, **values: Any) -> int:
-        """Returns how many rows had these values."""
+        """Delete the rows that have these values, and return how many there were."""
         return self.run(_filtered(sa.delete, table, tuple(values)), values).rowcount
 
 
@@ -86,10 +86,12 @@ def _filtered(verb: Callable[..., Any], table: sa.TableClause, columns: tuple[st
 
 
 class Ledger:
+    """The database. `read` and `write` run a function in a transaction, off the event loop."""
+
     def __init__(self, where: Path | str, head_file: HeadFile | None = None) -> None:
         """`where` is a SQLite file, or the address of a Postgres."""
         self.head = Head()
-        """As it was when this process last looked."""
+        """The ledger's head, as this process last saw it."""
         self.head_file = head_file
         self.last_write_failed = False
         self._where = where
@@ -97,7 +99,7 @@ class Ledger:
         self._readers = ThreadPoolExecutor(2, "signoff-ledger-reader")
         self._moved = asyncio.Event()
         self._shared: dict[Hashable, asyncio.Task[Any]] = {}
-        self._behind: set[asyncio.Task[None]] = set()
+        self._background_writes: set[asyncio.Task[None]] = set()
 
     async def open(self) -> Self:
         await asyncio.wrap_future(self._writer.submit(self._migrate))
@@ -105,7 +107,7 @@ class Ledger:
         return self
 
     async def close(self) -> None:
-        await self._caught_up()
+        await self._wait_for_background_writes()
         await asyncio.wrap_future(self._writer.submit(self._engine.dispose))
         for threads in (self._writer, self._readers):
             threads.shutdown(wait=False)
@@ -113,15 +115,15 @@ class Ledger:
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`work` sees the ledger as it is at one moment."""
+        """Run `work` in a read transaction, which sees the ledger as it is at one moment."""
 
         def reading() -> tuple[T, Head]:
             with self._begin(writing=False) as connection:
                 head = Head(*connection.execute(_HEAD).one())
                 return work(Transaction(connection, head), *args, **kwargs), head
 
-        await self._caught_up()
-        return self._seen(*await asyncio.wrap_future(self._readers.submit(reading)))
+        await self._wait_for_background_writes()
+        return self._update_head(*await asyncio.wrap_future(self._readers.submit(reading)))
 
     async def read_shared(self, work: Callable[..., T], *args: Hashable) -> T:
         """Like `read`, but callers who ask the same at the same moment get one reading."""
@@ -133,25 +135,27 @@ class Ledger:
     async def write(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """All that `work` does is kept, or none of it."""
-        await self._caught_up()
+        """Run `work` in a write transaction: all that it does is kept, or none of it."""
+        await self._wait_for_background_writes()
         return await self._write(lambda tx: work(tx, *args, **kwargs))
 
     def write_behind(self, work: Callable[[Transaction], object]) -> None:
-        """Write without waiting, for what can be made up should it fail. Whatever this process
-        reads or writes from now on comes after it."""
+        """Write without waiting, for what can be recovered if the write fails.
+
+        Whatever this process reads or writes from now on comes after it.
+        """
 
         async def write() -> None:
             await asyncio.sleep(_HEAD_START_SECONDS)
             with contextlib.suppress(SignoffError):
                 await self._write(work)
 
-        self._behind.add(task := asyncio.create_task(write()))
-        task.add_done_callback(self._behind.discard)
+        self._background_writes.add(task := asyncio.create_task(write()))
+        task.add_done_callback(self._background_writes.discard)
 
-    async def _caught_up(self) -> None:
-        if self._behind:
-            await asyncio.wait(self._behind)
+    async def _wait_for_background_writes(self) -> None:
+        if self._background_writes:
+            await asyncio.wait(self._background_writes)
 
     async def _write(self, work: Callable[[Transaction], T]) -> T:
         def writing() -> tuple[T, Head]:
@@ -161,7 +165,7 @@ class Ledger:
                 if tx.head != before:
                     tx.run(schema.head.update(), vars(tx.head))
             if self.head_file and tx.head.seq != before.seq:
-                with self._explained():
+                with self._translate_errors():
                     self.head_file.write(tx.head)
             for callback in tx.on_commit:
                 callback()
@@ -173,30 +177,30 @@ class Ledger:
             self.last_write_failed = True
             raise
         self.last_write_failed = False
-        return self._seen(*done)
+        return self._update_head(*done)
 
     async def drop_old_pages(self) -> None:
-        """After an erasure. SQLite's log keeps the earlier versions of a page until this."""
+        """Truncate SQLite's log after an erasure: it keeps a page's earlier versions until then."""
 
         def checkpoint() -> None:
-            with self._explained(), self._engine.connect() as connection:
+            with self._translate_errors(), self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
         if isinstance(self._where, Path):
             await asyncio.wrap_future(self._writer.submit(checkpoint))
 
     async def look(self) -> None:
-        """Learn of what other processes have written."""
+        """Refresh `head`, to learn of what other processes have written."""
         await self.read(lambda _: None)
 
     async def moved_from(self, head: Head, seconds: float) -> None:
-        """Wait until it has, but no longer than that."""
+        """Wait until the head differs from `head`, for at most `seconds`."""
         if self.head == head:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._moved.wait()
 
-    def _seen(self, result: T, head: Head) -> T:
+    def _update_head(self, result: T, head: Head) -> T:
         if head.seq > self.head.seq or head.change > self.head.change:
             self.head = head
             self._moved.set()
@@ -205,7 +209,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def _begin(self, *, writing: bool) -> Iterator[sa.Connection]:
-        with self._explained(), self._engine.connect() as connection:
+        with self._translate_errors(), self._engine.connect() as connection:
             if isinstance(self._where, Path):
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
             elif not writing:
@@ -214,11 +218,11 @@ class Ledger:
             connection.commit()
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, OSError) as error:
-            # SQLAlchemy's own words would quote the values.
+            # SQLAlchemy's own message would quote the values.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             log.error("The ledger cannot be used: %s", cause)
             where = self._where if isinstance(self._where, Path) else "Postgres"
@@ -233,7 +237,7 @@ class Ledger:
     def _migrate(self) -> None:
         self._engine = _engine(self._where)
         if isinstance(self._where, Path):
-            with self._explained():
+            with self._translate_errors():
                 self._where.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self._where.touch(0o600)  # SQLite would let everyone read a new file
                 with FileLock(f"{self._where}.lock"), self._engine.connect() as connection:
@@ -260,7 +264,7 @@ def _engine(where: Path | str) -> sa.Engine:
 
         try:  # a prepared search would be planned without regard to its words
             return psycopg.connect(where, connect_timeout=_CONNECT_SECONDS, prepare_threshold=None)
-        except psycopg.ProgrammingError:  # its words would quote the password
+        except psycopg.ProgrammingError:  # its message would quote the password
             raise OSError("check its options, and percent-encode the password") from None
 
     return sa.create_engine(

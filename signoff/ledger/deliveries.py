@@ -18,7 +18,7 @@ Step = Literal["decided", "writing", "sending"]
 
 
 class TakenOver(SignoffError):
-    """Its lease ran out, and another process has the delivery now."""
+    """The delivery's lease ran out, and another process has it now."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Delivery:
     plan: str = ""
     step: Step = "decided"
     progress: bytes = b""
-    """What the step needs, to be taken up again."""
+    """The saved data that another process needs to resume the step."""
 
 
 def begin(tx: Transaction, delivery: Delivery) -> None:
@@ -39,21 +39,22 @@ def begin(tx: Transaction, delivery: Delivery) -> None:
 
 
 def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> dict[str, Delivery]:
-    """The open ones, by their threads' ids."""
+    """Return the open deliveries of those threads, or of all, by thread id."""
     return {row.thread_id: Delivery(*row) for row in tx.find_among(deliveries, thread_ids)}
 
 
 def advance(tx: Transaction, /, delivery: Delivery, **columns: object) -> None:
-    """Renew its lease as well. Raises `TakenOver` unless it is still its holder's."""
-    _require(tx.run(deliveries.update().where(_held(delivery)).values(columns | _lease())))
+    """Update a delivery and renew its lease. Raises `TakenOver` if its holder has changed."""
+    _require_held(tx.run(deliveries.update().where(_held(delivery)).values(columns | _lease())))
 
 
 def end(tx: Transaction, delivery: Delivery) -> None:
-    _require(tx.run(deliveries.delete().where(_held(delivery))))
+    _require_held(tx.run(deliveries.delete().where(_held(delivery))))
     threads.touch(tx, delivery.thread_id, "decided", "delivered", version="")
 
 
 def await_run(tx: Transaction, run_id: str, thread_id: str, awaited: str) -> None:
+    """Remember a run whose result is still to be recorded."""
     tx.put(runs, run_id=run_id, thread_id=thread_id, awaited=awaited)
 
 
@@ -62,7 +63,7 @@ def awaited_runs(tx: Transaction) -> list[tuple[str, str, str]]:
 
 
 def run_ended(tx: Transaction, run_id: str) -> bool:
-    """False if another process has put that on record."""
+    """Stop awaiting a run. False if another process has already recorded its end."""
     return bool(tx.delete(runs, run_id=run_id))
 
 
@@ -74,6 +75,6 @@ def _lease() -> dict[str, object]:
     return {"until": time.time() + thread_locks.LEASE_SECONDS}
 
 
-def _require(changed: sa.CursorResult[*tuple[object, ...]]) -> None:
+def _require_held(changed: sa.CursorResult[*tuple[object, ...]]) -> None:
     if not changed.rowcount:
         raise TakenOver(words("This took too long. Open the review again to see what came of it."))

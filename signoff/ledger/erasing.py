@@ -27,31 +27,31 @@ from signoff.reviews import serialization
 from signoff.text import folded
 
 NO_THREAD = ""
-"""The thread of the events that are about the configuration."""
-_AT_ONCE = 500
-_KEPT = events.c.salt.is_not(None) & (events.c.type != ERASED)
+"""The thread id of the events that are about the configuration."""
+_BATCH_SIZE = 500
+_ERASABLE = events.c.salt.is_not(None) & (events.c.type != ERASED)
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What is to go of a thread."""
+    """Which part of a thread's content to erase. By default, all of it."""
 
     before: datetime | None = None
     author: str = ""
-    """Only this person's comments."""
+    """If set, only this person's comments are erased."""
 
 
 def threads_with_content(tx: Transaction, before: datetime) -> set[str]:
-    found = sa.select(events.c.thread_id).where(_KEPT, events.c.at < _written(before))
+    found = sa.select(events.c.thread_id).where(_ERASABLE, events.c.at < _utc_iso(before))
     return set(tx.run(found.distinct()).scalars())
 
 
 def threads_of(tx: Transaction, name: str) -> set[str]:
-    """Those on which the person has asked."""
+    """Return the ids of the threads on which the person is a requester."""
     found = set(threads.seen_by(tx, [folded(name)]))
     # With no gate, or once a thread's id has been used again, only the events say.
     made = sa.select(events.c.thread_id, events.c.content).filter_by(type="review.created")
-    for thread_id, content in tx.run(made.where(_KEPT)):
+    for thread_id, content in tx.run(made.where(_ERASABLE)):
         if folded(json.loads(content)["by"]) == folded(name):
             found.add(thread_id)
     return found
@@ -62,32 +62,38 @@ def commented_on(tx: Transaction, name: str) -> set[str]:
 
 
 def waiting_among(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
-    """Those that have a review, a decision on its way or a run going, or that need attention."""
+    """Return those of the threads that are still in use.
+
+    Such a thread has a review, an open delivery or a run going, or needs attention.
+    """
     waiting = threads.active(tx) | {row.thread_id for row in tx.run(sa.select(queue.c.thread_id))}
     waiting |= {thread_id for _, thread_id, _ in deliveries.awaited_runs(tx)}
     return (waiting | deliveries.on(tx).keys() | threads.troubled(tx)).intersection(thread_ids)
 
 
 def events_in(tx: Transaction, thread_id: str, scope: Scope) -> Sequence[Any]:
-    """The `seq` and `entry` of each. An entry goes whole, by the time at which it began."""
-    found = sa.select(events.c.seq, events.c.entry).filter_by(thread_id=thread_id).where(_KEPT)
+    """Return `seq` and `entry` of each event in the scope.
+
+    A trail entry is included whole, by the time at which it began.
+    """
+    found = sa.select(events.c.seq, events.c.entry).filter_by(thread_id=thread_id).where(_ERASABLE)
     if scope.author:
         own = sa.select(comments.c.entry).filter_by(author=folded(scope.author))
         found = found.where(events.c.seq.in_(own))
     elif scope.before:
         old = events.alias()
         begun = sa.select(old.c.seq).filter_by(thread_id=thread_id)
-        begun = begun.where(old.c.at < _written(scope.before))
+        begun = begun.where(old.c.at < _utc_iso(scope.before))
         found = found.where(sa.func.coalesce(events.c.entry, events.c.seq).in_(begun))
     return tx.run(found).all()
 
 
 def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
-    """Returns the numbers of the events that it has emptied."""
+    """Erase a thread's content within the scope. Returns the numbers of the emptied events."""
     rows = events_in(tx, thread_id, scope)
     numbers = [row.seq for row in rows]
-    for start in range(0, len(numbers), _AT_ONCE):
-        some = numbers[start : start + _AT_ONCE]
+    for start in range(0, len(numbers), _BATCH_SIZE):
+        some = numbers[start : start + _BATCH_SIZE]
         tx.run(events.update().where(events.c.seq.in_(some)).values(content=None, salt=None))
         for table in (comments, replies, calls):
             own = [table.c.thread_id == thread_id] if "thread_id" in table.c else []
@@ -97,7 +103,7 @@ def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
         trail.index_anew(tx, number, trail.get(tx, number))
     for row in tx.find_all(reviews, thread_id=thread_id):
         if row.review:
-            tx.put(reviews, id=row.id, **_left_of(row, scope))
+            tx.put(reviews, id=row.id, **_columns_after_erasure(row, scope))
     if not scope.author:
         cards.outdate(tx, thread_id)
         tx.delete(votes, thread_id=thread_id)
@@ -105,15 +111,21 @@ def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
 
 
 def forget_people(tx: Transaction, thread_id: str) -> None:
-    """For a thread that the server no longer has. Its tenant stays, with what is left of it."""
+    """Delete the names linked to a thread that the server no longer has.
+
+    Its tenant stays, with what is left of the thread.
+    """
     tx.delete(shown, thread_id=thread_id)
     for name in threads.askers(tx, thread_id):
         if not threads.is_tenant(name):
             tx.delete(requesters, thread_id=thread_id, name=name)
 
 
-def _left_of(row: Any, scope: Scope) -> dict[str, str | None]:
-    """The row stays, so that a review which comes back is known to have been decided."""
+def _columns_after_erasure(row: Any, scope: Scope) -> dict[str, str | None]:
+    """Return a review's columns as they are after the erasure.
+
+    The row stays, so that a review which comes back is known to have been decided.
+    """
     if not (scope.author or (scope.before and datetime.fromisoformat(row.since) >= scope.before)):
         return {"review": None, "results": None, "approved": None}
     # Its comments are read from their own table.
@@ -123,5 +135,5 @@ def _left_of(row: Any, scope: Scope) -> dict[str, str | None]:
     return {"review": serialization.dumps(review)}
 
 
-def _written(moment: datetime) -> str:
+def _utc_iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat()

@@ -23,8 +23,8 @@ from signoff.protocol import Verification
 from signoff.reviews import serialization
 
 RESTORED, ERASED = "ledger.restored", "ledger.erased"
-_A_REQUESTER_S = ("review", "call", "run", "grant")
-_CHAINED = ("seq", "type", "at", "thread_id", "review_id", "entry", "digest")
+_TYPES_FOR_REQUESTERS = ("review", "call", "run", "grant")
+_HASHED_COLUMNS = ("seq", "type", "at", "thread_id", "review_id", "entry", "digest")
 
 
 def append(
@@ -37,7 +37,7 @@ def append(
     entry: int | None = None,
     at: datetime | None = None,
 ) -> int:
-    """Returns its number."""
+    """Append an event to the chain, and return its number."""
     text, salt = serialization.dumps(content), secrets.token_hex(16)
     row = {"seq": tx.head.seq + 1, "type": kind, "at": (at or datetime.now(UTC)).isoformat()}
     row |= {"thread_id": thread_id, "review_id": review_id, "entry": entry}
@@ -50,13 +50,19 @@ def append(
 
 
 def skip_lost_numbers(tx: Transaction) -> None:
-    """Before a `RESTORED` event. Readers may have numbers that the backup lacks, so go on from the
-    time in milliseconds, which no ledger has reached."""
+    """Skip ahead in the numbering, before a `RESTORED` event.
+
+    Readers may have seen numbers that the backup lacks, so go on from the time in milliseconds,
+    which no ledger has reached.
+    """
     tx.head = replace(tx.head, seq=max(tx.head.seq, round(time.time() * 1000)))
 
 
 def after(tx: Transaction, seq: int, thread_id: str, viewer: Viewer, limit: int) -> list[Any]:
-    """Oldest first. A viewer gets only a tenant's, or what became of the requests that they see."""
+    """Return the events after `seq`, oldest first.
+
+    A viewer gets only a tenant's, or what became of the requests that they see.
+    """
     found = events.select().where(events.c.seq > seq).order_by(events.c.seq).limit(limit)
     if thread_id:
         found = found.where(events.c.thread_id == thread_id)
@@ -64,7 +70,9 @@ def after(tx: Transaction, seq: int, thread_id: str, viewer: Viewer, limit: int)
         own = (requesters.c.thread_id == events.c.thread_id) & (events.c.seq > requesters.c.after)
         found = found.where(sa.exists().where(own, requesters.c.name.in_(viewer)))
     if viewer is not None and not any(map(threads.is_tenant, viewer)):
-        found = found.where(sa.or_(*(events.c.type.like(f"{of}.%") for of in _A_REQUESTER_S)))
+        found = found.where(
+            sa.or_(*(events.c.type.like(f"{of}.%") for of in _TYPES_FOR_REQUESTERS))
+        )
     return list(tx.run(found))
 
 
@@ -83,7 +91,7 @@ def follow_creation(
 
 
 def content_of(row: Any) -> dict[str, Any]:
-    """Empty once it has been erased."""
+    """Parse an event's content. It is empty once it has been erased."""
     if row.content is None:
         return {}
     try:
@@ -95,19 +103,22 @@ def content_of(row: Any) -> dict[str, Any]:
 
 
 def holds(tx: Transaction, head: Head) -> bool:
-    """Whether the ledger has got as far as that head, by the same way."""
+    """Whether the ledger contains that head: an event with the same number and hash."""
     found = tx.run(sa.select(events.c.hash).filter_by(seq=head.seq)).scalar()
     return (found or "") == head.hash
 
 
 def verify(tx: Transaction, known_hash: str) -> Verification:
-    """`known_hash` is a head that was noted earlier. Without one, a rewritten chain passes."""
+    """Check the hash chain.
+
+    `known_hash` is a head that was noted earlier. Without one, a rewritten chain passes.
+    """
     sound, last, met = Verification(0, ""), 0, not known_hash
     why = "Events were removed from the end, or the chain was written anew."
     every = events.select().order_by(events.c.seq).execution_options(yield_per=500)
     erased = _erased(tx)
     for row in tx.run(every):
-        if flaw := _flaw(row, Head(last, sound.head), tx.head, erased):
+        if flaw := _find_problem(row, Head(last, sound.head), tx.head, erased):
             return replace(sound, problem=flaw, seq=min(row.seq, last + 1))
         sound, last = Verification(sound.events + 1, row.hash), row.seq
         met = met or row.hash == known_hash
@@ -122,7 +133,7 @@ def verify(tx: Transaction, known_hash: str) -> Verification:
 
 
 def _erased(tx: Transaction) -> set[int]:
-    """The events that an erasure names. Whether that is itself sound is checked in its turn."""
+    """Return the event numbers that erasures name. Each erasure is verified in its turn."""
     numbers: set[int] = set()
     for row in tx.run(events.select().filter_by(type=ERASED)):
         with contextlib.suppress(SignoffError, TypeError):
@@ -130,7 +141,7 @@ def _erased(tx: Transaction) -> set[int]:
     return numbers
 
 
-def _flaw(row: Any, sound: Head, head: Head, erased: Collection[int]) -> str:
+def _find_problem(row: Any, sound: Head, head: Head, erased: Collection[int]) -> str:
     which = f"Event {row.seq} ({row.type}, {row.at})"
     if row.seq > head.seq or row.seq <= sound.seq:
         return f"{which} was inserted."
@@ -146,7 +157,7 @@ def _flaw(row: Any, sound: Head, head: Head, erased: Collection[int]) -> str:
 
 
 def _hash(before: str, row: dict[str, Any]) -> str:
-    return _sha256(json.dumps([before, *(row[column] for column in _CHAINED)]))
+    return _sha256(json.dumps([before, *(row[column] for column in _HASHED_COLUMNS)]))
 
 
 def _sha256(text: str) -> str:

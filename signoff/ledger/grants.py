@@ -1,4 +1,4 @@
-"""The grants that are in force. The trail has those that were."""
+"""The grants that are in force. Ended ones are only on the trail."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -13,7 +13,7 @@ from signoff.text import folded
 
 
 def put(tx: Transaction, grant: Grant) -> None:
-    """It takes the place of its giver's earlier one for the same."""
+    """Store a grant. It replaces its giver's earlier one for the same thing."""
     row = {"id": grant.id, "thread_id": grant.thread_id, "giver": folded(grant.by)}
     tx.put(grants, **row, until=grant.until.timestamp(), content=serialization.dumps(grant))
     threads.touch(tx, grant.thread_id, "decided", version="")
@@ -25,7 +25,7 @@ def remove(tx: Transaction, grant: Grant) -> None:
 
 
 def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> list[Grant]:
-    """Those of these threads, or of all."""
+    """Return the unexpired grants of these threads, or of all."""
     now = time.time()
     return _loaded(row for row in tx.find_among(grants, thread_ids) if row.until > now)
 
@@ -44,7 +44,7 @@ def lapsed(tx: Transaction) -> list[Grant]:
 
 
 def _loaded(rows: Iterable[Any]) -> list[Grant]:
-    """The first to end comes first."""
+    """Parse rows into grants, the first to expire first."""
     return sorted(
         (serialization.loads(Grant, row.content) for row in rows), key=lambda g: (g.until, g.id)
     )

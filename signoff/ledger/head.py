@@ -1,4 +1,4 @@
-"""Where the ledger has got to, and the copy of that which shows when a backup has been restored."""
+"""The ledger's latest position, and a copy of it in a file, which reveals a restored backup."""
 
 import json
 import os
@@ -11,10 +11,10 @@ _BYTES = 128
 @dataclass(frozen=True)
 class Head:
     seq: int = 0
-    """Of the last event."""
+    """The number of the last event."""
     hash: str = ""
     change: int = 0
-    """It grows with anything that a console would show."""
+    """A counter that grows with any change that a console would show."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,10 @@ class HeadFile:
             return None
 
     def write(self, head: Head) -> None:
-        """In place, and within one sector: a disk writes that whole, and sooner than a new file."""
+        """Overwrite the file in place, within one sector.
+
+        A disk writes that atomically, and faster than a new file.
+        """
         self.path.touch()
         with self.path.open("r+b", buffering=0) as file:
             file.write(json.dumps({"seq": head.seq, "hash": head.hash}).encode().ljust(_BYTES))

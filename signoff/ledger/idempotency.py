@@ -1,4 +1,4 @@
-"""What came of each decision that had an `Idempotency-Key`."""
+"""The stored result of each decision that had an `Idempotency-Key`."""
 
 import time
 from typing import Any

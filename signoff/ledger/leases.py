@@ -1,4 +1,4 @@
-"""Jobs that one process at a time does for a ledger."""
+"""Leases, which give a job to one process at a time among those that share a ledger."""
 
 import time
 
@@ -7,7 +7,7 @@ from signoff.ledger.schema import leases
 
 
 def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
-    """Take it or renew it, unless another has it."""
+    """Take or renew a lease. False if another holder has it."""
     held = tx.find(leases, name=name)
     if held and held.holder != holder and held.until > time.time():
         return False

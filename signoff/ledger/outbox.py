@@ -1,4 +1,4 @@
-"""Notifications, from their cause until their review stops waiting."""
+"""The outbox: notifications, kept from when they are queued until their review stops waiting."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -17,15 +17,15 @@ _DELETE_UNSENT = outbox.delete().where(
 @dataclass(frozen=True)
 class Notification:
     address: str
-    """Its hash: an address is a secret."""
+    """The address's hash, since the address is a secret."""
     mark: str
-    """The same for what says the same. No address is sent one twice."""
+    """A key for deduplication. No address is sent the same mark twice."""
     due: float
     notice: str
 
 
 def put(tx: Transaction, origin: str, letters: Sequence[Notification]) -> None:
-    """All that there is to say of a review, said already or not."""
+    """Replace a review's unsent notifications. Any of `letters` that was sent is not sent again."""
     tx.run(_DELETE_UNSENT, {"origin": origin})
     for letter in letters:
         same = {"address": letter.address, "mark": letter.mark}
@@ -42,16 +42,17 @@ def addresses_due(tx: Transaction) -> list[str]:
 
 
 def due(tx: Transaction, address: str) -> dict[str, str]:
-    """The notices, by their marks."""
+    """Return the notices that are due to an address, by their marks."""
     found = sa.select(outbox.c.mark, outbox.c.notice).filter_by(address=address)
     return {row.mark: row.notice for row in tx.run(found.where(outbox.c.due <= time.time()))}
 
 
 def sent(tx: Transaction, address: str, marks: Collection[str]) -> None:
+    """Record the notifications with these marks as sent."""
     done = outbox.update().where(outbox.c.address == address, outbox.c.mark == sa.bindparam("of"))
     tx.run(done.values(due=None, notice=None), [{"of": mark} for mark in marks])
 
 
 def sent_before(tx: Transaction, address: str, mark: str) -> None:
-    """By an earlier release, for a review that may yet be found."""
+    """Record a notification that an earlier release sent, for a review that may yet be found."""
     tx.put(outbox, address=address, mark=mark, origin="", due=None)

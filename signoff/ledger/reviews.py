@@ -36,7 +36,7 @@ _AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, review
 
 @dataclass(frozen=True)
 class Listed:
-    """A review that waits, with what a policy makes of it."""
+    """A waiting review, with what the queue stores about it under a policy."""
 
     review: Review
     entry: Entry
@@ -46,12 +46,13 @@ class Listed:
     policy: str
     letters: Sequence[outbox.Notification]
     named: Sequence[str] = ()
-    """Those whom its rules name, as `threads.as_named` gives them."""
+    """The people whom its rules name, as `threads.as_named` gives them."""
     channels: Collection[str] = ()
-    """Those that are to have its card."""
+    """The chat channels that are to have its card."""
 
 
 def put(tx: Transaction, listed: Listed) -> None:
+    """Add a review to the queue or update it, with its search terms, cards and notifications."""
     review, entry, origin = listed.review, listed.entry, ballots.of(listed.review).original.id
     old = tx.find(queue, thread_id=review.thread_id, origin=origin)
     row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
@@ -95,7 +96,7 @@ def put(tx: Transaction, listed: Listed) -> None:
 
 
 def ensure(tx: Transaction, waiting: Sequence[Review], listed: Callable[[Review], Listed]) -> None:
-    """For reviews that are decided before the follower has come to them."""
+    """Queue any of the reviews that are missing: one may be decided before the follower sees it."""
     for review in waiting:
         if not tx.find(queue, thread_id=review.thread_id, id=review.id):
             put(tx, listed(review))
@@ -108,6 +109,7 @@ def close(
     entry: int | None = None,
     decided: Sequence[DecidedAction] = (),
 ) -> None:
+    """Take a review out of the queue, and record its outcome."""
     approved = " ".join(
         call_mark(a.name, a.approved) for a in decided if a.outcome in ("approve", "edit")
     )
@@ -131,7 +133,7 @@ def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> N
 
 
 def get(tx: Transaction, review_id: str) -> Any:
-    """Its row, unless it has none or that has been erased."""
+    """Return a review's row, or None if it has none or has been erased."""
     row = tx.find(reviews, id=review_id)
     return row if row and row.review else None
 
@@ -146,14 +148,14 @@ def record_of(tx: Transaction, row: Any) -> Record | None:
 
 
 def latest(tx: Transaction, thread_id: str, origin: str) -> Record | None:
-    """Under the last of the ids that it has had. None once it has been erased."""
+    """Return a review's record under the last id that it has had. None once it is erased."""
     rows = [row for row in tx.find_all(reviews, thread_id=thread_id, origin=origin) if row.review]
     last = min(rows, key=lambda row: (row.outcome == "changed", not row.entry), default=None)
     return record_of(tx, last)
 
 
 def asked_by(tx: Transaction, name: str, offset: int, limit: int) -> Sequence[Any]:
-    """Their rows: those that wait, and then the others. The newest of each come first."""
+    """Return the rows of a requester's reviews: waiting ones first, and each group newest first."""
     own = sa.select(requesters.c.thread_id).filter_by(name=name)
     found = reviews.select().where(reviews.c.thread_id.in_(own), reviews.c.review.is_not(None))
     found = found.where(reviews.c.outcome.is_distinct_from("changed"))
@@ -168,7 +170,7 @@ def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
 
 
 def carried_out(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
-    """The reviews of those threads that a decision has settled, by their first ids."""
+    """Return the original ids of those threads' reviews that a decision has settled."""
     found = sa.select(reviews.c.origin).where(reviews.c.thread_id.in_(thread_ids))
     return set(tx.run(found.where(reviews.c.entry.is_not(None))).scalars())
 
@@ -178,6 +180,7 @@ def notes(tx: Transaction, thread_id: str) -> Notes:
 
 
 def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
+    """Collect each thread's ballots, grants, comments and other notes, by thread id."""
     restored = (at := key_values.get(tx, "restored")) and datetime.fromisoformat(at)
     every = {
         thread_id: Notes(doubt=known.doubt or "", restored=restored)
@@ -198,7 +201,7 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
 
 
 def judged_otherwise(tx: Transaction, policy: str, limit: int) -> list[tuple[Review, bool]]:
-    """Waiting reviews that were last looked at under another policy, and whether of a fork."""
+    """Return the waiting reviews last listed under another policy, each with its `forked`."""
     found = sa.select(reviews.c.review, queue.c.entry).join(queue, queue.c.id == reviews.c.id)
     rows = tx.run(found.where((queue.c.policy < policy) | (queue.c.policy > policy)).limit(limit))
     return [
@@ -207,7 +210,10 @@ def judged_otherwise(tx: Transaction, policy: str, limit: int) -> list[tuple[Rev
 
 
 def due(tx: Transaction, now: float, limit: int) -> list[str]:
-    """Those that a rule is to decide by now. The newest come first: someone may be waiting."""
+    """Return the ids of the reviews that a rule is to decide by now.
+
+    The newest come first: someone may be waiting.
+    """
     found = sa.select(queue.c.id).where(queue.c.due <= now).order_by(queue.c.due.desc())
     return list(tx.run(found.limit(limit)).scalars())
 

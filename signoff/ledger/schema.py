@@ -47,7 +47,7 @@ reviews = sa.Table(  # one row for each id that a review has had
     sa.Column("results", sa.Text),
     sa.Column("approved", sa.Text),  # a mark for each call that it has let run
 )
-queue = sa.Table(  # those that wait
+queue = sa.Table(  # the reviews that wait
     "signoff_queue",
     metadata,
     sa.Column("position", _Number, primary_key=True, autoincrement=False),  # `since`, in µs
@@ -62,7 +62,7 @@ queue = sa.Table(  # those that wait
     sa.Column("labels", sa.Text),
     sa.Column("deadline", sa.Double),
     sa.Column("due", sa.Double, index=True),  # when a rule decides it
-    sa.Column("policy", sa.Text, index=True),  # by which the last three were worked out
+    sa.Column("policy", sa.Text, index=True),  # the version behind the three columns above
 )
 votes = sa.Table(
     "signoff_votes",
@@ -80,7 +80,7 @@ threads = sa.Table(  # those that are not idle, or changed lately
     sa.Column("graph", sa.Text),
     sa.Column("trouble", sa.Text),
     sa.Column("doubt", sa.Text),
-    sa.Column("alarm", sa.Text),  # a trouble that stays until someone has seen to it
+    sa.Column("alarm", sa.Text),  # a trouble that stays until it is acknowledged
     sa.Column("troubled", sa.Double, index=True),
     sa.Column("change", _Number, index=True),  # these three are values of the head's `change`
     sa.Column("decided", _Number),
@@ -101,7 +101,7 @@ shown = sa.Table(  # which pauses each caller has been sent
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("mark", sa.Text, primary_key=True),
 )
-deliveries = sa.Table(  # the open ones
+deliveries = sa.Table(  # the open deliveries
     "signoff_deliveries",
     metadata,
     sa.Column("thread_id", sa.Text, primary_key=True),
@@ -119,7 +119,7 @@ runs = sa.Table(  # those whose end is not yet on record
     sa.Column("thread_id", sa.Text),
     sa.Column("awaited", sa.Text),
 )
-calls = sa.Table(  # each that `Signoff()` has asked about
+calls = sa.Table(  # each tool call that `Signoff()` has asked about
     "signoff_calls",
     metadata,
     sa.Column("thread_id", sa.Text, primary_key=True),
@@ -168,7 +168,7 @@ clicks = sa.Table(  # on cards, each from before it is acknowledged
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("at", sa.Double),
-    sa.Column("due", sa.Double, index=True),  # null once it has been seen to, as is the next
+    sa.Column("due", sa.Double, index=True),  # null once processed, as is `content`
     sa.Column("content", sa.Text),
 )
 outbox = sa.Table(

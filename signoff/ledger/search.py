@@ -30,11 +30,14 @@ class Search:
     query: Query
     viewer: threads.Viewer = None
     audience: Sequence[tuple[str, Sequence[str]]] = ()
-    """As `rules.audience.wanted_by` gives it."""
+    """The labels of the reviews meant for the caller, from `rules.audience.wanted_by`."""
 
 
 def labels_of(entry: Entry, review: Review, named: Sequence[str]) -> Iterator[str]:
-    """`named` are those who see it besides, as `threads.as_named` gives them."""
+    """Yield a review's labels for the index.
+
+    `named` are the others who may see it, as `threads.as_named` gives them.
+    """
     yield from (f"asker {name}" for name in named)
     yield from (f"graph {entry.graph}", f"kind {entry.kind}")
     yield from ["kind question"] * (ASK_USER in entry.tools)
@@ -44,11 +47,11 @@ def labels_of(entry: Entry, review: Review, named: Sequence[str]) -> Iterator[st
 
 
 def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page[Review]:
-    """Oldest first."""
+    """Return a page of the matching reviews, oldest first."""
     found, match = _filters(tx, search, queue.c.position, queue.c.id)
     found, rows = found.order_by(queue.c.position), list[Any]()
     if match is None or search.query.thread_id:
-        found = _joined(found, match)[0].limit(limit + 1)
+        found = _join_index(found, match)[0].limit(limit + 1)
         rows += tx.run(found if after is None else found.where(queue.c.position > after))
     else:
         count = limit + 1
@@ -65,21 +68,22 @@ def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page
 
 
 def window(tx: Transaction, search: Search, span: Span) -> Window:
-    found, position = _joined(*_filters(tx, search, queue.c.entry))
+    """Return the slice of the queue that a console shows, with its counts."""
+    found, position = _join_index(*_filters(tx, search, queue.c.entry))
     order = [position]
     if span.order == "deadline":
         order.insert(0, sa.func.coalesce(queue.c.deadline, _NEVER))
     rows = tx.run(found.order_by(*order).offset(span.offset).limit(span.limit)).scalars()
     entries = tuple(map(_entry, rows))
-    count, everything = _matches(tx, search), Search(Query(), search.viewer)
-    total = count if search == everything else _matches(tx, everything)
+    count, everything = _count_matches(tx, search), Search(Query(), search.viewer)
+    total = count if search == everything else _count_matches(tx, everything)
     result = Window(entries, span.offset, count, total)
     if span.find and (
         place := tx.run(found.with_only_columns(*order).where(queue.c.key == span.find)).first()
     ):
         result = replace(result, found=_count(tx, found.where(sa.tuple_(*order) < tuple(place))))
     if span.choices:
-        visible = _joined(*_filters(tx, everything, queue.c.graph, queue.c.tools))[0]
+        visible = _join_index(*_filters(tx, everything, queue.c.graph, queue.c.tools))[0]
         pairs = tx.run(visible.distinct()).all()
         tools = {tool for _, listed in pairs for tool in json.loads(listed)}
         graphs = {graph for graph, _ in pairs}
@@ -90,7 +94,7 @@ def window(tx: Transaction, search: Search, span: Span) -> Window:
 def _filters(
     tx: Transaction, search: Search, *columns: sa.ColumnElement[Any]
 ) -> tuple[sa.Select[Any], sa.ColumnElement[bool] | None]:
-    """A query of the queue, and what to ask of its index besides."""
+    """Build a query of the queue, and the condition for its full-text index."""
     query, found = search.query, sa.select(*columns).select_from(queue)
     words = folded(query.q).replace("\0", " ").split()
     if query.thread_id:
@@ -106,10 +110,10 @@ def _filters(
     return found, QUEUE.match(tx, labels, words, visible, search.audience)
 
 
-def _joined(
+def _join_index(
     found: sa.Select[Any], match: sa.ColumnElement[bool] | None
 ) -> tuple[sa.Select[Any], sa.ColumnElement[Any]]:
-    """Both in one query, and the column by which that is cheap to order."""
+    """Join a query with its index condition. Also returns the column that is cheap to order by."""
     if match is None:
         return found, queue.c.position
     indexed = QUEUE.table.c.rowid
@@ -121,11 +125,11 @@ def _entry(text: str) -> Entry:
     return serialization.loads(Entry, text)
 
 
-def _matches(tx: Transaction, search: Search) -> int:
+def _count_matches(tx: Transaction, search: Search) -> int:
     found, match = _filters(tx, search, queue.c.position)
     if match is not None and found.whereclause is None:  # the index alone can tell
         return _count(tx, QUEUE.table.select().select_from(QUEUE.table).where(match))
-    return _count(tx, _joined(found, match)[0])
+    return _count(tx, _join_index(found, match)[0])
 
 
 def _count(tx: Transaction, found: sa.Select[Any]) -> int:

@@ -1,4 +1,4 @@
-"""What this process tells its log and Prometheus once a write has been committed."""
+"""The log lines and Prometheus metrics that are emitted once a write has been committed."""
 
 import logging
 

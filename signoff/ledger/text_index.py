@@ -24,8 +24,8 @@ class Index:
     table: sa.TableClause
 
     def put(self, tx: Transaction, rowid: int, labels: Iterable[str], text: str = "") -> None:
-        pieces = {piece for word in set(text.split()) for piece in _pieces(word)}
-        terms = " ".join([*map(_label, labels), *map(_piece, pieces)])
+        pieces = {piece for word in set(text.split()) for piece in _ngrams(word)}
+        terms = " ".join([*map(_label_term, labels), *map(_ngram_term, pieces)])
         tx.run(_insert(self.table, tx.is_sqlite), {"id": rowid, "given": terms})
 
     def remove(self, tx: Transaction, rowid: int) -> None:
@@ -38,14 +38,18 @@ class Index:
         words: Iterable[str] = (),
         *any_of: Sequence[tuple[str, Sequence[str]]],
     ) -> sa.ColumnElement[bool] | None:
-        """The rows that have all the labels, and may have all the words. None is every row.
+        """Build the condition for rows that have all the labels, and may have all the words.
 
         For each `any_of`, they also have one of those labels, and none of the others beside it.
+        Returns None where every row matches.
         """
         both, either, unless = (" AND ", " OR ", " NOT ") if tx.is_sqlite else ("&", "|", "&!")
-        terms = [*map(_label, labels), *(_piece(p) for word in words for p in _sought(word))]
+        terms = [
+            *map(_label_term, labels),
+            *(_ngram_term(p) for word in words for p in _search_ngrams(word)),
+        ]
         for choices in filter(None, any_of):
-            ways = (unless.join(map(_label, [label, *others])) for label, others in choices)
+            ways = (unless.join(map(_label_term, [label, *others])) for label, others in choices)
             terms.append("(" + either.join(f"({way})" for way in ways) + ")")
         if not terms:
             return None
@@ -62,7 +66,7 @@ class Index:
         *,
         backwards: bool = False,
     ) -> Sequence[int]:
-        """The ids of the next rows that match, in order.
+        """Return the ids of the next `count` rows that match, in order.
 
         Postgres's index gives no order, and its planner misjudges how many rows match. So the
         nearest rows are read first, and the index is asked only if matches are rare among them.
@@ -94,18 +98,18 @@ def _insert(table: sa.TableClause, is_sqlite: bool) -> sa.Executable:
     return table.insert().values(rowid=sa.bindparam("id"), terms=terms)
 
 
-def _pieces(word: str) -> Iterable[str]:
+def _ngrams(word: str) -> Iterable[str]:
     return (word[n : n + size] for size in (1, 2, 3) for n in range(len(word) - size + 1))
 
 
-def _sought(word: str) -> list[str]:
+def _search_ngrams(word: str) -> list[str]:
     every = [word[n : n + 3] for n in range(len(word) - 2)] or [word]
     return every[:: -(-len(every) // _MOST_TERMS_OF_A_WORD)]
 
 
-def _label(label: str) -> str:
+def _label_term(label: str) -> str:
     return f"l{xxh3_64_hexdigest(label.encode(errors='replace'))}"
 
 
-def _piece(piece: str) -> str:
+def _ngram_term(piece: str) -> str:
     return f"p{zlib.crc32(piece.encode(errors='replace')):x}"

@@ -1,4 +1,4 @@
-"""How each thread stood when it was last read, and who asked on it."""
+"""Each thread's status when it was last read, and its requesters."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -35,7 +35,7 @@ class StoredThread:
     doubt: str | None = ""
     change: int | None = 0
     decided: int | None = None
-    """It differs after any vote or delivery, and not because the thread is first listed."""
+    """A counter that changes with any vote or delivery, but not when the thread is first listed."""
     delivered: int | None = None
     alarm: str | None = None
 
@@ -44,6 +44,7 @@ _KNOWN = attrgetter(*vars(StoredThread()))
 
 
 def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, StoredThread]:
+    """Return what is stored about each thread, with defaults for one that has no row."""
     found = {
         row.thread_id: StoredThread(*_KNOWN(row)) for row in tx.find_among(threads, thread_ids)
     }
@@ -51,13 +52,18 @@ def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, StoredThrea
 
 
 def touch(tx: Transaction, /, thread_id: str, *counters: str, **columns: Any) -> None:
-    """Note a change of the thread, which its consoles then hear of."""
+    """Record a change of the thread, which its consoles then hear of.
+
+    `counters` are set to the new change number, and `version=""` has the follower read the thread
+    again.
+    """
     announce(tx)
     numbers = dict.fromkeys(("change", *counters), tx.head.change)
     tx.put(threads, thread_id=thread_id, changed_at=time.time(), **numbers, **columns)
 
 
 def announce(tx: Transaction) -> None:
+    """Increase the head's change number, so that consoles refresh."""
     tx.head = replace(tx.head, change=tx.head.change + 1)
 
 
@@ -72,6 +78,7 @@ def active(tx: Transaction) -> set[str]:
 
 
 def troubled(tx: Transaction) -> set[str]:
+    """Return the ids of the threads that need attention."""
     return set(tx.run(sa.select(threads.c.thread_id).where(threads.c.troubled >= 0)).scalars())
 
 
@@ -80,6 +87,7 @@ def count(tx: Transaction, status: str) -> int:
 
 
 def forget_resting(tx: Transaction) -> None:
+    """Delete the rows of idle or deleted threads with no alarm and no recent change."""
     old = threads.c.changed_at < time.time() - _REMEMBERED_SECONDS
     tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING), threads.c.alarm.is_(None)))
 
@@ -94,7 +102,7 @@ def changed_since(tx: Transaction, number: int, viewer: Viewer) -> Change:
 def troubles(
     tx: Transaction, viewer: Viewer, graph: str, offset: int, limit: int
 ) -> tuple[tuple[Trouble, ...], int]:
-    """Oldest first, and how many there are."""
+    """Return a page of the threads that need attention, oldest first, and their total."""
     found = only_visible(
         threads.select().where(threads.c.troubled >= 0), threads.c.thread_id, viewer
     )
@@ -109,16 +117,20 @@ def troubles(
 
 
 def as_asker(tenant: str) -> str:
-    """A tenant stands among each of its threads' requesters, under a name that nobody can have."""
+    """Return the name under which a tenant is stored as a requester. No person can have it."""
     return _TENANT + digest(tenant)[:24]
 
 
 def as_named(name: str, tenant: str) -> str:
-    """So does a person whom a rule names, and only within the thread's tenant."""
+    """Return the name under which a person whom a rule names is stored as a requester.
+
+    It holds only within the thread's tenant.
+    """
     return _NAMED + digest([folded(name), tenant])[:24]
 
 
 def let_see(tx: Transaction, thread_id: str, names: Collection[str]) -> None:
+    """Add names to those who may see a thread."""
     for name in set(names) - askers(tx, thread_id) if names else ():
         tx.put(requesters, name=name, thread_id=thread_id, after=tx.head.seq)
 
@@ -130,7 +142,7 @@ def is_tenant(asker: str) -> bool:
 def name_requesters(
     tx: Transaction, thread_id: str, metadata: Mapping[str, Any], *, new: bool = False
 ) -> None:
-    """As the thread's metadata has them."""
+    """Store a thread's requesters and tenant, from its metadata. `new` drops earlier ones."""
     if new:
         tx.delete(requesters, thread_id=thread_id)
     names = {*ballots.requesters(metadata), as_asker(ballots.tenant(metadata))}
@@ -141,10 +153,12 @@ def name_requesters(
 
 
 def askers(tx: Transaction, thread_id: str) -> set[str]:
+    """Return the stored names of all who may see a thread: requesters, tenant and named people."""
     return {row.name for row in tx.find_all(requesters, thread_id=thread_id)}
 
 
 def seen_by(tx: Transaction, names: Collection[str]) -> list[str]:
+    """Return the ids of the threads that any of these names may see."""
     found = sa.select(requesters.c.thread_id).where(requesters.c.name.in_(names)).distinct()
     return list(tx.run(found).scalars())
 
@@ -157,7 +171,7 @@ def askers_of_each(tx: Transaction, thread_ids: Collection[str]) -> dict[str, se
 
 
 def have_stopped(tx: Transaction, thread_ids: Collection[str]) -> bool:
-    """Whether each has ever had a review, or needs attention."""
+    """Whether each of the threads has ever had a review, or needs attention."""
     return all(
         tx.find(reviews, thread_id=each)
         or getattr(tx.find(threads, thread_id=each), "troubled", None)
@@ -168,5 +182,6 @@ def have_stopped(tx: Transaction, thread_ids: Collection[str]) -> bool:
 def only_visible(
     found: sa.Select[Any], thread_id: sa.ColumnElement[str], viewer: Viewer
 ) -> sa.Select[Any]:
+    """Restrict a query to the threads that the viewer may see."""
     theirs = sa.select(requesters.c.thread_id).where(requesters.c.name.in_(viewer or ()))
     return found if viewer is None else found.where(thread_id.in_(theirs))

@@ -1,4 +1,4 @@
-"""The trail: a view of the events. An entry begins with one, and later ones say what came of it."""
+"""The audit trail, a view of the events. One event begins an entry, and later ones amend it."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -38,7 +38,7 @@ _BY_KIND = {
 
 
 def add(tx: Transaction, entry: Event, event_type: str = "", **more: Any) -> int:
-    """Returns the entry's number. `more` goes into its event, and not onto the trail."""
+    """Add an entry, and return its number. `more` goes into its event, and not onto the trail."""
     usual = "attempt.lost" if entry.outcome == "lost" else _BY_KIND.get(entry.kind)
     kind = event_type or usual or "review.decided"
     if isinstance(entry.detail, translatable.Text):
@@ -66,12 +66,12 @@ def index_anew(tx: Transaction, number: int, entry: Event) -> None:
 
 
 def entry_at(tx: Transaction, row: Any) -> Json:
-    """What an event's row says: for most types, its entry as that then stood."""
+    """Return an event's data: for most types, its trail entry as that then stood."""
     return get(tx, row.entry, row.seq).dump() if row.entry else events.content_of(row)
 
 
 def get(tx: Transaction, number: int, until: int | None = None) -> Event:
-    """With `until`, as it stood at that event."""
+    """Return an entry. With `until`, as it stood at that event."""
     return _entries(tx, [number], until)[0]
 
 
@@ -82,7 +82,8 @@ def page(
     limit: int,
     before: int | None,
 ) -> Page[Event]:
-    """Newest first. `wanted` is from `reviews.events.filters`, with any tenant as `asker`.
+    """Return a page of entries, newest first. `wanted` is from `reviews.events.filters`, with any
+    tenant as `asker`.
 
     With `q`, a page may have fewer entries than `limit`, and still a next.
     """
@@ -91,7 +92,7 @@ def page(
     count, found = max(limit + 1, _SEARCHED_AT_ONCE * bool(words)), list[Event]()
     if match is None:
         begun = (table.c.entry == table.c.seq) & (table.c.entry < (before or tx.head.seq + 1))
-        likely = sa.select(table.c.entry).where(begun, *map(_may_hold, filter(_is_plain, words)))
+        likely = sa.select(table.c.entry).where(begun, *map(_may_contain, filter(_is_plain, words)))
         numbers = tx.run(likely.order_by(table.c.entry.desc()).limit(count)).scalars().all()
     else:
         numbers = TRAIL.first(tx, match, before, count, backwards=True)
@@ -110,7 +111,7 @@ def _is_plain(word: str) -> bool:
     return not set(word) & set('"\\') and all(c.isascii() or c == c.upper() for c in word)
 
 
-def _may_hold(word: str) -> sa.ColumnElement[bool]:
+def _may_contain(word: str) -> sa.ColumnElement[bool]:
     own = table.alias()
     has_it = own.c.content.icontains(word, autoescape=True)
     return sa.exists().where(own.c.entry == table.c.entry, has_it)
@@ -121,13 +122,13 @@ def _entries(tx: Transaction, numbers: Collection[int], until: int | None = None
     found = found.where(table.c.entry.in_(numbers), table.c.seq <= (until or tx.head.seq))
     whole: dict[int, Any] = {}
     for row in tx.run(found):
-        begun = _erased(row) if row.content is None else {}
+        begun = _erased_entry(row) if row.content is None else {}
         whole[row.entry] = whole.get(row.entry, begun) | events.content_of(row)
     return [serialization.load(Event, whole[number]) for number in numbers if number in whole]
 
 
-def _erased(row: Any) -> Json:
-    """What is left of an entry: when, where, and the type of its first event."""
+def _erased_entry(row: Any) -> Json:
+    """Return what is left of an erased entry: when, where, and the type of its first event."""
     left = {"at": row.at, "thread_id": row.thread_id, "review_id": row.review_id}
     left |= {"detail": row.type, "id": row.hash[:32]}
     return left | {"kind": "erased", "outcome": "applied", "by": "", "self_declared": False}

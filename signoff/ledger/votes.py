@@ -16,7 +16,7 @@ def put(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
 def every(
     tx: Transaction, thread_ids: Collection[str] | None = None
 ) -> list[tuple[str, str, Json]]:
-    """Each with its thread's id and its review's."""
+    """Return (thread id, original review id, ballot) for those threads, or for all."""
     found = tx.find_among(votes, thread_ids)
     return [(row.thread_id, row.origin, json.loads(row.ballot)) for row in found]
 

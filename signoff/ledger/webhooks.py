@@ -11,7 +11,7 @@ from signoff.ledger.schema import events, webhooks
 
 
 def begin(tx: Transaction, ids: Collection[str]) -> None:
-    """A new one is sent what happens from now on."""
+    """Register any new webhooks. A new one is sent only what happens from now on."""
     for new in set(ids) - {row.id for row in tx.find_all(webhooks)}:
         tx.put(webhooks, id=new, after=tx.head.seq)
 
@@ -21,12 +21,12 @@ def keep_only(tx: Transaction, ids: Collection[str]) -> None:
 
 
 def get(tx: Transaction, hook_id: str) -> Any:
-    """Its row, if it has one."""
+    """Return a webhook's row, or None."""
     return tx.find(webhooks, id=hook_id)
 
 
 def unsent(tx: Transaction, hook_id: str, types: Collection[str], limit: int) -> Sequence[Any]:
-    """The events' rows, oldest first."""
+    """Return the rows of the events that a webhook has yet to be sent, oldest first."""
     found = events.select().where(_unsent(hook_id, types))
     return tx.run(found.order_by(events.c.seq).limit(limit)).all()
 
@@ -36,7 +36,7 @@ def count_unsent(tx: Transaction, hook_id: str, types: Collection[str]) -> int:
 
 
 def sent(tx: Transaction, hook_id: str, seq: int) -> None:
-    """All up to that event."""
+    """Record all events up to `seq` as sent, and clear any failure."""
     behind = webhooks.update().filter_by(id=hook_id).where(webhooks.c.after < seq)
     tx.run(behind.values(after=seq, failing_since=None, error=None))
 

@@ -1,4 +1,4 @@
-"""All that differs on Aegra. To the rest of the desk, it answers as LangGraph's own server does."""
+"""An adapter that makes an Aegra server answer as LangGraph's own server does."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.preview import STATE_KEY
 from signoff.translatable import words
 
-# It gives back a run's `config`, and neither its metadata nor its command.
+# Aegra gives back a run's `config`, and neither its metadata nor its command.
 _CARRIER, _CARRIED = "signoff_run", ("metadata", "command", "interrupt_before", "interrupt_after")
 _PAGE, _READS_AT_ONCE = 1000, 8
 _UNFINISHED = ("pending", "running")
@@ -52,7 +52,7 @@ class Aegra:
         self._copies: set[str] = set()
 
     async def answer(self, request: httpx.Request) -> httpx.Response | None:
-        """None for a request that it takes as it is."""
+        """Handle a request that Aegra treats differently. None for one that it takes as it is."""
         path = request.url.path.removeprefix(self._http.base_url.path.rstrip("/"))
         for pattern, name in _ROUTES.items():
             if found := re.fullmatch(pattern, f"{request.method} {path}"):
@@ -70,7 +70,10 @@ class Aegra:
         return response.raise_for_status().json()
 
     async def _search(self, path: str, asked: Json) -> Any:
-        """A thread at a breakpoint may be listed as idle, and one that was ended as interrupted."""
+        """Search or count threads.
+
+        A thread at a breakpoint may be listed as idle, and one that was ended as interrupted.
+        """
         status, offset, wanted = (
             asked.get("status"),
             asked.get("offset", 0),
@@ -80,10 +83,10 @@ class Aegra:
             key: asked[key] for key in ("metadata", "sort_by", "sort_order") if key in asked
         }
         if ids := asked.get("ids"):
-            rows = await _each(self._thread(f"/threads/{each}", {}, each) for each in ids)
+            rows = await _gather_found(self._thread(f"/threads/{each}", {}, each) for each in ids)
         elif status in ("interrupted", "idle"):
             if not offset:  # the later pages of a walk are cut from the same listing
-                rows = await _each(map(self._described, await self._all(query)))
+                rows = await _gather_found(map(self._complete_row, await self._all(query)))
                 self._listed = sorted(rows, key=lambda row: _time(row["updated_at"]))
                 self._known = {row["thread_id"]: self._known[row["thread_id"]] for row in rows}
             rows = [row for row in self._listed if row["status"] == status]
@@ -92,14 +95,18 @@ class Aegra:
             rows = await self._all(query | {"status": status})
         else:
             query |= {"status": status, "offset": offset, "limit": asked["limit"]}
-            rows = await _each(map(self._described, await self._call("POST", path, query)))
+            rows = await _gather_found(
+                map(self._complete_row, await self._call("POST", path, query))
+            )
         if path.endswith("count"):
             return len(rows)
         rows = rows[: asked["limit"]]
         if "values" in wanted:
-            rows = await _each(self._described(row, whole=True) for row in rows)
+            rows = await _gather_found(self._complete_row(row, whole=True) for row in rows)
         paths = asked.get("extract") or {}
-        return [row | {"extracted": {k: _at(row, p) for k, p in paths.items()}} for row in rows]
+        return [
+            row | {"extracted": {k: _value_at(row, p) for k, p in paths.items()}} for row in rows
+        ]
 
     async def _all(self, query: Json) -> list[Json]:
         rows: list[Json] = []
@@ -115,10 +122,10 @@ class Aegra:
 
     async def _thread(self, path: str, _: Json, thread_id: str) -> Json:
         self._known.pop(thread_id, None)  # another client's edit leaves the row as it was
-        return await self._described(await self._call("GET", path))
+        return await self._complete_row(await self._call("GET", path))
 
-    async def _described(self, row: Json, *, whole: bool = False) -> Json:
-        """With what the row lacks, from the state."""
+    async def _complete_row(self, row: Json, *, whole: bool = False) -> Json:
+        """Complete a thread's row with what Aegra leaves out, from its state."""
         path, version = f"/threads/{row['thread_id']}", f"{row['updated_at']} {row['status']}"
         known = self._known.get(row["thread_id"])
         if known and known[0] == version and not whole:
@@ -154,7 +161,10 @@ class Aegra:
         return row | {"values": values if whole else brief}
 
     async def _create(self, path: str, body: Json) -> Any:
-        """It ignores supersteps. Their values can be written, though not their `goto`."""
+        """Create a thread.
+
+        Aegra ignores supersteps, so their values are written, without `goto`.
+        """
         for step in body.pop("supersteps", ()):
             (write,), thread_id = step["updates"], body["thread_id"]
             given = {"values": write["command"]["update"], "as_node": write["as_node"]}
@@ -165,7 +175,7 @@ class Aegra:
         return _with_schemas(await self._call("GET", path, query))
 
     async def _copy(self, _: str, __: Json, thread_id: str) -> Json:
-        """It cannot copy a thread. A new one with the same values serves to rehearse an edit."""
+        """Make a new thread with the same values, to rehearse an edit. Aegra cannot copy one."""
         row = await self._call("GET", f"/threads/{thread_id}")
         state = await self._call("GET", f"/threads/{thread_id}/state")
         history = await self._call("POST", f"/threads/{thread_id}/history", {"limit": 20})
@@ -198,7 +208,7 @@ class Aegra:
         return await self._call("GET", f"/threads/{thread_id}/state", body["checkpoint"])
 
     async def _start(self, path: str, body: Json, thread_id: str) -> Json:
-        # It takes a second run even when told to reject one. Decisions also hold a claim.
+        # Aegra takes a second run even when told to reject one. Decisions also hold a claim.
         if any(run["status"] in _UNFINISHED for run in await self._call("GET", path)):
             busy = {"detail": "The agent is at work on this thread. Try again when it has ended."}
             httpx.Response(409, json=busy, request=httpx.Request("POST", path)).raise_for_status()
@@ -209,7 +219,10 @@ class Aegra:
         return list(map(_run, found)) if isinstance(found, list) else _run(found)
 
     async def _join(self, path: str, _: Json, __: str) -> None:
-        """Its own looks every 2 s. The desk does not use the values that it would give."""
+        """Poll until a run ends.
+
+        Aegra's own join polls every 2 s, and gives values that the desk does not use.
+        """
         pause = 0.05
         while True:
             if (await self._call("GET", path.removesuffix("/join")))["status"] not in _UNFINISHED:
@@ -220,10 +233,10 @@ class Aegra:
         return await self._call("POST", path, body | {"limit": min(body["limit"], 100)})
 
     async def _item(self, path: str, query: Json) -> Any:
-        return next(iter(await _each([self._call("GET", path, query)])), None)
+        return next(iter(await _gather_found([self._call("GET", path, query)])), None)
 
     async def _items(self, path: str, body: Json) -> Json:
-        """It files each under `users` and the caller's name."""
+        """Search the store, and strip the prefix that Aegra adds: `users` and the caller's name."""
         found = (await self._call("POST", path, body))["items"]
         return {"items": [item | {"namespace": item["namespace"][2:]} for item in found]}
 
@@ -233,7 +246,7 @@ def is_aegra(info: httpx.Response) -> bool:
 
 
 def request_for_run(body: Json) -> Json:
-    """As Aegra takes it, and so that `_run` can tell later what was asked."""
+    """Convert a run's request for Aegra, so that `_run` can tell later what was asked."""
     carried = json.dumps({key: body.get(key) for key in _CARRIED})
     metadata = {  # for its traces, which take nothing else
         key: value
@@ -242,13 +255,13 @@ def request_for_run(body: Json) -> Json:
     }
     body = body | {"config": (body.get("config") or {}) | {_CARRIER: carried}, "metadata": metadata}
     if body.get("input") is None and not body.get("command"):
-        # It insists on a checkpoint. An empty one is the latest.
+        # Aegra insists on a checkpoint. An empty one is the latest.
         body |= {"checkpoint": body.get("checkpoint") or {}, "command": None}
     return body
 
 
-async def _each(calls: Any) -> list[Json]:
-    """Without those that were not found."""
+async def _gather_found(calls: Any) -> list[Json]:
+    """Await the calls together, and leave out those that got a 404."""
 
     async def one(call: Awaitable[Json]) -> Json | None:
         try:
@@ -262,7 +275,10 @@ async def _each(calls: Any) -> list[Json]:
 
 
 def _with_schemas(state: Json) -> Json:
-    """It drops the schema that says what a per-call gate allows. The gate still checks."""
+    """Put back the schema of what a per-call gate allows, which Aegra drops.
+
+    The gate still checks.
+    """
     for task in state["tasks"]:
         for interrupt in task["interrupts"]:
             match interrupt:
@@ -283,7 +299,7 @@ def _run(row: Json) -> Json:
     return row | {"kwargs": kwargs, "metadata": carried.get("metadata") or {}, "status": status}
 
 
-def _at(value: Any, path: str) -> Any:
+def _value_at(value: Any, path: str) -> Any:
     for step in re.findall(r"-?\w+", path):
         if isinstance(value, list) and step.lstrip("-").isdecimal():
             value = value[int(step)] if -len(value) <= int(step) < len(value) else None

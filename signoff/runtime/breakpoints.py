@@ -41,7 +41,10 @@ async def carry_out(
 async def check_editable(
     client: LangGraphClient, thread: Thread, origin: Mapping[str, Any], frame: Frame
 ) -> None:
-    """A new checkpoint begins its step again. Where part has run, an edit must not make one."""
+    """Raise `Invalid` if part of the step has run.
+
+    An edit makes a new checkpoint, which would begin the step again.
+    """
     if any(each.error and is_mendable(each, thread.frames) for each in thread.reviews):
         return
     deeper = any(map(frame.contains, thread.frames))
@@ -73,9 +76,10 @@ async def has_begun(
 async def _would_stop_again(
     client: LangGraphClient, thread: Thread, rows: Sequence[runs.RunRow]
 ) -> bool:
-    """LangGraph never passes a breakpoint on a thread that holds a key which its graph has lost.
+    """Whether resuming would stop at the same breakpoint again.
 
-    The saver of `signoff up` mends that by itself.
+    LangGraph never passes a breakpoint on a thread that holds a key which its graph has lost. The
+    saver of `signoff up` mends that by itself.
     """
     root = thread.frames[0]
     if not root.held or root.exactness or thread.error:
@@ -92,7 +96,7 @@ async def _would_stop_again(
 
 
 async def _stepping_over(editor: Editor, rows: Sequence[runs.RunRow]) -> Json:
-    """The run without this breakpoint. It stops after one step, in case it comes round again."""
+    """Build a run without this breakpoint. It stops after one step, in case it loops back."""
     thread = editor.thread
     origin, nodes = runs.origin(rows, thread), thread.frames[0].next
     before = origin.get("interrupt_before") or marked_nodes(await editor.drawing(), "before")

@@ -1,4 +1,4 @@
-"""Reaching a server, and saying in words why that failed."""
+"""The HTTP client for a LangGraph server, with its retries and readable errors."""
 
 import asyncio
 import contextlib
@@ -37,16 +37,19 @@ LOOKS = (0.1, 0.4, 1.0, 2.0, 4.0)
 AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
 FROM_DESK = "signoff-desk"
 """A header. A gate shows a desk the threads that its person may review, as it shows no chat app."""
-_DROPS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+_DROPPED_CONNECTION_ERRORS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 BUSY, _GATEWAY = (408, 429), (502, 503, 504)
-_PATIENCE_SECONDS = 3
+_RETRY_LIMIT_SECONDS = 3
 _MOST_REDIRECTS = 5
 # A server closes a connection that has been idle for 5 s, and a request sent just then is lost.
 _IDLE_SECONDS = 2
 
 
 class _Redirected(httpx.RequestError):
-    """Not a status error, so that no caller takes it for the server's own answer."""
+    """A redirect was not followed.
+
+    It is not a status error, so that no caller takes it for the server's own answer.
+    """
 
 
 class Unanswered(Exception):
@@ -57,7 +60,7 @@ class Unanswered(Exception):
 
 
 def _says_when_to_retry(response: httpx.Response) -> bool:
-    """A 429 says that nothing was done, so any request can go again."""
+    """Whether it is a 429 with `Retry-After`. Nothing was done, so any request can go again."""
     return response.status_code == 429 and response.headers.get(AGAIN, "").isdecimal()
 
 
@@ -76,21 +79,21 @@ class _Client(httpx.AsyncClient):
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         if not self._asked:
-            info = await self._repeating(self.build_request("GET", "/info"))
+            info = await self._send_with_retries(self.build_request("GET", "/info"))
             if not self._aegra and is_aegra(info):
-                self._aegra = Aegra(self, self._repeating)
+                self._aegra = Aegra(self, self._send_with_retries)
             self._asked = info.status_code < 500 and info.status_code not in BUSY
             if not self._asked:  # a request that is meant for another kind of server could do harm
                 return info
         answer = self._aegra and await self._aegra.answer(request)
-        return answer or await self._repeating(request, **options)
+        return answer or await self._send_with_retries(request, **options)
 
-    async def _repeating(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        """A request that is harmless to repeat is repeated if its connection drops."""
+    async def _send_with_retries(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        """Send a request, and retry on a dropped connection if it is harmless to repeat."""
         reads = request.url.path.endswith(("/search", "/count", "/history", "/checkpoint"))
         harmless = reads or request.method in ("GET", "PATCH")
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(_DROPS),
+            retry=tenacity.retry_if_exception_type(_DROPPED_CONNECTION_ERRORS),
             stop=tenacity.stop_after_attempt(3 if harmless else 1),
             reraise=True,
         )
@@ -99,7 +102,7 @@ class _Client(httpx.AsyncClient):
     @tenacity.retry(
         retry=tenacity.retry_if_result(_says_when_to_retry),
         wait=lambda state: int(_last_reply(state).headers[AGAIN]) + random.random() / 10,
-        stop=tenacity.stop_before_delay(_PATIENCE_SECONDS),
+        stop=tenacity.stop_before_delay(_RETRY_LIMIT_SECONDS),
         retry_error_callback=_last_reply,
     )
     async def _once(self, request: httpx.Request, options: dict[str, Any]) -> httpx.Response:
@@ -140,7 +143,7 @@ def is_lost(error: httpx.HTTPError) -> bool:
     """Whether the request may have arrived, although no reply from the server has."""
     if isinstance(error, InternalServerError):
         return error.status_code in _GATEWAY and not problems.load(error.body)
-    return isinstance(error, (*_DROPS, httpx.ReadTimeout))
+    return isinstance(error, (*_DROPPED_CONNECTION_ERRORS, httpx.ReadTimeout))
 
 
 async def send_once(
@@ -172,7 +175,10 @@ async def send_once(
 
 @contextlib.contextmanager
 def tolerating_500(when: bool = True) -> Iterator[None]:
-    """For a thread that the server cannot write as JSON. An outage has another status."""
+    """Suppress a 500, as for a thread that the server cannot write as JSON.
+
+    An outage has another status.
+    """
     try:
         yield
     except InternalServerError as error:
@@ -189,14 +195,14 @@ def studio_url(url: str, thread_id: str = "") -> str:
 
 
 def connect(url: str, token: str | None) -> LangGraphClient:
-    """For a desk."""
+    """Create a desk's client, with the given token or else the one in the settings."""
     usual = ClientSettings().token
     headers = credentials(token or (usual.get_secret_value() if usual else None))
     return client_for(url, headers | {FROM_DESK: "true"})
 
 
 def credentials(token: str | None) -> dict[str, str]:
-    """The headers for the token, and for any LangSmith key."""
+    """Build the headers for the token, and for any LangSmith key."""
     settings, headers = ClientSettings(), {}
     if token:
         headers["Authorization"] = f"Bearer {pasted.key(token, 'The token')}"
@@ -233,7 +239,7 @@ def explained(url: str) -> Iterator[None]:
     try:
         yield
     except httpx.HTTPStatusError as error:
-        raise _refusal(error, url) from error
+        raise _status_error(error, url) from error
     except _Redirected as error:
         raise Unreachable(
             f"The address {url} {error}, and Signoff did not follow. If the server is there, name "
@@ -262,7 +268,7 @@ def _unreachable(url: str) -> Unreachable:
     )
 
 
-def _refusal(error: httpx.HTTPStatusError, url: str) -> SignoffError:
+def _status_error(error: httpx.HTTPStatusError, url: str) -> SignoffError:
     status, said = error.response.status_code, one_line(str(error), 500)
     if ours := problems.load(getattr(error, "body", None)):
         return ours

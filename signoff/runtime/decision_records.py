@@ -1,4 +1,4 @@
-"""Who decided what.
+"""Records of who decided what, kept on the LangGraph server.
 
 The record travels in the metadata of the run that carries the decision, so that neither exists
 without the other. A decision that starts no run leaves it in the thread's metadata.
@@ -34,7 +34,10 @@ _ACTS = TypeAdapter(tuple[Act, ...])
 
 
 def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: Sequence[str]) -> Record:
-    """`review` is as it was shown. `by` begins with whoever completed the decision."""
+    """Build the record of a decision.
+
+    `review` is as it was shown. `by` begins with whoever completed the decision.
+    """
     acts = attribution.acts_of(review, decisions, by, thread.open_calls)
     return {
         "format": FORMAT,
@@ -54,18 +57,18 @@ def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: Seque
 
 async def note(client: LangGraphClient, thread: Thread, record: Record) -> None:
     """Keep the record of a decision that starts no run."""
-    marks = {IN_THREAD: record, EARLIER: _noted(thread.metadata)[-_MOST_EARLIER:]}
+    marks = {IN_THREAD: record, EARLIER: _records_in_metadata(thread.metadata)[-_MOST_EARLIER:]}
     with tolerating_500(when=bool(thread.unreadable)):  # only its reply fails
         await client.threads.update(thread.id, metadata=marks)
 
 
-def _noted(metadata: Mapping[str, Any]) -> list[Any]:
+def _records_in_metadata(metadata: Mapping[str, Any]) -> list[Any]:
     earlier = metadata.get(EARLIER)
     found = [*(earlier if isinstance(earlier, list) else ()), metadata.get(IN_THREAD)]
     return list(filter(None, found))
 
 
-def _read(record: Any) -> Decided | None:
+def _parse_record(record: Any) -> Decided | None:
     match record:
         case {"review": str(review_id), "by": str(by), "at": str(at), "decisions": list(kinds)}:
             with contextlib.suppress(ValueError, TypeError):  # any client can write metadata
@@ -87,21 +90,21 @@ def _read(record: Any) -> Decided | None:
 def _all(
     thread_id: str, metadata: Mapping[str, Any], rows: Sequence[runs.RunRow]
 ) -> Iterator[tuple[Decided, bool]]:
-    """Each decision, and whether it still stands."""
+    """Yield each recorded decision, and whether it still stands."""
     for row in rows:
-        if record := _read(row["metadata"].get(IN_RUN)):
+        if record := _parse_record(row["metadata"].get(IN_RUN)):
             # A decision whose run failed counts until a later run has raised its pause again.
             stands = row is rows[-1] or row["status"] not in ("error", "interrupted")
             yield replace(record, failed=row["status"] == "error"), stands
     # A copy of a thread has the metadata of the original.
-    noted = filter(None, map(_read, _noted(metadata)))
+    noted = filter(None, map(_parse_record, _records_in_metadata(metadata)))
     yield from ((each, True) for each in noted if each.review_id.startswith(thread_id))
 
 
 async def ever_made(
     client: LangGraphClient, thread_id: str, metadata: Mapping[str, Any]
 ) -> list[Decided]:
-    """Every decision that was delivered, oldest first."""
+    """Return every decision that was delivered, oldest first."""
     rows = await runs.all_of(client, thread_id, "status", "metadata")
     return _delivered(thread_id, metadata, rows)
 
@@ -119,7 +122,7 @@ def _delivered(
 
 
 async def of(client: LangGraphClient, thread: Thread) -> list[Decided]:
-    """The decisions on all but the reviews that wait."""
+    """Return a thread's decisions, except those on reviews that still wait."""
     rows = await runs.all_of(client, thread.id, "status", "metadata")
     waiting = {review.id for review in undecided(thread, rows)}
     every = _delivered(thread.id, thread.metadata, rows)
@@ -127,7 +130,7 @@ async def of(client: LangGraphClient, thread: Thread) -> list[Decided]:
 
 
 def decision_on(review_id: str, thread: Thread, rows: Sequence[runs.RunRow]) -> Decided | None:
-    """The first decision on this review. Later ones did nothing."""
+    """Return the first decision on this review that still stands. Later ones did nothing."""
     standing = (each for each, stands in _all(thread.id, thread.metadata, rows) if stands)
     return next((each for each in standing if each.review_id == review_id), None)
 
@@ -137,14 +140,17 @@ def undecided(thread: Thread, rows: Sequence[runs.RunRow]) -> tuple[Review, ...]
 
 
 async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> Stale:
-    """Its words are joined of two parts: what happened, and then what to do at a terminal."""
+    """Build the error for a review that no longer waits.
+
+    Its message has two parts: what happened, and then what to do at a terminal.
+    """
     rows = await runs.all_of(client, thread.id, "status", "metadata")
     cause: StaleCause = "decided"
     by = at = None
     every = reversed(_delivered(thread.id, thread.metadata, rows))
     record = next((each for each in every if review_id in (each.review_id, each.original_id)), None)
     if record:
-        by, at, what = record.by, record.at, _already(record)
+        by, at, what = record.by, record.at, _already_decided_message(record)
     elif editor := _proposer(review_id, thread):
         cause, by, what = (
             "changed",
@@ -173,7 +179,7 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
     return Stale(joined([what, now]), cause=cause, by=by, at=at, waiting=ids, decisions=types)
 
 
-def _already(record: Decided) -> str:
+def _already_decided_message(record: Decided) -> str:
     deeds = {act.deed for act in record.acts}
     if "expire" in deeds:
         return words("Expired: {account}", account=record.account)
@@ -192,7 +198,7 @@ def _proposer(review_id: str, thread: Thread) -> str | None:
 async def _checkpoint_after(
     client: LangGraphClient, review_id: str, thread: Thread
 ) -> Mapping[str, Any] | None:
-    """The checkpoint that followed the pause, when something other than a desk ended it."""
+    """Find the checkpoint that followed the pause, when something other than a desk ended it."""
     later = None
     for state in await client.threads.get_history(thread.id, limit=_CHECKPOINTS_SEARCHED):
         place = shapes.PauseLocation(thread.id, thread.graph, datetime.now(UTC))

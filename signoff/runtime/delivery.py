@@ -35,6 +35,7 @@ class Found:
 async def read(
     client: LangGraphClient, thread_id: str, notes: Notes, seen: Thread | None = None
 ) -> tuple[Thread, list[runs.RunRow]]:
+    """Read a thread, with the ledger's notes applied, and its runs."""
     # Runs first: whatever happens after this line then shows as a run that is not among them.
     rows = await runs.all_of(client, thread_id)
     return (await read_thread(client, thread_id, seen, rows)).noted(notes), rows
@@ -43,7 +44,7 @@ async def read(
 async def find(
     client: LangGraphClient, review_id: str, thread: Thread, rows: list[runs.RunRow]
 ) -> Found:
-    """Raises `Stale` if the review no longer waits."""
+    """Find a review on its thread. Raises `Stale` if it no longer waits."""
     review = thread.review(review_id)
     if thread.unreadable and not review:
         raise SignoffError(
@@ -61,7 +62,10 @@ async def find(
 
 
 def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
-    """For the decisions alone. `choice` is as `ballots.resolve` gives it."""
+    """Plan how to carry out a choice's decisions alone.
+
+    `choice` is as `ballots.resolve` gives it.
+    """
     plan = shapes.answer(ballots.of(review).original, thread.frames, choice.decisions)
     limits.check([plan.answer, plan.state], words("The decision"))
     if plan.then != "end":
@@ -70,6 +74,7 @@ def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
 
 
 def breakpoint_first(review: Review, thread: Thread) -> None:
+    """Raise `Invalid` if a breakpoint on the thread must be decided before this review."""
     for first in thread.reviews[:1]:
         if first.kind == "breakpoint" and review.kind != "breakpoint":
             raise Invalid(
@@ -81,7 +86,7 @@ def breakpoint_first(review: Review, thread: Thread) -> None:
 
 
 def check(found: Found, choice: Choice, *, named: bool = True) -> Choice:
-    """The choice as it applies to what the agent raised, or `Invalid`."""
+    """Validate a choice, and return it as it applies to what the agent raised. Raises `Invalid`."""
     choice = ballots.resolve(found.review, choice, named=named)
     check_resolved(found, choice)
     return choice
@@ -90,10 +95,10 @@ def check(found: Found, choice: Choice, *, named: bool = True) -> Choice:
 def check_resolved(found: Found, choice: Choice) -> None:
     _plan(found, choice)
     if choice.state:
-        _plan(found, _saving(choice))
+        _plan(found, _state_edit_only(choice))
 
 
-def _saving(choice: Choice) -> Choice:
+def _state_edit_only(choice: Choice) -> Choice:
     return Choice((Edit.state(choice.state),))
 
 
@@ -106,8 +111,8 @@ def _plan(found: Found, choice: Choice) -> Plan:
 
 
 async def rehearse(client: LangGraphClient, found: Found, choice: Choice) -> None:
-    """Raises `Invalid` if the graph would refuse the choice's edits. Nothing is changed."""
-    plan, thread = _plan(found, _saving(choice) if choice.state else choice), found.thread
+    """Try a choice's edits, changing nothing. Raises `Invalid` if the graph would refuse them."""
+    plan, thread = _plan(found, _state_edit_only(choice) if choice.state else choice), found.thread
     frame = shapes.frame_of(found.review, thread.frames)
     with unsaved():
         if plan.then == "wait":
@@ -134,7 +139,7 @@ async def prepare(
     """
     shown = found.review
     if choice.state:
-        found = await _same_after_saving(client, found, _saving(choice), by)
+        found = await _save_and_find_again(client, found, _state_edit_only(choice), by)
     review, thread, rows = found.review, found.thread, found.rows
     answers = [
         Answer(each, chosen.decisions, _plan(replace(found, review=each), chosen))
@@ -214,7 +219,7 @@ async def _has_ended(client: LangGraphClient, thread: Thread) -> bool:
     return after.status == "idle" and not after.frames[0].next
 
 
-async def _same_after_saving(
+async def _save_and_find_again(
     client: LangGraphClient, found: Found, edit: Choice, by: Sequence[str]
 ) -> Found:
     await prepare(client, found, edit, by, stay=True)
@@ -231,6 +236,7 @@ async def _same_after_saving(
 
 @contextlib.contextmanager
 def unsaved() -> Iterator[None]:
+    """Reword an `Invalid` from the block to say that nothing was saved."""
     try:
         yield
     except Invalid as error:

@@ -24,7 +24,7 @@ from signoff.translatable import words
 
 
 async def state_schema(client: LangGraphClient, thread: Thread, frame: Frame) -> Json:
-    """The JSON Schema of the frame's state. Empty where the server has none."""
+    """Fetch the JSON Schema of the frame's state. Empty where the server has none."""
     schemas: Any = {}
     with contextlib.suppress(NotFoundError), tolerating_500():
         if frame.path:
@@ -36,7 +36,10 @@ async def state_schema(client: LangGraphClient, thread: Thread, frame: Frame) ->
 
 
 async def check(client: LangGraphClient, thread: Thread, frame: Frame, changes: Json) -> None:
-    """`frame` is as the server has it."""
+    """Raise `Invalid` for changes that do not fit the state, or would alter a value's type.
+
+    `frame` is as the server has it.
+    """
     changes = dict(changes)
     if "messages" in changes and conversation.is_messages(frame.values.get("messages")):
         check_messages(frame, changes.pop("messages"))
@@ -53,14 +56,14 @@ async def check(client: LangGraphClient, thread: Thread, frame: Frame, changes: 
         if plain and frame.exactness:  # as where a pydantic state makes its objects from JSON
             objects -= set(declared_objects(old, declared, schema))
         if objects or not plain or (looks_altered(old) and looks_altered(new)):
-            raise _would_change(key, surely=plain is False)
+            raise _type_change_error(key, surely=plain is False)
         whole = declared | {"$defs": schema.get("$defs", {})}
         if clause := misfit(new, whole, words("{key} does not fit", key=key), StateValidator):
             raise Invalid(clause)
 
 
 def check_messages(frame: Frame, messages: Any) -> None:
-    """A message that is written again must come out as it was, but for what was edited."""
+    """Raise `Invalid` if writing a message again could change more of it than was edited."""
     old = {message.get("id"): message for message in frame.values["messages"]}
     sent = plan.update(frame.values, {"messages": messages})["messages"]
     for message in sent if conversation.is_messages(sent) else ():
@@ -68,13 +71,13 @@ def check_messages(frame: Frame, messages: Any) -> None:
         typed = was.get("id") in frame.exactness.typed if frame.exactness else was.get("artifact")
         keeps_artifact = message.get("artifact") or not was.get("artifact")
         if (typed and keeps_artifact) or (looks_altered(was) and looks_altered(message)):
-            raise _would_change(words("a message that it writes"), surely=False)
+            raise _type_change_error(words("a message that it writes"), surely=False)
 
 
 async def _is_plain(
     client: LangGraphClient, thread: Thread, frame: Frame, key: str, declared: Json
 ) -> bool | None:
-    """None where that cannot be told."""
+    """Whether a state key holds only plain JSON. None where that cannot be told."""
     if frame.exactness:
         return key not in frame.exactness.typed
     if not isinstance(frame.values.get(key), str | list | dict):
@@ -83,7 +86,7 @@ async def _is_plain(
     return looks_plain(frame.values[key], declared) or None if told is None else told
 
 
-def _would_change(what: str, *, surely: bool) -> Invalid:
+def _type_change_error(what: str, *, surely: bool) -> Invalid:
     holds = words("holds") if surely else words("may hold")
     return Invalid(
         words(

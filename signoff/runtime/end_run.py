@@ -22,12 +22,17 @@ from signoff.translatable import joined, words
 async def end_run(
     client: LangGraphClient, thread: Thread, origin: Mapping[str, Any], rejections: Sequence[Reject]
 ) -> None:
-    """The run ends first, so that nothing is left to run if the rest is cut short."""
+    """End a paused run, and close its open tool calls.
+
+    The run ends first, so that nothing is left to run if the rest is cut short.
+    """
     if thread.unreadable:
-        return await _end_unread(client, thread.id)
+        return await _end_unreadable(client, thread.id)
     # A subgraph with a memory would find its open calls again at the next task.
     remembering = [frame for frame in thread.frames if frame.has_memory]
-    results = [await _results(client, thread, origin, frame, rejections) for frame in remembering]
+    results = [
+        await _closing_results(client, thread, origin, frame, rejections) for frame in remembering
+    ]
     ended = [await state_writes.finish(client, thread.id, frame) for frame in remembering]
     # The root last: the server describes a thread by the graph that was last written to.
     for frame, now, closed in reversed(list(zip(remembering, ended, results, strict=True))):
@@ -42,7 +47,7 @@ async def end_run(
     return None
 
 
-async def _results(
+async def _closing_results(
     client: LangGraphClient,
     thread: Thread,
     origin: Mapping[str, Any],
@@ -72,7 +77,7 @@ async def _close(
     return False
 
 
-async def _end_unread(client: LangGraphClient, thread_id: str) -> None:
+async def _end_unreadable(client: LangGraphClient, thread_id: str) -> None:
     """The server makes the write, and then fails to put the state into its reply."""
     for _ in range(state_writes.MOST_ENDS):
         with tolerating_500():

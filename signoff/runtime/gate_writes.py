@@ -42,6 +42,10 @@ async def write(
     frame: Frame,
     chosen: Sequence[tuple[Review, Sequence[Decision]]],
 ) -> Written:
+    """Write the decisions on a gate's calls into the state.
+
+    If the graph does not keep them, end the run and raise `RunFailed`.
+    """
     decided = [
         pair
         for review, decisions in chosen

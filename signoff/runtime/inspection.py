@@ -1,4 +1,4 @@
-"""Asking a server what its JSON does not show.
+"""Probing a server for the Python types that its JSON hides.
 
 The development server keeps each thread's values as Python objects, and a search compares with
 those and reads their attributes. On any other server these questions find nothing.
@@ -17,14 +17,14 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.type_hints import Path, leaves
 
 MOST_LEAVES = 200
-_AT_ONCE = 10
+_BATCH_SIZE = 10
 _NAME = re.compile(r"[^_.\[\]][^.\[\]]*")
 
 
 async def with_altered(
     client: LangGraphClient, thread_id: str, state: Mapping[str, Any], frames: Sequence[Frame]
 ) -> list[Frame]:
-    """The frames, marked where a null that waits for a decision is really infinity or NaN."""
+    """Return the frames, marked where a null that awaits a decision is really infinity or NaN."""
     if frames[0].exactness:
         return list(frames)
     places: dict[str, tuple[Path, Any]] = {
@@ -42,7 +42,9 @@ async def with_altered(
         for path, leaf in leaves(value)
         if leaf is None
     }
-    found = {nulls[path] for path in await _having(client, thread_id, list(nulls), "imag")}
+    found = {
+        nulls[path] for path in await _paths_with_attribute(client, thread_id, list(nulls), "imag")
+    }
     ids = [{each["id"] for each in frame.interrupts} for frame in frames]
     ids[0] |= {call.id for call in calls}
     return [replace(f, altered=frozenset(found & own)) for f, own in zip(frames, ids, strict=True)]
@@ -66,25 +68,27 @@ async def holds_plain_json(
         ("values", key, *path) for path, leaf in leaves(frame.values[key]) if isinstance(leaf, str)
     ]
     # A member of an enum may equal its text.
-    return await equals(frame.values[key]) and not await _having(client, thread_id, texts, "name")
+    return await equals(frame.values[key]) and not await _paths_with_attribute(
+        client, thread_id, texts, "name"
+    )
 
 
-async def _having(
+async def _paths_with_attribute(
     client: LangGraphClient, thread_id: str, paths: list[Path], attribute: str
 ) -> list[Path]:
-    """Those of the places in the thread's row at which the object has that attribute."""
+    """Return the paths in the thread's row at which the object has that attribute."""
     nameable = [p for p in paths if all(isinstance(s, int) or _NAME.fullmatch(s) for s in p)]
     named = [(f"at{n}", path) for n, path in enumerate(nameable[:MOST_LEAVES])]
     select: Any = ["thread_id"]
     found = []
-    for start in range(0, len(named), _AT_ONCE):
-        some = dict(named[start : start + _AT_ONCE])
-        extract = {name: _written((*path, attribute)) for name, path in some.items()}
+    for start in range(0, len(named), _BATCH_SIZE):
+        some = dict(named[start : start + _BATCH_SIZE])
+        extract = {name: _format_path((*path, attribute)) for name, path in some.items()}
         for row in await client.threads.search(ids=[thread_id], select=select, extract=extract):
             values: Any = row.get("extracted") or {}
             found += [path for name, path in some.items() if values.get(name) is not None]
     return found
 
 
-def _written(path: Path) -> str:
+def _format_path(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]

@@ -28,6 +28,8 @@ class JournalEntry:
 
 
 class Journal(httpx.AsyncBaseTransport):
+    """An HTTP transport that records requests and replies, after replaying any earlier ones."""
+
     def __init__(
         self,
         server: LangGraphClient,
@@ -37,7 +39,7 @@ class Journal(httpx.AsyncBaseTransport):
         *,
         holder_is_gone: bool,
     ) -> None:
-        """`holder_is_gone` is for when no request of the earlier holder can still arrive."""
+        """Set `holder_is_gone` when no request of the earlier holder can still arrive."""
         self._server, self._thread_id, self._save = server.http.client, thread_id, save
         self._earlier, self._holder_is_gone = deque(earlier), holder_is_gone
         self._calls: list[JournalEntry] = []
@@ -59,7 +61,7 @@ class Journal(httpx.AsyncBaseTransport):
         return _reply(self._calls[-1])
 
     def _replayed(self, call: JournalEntry, *, changes: bool) -> httpx.Response | None:
-        """None for a request that may as well be made again."""
+        """Return the next recorded reply, or None for a request that may as well be made again."""
         was = self._earlier.popleft()
         if was.request != call.request:
             raise SignoffError("The decision was begun by another release, and cannot be finished.")

@@ -1,4 +1,4 @@
-"""Walking the queue."""
+"""Listing a server's waiting reviews, and its threads that need attention, page by page."""
 
 import asyncio
 import re
@@ -27,7 +27,7 @@ from signoff.runtime.threads import REHEARSAL, REPAIRED, frames_in, read_thread,
 PAGE = 100
 READS_AT_ONCE = 8
 _DATE_TIME_OR_PATH = re.compile(r"\d{4}-\d\d-\d\d$|\d\d:\d\d:\d\d|/")
-_REMEMBERED = 2000
+_CACHE_SIZE = 2000
 PREVIEWS = EXTRACT | {"previews": f"values.{preview.STATE_KEY}"}
 # For finding a review by its request: all the messages, or the two that most often are it.
 WITH_MESSAGES = PREVIEWS | {"messages": "values.messages"}
@@ -48,6 +48,8 @@ class Trouble:
 
 @dataclass
 class Queue:
+    """Reads reviews and troubles from the server, and caches each until its thread changes."""
+
     client: LangGraphClient
     reads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(READS_AT_ONCE))
     known: dict[tuple[str, str, str], Any] = field(default_factory=dict)
@@ -83,7 +85,7 @@ class Queue:
                         yield trouble
 
     async def troubles(self, row: Row) -> tuple[Trouble, ...]:
-        return await self._once(row, self._trouble)
+        return await self._cached(row, self._trouble)
 
     async def reviews(self, row: Row) -> tuple[Review, ...]:
         if (known := certain(row)) is not None:
@@ -91,12 +93,12 @@ class Queue:
         return await self.read(row)
 
     async def read(self, row: Row) -> tuple[Review, ...]:
-        """A thread's reviews, from its state."""
+        """Read a thread's reviews from its state."""
         try:
             untouched = row["status"] == "interrupted" and not last_decided(row)
-            return await self._once(row, self._paused if untouched else self._open)
+            return await self._cached(row, self._paused if untouched else self._open)
         except APIStatusError as error:
-            why = _unreadable(error)
+            why = _why_unreadable(error)
             return (shapes.unreadable(place_of(row), why),) if why else ()
 
     async def _paused(self, row: Row) -> tuple[Review, ...]:
@@ -112,7 +114,7 @@ class Queue:
             thread = await read_thread(self.client, row["thread_id"])
             last = (await runs.all_of(self.client, thread.id))[-1:] if thread.error else []
         except APIStatusError as error:
-            why = _unreadable(error)
+            why = _why_unreadable(error)
             return (Trouble(**vars(place_of(row)), error=why),) if why else ()
         resumed = any(runs.is_resume(run) for run in last)
         paused = any(frame.interrupts for frame in thread.frames)
@@ -121,19 +123,22 @@ class Queue:
             return (Trouble(**vars(place_of(row)), error=thread.error),)
         return ()
 
-    async def _once(self, row: Row, read: Callable[[Row], Awaitable[T]]) -> T:
-        """What `read` gives, remembered until the thread changes."""
+    async def _cached(self, row: Row, read: Callable[[Row], Awaitable[T]]) -> T:
+        """Return what `read` gives, cached until the thread changes."""
         key = (read.__name__, row["thread_id"], row["updated_at"])
         if key not in self.known:
             async with self.reads:
                 self.known[key] = await read(row)
-            if len(self.known) > _REMEMBERED:
+            if len(self.known) > _CACHE_SIZE:
                 del self.known[next(iter(self.known))]
         return cast(T, self.known[key])
 
 
 def listed(row: Row) -> tuple[Review, ...]:
-    """The interrupts in a row. Of several, some may be answered. A breakpoint has none."""
+    """Parse a row's interrupts as reviews.
+
+    Of several, some may be answered. A breakpoint has none.
+    """
     extracted, values = row.get("extracted") or {}, row.get("values")
     previews = extracted.get("previews")
     messages = values.get("messages") if isinstance(values, dict) else extracted.get("messages")
@@ -149,7 +154,7 @@ def listed(row: Row) -> tuple[Review, ...]:
 
 
 def certain(row: Row) -> tuple[Review, ...] | None:
-    """A thread's reviews, where its row is enough to tell."""
+    """Return a thread's reviews if its row is enough to tell, or else None."""
     if row["metadata"].get(REHEARSAL):
         return ()
     reviews = listed(row)
@@ -168,8 +173,11 @@ def certain(row: Row) -> tuple[Review, ...] | None:
 
 
 def _may_differ_in_state(review: Review) -> bool:
-    """A row gives a Decimal as a number and a date as text, where the state may give text and a
-    list. Only a graph's own code can put those into an interrupt: a model's arguments are JSON."""
+    """Whether the review's values could look different in the state than in the row.
+
+    A row gives a Decimal as a number and a date as text, where the state may give text and a list.
+    Only a graph's own code can put those into an interrupt: a model's arguments are JSON.
+    """
     own = [review.value, *(action.args for action in review.actions if review.shape == "inbox")]
     return any(
         type(leaf) in (int, float) or (isinstance(leaf, str) and _DATE_TIME_OR_PATH.match(leaf))
@@ -178,13 +186,16 @@ def _may_differ_in_state(review: Review) -> bool:
 
 
 def may_need_attention(row: Row) -> bool:
-    """A row does not show that the run of its last decision was cancelled."""
+    """Whether a thread must be read to tell if it needs attention.
+
+    A row does not show that the run of its last decision was cancelled.
+    """
     doubtful = row["status"] == "interrupted" and last_decided(row) and certain(row) is None
     return bool(row["status"] == "error" or doubtful)
 
 
 async def search(client: LangGraphClient, column: str, **request: Any) -> list[Any]:
-    """Rows with one of the large columns, and what `extract` names."""
+    """Search for rows with one of the large columns, and what `extract` names."""
     select: Any = [*COLUMNS, "created_at", column]
     try:
         return await client.threads.search(**request, select=select)
@@ -193,8 +204,11 @@ async def search(client: LangGraphClient, column: str, **request: Any) -> list[A
         return await client.threads.search(**request, select=select[:-1])
 
 
-def _unreadable(error: APIStatusError) -> str | None:
-    """One thread must not break the queue, nor hide. None for one that has been deleted since."""
+def _why_unreadable(error: APIStatusError) -> str | None:
+    """Say why a thread cannot be read, or None if it has been deleted since.
+
+    One thread must not break the queue, nor be hidden.
+    """
     if error.status_code not in (400, 404, 422, 500):
         raise error
     gone = error.status_code == 404 and "thread" in str(error).lower()
@@ -205,7 +219,7 @@ def _unreadable(error: APIStatusError) -> str | None:
 
 @dataclass
 class Walk:
-    """Every thread with a status, oldest first. Walking again goes on from where it ended.
+    """Pages through threads with a status, oldest first. A second walk resumes where it ended.
 
     The server pages by offset, and each decision shifts the later threads forward. So pages
     overlap, and one that starts beyond the last thread seen is fetched again from further back.

@@ -26,7 +26,10 @@ from signoff.translatable import words
 
 
 def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
-    """False where its review waits. Raises `Invalid` where none can be brought back."""
+    """Whether a thread needs a repair: False where its review waits.
+
+    Raises `Invalid` where none can be brought back.
+    """
     if active(rows):
         raise Invalid(words("The thread is running. If its run fails, repair it then."))
     if thread.status != "idle" and decision_records.undecided(thread, rows):
@@ -50,7 +53,7 @@ async def mend(client: LangGraphClient, thread: Thread, rows: list[runs.RunRow])
 
 
 def _pause_to_offer(thread: Thread, rows: list[runs.RunRow]) -> list[Json]:
-    """The interrupts to ask anew: where the answer may be what failed, and no work is lost."""
+    """Return the interrupts to ask anew, if the answer may have failed and no work is lost."""
     frame, in_a_line = thread.frames[-1], len(thread.frames) == len(thread.frames[-1].path) + 1
     if not in_a_line or thread.status != "error":
         return []
@@ -71,7 +74,10 @@ def _pause_to_offer(thread: Thread, rows: list[runs.RunRow]) -> list[Json]:
 
 
 def _no_call_began(thread: Thread, frame: Frame, rows: list[runs.RunRow]) -> bool:
-    """A per-call gate is in the tool's own step, and lets it begin on any answer that fits."""
+    """Whether it is certain that none of the gated calls has started.
+
+    A per-call gate is in the tool's own step, and lets it begin on any answer that fits.
+    """
     if not gates.is_per_call(frame.interrupts[0]):
         return True
     place = shapes.PauseLocation(thread.id, thread.graph, datetime.now(UTC))
@@ -126,6 +132,7 @@ async def history(
 
 
 async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> str:
+    """Copy a thread into a new one that waits at the checkpoint. Returns the new thread's id."""
     state = await client.threads.get_state(thread_id, checkpoint_id=checkpoint_id)
     if not state["created_at"]:
         raise Invalid(
@@ -154,7 +161,10 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
 
 
 async def _check_subgraphs(client: LangGraphClient, fork_id: str, state: Any) -> None:
-    """In a copy, plain `langgraph dev` fails on any namespace that the original did not have."""
+    """Raise `Invalid` if the server cannot run the step's subgraphs in the fork.
+
+    In a copy, plain `langgraph dev` fails on any namespace that the original did not have.
+    """
     unnamed = {**state, "tasks": [task for task in state["tasks"] if not task["checkpoint"]]}
     with tolerating_500():
         await client.threads.get_state(fork_id, subgraphs=True)
@@ -178,7 +188,7 @@ def _before_results(state: Any) -> Frame:
 
 
 def _pause_at(state: Any) -> list[Json]:
-    """What an old checkpoint's step asked, if each of its tasks begins by asking.
+    """Return what an old checkpoint's step asked, if each of its tasks begins by asking.
 
     Any other step waits as a breakpoint: it may hold a subgraph, or be one that a gate let through.
     """

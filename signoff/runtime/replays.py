@@ -9,7 +9,7 @@ from signoff.errors import Stale
 from signoff.runtime import runs
 
 _MOST_STEPS = 1000
-_PASSED = (
+_ALREADY_ANSWERED = (
     "This would go on from a pause that has been answered, or from a step after one, and so use "
     "an approval twice. Read the thread again, or send a new message."
 )
@@ -18,17 +18,18 @@ _PASSED = (
 async def check_unapproved(
     client: LangGraphClient, thread_id: str, checkpoint_id: str, rows: Sequence[runs.RunRow]
 ) -> None:
-    """Raises `Stale` if what follows the checkpoint may rest on an approval."""
+    """Raise `Stale` if what follows the checkpoint may rest on an approval."""
     if await start_for(client, thread_id, checkpoint_id, rows) != checkpoint_id:
-        raise Stale(_PASSED)
+        raise Stale(_ALREADY_ANSWERED)
 
 
 async def start_for(
     client: LangGraphClient, thread_id: str, checkpoint_id: str, rows: Sequence[runs.RunRow]
 ) -> str:
-    """That checkpoint, or else the start of its task, from which each gate asks again.
+    """Return where to replay from: that checkpoint, or else the start of its task.
 
-    Raises `Stale` for one at which the thread paused: that is a resume, sent again.
+    From the start, each gate asks again. Raises `Stale` for a checkpoint at which the thread
+    paused: that is a resume, sent again.
     """
     state = await _state_at(client, thread_id, checkpoint_id)
     made = state["metadata"] or {}
@@ -37,7 +38,7 @@ async def start_for(
     same_run = {"run_id": made.get("run_id"), "source": "loop"}
     last: Any = await client.threads.get_history(thread_id, limit=1, metadata=same_run)
     if made.get("source") == "update" or [_id_of(each) for each in last] == [checkpoint_id]:
-        raise Stale(_PASSED)
+        raise Stale(_ALREADY_ANSWERED)
     # Not every server heeds that filter.
     went_on = last and all(s["metadata"].items() >= same_run.items() for s in (state, *last))
     if went_on and any(r["run_id"] == made["run_id"] and not runs.is_resume(r) for r in rows):
@@ -48,7 +49,7 @@ async def start_for(
         state = await _state_at(client, thread_id, parent)
         if (state["metadata"] or {}).get("source") == "input":
             return str(parent)
-    raise Stale(_PASSED)
+    raise Stale(_ALREADY_ANSWERED)
 
 
 async def _state_at(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> Any:

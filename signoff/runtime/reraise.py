@@ -21,13 +21,16 @@ from signoff.translatable import words
 class Raised:
     thread: Thread
     answers: Json
-    """By the ids that their interrupts have now. A call that no gate asked about has run."""
+    """The answers, by their interrupts' new ids. A call that no gate asked about has run."""
 
 
 async def rekeyed(
     client: LangGraphClient, run: Run, before: Thread, shown: Sequence[Json], answers: Json
 ) -> Raised:
-    """Once the run has begun the step again. Raises `Stale` if an answered question has changed."""
+    """Wait for the run that begins the step again, and key the answers by the new ids.
+
+    Raises `Stale` if an answered question has changed.
+    """
     await runs.finish(client, run)
     after = await read_thread(client, before.id)
     if after.error:
@@ -57,7 +60,7 @@ async def rekeyed(
 
 
 def _new_ids(shown: Sequence[Json], raised: Sequence[Json]) -> dict[str, str]:
-    """For each interrupt that was shown, the id of the one that now asks the same."""
+    """Map the id of each interrupt that was shown to that of the one that now asks the same."""
     ids: dict[str, str] = {}
     for old in shown:
         free = (each for each in raised if each["id"] not in ids.values())

@@ -25,7 +25,7 @@ RunRow = Mapping[str, Any]
 
 MARK = "signoff_request"
 _PAGE = 100
-_LAST_LOOKS = (0.05, 0.25, 1.0, 2.0)
+_FINAL_POLL_DELAYS = (0.05, 0.25, 1.0, 2.0)
 CONFIG_KEYS = ("recursion_limit", "tags", "max_concurrency", "run_name")
 # What we and the server add to a run's metadata.
 _NOT_THE_CALLERS = re.compile("signoff|langgraph_|(assistant_id|graph_id|created_by|run_attempt)$")
@@ -65,6 +65,7 @@ async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run
 
 
 def marked(rows: Iterable[RunRow], mark: str) -> Run | None:
+    """Find the run whose metadata has this `MARK`."""
     found = (row for row in rows if (row["metadata"] or {}).get(MARK) == mark)
     return next((Run(row["thread_id"], row["run_id"]) for row in found), None)
 
@@ -72,7 +73,7 @@ def marked(rows: Iterable[RunRow], mark: str) -> Run | None:
 def one_step(
     thread: Thread, rows: Sequence[RunRow], nodes: Sequence[str], update: Mapping[str, Any] = {}
 ) -> dict[str, Any]:
-    """The request that runs a step up to its interrupts, and no further should they not come."""
+    """Build a request that runs a step up to its interrupts, and no further if they do not come."""
     request: dict[str, Any] = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
     request["command"] = {"update": update} if update else None
     return request | {"metadata": {**request.get("metadata", {}), HELD: True}}
@@ -81,7 +82,7 @@ def one_step(
 def deciding(
     request: Mapping[str, Any], thread: Thread, review: Review, metadata: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The request, marked as the one that carries out a decision on the review."""
+    """Return the request, marked as the one that carries out a decision on the review."""
     config = request.get("config", {}) | {"metadata": {DECIDED: thread.mark_for(review)}}
     return {**request, "config": config, "metadata": {**request.get("metadata", {}), **metadata}}
 
@@ -99,8 +100,8 @@ async def finish(client: LangGraphClient, run: Run) -> str:
 
 
 async def last_status(client: LangGraphClient, run: Run) -> str:
-    """`finish` for a run that is known to be ending. It does not download the thread's values."""
-    for pause in _LAST_LOOKS:
+    """Like `finish`, for a run that is known to be ending, without downloading the values."""
+    for pause in _FINAL_POLL_DELAYS:
         await asyncio.sleep(pause)
         for row in await all_of(client, run.thread_id, "run_id", "thread_id", "status"):
             if row["run_id"] == run.id and not active([row]):
@@ -109,7 +110,7 @@ async def last_status(client: LangGraphClient, run: Run) -> str:
 
 
 async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[RunRow]:
-    """A thread's runs, oldest first. Whole, each holds all of its input."""
+    """List a thread's runs, oldest first. Without `fields`, each holds all of its input."""
     rows: list[RunRow] = []
     while True:
         page = await client.runs.list(
@@ -121,12 +122,12 @@ async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[
 
 
 def task_of(rows: Sequence[RunRow]) -> RunRow | None:
-    """The run that gave the agent its present task."""
+    """Return the run that gave the agent its present task."""
     return next((row for row in reversed(rows) if not is_resume(row)), None)
 
 
 def settings_of_task(rows: Sequence[RunRow]) -> Mapping[str, Any]:
-    """Its `configurable`, in which the server notes who made the request."""
+    """Return the present task's `configurable`, in which the server notes who made the request."""
     task = task_of(rows)
     return (task["kwargs"].get("config") or {}).get("configurable", {}) if task else {}
 
@@ -137,35 +138,43 @@ def is_held(row: RunRow) -> bool:
 
 
 def steps_over(row: RunRow) -> bool:
+    """Whether the run was made with its breakpoints switched off, to step over one."""
     return bool(row["kwargs"].get("interrupt_before") == [NO_NODE])
 
 
 def last_answers(rows: Sequence[RunRow]) -> Any:
-    """What the latest run that had an answer resumed with."""
+    """Return the resume value of the latest run that had one."""
     return next((each for each in map(_resume, reversed(rows)) if each is not None), None)
 
 
 def answers(row: RunRow) -> set[str] | None:
-    """The ids of the interrupts that a run answers. None if it names none, and so takes any."""
+    """Return the ids of the interrupts that a run answers.
+
+    None if it names none, and so takes any.
+    """
     resume = _resume(row)
     keyed = isinstance(resume, dict) and all(re.fullmatch("[0-9a-f]{32}", key) for key in resume)
     return set(resume) if keyed else None
 
 
 def commands_since(rows: Sequence[RunRow], frame: Frame) -> list[RunRow]:
-    """The runs whose answers and updates are saved with the frame's checkpoint."""
+    """Return the runs whose answers and updates are saved with the frame's checkpoint."""
     made = datetime.fromisoformat(frame.created_at)
     later = (row for row in rows if datetime.fromisoformat(row["created_at"]) > made)
     return [row for row in later if row["kwargs"].get("command")]
 
 
 def amended_keys(rows: Sequence[RunRow], root: Frame) -> set[str]:
+    """Return the state keys that runs have updated by command since the checkpoint."""
     updates = (row["kwargs"]["command"].get("update") or {} for row in commands_since(rows, root))
     return {key for update in updates for key in dict(update)}
 
 
 def unkeyed_since(rows: Sequence[RunRow], root: Frame) -> bool:
-    """An answer that names no interrupt stays with the root, where any subgraph finds it again."""
+    """Whether a run since the checkpoint gave an answer that names no interrupt.
+
+    Such an answer stays with the root, where any subgraph finds it again.
+    """
     return any(
         _resume(row) is not None and answers(row) is None for row in commands_since(rows, root)
     )
@@ -176,7 +185,7 @@ def _resume(row: RunRow) -> Any:
 
 
 def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
-    """What a resume must ask for again to be the same run: the server carries none of it over.
+    """Return the settings that a resume must repeat, since the server carries none over.
 
     Values given as `configurable` are in the context too, and go back the same way.
     """
@@ -184,7 +193,7 @@ def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
 
 
 def asked_with(rows: Sequence[RunRow], metadata: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of the thread's present task. `metadata` is the thread's."""
+    """Return the settings of the thread's present task. `metadata` is the thread's."""
     # A fork has no runs of its own, so it is given its origin when it is made.
     request = dict(metadata.get(ORIGIN) or {})
     for number, row in enumerate(rows):
@@ -208,7 +217,7 @@ def asked_with(rows: Sequence[RunRow], metadata: Mapping[str, Any]) -> dict[str,
 async def follow(
     client: LangGraphClient, run: Run, earlier: Iterable[Message], *, tokens: bool = True
 ) -> AsyncIterator[Token | Message]:
-    """Everything the run says, from its start."""
+    """Stream the run's tokens and messages, from its start."""
     known = list(earlier)
     parts = client.runs.join_stream(
         run.thread_id, run.id, last_event_id="-1", stream_mode=None if tokens else "updates"

@@ -19,7 +19,7 @@ from signoff.translatable import joined, words
 def check_in_mid_step(
     thread: Thread, rows: Sequence[runs.RunRow], frame: Frame, changes: Json
 ) -> None:
-    """Raises `Invalid` for an edit that would repeat, or be undone by, a part that has run."""
+    """Raise `Invalid` for an edit that would repeat, or be undone by, a part that has run."""
     rewords = "messages" not in changes or plan.only_rewords(frame, changes["messages"])
     if frame.half_done and not rewords:
         raise Invalid(
@@ -49,7 +49,7 @@ def check_in_mid_step(
 
 
 async def rehearse(client: LangGraphClient, thread: Thread, frame: Frame, changes: Json) -> None:
-    """Raises `Invalid` if the edit could not be made when the pause is decided."""
+    """Raise `Invalid` if the edit could not be made when the pause is decided."""
     editor, every = (
         Editor(client, thread, frame.on_server or frame),
         stored_pauses.saved_edit(frame) | changes,

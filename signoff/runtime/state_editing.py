@@ -26,18 +26,18 @@ _MOST_WRITES_IN_A_ROW = 50
 
 @dataclass(frozen=True)
 class Editor:
-    """Its methods raise `Invalid`, with the thread untouched, for what cannot be done."""
+    """Edits one frame's state. What cannot be done raises `Invalid`, with the thread untouched."""
 
     client: LangGraphClient
     thread: Thread
     frame: Frame
-    """As the server has it."""
+    """The frame to edit, as the server has it."""
 
     async def save(self, changes: Json) -> None:
         await self.make(*await self.writes_for(changes))
 
     async def writes_for(self, changes: Json) -> Sequence[Write]:
-        """Those that make the changes in a new checkpoint, at which the same step waits."""
+        """Find writes that make the changes in a new checkpoint, where the same step waits."""
         await self.check(changes)
         problem: str = _NO_WRITER
         if "messages" in changes and not conversation.is_conversation(
@@ -46,7 +46,7 @@ class Editor:
             self._check_replacing_messages(["messages"])
         for node in await self._writers():
             try:
-                return [await self._on_route(changes, node)]
+                return [await self._write_keeping_route(changes, node)]
             except Invalid as error:
                 problem = str(error)
         if "messages" in changes and self.frame.exactness:
@@ -54,7 +54,7 @@ class Editor:
         raise Invalid(problem)
 
     async def amendment(self, changes: Json) -> Json:
-        """The `command.update` that makes the changes without a new checkpoint."""
+        """Find the `command.update` that makes the changes without a new checkpoint."""
         await self.check(changes)
         for node in (await self._writers())[:1]:
             write, _ = await self.work_out(
@@ -64,7 +64,7 @@ class Editor:
         raise Invalid(_NO_WRITER)
 
     async def outcome_of(self, update: Json) -> Json:
-        """The values that a `command.update` would give its keys, through their reducers."""
+        """Return the values that a `command.update` would give its keys, through their reducers."""
         for node in (await self._writers())[:1]:
             after = await self._rehearse(Write(node, update))
             return {key: after.values.get(key, update[key]) for key in update}
@@ -81,7 +81,10 @@ class Editor:
     async def work_out(
         self, changes: Json, node: str, goto: Sequence[str] = ()
     ) -> tuple[Write, Frame]:
-        """The write that leaves every key as the reviewer saw it or set it."""
+        """Find the write that leaves every key as the reviewer saw it or set it.
+
+        Also returns the frame that it would lead to.
+        """
         wanted, finish = self.frame.values | changes, [END] * self.frame.half_done
         write = Write(node, plan.update(self.frame.values, changes), goto)
         after = await self._rehearse(*finish, write)
@@ -106,7 +109,7 @@ class Editor:
         return stops(await self.drawing(), origin, at, ran)
 
     async def last_to_run(self) -> list[str]:
-        """The nodes of the last step on the way here, whether they ran or a write stood in."""
+        """Return the nodes of the last step before this, whether they ran or a write stood in."""
         at: Any = self.frame.checkpoint
         after_a_run = False
         for _ in range(_MOST_WRITES_IN_A_ROW):
@@ -125,10 +128,11 @@ class Editor:
         return []
 
     async def drawing(self) -> Mapping[str, Any]:
+        """Fetch the graph's nodes and edges."""
         xray = bool(self.frame.path)
         return await self.client.assistants.get_graph(self.thread.assistant, xray=xray)
 
-    async def _on_route(self, changes: Json, node: str) -> Write:
+    async def _write_keeping_route(self, changes: Json, node: str) -> Write:
         write, after = await self.work_out(changes, node)
         if set(after.next) < set(self.frame.next) and not self.frame.path and not self.frame.sent:
             write = replace(write, goto=sorted(self.frame.next))  # a `Command(goto=…)` chose them
@@ -137,7 +141,10 @@ class Editor:
         return write
 
     async def _in_two_steps(self, changes: Json, problem: str) -> Sequence[Write]:
-        """For edges that need message objects, which a list gets back only once it is saved."""
+        """Write the changes, and then route in a second write.
+
+        This is for edges that need message objects, which a list gets back only once it is saved.
+        """
         try:
             for router in (await self.last_to_run())[:1]:
                 both = [(await self.work_out(changes, self.frame.next[0]))[0], Write(router)]
@@ -157,7 +164,10 @@ class Editor:
             raise Invalid(words("it would change where the run goes next"))
 
     def _check_replacing_messages(self, missed: list[str]) -> None:
-        """Only `add_messages` and the saver of `signoff up` make message objects from JSON."""
+        """Raise `Invalid` if replacing the messages would turn them into dicts.
+
+        Only `add_messages` and the saver of `signoff up` make message objects from JSON.
+        """
         old = self.frame.values.get("messages")
         if "messages" in missed and conversation.holds_objects(old) and not self.frame.exactness:
             raise Invalid(
@@ -171,7 +181,7 @@ class Editor:
         return await state_writes.rehearse(self.client, self.thread.id, self.frame, *made)
 
     async def _writers(self) -> list[str]:
-        """Nodes to write as. Best is one whose edges are fixed, and lead nowhere else."""
+        """List the nodes to write as. Best is one whose edges are fixed, and lead nowhere else."""
         edges = [] if self.frame.path or self.frame.sent else (await self.drawing())["edges"]
         ends = {END.node, *self.frame.next}
         astray = {e["source"] for e in edges if e.get("conditional") or e["target"] not in ends}

@@ -79,7 +79,10 @@ async def _send(client: LangGraphClient, thread_id: str, write: Write, checkpoin
 
 
 async def rehearse(client: LangGraphClient, thread_id: str, frame: Frame, *writes: Write) -> Frame:
-    """What the writes would lead to. A wrong one can leave a thread unreadable, so try a copy."""
+    """Try the writes on a copy, and return the result.
+
+    A wrong one can leave a thread unreadable.
+    """
     async with copy_of(client, thread_id) as copy_id:
         try:
             return await make(client, copy_id, frame, *writes)
@@ -101,7 +104,10 @@ def _refused(why: str) -> Invalid:
 async def copy_of(
     client: LangGraphClient, thread_id: str, *, keep: bool = False
 ) -> AsyncIterator[str]:
-    """A copy that no desk lists while it is worked on. It is kept only if the block succeeds."""
+    """Yield the id of a copy of the thread, which no desk lists while it is worked on.
+
+    It is deleted afterwards, unless `keep` is set and the block succeeds.
+    """
     copied: Any = await client.threads.copy(thread_id)  # type: ignore[func-returns-value]
     copy_id, kept = str(copied["thread_id"]), False
     try:

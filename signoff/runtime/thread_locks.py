@@ -1,4 +1,4 @@
-"""One desk at a time on a thread, across processes and machines.
+"""A lock that lets one desk at a time act on a thread, across processes and machines.
 
 A run cannot be tied to a breakpoint: one that arrives late passes whichever comes next. So looking
 and acting must be one step. The only compare-and-set that the server offers is creating a thread
@@ -19,7 +19,7 @@ from langgraph_sdk.errors import ConflictError, NotFoundError
 from signoff.errors import SignoffError, Unreachable
 from signoff.translatable import words
 
-# A holder stops at the first. Others take over only at the second, when its requests have landed.
+# A holder stops at HOLD_SECONDS. Others take over at LEASE_SECONDS, when its requests have landed.
 HOLD_SECONDS = 20.0
 LEASE_SECONDS = 30.0
 CLAIM = "signoff_claim"
@@ -27,6 +27,7 @@ CLAIM = "signoff_claim"
 
 @contextlib.asynccontextmanager
 async def claim(client: LangGraphClient, name: str) -> AsyncIterator[None]:
+    """Hold the lock with this name for the block, which is cancelled after `HOLD_SECONDS`."""
     claim_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{CLAIM}:{name}"))
     deadline = await _take(client, claim_id) + HOLD_SECONDS
     settled = True
@@ -51,7 +52,7 @@ async def claim(client: LangGraphClient, name: str) -> AsyncIterator[None]:
 
 
 async def _take(client: LangGraphClient, claim_id: str) -> float:
-    """Returns a time no later than the one at which the claim was made."""
+    """Wait for the claim and take it. Returns a time no later than that at which it was made."""
     us = uuid.uuid4().hex
     holder, held_since, pause = None, 0.0, 0.05
     while True:

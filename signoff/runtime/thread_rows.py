@@ -40,7 +40,10 @@ def last_decided(row: Row) -> waiting.Decided | None:
 
 
 async def row_of(client: LangGraphClient, thread_id: str) -> Row:
-    """Without the thread's values, where a search can give the rest. It cannot give an error."""
+    """Fetch a thread's row, without its values where a search can give the rest.
+
+    A search cannot give a thread's error.
+    """
     rows = await client.threads.search(ids=[thread_id], select=COLUMNS, extract=EXTRACT, limit=1)
     row = next((row for row in rows if row["thread_id"] == thread_id), None)
     if row and row["status"] != "error":
@@ -51,7 +54,10 @@ async def row_of(client: LangGraphClient, thread_id: str) -> Row:
 
 
 def newest_first(runs: Sequence[Row]) -> list[Row]:
-    """LangGraph.js lists them the other way round, and always with their times."""
+    """Sort runs, newest first.
+
+    LangGraph.js lists them the other way round, and always with their times.
+    """
     return sorted(runs, key=lambda run: run.get("created_at", ""), reverse=True)
 
 

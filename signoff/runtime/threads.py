@@ -76,7 +76,7 @@ class Thread:
     frames: tuple[Frame, ...] = field(repr=False)
     metadata: Mapping[str, Any] = field(repr=False)
     version: str = field(default="", repr=False)
-    """It differs after any change to the thread."""
+    """A value that differs after any change to the thread."""
     last_decided: waiting.Decided | None = field(default=None, repr=False)
     unreadable: str = field(default="", repr=False)
     """Why the server cannot give its state."""
@@ -115,7 +115,7 @@ class Thread:
 
     @property
     def said(self) -> tuple[Message, ...]:
-        """Its messages, and those of the subgraphs in which it waits."""
+        """The thread's messages, and those of the subgraphs in which it waits."""
         inner = (
             m for frame in self.frames[1:] for m in read_messages(frame.values.get("messages"))
         )
@@ -129,17 +129,19 @@ class Thread:
         ]
 
     def said_besides(self, ids: Iterable[str]) -> tuple[Message, ...]:
+        """Return the messages in `said` whose ids are not among these."""
         old = set(ids)
         return tuple(message for message in self.said if message.id not in old)
 
     def noted(self, notes: Notes) -> "Thread":
+        """Return the thread with the ledger's notes applied to its reviews."""
         reviews, frames = tuple(notes.on(each, self.frames) for each in self.reviews), self.frames
         if any(map(in_doubt, reviews)):
             frames = tuple(replace(frame, may_have_run=True) for frame in frames)
         return replace(self, reviews=reviews, frames=frames)
 
     def mark_for(self, review: Review) -> list[Any]:
-        """What `last_decided` is to be once the review has been decided."""
+        """Return what `last_decided` is to be once the review has been decided."""
         first = review.kind == "breakpoint" and shapes.read_breakpoint(self._place, self.frames)
         return [first.id, self.passes + 1] if first else [ballots.of(review).original.id, 1]
 
@@ -148,34 +150,34 @@ class Thread:
         return bool(self.review(review.id)) and shapes.ends_run(review, self.frames)
 
     def refusal(self, review: Review, kind: DecisionType) -> str | None:
-        """Why an edit or a response that the review's gate allows cannot be made to hold."""
+        """Say why an edit or a response that the review's gate allows cannot be enforced."""
         actions = review.actions if self.review(review.id) and kind != "reject" else ()
         reasons = [shapes.refusal(review, self.frames, kind, action) for action in actions]
         return reasons[0] if reasons and all(reasons) else None
 
     def state_at(self, review: Review) -> dict[str, Any]:
-        """The state that an edit at this review changes: a subgraph's, if the pause is in one."""
+        """Return the state that an edit at this review changes: a subgraph's, if it is in one."""
         return shapes.frame_of(review, self.frames).values
 
     def actions_after(self, review: Review, changes: Mapping[str, Any]) -> tuple[Action, ...]:
-        """The calls that would be pending after a state edit."""
+        """Return the calls that would be pending after a state edit."""
         return shapes.after_edit(ballots.of(review).original, self.frames, changes).actions
 
     def facts(self, review: Review) -> dict[str, Any]:
-        """What there is to see of the state: at a breakpoint, and where it has no conversation."""
+        """Return the state to show a reviewer: at a breakpoint, or where it has no conversation."""
         state = self.state_at(review) if self.review(review.id) or not review.interrupt_id else {}
         told = review.kind != "breakpoint" and is_conversation(state.get("messages"))
         return {} if told else summaries.besides_conversation(state)
 
     def explanation(self, review: Review) -> str:
-        """What the agent said as it proposed the review's calls."""
+        """Return what the agent said as it proposed the review's calls."""
         state = self.state_at(review) if self.review(review.id) else {}
         turns = (m for m in reversed(read_messages(state.get("messages"))) if m.role == "agent")
         turn, tools = next(turns, None), {action.name for action in review.actions}
         return turn.text if turn and tools.intersection(call.name for call in turn.calls) else ""
 
     def subagent(self, review: Review) -> tuple[str, str]:
-        """The name and the task of the one that asks, if one does."""
+        """Return the name and the task of the subagent that asks, if one does."""
         if review.agent or not (review.actions and review.interrupt_id and self.review(review.id)):
             return review.agent, review.agent_task
         interrupt = interrupt_of(review, self.frames)
@@ -192,16 +194,19 @@ class Thread:
         return next((review for review in self.reviews if review.id == review_id), None)
 
     def successor(self, review: Review, after: Sequence[Review]) -> Review | None:
-        """A state edit renames every review of the step, and leaves them in their order."""
+        """Find what the review has become in `after`.
+
+        A state edit renames every review of the step, and leaves them in their order.
+        """
         return next(iter(after[[each.id for each in self.reviews].index(review.id) :]), None)
 
     def ran_since(self, earlier: Message) -> list[Message]:
-        """The results of the calls that have run since that message."""
+        """Return the results of the calls that have run since that message."""
         later = self.messages[self.messages.index(earlier) + 1 :]
         return [each for each in later if each.call and each.status == "ok"]
 
     def rejections(self, action: Action) -> list[Message]:
-        """The earlier calls to the same tool that a reviewer rejected."""
+        """Return the earlier calls to the same tool that a reviewer rejected."""
         rejected = (m for m in self.messages if m.status == "rejected")
         return [m for m in rejected if m.call and m.call.name == action.name]
 
@@ -212,9 +217,10 @@ async def read_thread(
     seen: Thread | None = None,
     runs: Sequence[Row] = (),
 ) -> Thread:
-    """`seen` is an earlier reading, which serves again if the thread has not changed since.
+    """Read a thread's state and reviews from the server.
 
-    `runs` are the thread's, where they have just been listed.
+    `seen` is an earlier reading, which serves again if the thread has not changed since. `runs` are
+    the thread's, where they have just been listed.
     """
     # The row first, so that the state is never older than the version that it is given.
     row = await row_of(client, thread_id)
@@ -270,7 +276,10 @@ async def read_thread(
 
 
 async def _was_cancelled(client: LangGraphClient, row: Row, latest: Sequence[Row]) -> bool:
-    """The server says of a resume that was cancelled only that the thread is interrupted."""
+    """Whether the latest run is a cancelled resume.
+
+    The server says only that the thread is interrupted.
+    """
     if row["status"] != "interrupted" or not latest or latest[0]["status"] != "interrupted":
         return False
     run: Any = await client.runs.get(row["thread_id"], latest[0]["run_id"])
@@ -278,6 +287,7 @@ async def _was_cancelled(client: LangGraphClient, row: Row, latest: Sequence[Row
 
 
 def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:
+    """Return the run that is pending or running, if any."""
     unfinished = (run for run in runs if run["status"] in ("pending", "running"))
     return next((Run(run["thread_id"], run["run_id"]) for run in unfinished), None)
 
@@ -306,7 +316,10 @@ async def reviews_in(
 
 
 async def _stopped_at(client: LangGraphClient, row: Row, checkpointed: str | None) -> bool:
-    """Between two steps of a run, the state looks just as it does at a breakpoint."""
+    """Whether the thread has really stopped at this checkpoint.
+
+    Between two steps of a run, the state looks just as it does at a breakpoint.
+    """
     if row["status"] != "interrupted" or not checkpointed:
         return False
     if datetime.fromisoformat(checkpointed) <= place_of(row).since:

@@ -1,1 +1,1 @@
-"""The only writer. Every door makes an `Attempt`, and calls one of the functions in `decisions`."""
+"""The only writer. Every entry point makes an `Attempt`, and calls a function in `decisions`."""

@@ -1,4 +1,4 @@
-"""Something has happened that nobody decided. It is an event, needs attention, and is notified."""
+"""Alarms, for what ran without a decision. Each is recorded, needs attention, and is notified."""
 
 import time
 from collections.abc import Sequence
@@ -17,32 +17,35 @@ from signoff.translatable import stored, words
 
 
 def not_as_decided(tx: Transaction, policy: Policy | None, review: Review, ran: Call) -> None:
+    """Raise an alarm for a call that ran otherwise than it was decided."""
     why = stored("{tool} ran, and that is not what was decided.", tool=ran.name)
-    _raise(tx, policy, about(review, ran), why, [ran])
+    _raise_alarm(tx, policy, about(review, ran), why, [ran])
 
 
 def past_a_rule(tx: Transaction, policy: Policy, review: Review, ran: Call) -> None:
-    """`review` is what there should have been."""
+    """Raise an alarm for a call that skipped its rule. `review` is the one it should have had."""
     why = stored(
         "{tool} ran with no review, past its rule. Give the agent Signoff(), or a gate.",
         tool=ran.name,
     )
-    _raise(tx, policy, review, why, [ran])
+    _raise_alarm(tx, policy, review, why, [ran])
 
 
 def passed(tx: Transaction, policy: Policy | None, review: Review) -> None:
+    """Raise an alarm for a run that went on from its review with no decision."""
     why = stored(
         "The run went on from {title} with no decision, so that may have run.", title=review.title
     )
-    _raise(tx, policy, review, why, [])
+    _raise_alarm(tx, policy, review, why, [])
 
 
 def about(review: Review, call: Call) -> Review:
+    """Return a copy of the review with this call as its only action."""
     action = Action(call.name, call.args, ("approve",))
     return replace(review, actions=(action,), ballot=None, retried=())
 
 
-def _raise(
+def _raise_alarm(
     tx: Transaction, policy: Policy | None, review: Review, why: str, ran: Sequence[Call]
 ) -> None:
     standing = policy.standing(review) if policy else None
@@ -64,7 +67,7 @@ def _raise(
 
 
 def acknowledge(tx: Transaction, entry: Event, caller: Caller) -> bool:
-    """False if the thread has none."""
+    """Clear a thread's alarm, and record who did. False if the thread has none."""
     if not (why := threads.known(tx, [entry.thread_id])[entry.thread_id].alarm):
         return False
     you = caller.policy.you

@@ -1,4 +1,4 @@
-"""One request at a time on a thread, and a record of those that come to nothing."""
+"""Running one request at a time on a thread, and recording those that are refused or too late."""
 
 import asyncio
 import contextlib
@@ -39,11 +39,13 @@ class _Overtaken(Exception):
 
 @dataclass
 class Attempt:
+    """One caller's request on one thread."""
+
     service: Service
     caller: Caller
     thread_id: str
     tried: list[Event] = field(default_factory=list)
-    """What is known so far of what it is for, should it be refused."""
+    """The trail entries to record if it is refused, as far as they are known yet."""
     notes: Notes = field(default_factory=Notes)
     late: bool = False
     """Whether a delivery was open when it arrived, or has been since."""
@@ -63,10 +65,10 @@ class Attempt:
         service, lock = self.service, self.service.lock(self.thread_id)
         if service.governed and replace(self.caller.policy, you=Person("")) != service.noted_policy:
             await policy_changes.follow(service)  # which may void a proposal
-        arrived = await service.ledger.read(self._look) if lock.locked() else None
+        arrived = await service.ledger.read(self._read_ledger) if lock.locked() else None
         async with lock:
             while True:
-                known, delivery, self.notes = now = await service.ledger.read(self._look)
+                known, delivery, self.notes = now = await service.ledger.read(self._read_ledger)
                 arrived = arrived or now
                 self.late = bool(arrived[1]) or arrived[0].delivered != known.delivered
                 if delivery and not takeover.has_lapsed(service, delivery):
@@ -100,7 +102,7 @@ class Attempt:
         return result
 
     async def record(self, *entries: Event) -> None:
-        """For what needs no delivery."""
+        """Add trail entries for something that needs no delivery."""
 
         def add(tx: Transaction) -> None:
             for entry in entries:
@@ -113,7 +115,7 @@ class Attempt:
 
     @contextlib.asynccontextmanager
     async def recorded(self) -> AsyncIterator[None]:
-        """Put on record why the block came to nothing. With no gate, only if it came too late."""
+        """Record on the trail why the block failed. With no gate, only if it came too late."""
         try:
             yield
         except SignoffError as error:
@@ -125,7 +127,7 @@ class Attempt:
                 await self.record(*(why if lost else refused))
             raise
 
-    def _look(
+    def _read_ledger(
         self, tx: Transaction
     ) -> tuple[threads.StoredThread, deliveries.Delivery | None, Notes]:
         ids = [self.thread_id]
@@ -136,5 +138,5 @@ class Attempt:
 
 
 def not_found(thread_id: str) -> NotFound:
-    """The same whether it is missing or someone else's."""
+    """Build the error for a thread, which is the same whether it is missing or someone else's."""
     return NotFound(words("Thread {id} was not found, or is not yours to see.", id=thread_id))

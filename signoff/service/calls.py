@@ -23,17 +23,22 @@ _STATES: dict[str, calls.State] = {"run": "started", "skip": "skipped"}
 
 
 async def ask(service: Service, proposed: Proposed, *, in_process: bool = False) -> Permit:
+    """Say whether a proposed call may run, must pause, is skipped or is a replay."""
     policy = await policy_changes.follow(service)
     if not policy or policy.stands_aside:
         return Permit("unguarded")
-    metadata, task = await _asked_by(service, proposed, policy)
+    metadata, task = await _read_run_context(service, proposed, policy)
     review = task.on(proposed.as_review(str(metadata.get("graph_id", ""))), ())
     if in_process and service.alone:
         service.graphs_asking.add(review.graph)
-    return await service.ledger.write(_enter, proposed, policy, ballots.attach(review, metadata))
+    return await service.ledger.write(
+        _issue_permit, proposed, policy, ballots.attach(review, metadata)
+    )
 
 
 async def end(service: Service, thread_id: str, key: str, ending: Ending) -> None:
+    """Record how a call that was started has ended."""
+
     def note(tx: Transaction) -> None:
         known = calls.get(tx, thread_id, key)
         if not known or known.state != "started":
@@ -48,8 +53,14 @@ async def end(service: Service, thread_id: str, key: str, ending: Ending) -> Non
     await service.ledger.write(note)
 
 
-async def _asked_by(service: Service, proposed: Proposed, policy: Policy) -> tuple[Json, Notes]:
-    """From the server: what a graph finds in its configuration, its caller may have put there."""
+async def _read_run_context(
+    service: Service, proposed: Proposed, policy: Policy
+) -> tuple[Json, Notes]:
+    """Fetch the thread's metadata and the task's settings.
+
+    They come from the server: what a graph finds in its configuration, its caller may have put
+    there.
+    """
     run = proposed.thread_id, proposed.run_id, policy.reads_runs
     if not (known := service.runs_asking.get(run)):
         metadata, task = (await row_of(service.client, proposed.thread_id))["metadata"], Notes()
@@ -59,21 +70,29 @@ async def _asked_by(service: Service, proposed: Proposed, policy: Policy) -> tup
     return known
 
 
-def _enter(tx: Transaction, proposed: Proposed, policy: Policy, review: Review) -> Permit:
-    """A decision on the call comes first, whatever the rules say by now."""
+def _issue_permit(tx: Transaction, proposed: Proposed, policy: Policy, review: Review) -> Permit:
+    """Decide a call's permit, and store its state.
+
+    An earlier decision on the call comes first, whatever the rules say by now.
+    """
     where = proposed.thread_id, proposed.key
     known = calls.get(tx, *where)
-    permit = known and _by_record(tx, proposed, known)
+    permit = known and _permit_from_record(tx, proposed, known)
     if not (known and permit):
         given = tuple(grants.on(tx, [proposed.thread_id])) if policy.allows_grants else ()
         judge = policy if given else replace(policy, people=())  # a team may be large
-        permit, known = _by_rule(tx, proposed, judge.standing(replace(review, grants=given)))
+        permit, known = _permit_from_rules(
+            tx, proposed, judge.standing(replace(review, grants=given))
+        )
     calls.put(tx, *where, replace(known, state=_STATES.get(permit.verdict, known.state)))
     return permit
 
 
-def _by_record(tx: Transaction, proposed: Proposed, known: StoredCall) -> Permit | None:
-    """None for a call that has never paused, and that comes with other arguments now."""
+def _permit_from_record(tx: Transaction, proposed: Proposed, known: StoredCall) -> Permit | None:
+    """Return the permit that a call's stored decision gives.
+
+    None for a call that has never paused, and that comes with other arguments now.
+    """
     entry = trail.get(tx, known.entry) if known.entry else None
     if not entry or (known.state == "decided" and not _stands(entry)):
         return Permit("pause")
@@ -89,7 +108,7 @@ def _by_record(tx: Transaction, proposed: Proposed, known: StoredCall) -> Permit
 
 
 def _stands(entry: Event) -> bool:
-    """A decision whose delivery failed leaves its review waiting."""
+    """Whether a decision still holds. One whose delivery failed leaves its review waiting."""
     going = entry.outcome == "admitted" and not entry.unknown
     return bool(entry.actions) and (going or entry.outcome == "applied")
 
@@ -103,7 +122,9 @@ def _preview_of(tx: Transaction, entry: Event) -> Preview | None:
     )
 
 
-def _by_rule(tx: Transaction, proposed: Proposed, standing: Standing) -> tuple[Permit, StoredCall]:
+def _permit_from_rules(
+    tx: Transaction, proposed: Proposed, standing: Standing
+) -> tuple[Permit, StoredCall]:
     call, review, denial = proposed.call, standing.review, standing.denials.get(0)
     if not (denial or standing.met):
         return Permit("pause"), StoredCall("waiting")

@@ -1,4 +1,4 @@
-"""A click on a chat's card, as the vote of the person whose account made it."""
+"""Turning a click on a chat's card into a vote by the person whose account made it."""
 
 import time
 from collections.abc import Callable
@@ -26,11 +26,12 @@ _MOST_OPEN = 1000
 
 
 async def keep(service: Service, click: Click) -> None:
+    """Store a click, to be processed later."""
     await service.ledger.write(clicks.add, click.id, serialization.dumps(click))
 
 
 async def due(service: Service, limit: int) -> list[tuple[Click, float, bool]]:
-    """The oldest of each thread, with its age in seconds and whether it has been tried."""
+    """Return each thread's oldest click, if due, as (click, age in seconds, tried before)."""
     now, firsts = time.time(), dict[str, Any]()
     for row in await service.ledger.read(clicks.open_ones, _MOST_OPEN):
         click = serialization.loads(Click, row.content)
@@ -40,7 +41,7 @@ async def due(service: Service, limit: int) -> list[tuple[Click, float, bool]]:
 
 
 async def put_off(service: Service, click: Click, age: float) -> bool:
-    """False once it is so old that its first reply is no longer kept."""
+    """Schedule a click's retry. False once it is so old that its first reply is no longer kept."""
     await service.ledger.write(
         clicks.put_off, click.id, min(1 + age / 2, _LONGEST_BACK_OFF_SECONDS)
     )
@@ -52,7 +53,7 @@ async def close(service: Service, click: Click) -> None:
 
 
 def person_of(click: Click, policy: Policy, workspace: str) -> Person:
-    """Raises `Refused`, in words for whoever clicked."""
+    """Find the user who clicked. Raises `Refused`, with a message meant for them."""
     if set(click.workspaces) != {workspace}:
         raise Refused("Only members of this app's own workspace can decide here.")
     person = next((each for each in policy.people if each.slack == click.account), None)
@@ -73,7 +74,10 @@ async def decide(
     workspace: str,
     fitted: Callable[[Card], Card],
 ) -> str:
-    """Returns what to tell the person, if anything. It is safe to call again for the same click."""
+    """Cast a click's vote, and return what to tell the person, if anything.
+
+    It is safe to call again for the same click.
+    """
     review_id, thread_id = parse_id(click.review_id)
     stranger = Caller(replace(policy, you=Person(f"slack:{click.account}")), verified=True)
     attempt = Session(scheduler, stranger).attempt(thread_id)
@@ -81,7 +85,7 @@ async def decide(
     async with attempt.recorded():
         you = person_of(click, policy, workspace)
         attempt.tried = [replace(each, by=you.name) for each in attempt.tried]
-        record = await scheduler.service.ledger.read(_shown, review_id, click.channel)
+        record = await scheduler.service.ledger.read(_record_for_card, review_id, click.channel)
         card = fitted(card_of(record, policy, ""))
         # One that no longer waits is refused below, with who was first.
         if card.waits and click.approves and not card.can_approve:
@@ -97,7 +101,7 @@ async def decide(
     return f"Your approval is counted, once. Nothing has run yet: {needs}" if needs else ""
 
 
-def _shown(tx: Transaction, review_id: str, channel: str) -> Record:
+def _record_for_card(tx: Transaction, review_id: str, channel: str) -> Record:
     row = reviews.get(tx, review_id)
     if not (row and cards.get(tx, row.origin, channel) and (record := reviews.record_of(tx, row))):
         raise Stale("This card is out of date, so nothing was decided. Look in the console.")

@@ -50,15 +50,15 @@ class Service:
     noted_shown: TTLCache[tuple[str, str, str], None] = field(
         default_factory=lambda: TTLCache(50_000, 300)
     )
-    """It only saves writing them again."""
+    """A cache of the `sent_pauses` rows that were written. It only saves writing them again."""
     runs_asking: TTLCache[Any, tuple[Json, Notes]] = field(
         default_factory=lambda: TTLCache(1000, 60)
     )
     """For each run in which `Signoff()` has asked, who gave the task and with what."""
     roles_seen: TTLCache[str, tuple[str, ...]] = field(default_factory=lambda: TTLCache(50_000, 60))
-    """Each person's, when their grants were last compared with them."""
+    """Each person's roles, when their grants were last compared with them."""
     graphs_asking: set[str] = field(default_factory=set)
-    """Those in which it has asked from within this process."""
+    """The graphs in which `Signoff()` has asked from within this process."""
     noted_policy: Policy | None = None
     noting_policy: asyncio.Lock = field(default_factory=asyncio.Lock)
     _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -69,9 +69,12 @@ class Service:
         return self.alone and self.durable
 
     def lock(self, thread_id: str) -> asyncio.Lock:
-        """It only saves work: among processes, the ledger decides who goes first."""
+        """Return this process's lock for a thread.
+
+        It only saves work: among processes, the ledger decides who goes first.
+        """
         return self._locks.setdefault(thread_id, asyncio.Lock())
 
     def claim(self, thread_id: str) -> contextlib.AbstractAsyncContextManager[Any]:
-        """Desks on a server with no gate may share no ledger."""
+        """Lock a thread on the server if that has no gate, since its desks may share no ledger."""
         return contextlib.nullcontext() if self.governed else claim(self.client, thread_id)

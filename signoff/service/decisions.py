@@ -36,7 +36,7 @@ from signoff.translatable import joined
 
 
 @dataclass(frozen=True)
-class _Key:
+class _IdempotencyKey:
     """An `Idempotency-Key`, and the request that it came with."""
 
     key: str
@@ -52,22 +52,22 @@ async def decide_by_id(
     key: str = "",
     seen: Thread | None = None,
 ) -> Result:
-    """For a caller who names the review. It waits for any run that is going on the thread."""
+    """Decide the review with this id. It waits for any run that is going on the thread."""
     service, refused_at = attempt.service, None
-    once = _Key(
+    once = _IdempotencyKey(
         digest([folded(attempt.caller.name), key]), digest([review_id, choice.dump(), vars(terms)])
     )
 
     async def work() -> Result | None:
         nonlocal refused_at
         attempt.tried = [replace(attempt.event("decision"), review_id=review_id).unread(choice)]
-        if key and (earlier := await service.ledger.read(_reply_to, once)):
+        if key and (earlier := await service.ledger.read(_stored_result, once)):
             return earlier
         thread, rows = await read(attempt, seen if seen and _is_keyed(seen, review_id) else None)
         try:
             found = await delivery.find(service.client, review_id, thread, rows)
         except Stale:
-            attempt.tried = [await service.ledger.read(_too_late, attempt, thread, choice)]
+            attempt.tried = [await service.ledger.read(_late_entry, attempt, thread, choice)]
             raise
         intent = Intent(found.review, choice, stay=terms.stay, grant=terms.grant)
         try:
@@ -86,7 +86,10 @@ async def decide_by_id(
 async def read(
     attempt: Attempt, seen: Thread | None = None, *, checked: bool = False
 ) -> tuple[Thread, list[RunRow]]:
-    """`checked` says that the caller is known to be allowed on the thread."""
+    """Read the attempt's thread and its runs.
+
+    `checked` says that the caller is known to be allowed on the thread.
+    """
     try:
         client = attempt.service.client
         thread, rows = await delivery.read(client, attempt.thread_id, attempt.notes, seen)
@@ -104,7 +107,7 @@ async def read(
 
 
 def _with_requester(thread: Thread, rows: Sequence[RunRow]) -> Thread:
-    """For what was asked before there were rules, the server knows who asked."""
+    """Take the requester from the server's runs, for what was asked before there were rules."""
     if not (name := runs.settings_of_task(rows).get("langgraph_auth_user_id")):
         return thread
     metadata = {**thread.metadata, ballots.REQUESTERS: [folded(name)]}
@@ -122,7 +125,7 @@ async def decide(
     intents: Sequence[Intent],
     *,
     send: Send | None = None,
-    key: _Key | None = None,
+    key: _IdempotencyKey | None = None,
 ) -> Result:
     """Count a person's choices, and carry out those that meet their rules.
 
@@ -179,7 +182,7 @@ async def let_through(
     plan = DeliveryPlan("request", _answers(intents))
     if thread:
         plan = replace(plan, awaited=results.awaited(thread, [each.review for each in intents]))
-    courier = await _begin(attempt, thread, plan, entries)
+    courier = await _begin_delivery(attempt, thread, plan, entries)
     await courier.forward(request, send)
 
 
@@ -190,7 +193,7 @@ async def withdraw(attempt: Attempt, thread: Thread, rows: list[RunRow]) -> None
     """
     if thread.reviews or thread.frames[0].next:
         intents, entries = withdrawals(attempt, thread, Withdraw())
-        courier = await _begin(
+        courier = await _begin_delivery(
             attempt, thread, DeliveryPlan("withdrawal", _answers(intents)), entries
         )
         await courier.deliver(Progress(thread, rows))
@@ -207,7 +210,7 @@ def withdrawals(
 async def repair(attempt: Attempt) -> None:
     """Bring back the review of a thread that needs attention, unless it waits already.
 
-    Of an alarm, it only records that someone has seen to it.
+    For an alarm, it only records that someone has acknowledged it.
     """
     thread, rows = await read(attempt)
     entry = attempt.event("repair").on(thread.graph, thread.requesters)
@@ -239,9 +242,9 @@ async def _commit(
     counted: Sequence[Counted],
     settled: Sequence[Settled],
     send: Send | None = None,
-    key: _Key | None = None,
+    key: _IdempotencyKey | None = None,
 ) -> Result:
-    """The votes, their events, their notifications and any delivery are one transaction."""
+    """Store the votes, events, notifications and any delivery in one transaction, then deliver."""
     settled = [
         await middleware_check.made_to_hold(attempt.service, thread, each) for each in settled
     ]
@@ -282,7 +285,7 @@ async def _commit(
     return result
 
 
-async def _begin(
+async def _begin_delivery(
     attempt: Attempt, thread: Thread | None, plan: DeliveryPlan, entries: Sequence[Event]
 ) -> Courier:
     def commit(tx: Transaction) -> Courier:
@@ -304,12 +307,18 @@ def _answers(intents: Sequence[Intent]) -> tuple[DecidedReview, ...]:
 
 
 def _is_keyed(seen: Thread, review_id: str) -> bool:
-    """An answer names its interrupt. Nothing ties a run to a breakpoint, so that is read afresh."""
+    """Whether the review's answer names an interrupt, so that an earlier reading will do.
+
+    Nothing ties a run to a breakpoint, so that is read afresh.
+    """
     return bool((shown := seen.review(review_id)) and shown.interrupt_id)
 
 
-def _reply_to(tx: Transaction, once: _Key) -> Result | None:
-    """What was answered before. None where that request came to nothing, and may be made again."""
+def _stored_result(tx: Transaction, once: _IdempotencyKey) -> Result | None:
+    """Return the stored result for an idempotency key.
+
+    None where that request came to nothing, and may be made again.
+    """
     if not (row := idempotency.get(tx, once.key)):
         return None
     if row.request != once.request:
@@ -323,8 +332,8 @@ def _reply_to(tx: Transaction, once: _Key) -> Result | None:
     return replace(result, run=run) if entry.outcome in ("applied", "counted") else None
 
 
-def _too_late(tx: Transaction, attempt: Attempt, thread: Thread, choice: Choice) -> Event:
-    """The entry for a choice on a review that is gone, with what its sender was shown."""
+def _late_entry(tx: Transaction, attempt: Attempt, thread: Thread, choice: Choice) -> Event:
+    """Build the entry for a choice on a review that is gone, with what its sender was shown."""
     entry = attempt.tried[0].on(thread.graph, thread.requesters)
     if not (row := reviews.get(tx, entry.review_id)):
         return entry

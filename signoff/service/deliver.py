@@ -32,7 +32,7 @@ from signoff.text import one_line
 from signoff.translatable import words
 
 Send = Callable[[Json], Awaitable[Run | None]]
-"""A door's own way to make a request, so that its caller gets the server's reply."""
+"""An entry point's own way to make a request, so that its caller gets the server's reply."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class DeliveryPlan:
     """A request is a caller's own, which goes as it is. Nobody else can finish that."""
     answers: tuple[DecidedReview, ...]
     entries: tuple[int, ...] = ()
-    """Of the trail: one for each answer, and then any others."""
+    """The numbers of its trail entries: one for each answer, and then any others."""
     by: tuple[str, ...] = ()
     eager: bool = False
     awaited: results.Awaited = results.NOTHING
@@ -58,6 +58,8 @@ class DeliveryPlan:
 
 @dataclass(frozen=True)
 class Progress:
+    """What a delivery saves as it goes, so that another process can finish it."""
+
     thread: Thread
     rows: list[runs.RunRow]
     calls: tuple[JournalEntry, ...] = ()
@@ -66,7 +68,7 @@ class Progress:
 
 @dataclass
 class Courier:
-    """The holder of one delivery."""
+    """Carries out one delivery, whose lease this process holds."""
 
     service: Service
     delivery: Delivery
@@ -82,6 +84,7 @@ class Courier:
         plan: DeliveryPlan,
         entries: Sequence[Event],
     ) -> "Courier":
+        """Open a delivery, and add its entries to the trail."""
         plan = replace(plan, entries=tuple(trail.add(tx, entry) for entry in entries))
         for answer, entry in zip(plan.answers, plan.entries, strict=False):
             if answer.review.call_key and not answer.only_saves:
@@ -91,10 +94,11 @@ class Courier:
         return cls(service, opened, plan)
 
     async def deliver(self, progress: Progress, send: Send | None = None) -> Run | None:
-        return await self._closing(self._deliver(progress, send))
+        return await self._run_and_close(self._deliver(progress, send))
 
     async def forward(self, request: Json, send: Send) -> Run | None:
-        return await self._closing(send(self._marked(request)))
+        """Send a caller's own request, marked with the delivery's id, and close the delivery."""
+        return await self._run_and_close(send(self._with_delivery_id(request)))
 
     async def _deliver(self, progress: Progress, send: Send | None) -> Run | None:
         service, thread, rows = self.service, progress.thread, progress.rows
@@ -132,9 +136,9 @@ class Courier:
             also=[(each.review, each.choice) for each in others],
             eager=plan.eager,
         )
-        return request and self._marked(request)
+        return request and self._with_delivery_id(request)
 
-    def _marked(self, request: Json) -> Json:
+    def _with_delivery_id(self, request: Json) -> Json:
         return request | {
             "metadata": (request.get("metadata") or {}) | {runs.MARK: self.delivery.id}
         }
@@ -146,8 +150,11 @@ class Courier:
             deliveries.advance, self.delivery, step=step, progress=stored
         )
 
-    async def _closing(self, work: Awaitable[Run | None]) -> Run | None:
-        """Where a request may still be on its way, the delivery is left for whoever takes over."""
+    async def _run_and_close(self, work: Awaitable[Run | None]) -> Run | None:
+        """Await the work, and close the delivery as applied or failed.
+
+        Where a request may still be on its way, the delivery is left for whoever takes over.
+        """
         service = self.service
         try:
             async with asyncio.timeout(None if service.alone else thread_locks.HOLD_SECONDS):
@@ -182,6 +189,7 @@ class Courier:
         return run
 
     def applied(self, tx: Transaction, run: Run | None) -> None:
+        """Close the delivery as carried out, with its reviews, and await its run's result."""
         deliveries.end(tx, self.delivery)
         answers, known = self.plan.answers, {"outcome": "applied", "run_id": run.id if run else ""}
         for answer, number in zip(answers, self.plan.entries, strict=False):
@@ -203,11 +211,11 @@ class Courier:
             deliveries.await_run(tx, run.id, run.thread_id, serialization.dumps(awaited))
 
     async def fail(self, error: Exception) -> None:
-        await self.service.ledger.write(self._failed, error)
+        await self.service.ledger.write(self._record_failure, error)
         self.service.given_up.pop(self.delivery.id, None)
 
-    def _failed(self, tx: Transaction, error: Exception) -> None:
-        said = one_line(_said(error), 1000)
+    def _record_failure(self, tx: Transaction, error: Exception) -> None:
+        said = one_line(_error_message(error), 1000)
         known: Any = {"outcome": "lost" if type(error) is Stale else "failed", "detail": said}
         if isinstance(error, Stale | RunFailed) and any(a.choice.state for a in self.plan.answers):
             # Both then say that only its state edit was carried out.
@@ -217,7 +225,7 @@ class Courier:
             trail.amend(tx, number, "delivery.failed", **known)
 
     def in_doubt(self, tx: Transaction, why: str) -> None:
-        """Nobody can tell how far it got. What waits on its thread says so."""
+        """Close a delivery of which nobody can tell how far it got. Its thread's reviews say so."""
         deliveries.end(tx, self.delivery)
         threads.touch(tx, self.delivery.thread_id, doubt=why)
         for number in self.plan.entries:
@@ -232,11 +240,11 @@ def _packed(progress: Progress) -> bytes:
     return zlib.compress(serialization.dumps(progress).encode(), 1)
 
 
-def _said(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     try:
         with explained("this address"):
             raise error
     except SignoffError as ours:
         return str(ours)
-    except Exception:  # its words could hold anything
+    except Exception:  # its message could contain anything
         return type(error).__name__

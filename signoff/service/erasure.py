@@ -23,14 +23,17 @@ from signoff.service.attempts import not_found
 from signoff.service.context import Service
 from signoff.translatable import stored
 
-_AT_ONCE = 100
+_BATCH_SIZE = 100
 
 Items = Mapping[str, Sequence[Any]]
-"""Of the server's store, by their threads' ids."""
+"""Items of the server's store, by thread id."""
 
 
 async def forget(service: Service, caller: Caller, asked: Erasure) -> Erased:
-    """The follower must have caught up, so that the ledger knows what waits."""
+    """Erase a thread, a person, or all before a date.
+
+    The follower must have caught up, so that the ledger knows what waits.
+    """
     if caller.policy.team and not caller.policy.you.has(ADMIN):
         raise Refused(f"Erasing needs the role admin, and {caller.name} lacks it.")
     if [bool(asked.thread_id), bool(asked.person.strip()), bool(asked.before)].count(True) != 1:
@@ -45,8 +48,8 @@ async def forget(service: Service, caller: Caller, asked: Erasure) -> Erased:
         raise not_found(asked.thread_id)
     waiting = await service.ledger.read(erasing.waiting_among, scopes)
     done, ids = Erased(waiting=tuple(sorted(waiting))), sorted(scopes.keys() - waiting)
-    for start in range(0, len(ids), _AT_ONCE):
-        some = {each: scopes[each] for each in ids[start : start + _AT_ONCE]}
+    for start in range(0, len(ids), _BATCH_SIZE):
+        some = {each: scopes[each] for each in ids[start : start + _BATCH_SIZE]}
         entry = caller.event("erasure", "applied", next(iter(some)) if asked.thread_id else "")
         more = await _erase(service, some, (records, old_trail), None if asked.dry_run else entry)
         done = Erased(
@@ -63,7 +66,7 @@ async def forget(service: Service, caller: Caller, asked: Erasure) -> Erased:
 async def _scopes(
     service: Service, asked: Erasure, before: datetime
 ) -> tuple[dict[str, Scope], Items]:
-    """What is to go of each thread, and `Once`'s records of those."""
+    """Return what to erase of each thread, and `Once`'s records of those threads."""
     read, name = service.ledger.read, asked.person.strip()
     if asked.before:
         records = await _records(service, CALLS, before)
@@ -83,7 +86,10 @@ async def _erase(
     stored_items: tuple[Items, Items],
     entry: Event | None,
 ) -> Erased:
-    """With no `entry`, it only counts. The store goes first: the ledger says what is left to do."""
+    """Erase a batch of threads, or with no `entry` only count.
+
+    The store goes first: the ledger says what is left to do.
+    """
     select: Any = ["thread_id", "status"]
     named = [each for each in scopes if _is_thread_id(each)]
     rows = (
@@ -115,7 +121,7 @@ async def _erase(
                 erasing.forget_people(tx, thread_id)
         done = Erased(len(touched), len(numbers), len(records), tuple(sorted(going | waiting)))
         if entry and (numbers or records):
-            trail.add(tx, replace(entry, detail=_said(done)), events=numbers)
+            trail.add(tx, replace(entry, detail=_summary(done)), events=numbers)
             threads.announce(tx)
         return done
 
@@ -126,34 +132,34 @@ async def _records(service: Service, namespace: Sequence[str], before: datetime)
     found = defaultdict(list)
     for item in await upgrade.items_in(service.client, namespace):
         if datetime.fromisoformat(item["updated_at"]).astimezone() < before:
-            found["".join(item["namespace"][len(CALLS) :][:1])].append(_place(item))
+            found["".join(item["namespace"][len(CALLS) :][:1])].append(_item_key(item))
     return dict(found)
 
 
 async def _old_trail(service: Service, before: datetime) -> Items:
-    """Format 1 kept the trail in the store, and its import left it there."""
+    """Find the old trail's items. Format 1 kept it in the store, and its import left it there."""
     found = defaultdict(list)
     for item in await upgrade.trail_in(service.client):
         with contextlib.suppress(LookupError, TypeError, ValueError):  # it is no entry
             entry = json.loads(item["value"]["event"])
             if datetime.fromisoformat(entry["at"]) < before:
-                found[entry["thread_id"]].append(_place(item))
+                found[entry["thread_id"]].append(_item_key(item))
     return dict(found)
 
 
-def _place(item: Any) -> Any:
+def _item_key(item: Any) -> Any:
     return {"namespace": item["namespace"], "key": item["key"]}
 
 
 def _is_thread_id(name: str) -> bool:
-    """A graph that is called with no server may name its thread anyhow."""
+    """Whether a name is a server's thread id. A graph called with no server may use any name."""
     with contextlib.suppress(Invalid):
         return parse_uuid(name, "thread") == name
     return False
 
 
-def _said(done: Erased) -> str:
-    """Not whose: that name would stay for ever."""
+def _summary(done: Erased) -> str:
+    """Summarise an erasure. It does not say whose, since that name would stay for ever."""
     return stored(
         "Content was erased. Threads: {threads}. Events: {events}. Records of calls: {records}.",
         threads=done.threads,

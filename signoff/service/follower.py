@@ -43,14 +43,14 @@ class Follower:
         return self._service.stirred.is_set() or bool(self._busy or self._indexer.put_off)
 
     async def catch_up(self) -> None:
-        """When it returns, the queue shows whatever happened before it was called."""
+        """Update the queue, so that it shows whatever happened before this was called."""
         begun = self._passes
         async with self._lock:
             if self._passes <= begun:  # or a pass has begun and ended meanwhile
                 self._passes += 1
                 self._service.stirred.clear()
                 try:
-                    await self._pass()
+                    await self._sync()
                 except BaseException:
                     self._service.stirred.set()
                     raise
@@ -66,10 +66,10 @@ class Follower:
         await self._indexer.follow_policy()
 
     def start_afresh(self) -> None:
-        """For when the server may come back with other threads."""
+        """Have the next pass read everything, since the server may come back with other threads."""
         self._newest = None
 
-    async def _pass(self) -> None:
+    async def _sync(self) -> None:
         await self._indexer.follow_policy()
         if self._newest is None:
             await self._read_all()
@@ -99,11 +99,11 @@ class Follower:
         walks = [self._walk(status, _PAGE) for status in (*_COUNTED, "busy")]
         if not unseen:  # so that a console has rows to draw at once
             async for rows in self._walk("interrupted", _FIRST_PAGE).pages():
-                await self._take(rows)
+                await self._index_listed_rows(rows)
                 break
         for walk in walks:
             async for rows in walk.pages():
-                await self._take(rows)
+                await self._index_listed_rows(rows)
                 unseen -= {row["thread_id"] for row in rows}
         await self._read(unseen)
         self._newest, self._recent = (latest, began), {}
@@ -115,7 +115,7 @@ class Follower:
         return Walk(self._client, status, None, size, extract=listing.WITH_REQUEST)
 
     async def _changed(self) -> set[str]:
-        """The threads that have changed since the last time, or that went soon after a change."""
+        """Return the threads that have changed since the last time, or went soon after a change."""
         assert self._newest
         newest, seen_at = self._newest
         floor = newest - timedelta(seconds=max(0.0, _OVERLAP_SECONDS - time.monotonic() + seen_at))
@@ -152,8 +152,8 @@ class Follower:
             self._note_busy(rows, gone)
             await self._indexer.take(rows, gone, known, live=True)
 
-    async def _take(self, rows: Sequence[Row]) -> None:
-        """For rows that were listed before the ledger was read, and so may be the older."""
+    async def _index_listed_rows(self, rows: Sequence[Row]) -> None:
+        """Index rows that were listed before the ledger was read, and so may be the older."""
         known = await self._ledger.read(threads.known, [row["thread_id"] for row in rows])
         self._note_busy(rows, ())
         differ = [r for r in rows if known[r["thread_id"]].version != version_of(r)]

@@ -15,7 +15,10 @@ from signoff.translatable import stored, words
 
 
 def give(tx: Transaction, grant: Grant, approval: Event) -> None:
-    """`approval` is the entry of the vote with which it is given."""
+    """Store a grant, and record it on the trail.
+
+    `approval` is the entry of the vote with which it is given.
+    """
     entry = Event("grant", "applied", approval.by, approval.self_declared, approval.thread_id)
     entry = replace(entry, review_id=approval.review_id, labels=approval.labels)
     entry = entry.on(approval.graph, [approval.requester, *approval.via])
@@ -24,7 +27,7 @@ def give(tx: Transaction, grant: Grant, approval: Event) -> None:
 
 
 def revoke(tx: Transaction, caller: Caller, viewer: threads.Viewer, grant_id: str) -> Grant:
-    """Its giver, the thread's requester or an admin may."""
+    """Revoke a grant. Only its giver, the thread's requester or an admin may."""
     grant = next((each for each in grants.visible_to(tx, viewer) if each.id == grant_id), None)
     if not grant:
         said = words(
@@ -49,7 +52,7 @@ def end(tx: Transaction, grant: Grant, why: str, entry: Event | None = None) -> 
 
 
 def end_with_thread(tx: Transaction, thread_id: str) -> None:
-    """Its id can be used again."""
+    """End all of a thread's grants, since its id can be used again."""
     for grant in grants.on(tx, [thread_id]):
         end(tx, grant, stored("Its thread was deleted or erased."))
 
@@ -60,14 +63,20 @@ def end_lapsed(tx: Transaction) -> None:
 
 
 def end_void(tx: Transaction, policy: Policy, giver: Person | None = None) -> None:
-    """Those of anyone, or of one person who has just signed in. None comes back with the role."""
+    """End the grants that the policy makes void: anyone's, or those of `giver`, who just signed in.
+
+    None comes back with the role.
+    """
     for grant in grants.given_by(tx, giver.name) if giver else grants.on(tx):
         if why := grant_rules.why_void(policy, grant, giver):
             end(tx, grant, why)
 
 
 async def note_roles(service: Service, caller: Caller) -> None:
-    """Of the roles that a provider or a deployment's auth gives, we learn only from requests."""
+    """End the caller's void grants if their roles have changed.
+
+    We learn only from requests of the roles that a provider or a deployment's auth gives.
+    """
     you, policy = caller.policy.you, caller.policy
     if not (policy.has_unlisted_people and policy.allows_grants):
         return

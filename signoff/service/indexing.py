@@ -35,20 +35,26 @@ from signoff.service.tasks import with_task
 
 # An edit is rehearsed on a copy, which looks like its original until it has been marked.
 _UNMARKED_SECONDS = 2.0
-_AT_ONCE = 200
-_ACTS = ("review.decided", "call.denied", "thread.debugged", "thread.repaired", "thread.cancelled")
+_BATCH_SIZE = 200
+_GATE_EVENT_TYPES = (
+    "review.decided",
+    "call.denied",
+    "thread.debugged",
+    "thread.repaired",
+    "thread.cancelled",
+)
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """Of one thread."""
+    """What was read of one thread, ready to be stored."""
 
     thread_id: str
     version: str
     status: str
     graph: str = ""
     metadata: Json | None = None
-    """Where a gate has vouched for it."""
+    """The thread's metadata, only where a gate has vouched for it."""
     waiting: Sequence[reviews.Listed] = ()
     closed: Sequence[outside_decisions.ClosedReview] = ()
     raised: Collection[str] | None = ()
@@ -88,7 +94,7 @@ class Indexer:
             self._policy, self._judged_at = policy, seen_at
 
     def _judge_again(self, tx: Transaction, policy: Policy) -> None:
-        for review, forked in reviews.judged_otherwise(tx, version(policy), _AT_ONCE):
+        for review, forked in reviews.judged_otherwise(tx, version(policy), _BATCH_SIZE):
             reviews.put(tx, listed(review, policy, governed=self._service.governed, forked=forked))
             if policy.reads_runs and review.metadata is None:
                 threads.touch(tx, review.thread_id, version="")
@@ -102,19 +108,20 @@ class Indexer:
         *,
         live: bool,
     ) -> None:
-        """`known` was read before the rows were. A thread that has moved on since is read again.
+        """Update the queue from these rows, and from the ids of the threads that are `gone`.
 
+        `known` was read before the rows were. A thread that has moved on since is read again.
         `live` says that these have changed while the ledger was there to know of any decision.
         """
         ledger = self._service.ledger
         for thread_id in gone:
             self.put_off.pop(thread_id, None)
         rows = [row for row in rows if known[row["thread_id"]].version != version_of(row)]
-        rows = [row for row in rows if _matters(row) and not self._is_put_off(row)]
+        rows = [row for row in rows if _should_index(row) and not self._is_put_off(row)]
         gone = [each for each in gone if known[each].change and known[each].version != GONE]
         if not (ids := [*gone, *(row["thread_id"] for row in rows)]):
             return
-        before = await ledger.read(_before, [each for each in ids if known[each].change], ids)
+        before = await ledger.read(_read_stored, [each for each in ids if known[each].change], ids)
         readings = await asyncio.gather(
             *(self._read(row, before[row["thread_id"]]) for row in rows)
         )
@@ -146,7 +153,7 @@ class Indexer:
         if self._service.governed:  # no request has named a fork's requesters, or a cron's
             reading = replace(reading, metadata=row["metadata"])
         try:
-            return await self._completed(reading, row, before)
+            return await self._complete_reading(reading, row, before)
         except APIStatusError as error:
             if error.status_code != 404:
                 raise
@@ -156,7 +163,7 @@ class Indexer:
             why = "Signoff cannot read this thread. Its log has the details."
             return replace(reading, raised=None, trouble=(changed_at(row).timestamp(), why))
 
-    async def _completed(self, reading: _Reading, row: Row, before: _Before) -> _Reading:
+    async def _complete_reading(self, reading: _Reading, row: Row, before: _Before) -> _Reading:
         service, notes = self._service, before.notes
         if row["metadata"].get(REHEARSAL):
             return reading
@@ -192,7 +199,7 @@ class Indexer:
     async def _reviews(
         self, row: Row, notes: Notes
     ) -> tuple[Sequence[Review], list[str], Sequence[Frame]]:
-        """Those that wait, as the agent raised them; the ids of all its pauses; and its frames."""
+        """Return a thread's waiting reviews as raised, all its pauses' ids, and its frames."""
         sure = () if row["status"] == "idle" else listing.certain(row)
         # A row does not say which node asks, and a rule may.
         placed = not self._service.governed or all(each.kind == "actions" for each in sure or ())
@@ -207,13 +214,18 @@ class Indexer:
         return found, [], ()
 
 
-def _matters(row: Row) -> bool:
-    """A thread that has never run, such as a desk's claim, does not."""
+def _should_index(row: Row) -> bool:
+    """Whether to index a thread. One that has never run, such as a desk's claim, is skipped."""
     return bool(row["status"] != "idle" or place_of(row).graph)
 
 
-def _before(tx: Transaction, met: Collection[str], every: Collection[str]) -> dict[str, _Before]:
-    """`met` are those of the threads that the ledger has a row for."""
+def _read_stored(
+    tx: Transaction, met: Collection[str], every: Collection[str]
+) -> dict[str, _Before]:
+    """Read what the ledger has on each thread.
+
+    `met` are those of the threads that the ledger has a row for.
+    """
     waiting, done = reviews.waiting_on(tx, met), reviews.carried_out(tx, every)
     return {
         thread_id: _Before([r for r in waiting if r.thread_id == thread_id], notes, done)
@@ -227,7 +239,7 @@ def _store(
     known: Mapping[str, StoredThread],
     policy: Policy | None,
 ) -> None:
-    """`policy` is for a server with a gate."""
+    """Write the readings to the ledger. `policy` is given only for a server with a gate."""
     ids = [reading.thread_id for reading in readings]
     now, held = threads.known(tx, ids), deliveries.on(tx, ids)
     for reading in readings:
@@ -263,14 +275,14 @@ def _store(
 
 
 def _was_passed(tx: Transaction, closed: outside_decisions.ClosedReview, reading: _Reading) -> bool:
-    """Whether it went with nothing done to its thread through the gate, as by a server's retry."""
+    """Whether a review went with nothing done through the gate, as by a server's retry."""
     review = ballots.of(closed.review).original
     renamed = any(each.review.asks == review.asks for each in reading.waiting) and bool(
         review.actions
     )
     if closed.entry or review.error or renamed:
         return False
-    return not events.follow_creation(tx, review.thread_id, review.id, _ACTS)
+    return not events.follow_creation(tx, review.thread_id, review.id, _GATE_EVENT_TYPES)
 
 
 def _close(tx: Transaction, closed: outside_decisions.ClosedReview) -> None:

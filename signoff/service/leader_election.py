@@ -15,7 +15,10 @@ class Lease:
     _until: float = 0.0
 
     async def is_held(self) -> bool:
-        """By this process, which takes it if it is free, and renews it halfway."""
+        """Whether this process holds the lease.
+
+        It takes it if it is free, and renews it halfway.
+        """
         service, now = self.service, time.time()
         if not service.alone and self._until - now < self.seconds / 2:
             taken = await service.ledger.write(leases.take, self.name, service.id, self.seconds)

@@ -1,4 +1,4 @@
-"""A decision that rests on `Signoff()`, after a release that may have taken that out."""
+"""Checking that a graph still has `Signoff()` when a decision needs it. A release may remove it."""
 
 from dataclasses import replace
 
@@ -11,7 +11,11 @@ from signoff.translatable import words
 
 
 async def made_to_hold(service: Service, thread: Thread, settled: Settled) -> Settled:
-    """Unless it is sure to be there, a rejection ends the run, and anything else is refused."""
+    """Make sure that a decision which relies on `Signoff()` is enforced.
+
+    Unless the middleware is sure to be there, a rejection ends the run, and anything else is
+    refused.
+    """
     intent = settled.intent
     review = ballots.of(intent.review).original
     rests = shapes.rests_on_middleware(review, thread.frames, intent.choice)

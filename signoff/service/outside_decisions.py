@@ -1,4 +1,4 @@
-"""What became of a review that went without a delivery of this ledger's."""
+"""Working out what became of a review that ended without a delivery from this ledger."""
 
 import contextlib
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from signoff.service.context import Service
 class ClosedReview:
     review: Review
     entry: Event | None = None
-    """Where it is known that someone decided or withdrew it."""
+    """Its trail entry, where it is known that someone decided or withdrew it."""
 
     @property
     def outcome(self) -> str:
@@ -34,22 +34,25 @@ def deleted(review: Review) -> ClosedReview:
 async def being_answered(
     service: Service, thread_id: str, waiting: Sequence[Review]
 ) -> list[ClosedReview]:
-    """Of a busy thread's reviews, those that its run is for. The others still wait."""
+    """Return those of a busy thread's reviews that its run is for. The others still wait."""
     if not waiting or service.governed:
         return []
     rows = await runs.all_of(service.client, thread_id)
     going = [row for row in rows if active([row])]
-    found = (ClosedReview(review, _by_another(review, going)) for review in waiting)
+    found = (ClosedReview(review, _entry_from_runs(review, going)) for review in waiting)
     return [each for each in found if each.entry]
 
 
 async def ended(service: Service, thread_id: str, left: Sequence[Review]) -> list[ClosedReview]:
-    """Behind a gate, whatever a client did is on the trail already."""
+    """Work out who closed each of the reviews that have `left`.
+
+    Behind a gate, whatever a client did is on the trail already.
+    """
     rows = await runs.all_of(service.client, thread_id) if left and not service.governed else []
-    return [ClosedReview(review, _by_another(review, rows)) for review in left]
+    return [ClosedReview(review, _entry_from_runs(review, rows)) for review in left]
 
 
-def _by_another(review: Review, rows: Sequence[RunRow]) -> Event | None:
+def _entry_from_runs(review: Review, rows: Sequence[RunRow]) -> Event | None:
     for row in rows:
         if datetime.fromisoformat(row["created_at"]) < review.since or runs.is_held(row):
             continue

@@ -20,17 +20,22 @@ _IN_ANY_MODE = ("rule ", "webhook ", "retention")
 
 
 async def follow(service: Service) -> Policy | None:
-    """The policy, once it is on record. Only a change that this process has seen is written."""
+    """Return the policy, after recording any change. Only one that this process saw is written."""
     async with service.noting_policy:
         policy = await service.policy()
         if policy and policy != service.noted_policy:
-            await service.ledger.write(_note if service.governed else _note_webhooks, policy)
+            await service.ledger.write(
+                _record_policy if service.governed else _register_webhooks, policy
+            )
         service.noted_policy = policy
     return policy
 
 
 async def refuse_lost_users(service: Service) -> None:
-    """At the start. A file that has gone missing must not open a team's server to everyone."""
+    """Refuse to start if a team's server has lost its users and rules.
+
+    A file that has gone missing must not open it to everyone.
+    """
     policy, before = await service.policy(), await service.ledger.read(key_values.get, "policy")
     if policy and not policy.team and any(not key.startswith(_IN_ANY_MODE) for key in before or ()):
         raise Invalid(
@@ -40,14 +45,14 @@ async def refuse_lost_users(service: Service) -> None:
         )
 
 
-def _note_webhooks(tx: Transaction, policy: Policy) -> None:
+def _register_webhooks(tx: Transaction, policy: Policy) -> None:
     webhooks.begin(tx, [hook.id for hook in policy.webhooks])
 
 
-def _note(tx: Transaction, policy: Policy) -> None:
-    """No event is written if it is the one on record."""
+def _record_policy(tx: Transaction, policy: Policy) -> None:
+    """Record a policy, and apply it to grants and votes. An unchanged one writes no event."""
     webhooks.keep_only(tx, [hook.id for hook in policy.webhooks])
-    _note_webhooks(tx, policy)
+    _register_webhooks(tx, policy)
     before, now = key_values.get(tx, "policy"), _described(policy)
     if before == now:
         return
@@ -79,7 +84,7 @@ def _note(tx: Transaction, policy: Policy) -> None:
 
 
 def _described(policy: Policy) -> Json:
-    """Without addresses, which are secrets."""
+    """Describe a policy for the trail, without addresses, which are secrets."""
     rules = {
         f"rule {rule.number}": rule.keys
         | ({"notify": len(rule.addresses)} if rule.addresses else {})
@@ -121,7 +126,10 @@ def _proposer_has_gone(ballot: Json, policy: Policy) -> bool:
 
 
 def _drop_proposal(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
-    """Or an approval would go on agreeing to the edit of someone whose token was stolen."""
+    """Void the edit that a removed user proposed, and its votes.
+
+    Or an approval would go on agreeing to the edit of someone whose token was stolen.
+    """
     undone: Json = {"proposal": None, "proposer": "", "votes": [], "earlier": [], "state_by": ""}
     votes.put(tx, thread_id, origin, ballot | undone | {"revision": ballot.get("revision", 0) + 1})
     detail = f"The edit that {ballot['proposer']} proposed is void, since that user was removed."

@@ -1,4 +1,4 @@
-"""What the gate has the service note about a request that decides nothing."""
+"""Lookups and ledger updates that the gate needs for requests that decide nothing."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from signoff.service.attempts import Attempt
 
 
 async def row_of(attempt: Attempt) -> Row | None:
-    """The thread's status and metadata, if there is one."""
+    """Fetch the thread's status and metadata, or None if there is no such thread."""
     select: Any = ["thread_id", "status", "metadata"]
     rows = await attempt.service.client.threads.search(ids=[attempt.thread_id], select=select)
     return rows[0] if rows else None
@@ -27,7 +27,7 @@ async def name_requesters(attempt: Attempt, metadata: Mapping[str, Any], *, new:
 
 
 async def note_deleted(attempt: Attempt) -> None:
-    """The server's listing does not show that."""
+    """Record that the thread was deleted, which the server's listing does not show."""
 
     def note(tx: Transaction) -> None:
         grant_lifecycle.end_with_thread(tx, attempt.thread_id)

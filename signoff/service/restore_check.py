@@ -1,4 +1,4 @@
-"""After a backup has been restored, nothing goes on by itself: it may have happened since."""
+"""Detecting a restored backup, and stopping its pending work, which may have happened since."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -25,7 +25,10 @@ from signoff.translatable import stored
 
 
 async def check(service: Service, *, declared: bool) -> datetime | None:
-    """At the start, before anything else. Returns when the last restore was, if there was one."""
+    """Detect a restore, at the start and before anything else.
+
+    Returns when the last restore was, if there was one.
+    """
     ledger, file = service.ledger, service.ledger.head_file
     kept = await asyncio.to_thread(file.read) if file else None
 

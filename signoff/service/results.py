@@ -1,4 +1,4 @@
-"""What came of the runs that decisions started."""
+"""Recording the results of the runs that decisions started."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ from signoff.text import one_line
 
 @dataclass(frozen=True)
 class Awaited:
+    """What is kept at a decision, to find its results once its run has ended."""
+
     after: str = ""
     """The id of the message that was the last at the decision."""
     calls: tuple[tuple[str, ...], ...] = ()
@@ -89,13 +91,13 @@ async def collect(service: Service, thread_ids: Collection[str] | None = None) -
     for run_id, thread_id, stored in await service.ledger.read(deliveries.awaited_runs):
         if thread_ids is None or thread_id in thread_ids:
             expected = serialization.loads(Awaited, stored)
-            if ending := await _ending(service, run_id, thread_id, expected):
+            if ending := await _read_ending(service, run_id, thread_id, expected):
                 await service.ledger.write(
                     _record, run_id, thread_id, expected, ending, service.noted_policy
                 )
 
 
-async def _ending(
+async def _read_ending(
     service: Service, run_id: str, thread_id: str, expected: Awaited
 ) -> _Ending | None:
     try:
@@ -144,7 +146,7 @@ def _record(
             findings = _findings(tx, review, entry, ids, ending, by_graph=expected.by_graph)
             for ran in (each.ran for each in findings if each.ran):
                 alarms.not_as_decided(tx, policy, review, ran)
-        kind, known = _judged(ending, findings)
+        kind, known = _result_event(ending, findings)
         trail.amend(tx, number, kind, **known)
         told = [{"name": m.call.name, "status": m.status, "text": m.text} for m in own if m.call]
         reviews.note_results(tx, number, thread_id, {"tool_results": told, "answer": answer})
@@ -176,7 +178,10 @@ def _findings(
 
 
 def _reported(decided: DecidedAction, state: calls.State) -> Finding:
-    """`Signoff()` says how a call ends, even in a subagent, whose conversation cannot be read."""
+    """Judge a call by the state that `Signoff()` reported.
+
+    That works even in a subagent, whose conversation cannot be read.
+    """
     name = decided.name
     if state in ("ran", "failed"):
         return comparison.reported(name, failed=state == "failed")
@@ -185,8 +190,11 @@ def _reported(decided: DecidedAction, state: calls.State) -> Finding:
     return comparison.pending(name) if state == "paused" else comparison.unseen(name)
 
 
-def _judged(ending: _Ending, findings: Sequence[Finding]) -> tuple[str, dict[str, Any]]:
-    """The event's type and content. A run succeeds even if its tool fails: the agent goes on."""
+def _result_event(ending: _Ending, findings: Sequence[Finding]) -> tuple[str, dict[str, Any]]:
+    """Return the event's type and content.
+
+    A run succeeds even if its tool fails: the agent goes on.
+    """
     worst, succeeded = comparison.worst(findings), ending.result == "success"
     known = {"result": ending.result, "unknown": ending.unknown}
     if worst.kind in ("differs", "cut off") or (succeeded and worst.words):

@@ -17,7 +17,10 @@ from signoff.rules.queue_entries import Entry, entry_of, searched_text
 def listed(
     review: Review, policy: Policy | None, *, governed: bool, forked: bool, by_hand: bool = False
 ) -> Listed:
-    """`by_hand` is for a review that its rule has turned out not to be able to decide."""
+    """Work out a review's entry in the queue, its labels, due time and notifications.
+
+    `by_hand` is for a review that its rule has turned out not to be able to decide.
+    """
     # Without votes or names the people do not matter, and a team may be large.
     by_people = review.ballot or review.grants or (policy and policy.names_people)
     judge = replace(policy, people=()) if policy and not by_people else policy
@@ -33,7 +36,7 @@ def listed(
         automatic |= bool(standing.denials) and not by_hand
         due = review.since if automatic else due
     labels += search.labels_of(entry, review, named)
-    letters = list(_letters(entry, standing)) if standing and not automatic else []
+    letters = list(_notifications(entry, standing)) if standing and not automatic else []
     asks_people = standing and governed and not automatic
     channels = (
         {c for need in standing.needs for c in need.rule.cards} if standing and asks_people else ()
@@ -48,14 +51,14 @@ def _version(rules: tuple[object, ...]) -> str:
 
 
 def version(policy: Policy | None) -> str:
-    """It differs whenever a review with no votes might be listed otherwise."""
+    """Hash a policy. The hash differs whenever a review with no votes might be listed otherwise."""
     if not policy:
         return ""
     people = (policy.has_unlisted_people, *policy.people) if policy.names_people else ()
     return _version((policy.team, policy.tenant, *policy.rules, *people))
 
 
-def _letters(entry: Entry, standing: Standing) -> Iterator[Notification]:
+def _notifications(entry: Entry, standing: Standing) -> Iterator[Notification]:
     rules = [need.rule for need in standing.needs]
     turns = sorted(
         {

@@ -1,4 +1,4 @@
-"""What nobody asks for: following the server, applying rules that are due, and notifying."""
+"""The background loop: following the server, applying rules that are due, and notifying."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from signoff.service.leader_election import Lease
 # Between two passes: while a change is expected, and otherwise. A remote server is asked less.
 _PACE = {True: (0.1, 1.0), False: (0.3, 1.0)}
 _LONGEST_REST_SECONDS = 2.5
-_LEASE_SECONDS, _TIDY_SECONDS, _AGAIN_SECONDS = 6.0, 600.0, 5.0
+_LEASE_SECONDS, _TIDY_SECONDS, _RETRY_SECONDS = 6.0, 600.0, 5.0
 _START_SECONDS = 10.0
 _RULES_AT_ONCE = 3
 _LONGEST_BETWEEN_ERASURES = 86400
@@ -31,7 +31,7 @@ _LONGEST_BETWEEN_ERASURES = 86400
 
 class Scheduler:
     def __init__(self, service: Service, address: str) -> None:
-        """`address` is the server's, for the words of an error."""
+        """`address` is the server's, for error messages."""
         self.follower = Follower(service)
         self.error: SignoffError | None = None
         """Why the last tick failed."""
@@ -51,7 +51,10 @@ class Scheduler:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """What is being sent at the end is still sent, and recorded."""
+        """Run the loop during the block.
+
+        What is being sent at the end is still sent, and recorded.
+        """
         self.error = None
         task = asyncio.create_task(self._run())
         try:
@@ -67,7 +70,9 @@ class Scheduler:
                 began, before = time.monotonic(), took
                 await self.tick()
                 took = time.monotonic() - began
-                await self._rest(min(took, before))  # one slow pass is no slow server
+                await self._sleep_between_ticks(
+                    min(took, before)
+                )  # one slow pass is no slow server
         finally:
             await asyncio.gather(*self._jobs.values(), self.dispatcher.stop(), self.webhooks.stop())
             with contextlib.suppress(SignoffError):
@@ -91,8 +96,8 @@ class Scheduler:
             log.warning("%s", error)
         self.error = error
 
-    async def _rest(self, took: float) -> None:
-        """A slow server must be left time for the decisions."""
+    async def _sleep_between_ticks(self, took: float) -> None:
+        """Sleep between ticks, and longer for a slow server, which needs time for the decisions."""
         brief, long = _PACE[self.service.governed]
         await asyncio.sleep(max(brief, min(took * 4, _LONGEST_REST_SECONDS)))
         if self.error:
@@ -122,19 +127,22 @@ class Scheduler:
         self._take_over_lapsed(held)
         if policy and service.governed:
             for review_id in due:
-                self._start(review_id, partial(self._enforce, review_id, policy))
+                self._start_job(review_id, partial(self._enforce, review_id, policy))
         if policy:
             await self.dispatcher.dispatch(policy)
             self.webhooks.dispatch(policy)
             kept = policy.retention
             if leads and kept and now - self._erased > min(kept / 10, _LONGEST_BETWEEN_ERASURES):
-                self._start("Erasing", partial(self._erase_old, policy, kept))
+                self._start_job("Erasing", partial(self._erase_old, policy, kept))
         if now - self._tidied > _TIDY_SECONDS:
-            await service.ledger.write(_tidy)
+            await service.ledger.write(_delete_old_rows)
             self._tidied = now
 
     async def finish_deliveries(self) -> None:
-        """At the start, so that no review is listed whose decision a crash has only delayed."""
+        """Finish lapsed deliveries at the start.
+
+        Otherwise a review would be listed whose decision a crash has only delayed.
+        """
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
                 while True:
@@ -147,15 +155,15 @@ class Scheduler:
         service = self.service
         for thread_id, each in held.items():
             if not service.lock(thread_id).locked() and (service.alone or each.until < time.time()):
-                self._start(thread_id, partial(self._take_over, thread_id))
+                self._start_job(thread_id, partial(self._take_over, thread_id))
 
-    def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+    def _start_job(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
             try:
                 with explained(self.address):
                     await job()
             except Exception as error:
-                self._not_before[name] = time.time() + _AGAIN_SECONDS
+                self._not_before[name] = time.time() + _RETRY_SECONDS
                 if not isinstance(error, Stale):  # someone else was first, or the thread is busy
                     log.warning("%s is tried again: %s", name, for_log(error))
             finally:
@@ -166,7 +174,7 @@ class Scheduler:
             self._jobs[name] = asyncio.create_task(run())
 
     async def _take_over(self, thread_id: str) -> None:
-        """A turn begins with that."""
+        """Take an empty turn, since every turn begins by taking over a lapsed delivery."""
         await Attempt(self.service, Caller(Policy(), False), thread_id).in_turn(_nothing)
 
     async def _erase_old(self, policy: Policy, seconds: float) -> None:
@@ -178,10 +186,10 @@ class Scheduler:
         try:
             await attempt.in_turn(partial(decisions.enforce, attempt, review_id))
             log.info("Applied the rule to %s", review_id)
-        except (Refused, Invalid):  # whose words may quote the call
+        except (Refused, Invalid):  # whose message may quote the call
             log.warning("The rule was not applied to %s, which waits for a person.", review_id)
             await self.service.ledger.write(_leave_to_people, review_id, policy)
-            self._not_before[review_id] = time.time() + _AGAIN_SECONDS
+            self._not_before[review_id] = time.time() + _RETRY_SECONDS
 
 
 async def _nothing() -> None:
@@ -196,7 +204,7 @@ def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
             )
 
 
-def _tidy(tx: Transaction) -> None:
+def _delete_old_rows(tx: Transaction) -> None:
     idempotency.forget(tx)
     clicks.forget(tx)
     threads.forget_resting(tx)

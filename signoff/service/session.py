@@ -87,7 +87,10 @@ class Session:
         await self.scheduler.follower.unless_still()
 
     async def catch_up_with_names(self) -> None:
-        """With no role, one sees a thread only once the follower has read whom its rule names."""
+        """Catch up if the caller may depend on being named by a rule.
+
+        With no role, one sees a thread only once the follower has read whom its rule names.
+        """
         if not self.caller.reads_all and self.caller.policy.names_people:
             await self.catch_up()
 
@@ -118,7 +121,7 @@ class Session:
             )
 
     async def comment(self, review_id: str, text: str) -> Comment:
-        """On a review that waits or is settled."""
+        """Comment on a review that waits or is settled."""
         review = (await self.record(review_id)).review
         comment = await self._ledger.write(add_comment.add, self.caller, review, text)
         self.service.stirred.set()
@@ -190,7 +193,7 @@ class Session:
             )
 
     async def listed(self, review_ids: Sequence[str]) -> list[Review]:
-        """Those of the reviews that the caller may see, as the queue has them."""
+        """Return those of the reviews that the caller may see, as the queue has them."""
         rows = await self._ledger.read(lambda tx: [reviews.get(tx, each) for each in review_ids])
         found = [serialization.loads(Review, row.review) for row in rows if row]
         seen = await visibility.visible(self.service, self.caller, [r.thread_id for r in found])
@@ -208,19 +211,20 @@ class Session:
         return await tasks.reading_task(self.service.client, thread_id, notes)
 
     async def reviews(self, query: Query, cursor: str | None, limit: int) -> Page[Review]:
-        """Oldest first."""
-        sought, after = self._search(query), _position(cursor)
+        """Return a page of the waiting reviews that match, oldest first."""
+        sought, after = self._search(query), _parse_cursor(cursor)
         await self.catch_up()
         return await self._ledger.read(search.page, sought, after, limit)
 
     async def record(self, review_id: str) -> Record:
+        """Return a review's record, after catching up with the server."""
         review_id, thread_id = parse_id(review_id)
         await self.catch_up()
         await results.collect(self.service, [thread_id])
         return await self.recorded(review_id)
 
     async def recorded(self, review_id: str) -> Record:
-        """As the ledger has it."""
+        """Return a review's record as the ledger has it, without asking the server."""
         record = await self._ledger.read(
             lambda tx: reviews.record_of(tx, reviews.get(tx, review_id))
         )
@@ -236,8 +240,8 @@ class Session:
         )
 
     async def requests(self, cursor: str | None, limit: int) -> Page[Record]:
-        """The caller's own: those that wait, and then the others. The newest come first."""
-        offset, name = _position(cursor) or 0, folded(self.caller.name)
+        """Return the caller's own requests: waiting ones first, and each group newest first."""
+        offset, name = _parse_cursor(cursor) or 0, folded(self.caller.name)
         await self.catch_up()
 
         def read(tx: Transaction) -> list[Record | None]:
@@ -251,13 +255,13 @@ class Session:
         return Page(tuple(own), str(offset + limit) if found[limit:] else None)
 
     async def troubles(self, graph: str, cursor: str | None, limit: int) -> Page[Trouble]:
-        offset = _position(cursor) or 0
+        offset = _parse_cursor(cursor) or 0
         await self.catch_up()
         found, total = await self._ledger.read(threads.troubles, self._viewer, graph, offset, limit)
         return Page(found, str(offset + limit) if offset + limit < total else None)
 
     async def window(self, query: Query, span: Span) -> Window:
-        """From the ledger as it is, without waiting for the server."""
+        """Return a slice of the queue from the ledger as it is, without waiting for the server."""
         sought, complete = self._search(query), self.scheduler.follower.complete
 
         def read(tx: Transaction) -> Window:
@@ -271,7 +275,7 @@ class Session:
         return replace(await self._ledger.read(read), complete=complete)
 
     async def changes(self) -> AsyncIterator[Change | None]:
-        """None says now and then that nothing has."""
+        """Yield each change that the caller may see, and None now and then while there is none."""
         number, complete = self._ledger.head.change, self.scheduler.follower.complete
         yield Change(number, None)
         while True:
@@ -286,7 +290,7 @@ class Session:
             yield None if theirs else change
 
     async def events(self, after: int, thread_id: str, limit: int) -> list[Json]:
-        """Oldest first."""
+        """Return the events after that number that the caller may see, oldest first."""
         return await self._ledger.read(_events, after, thread_id, self._viewer, limit)
 
     async def trail(
@@ -301,7 +305,7 @@ class Session:
         if not (cursor or self.service.governed):  # nobody may be following the server
             await results.collect(self.service)
         checked = filters(wanted) | ({"asker": self._viewer[0]} if self._viewer else {})
-        return await self._ledger.read(trail.page, checked, since, limit, _position(cursor))
+        return await self._ledger.read(trail.page, checked, since, limit, _parse_cursor(cursor))
 
     async def verify(self, head: str) -> Verification:
         self._check_role()
@@ -337,7 +341,7 @@ async def without_gate(
     return Session(Scheduler(service, url), caller)
 
 
-def _position(cursor: str | None) -> int | None:
+def _parse_cursor(cursor: str | None) -> int | None:
     if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
         raise Invalid("The cursor must be the `next` of the page before.")
     return int(cursor) if cursor else None

@@ -20,7 +20,8 @@ _NOT_BEGUN = "Signoff stopped before it had carried this out. Nothing was change
 
 
 def has_lapsed(service: Service, held: Delivery) -> bool:
-    """For whoever has the thread's lock: a delivery of this process has then been let go.
+    """Whether a delivery may be taken over. The caller must hold the thread's lock, so a delivery
+    of this process has been let go.
 
     A request that a slow server has not answered may yet arrive, so it is given its lease.
     """
@@ -34,6 +35,8 @@ def courier_of(service: Service, held: Delivery) -> Courier:
 
 
 async def take_over(service: Service, held: Delivery) -> None:
+    """Take a lapsed delivery's lease, and finish it, fail it or mark it as in doubt."""
+
     def take(tx: Transaction) -> None:
         if deliveries.on(tx, [held.thread_id]).get(held.thread_id) != held:
             raise TakenOver

@@ -22,10 +22,13 @@ _MOST_ENTRIES = 5000
 
 
 async def check(service: Service, policy: Policy, row: Row) -> None:
-    """Of a thread whose run has ended, the calls of its present task."""
+    """Raise an alarm for each call of a thread's present task that ran past a rule.
+
+    It looks only at a thread whose run has ended.
+    """
     graph, thread_id = place_of(row).graph, row["thread_id"]
     rules = [each for each in policy.rules if fits(each.graph, graph) and not each.node]
-    if policy.stands_aside or not any(map(_holds_a_tool_back, rules)):
+    if policy.stands_aside or not any(map(_restricts_a_tool, rules)):
         return
     thread, rows = await delivery.read(service.client, thread_id, Notes())
     if active(rows) or thread.version != version_of(row):  # its last run may be of another task
@@ -39,34 +42,45 @@ async def check(service: Service, policy: Policy, row: Row) -> None:
         await service.ledger.write(_record, replace(policy, people=()), review, ran, begun)
 
 
-def _holds_a_tool_back(rule: Rule) -> bool:
-    """A rule that names no tool is for whatever pauses."""
+def _restricts_a_tool(rule: Rule) -> bool:
+    """Whether a rule denies a tool or needs approvals for it.
+
+    A rule that names no tool is for whatever pauses.
+    """
     return bool(rule.tool and (rule.deny or rule.approvals))
 
 
 def _can_be_judged(call: Call, rules: Sequence[Rule]) -> bool:
-    """A call that no gate asked about has no preview."""
+    """Whether a rule restricts the call and none needs its preview.
+
+    A call that no gate asked about has no preview.
+    """
     fitting = [rule for rule in rules if fits(rule.tool, call.name)]
     by_preview = any(conditions.uses(rule.when, "preview") for rule in fitting)
-    return any(map(_holds_a_tool_back, fitting)) and not by_preview
+    return any(map(_restricts_a_tool, fitting)) and not by_preview
 
 
 def _record(
     tx: Transaction, policy: Policy, blank: Review, ran: Sequence[Call], begun: datetime
 ) -> None:
     if begun < datetime.fromisoformat(key_values.get(tx, "rules since") or begun.isoformat()):
-        return  # they may have been others, or none, when it ran
+        return  # the rules may have been others, or none, when it ran
     every = trail.page(tx, {"thread_id": blank.thread_id}, None, _MOST_ENTRIES, None).items
     if any(each.kind in ("debugging", "erased") and each.at >= begun for each in every):
         return  # it is on the trail already, or may have been
-    for call in comparison.undecided(ran, [each for each in every if _accounts(each, begun)]):
+    for call in comparison.undecided(
+        ran, [each for each in every if _may_account_for_call(each, begun)]
+    ):
         review = alarms.about(blank, call)
-        if any(_holds_a_tool_back(need.rule) for need in policy.standing(review).needs):
+        if any(_restricts_a_tool(need.rule) for need in policy.standing(review).needs):
             alarms.past_a_rule(tx, policy, review, call)
 
 
-def _accounts(entry: Event, begun: datetime) -> bool:
-    """An earlier task's decision does not, unless it is of this very call."""
+def _may_account_for_call(entry: Event, begun: datetime) -> bool:
+    """Whether a trail entry can account for a call of this task.
+
+    An earlier task's decision cannot, unless it is of this very call.
+    """
     of_this_task = entry.at >= begun and entry.outcome in ("applied", "admitted", "noticed")
     of_this_task &= entry.kind not in ("grant", "revocation", "escalation")
     return of_this_task or any(action.call_id for action in entry.actions)

@@ -36,7 +36,10 @@ async def import_once(service: Service) -> None:
 
 
 async def trail_in(client: LangGraphClient) -> list[Any]:
-    """It is in numbered volumes of about a hundred entries. A full one has a next."""
+    """Read format 1's trail from the store.
+
+    It is in numbered volumes of about a hundred entries, and a full one has a next.
+    """
     items: list[Any] = []
     head: Any = next(iter(await items_in(client, (*TRAIL, "head"))), {"value": {}})
     last = head["value"].get("volume")

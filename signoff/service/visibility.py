@@ -10,6 +10,7 @@ from signoff.text import folded
 
 
 def viewer(caller: Caller) -> threads.Viewer:
+    """Return the stored names by which the caller sees threads, or None if they see all."""
     if not caller.reads_all:
         return folded(caller.name), as_named(caller)
     return (threads.as_asker(caller.policy.you.tenant),) if caller.policy.tenant else None
@@ -26,16 +27,17 @@ async def visible(service: Service, caller: Caller, thread_ids: Collection[str])
 
 
 async def every_visible(service: Service, caller: Caller) -> list[str]:
-    """For a caller who does not see all."""
+    """Return the ids of all the threads visible to a caller who does not see all."""
     return await service.ledger.read(threads.seen_by, viewer(caller) or ())
 
 
 async def own(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
+    """Return those of the threads on which the caller is a requester."""
     return await _seen_by(service, [folded(caller.name)], thread_ids)
 
 
 async def naming(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
-    """Those of the threads for which a rule has named the caller."""
+    """Return those of the threads for which a rule has named the caller."""
     return await _seen_by(service, [as_named(caller)], thread_ids)
 
 
@@ -68,7 +70,10 @@ async def are_for_review(
 
 
 async def note_shown(service: Service, caller: Caller, marks: Iterable[tuple[str, str]]) -> None:
-    """Each is a thread's id, and an id by which a reply gives away its pause."""
+    """Record which pauses the caller was sent.
+
+    Each mark is a thread's id, and an id by which a reply gives away its pause.
+    """
     name = _recipient(caller)
     rows = ((thread_id, name, mark) for thread_id, mark in marks)
     if new := {row for row in rows if row not in service.noted_shown}:
@@ -83,7 +88,7 @@ async def was_shown(
 
 
 def _recipient(caller: Caller) -> str:
-    """Where nobody signs in, all callers are one."""
+    """Return the name to store for a caller. Where nobody signs in, all callers are one."""
     return folded(caller.name) if caller.verified else ""
 
 

@@ -1,1 +1,1 @@
-"""Slack: a card as its blocks, its API, and what it sends back. It needs `signoff[slack]`."""
+"""Slack: rendering and posting cards, and parsing clicks on them. It needs `signoff[slack]`."""

@@ -31,7 +31,7 @@ _ADVICE = {
 
 
 class SlackRefused(SignoffError):
-    """It answered with an error, which it mostly does inside a 200."""
+    """Slack answered with an error, which it mostly does inside a 200."""
 
     def __init__(self, method: str, error: str, wait: float = 0) -> None:
         super().__init__(f"Slack refused {method}: {error}. {_ADVICE.get(error, '')}".strip())
@@ -39,6 +39,7 @@ class SlackRefused(SignoffError):
 
 
 def call(slack: Slack, method: str, *, as_app: bool = False, **body: Any) -> Json:
+    """Call a Web API method, with the bot's token or, if `as_app`, the app's."""
     client = _client(slack.app_token if as_app else slack.bot_token)
     from slack_sdk.errors import SlackApiError, SlackClientError
 
@@ -57,12 +58,13 @@ def call(slack: Slack, method: str, *, as_app: bool = False, **body: Any) -> Jso
 
 @functools.lru_cache(4)
 def workspace(slack: Slack) -> str:
+    """Return the id of the workspace that the bot is installed in."""
     return str(call(slack, "auth.test")["team_id"])
 
 
 def is_signed(slack: Slack, body: bytes, headers: Mapping[str, str]) -> bool:
-    """By Slack, within the last five minutes."""
-    _need_sdk()
+    """Whether Slack signed this request, within the last five minutes."""
+    _require_sdk()
     from slack_sdk.signature import SignatureVerifier
 
     verifier = SignatureVerifier(_secret(slack.signing_secret))
@@ -70,7 +72,10 @@ def is_signed(slack: Slack, body: bytes, headers: Mapping[str, str]) -> bool:
 
 
 def connect(slack: Slack, take: Callable[[Json], None]) -> "SocketModeClient":
-    """Socket Mode. A payload is acknowledged once `take` has returned. Close what this gives."""
+    """Open a Socket Mode connection, which the caller must close.
+
+    Each interactive payload is passed to `take`, and acknowledged once that has returned.
+    """
     web = _client(slack.bot_token)
     from slack_sdk.socket_mode import SocketModeClient
 
@@ -80,7 +85,10 @@ def connect(slack: Slack, take: Callable[[Json], None]) -> "SocketModeClient":
         client.send_socket_mode_response({"envelope_id": request.envelope_id})
 
     def on_frame(frame: str) -> None:
-        """Left to itself, the SDK reads no new socket until the old one has been idle for 3 s."""
+        """Disconnect when Slack says to.
+
+        Left to itself, the SDK reads no new socket until the old one has been idle for 3 s.
+        """
         if json.loads(frame).get("type") == "disconnect":
             client.disconnect()
 
@@ -98,7 +106,7 @@ def connect(slack: Slack, take: Callable[[Json], None]) -> "SocketModeClient":
 
 
 def faults(slack: Slack, channels: Collection[str]) -> Iterator[str]:
-    """What is wrong with the credentials and the channels. Raises `Unreachable`."""
+    """Yield what is wrong with the credentials and the channels. Raises `Unreachable`."""
     for key, method in (("bot_token", "auth.test"), ("app_token", "apps.connections.open")):
         try:
             if getattr(slack, key):
@@ -121,7 +129,7 @@ def id_of(channel: str) -> str:
 
 
 def _client(token: str) -> "WebClient":
-    _need_sdk()
+    _require_sdk()
     from slack_sdk import WebClient
 
     base = pasted.address(ServerSettings().slack_api_url, "SLACK_API_URL") + "/"
@@ -133,6 +141,6 @@ def _secret(typed: str) -> str:
     return pasted.key(addresses.expanded(typed), "A secret under [slack]")
 
 
-def _need_sdk() -> None:
+def _require_sdk() -> None:
     if not importlib.util.find_spec("slack_sdk"):
         raise Invalid("[slack] needs Slack's SDK. Install Signoff with its extra: signoff[slack]")

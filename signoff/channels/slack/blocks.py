@@ -1,4 +1,4 @@
-"""A card as a Slack message. Others' text goes only into `plain_text`, which has no markup."""
+"""Rendering a card for Slack. Untrusted text goes only into `plain_text`, which has no markup."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _LONGEST_MESSAGE = 11_000  # about 13,000 has been refused
 
 
 def fitted(card: Card) -> Card:
-    """The card, or its link alone where Slack would refuse it or might show it otherwise."""
+    """Return the card, or only its link if Slack would refuse it or might alter its text."""
     texts = [_labelled(*each) for each in card.content]
     blocks = _blocks(card)
     fits = len(blocks) <= _MOST_BLOCKS and all(_length(each) <= _LONGEST_SECTION for each in texts)
@@ -28,12 +28,13 @@ def fitted(card: Card) -> Card:
 
 
 def message(card: Card) -> Json:
-    """`text` is what a notification shows."""
+    """Build the Slack message for a card. `text` is what a notification shows."""
     state = "waits for a decision" if card.waits else "no longer waits"
     return {"text": f"{inert(card.title, 120)} {state}", "blocks": _blocks(card)}
 
 
 def private(words: str) -> Json:
+    """Build a plain message for the person who clicked."""
     return {"text": inert(words, 300), "blocks": [_section(words[:1400])]}
 
 
@@ -74,12 +75,12 @@ def _blocks(card: Card) -> list[Json]:
 
 
 def _labelled(label: str, text: str) -> str:
-    """Later lines are marked, so that a value cannot pose as another argument."""
+    """Format "label: text". Later lines are marked, so a value cannot pose as another argument."""
     return f"{label}: {text}".replace("\n", "\n│ ")
 
 
 def _deadline(at: datetime) -> Json:
-    """Slack puts the time in each reader's zone."""
+    """Build the line with the deadline, which Slack shows in each reader's time zone."""
     left = span(max(1, (at - datetime.now(UTC)).total_seconds()))
     time = f"<!date^{int(at.timestamp())}^{{date_short_pretty}} {{time}}|{at:%Y-%m-%d %H:%M %Z}>"
     return _markup(f"It expires {time}: {left} left when this was written.")

@@ -1,4 +1,4 @@
-"""What Slack sends when someone presses a button or sends the form."""
+"""Parsing what Slack sends when someone presses a button or submits the form."""
 
 import json
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from signoff.reviews.json_values import digest
 
 @dataclass(frozen=True)
 class WantsToReject:
-    """It decides nothing yet: the person is asked for a reason."""
+    """A press of Reject. It decides nothing yet: the person is asked for a reason."""
 
     click: Click
     trigger: str
 
 
 def read(payload: Any) -> Click | WantsToReject | None:
-    """None for anything else, such as a press of the link."""
+    """Parse a button press or a submitted form. None for anything else, such as the link."""
     match payload:
         case {
             "type": "block_actions",
@@ -41,7 +41,7 @@ def read(payload: Any) -> Click | WantsToReject | None:
 
 
 def _click(payload: Any, mark: str, channel: str, review_id: str, **decision: Any) -> Click:
-    """`mark` is the same only for a replay."""
+    """Build a `Click`. Its id comes from `mark`, which is the same only for a replay."""
     user, team = payload["user"], str((payload.get("team") or {}).get("id", ""))
     workspaces = team, str(user.get("team_id", team))
     identity = digest(["slack", user["id"], mark])[:32]

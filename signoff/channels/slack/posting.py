@@ -1,4 +1,4 @@
-"""Keeping each review's card in step with it, within Slack's rates."""
+"""Posting each review's card and keeping it up to date, within Slack's rate limits."""
 
 import asyncio
 import logging
@@ -24,8 +24,8 @@ T = TypeVar("T")
 # One a second in a channel, and 50 a minute in a workspace.
 POST_SECONDS, UPDATE_SECONDS = 1.0, 1.2
 _LONGEST_BACK_OFF_SECONDS, _AT_ONCE = 300.0, 50
-_NOT_SHOWN = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long")
-_GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
+_REJECTED_CONTENT_ERRORS = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long")
+_CANNOT_UPDATE_ERRORS = ("message_not_found", "cant_update_message", "edit_window_closed")
 _UPDATES = "updates"
 
 log = logging.getLogger("signoff.service")
@@ -33,11 +33,12 @@ _threads = ThreadPoolExecutor(16, "signoff-slack")  # the loop's own must stay f
 
 
 async def aside(work: Callable[[], T]) -> T:
+    """Run a blocking Slack call in a worker thread."""
     return await asyncio.get_running_loop().run_in_executor(_threads, work)
 
 
 class Poster:
-    """Each channel has its own task, so one that refuses delays no other."""
+    """Posts and updates cards. Each channel has its own task, so none delays another."""
 
     def __init__(self, ledger: Ledger, console_url: str) -> None:
         self._ledger, self._console_url = ledger, console_url
@@ -51,35 +52,35 @@ class Poster:
                 self._tasks[channel] = asyncio.create_task(self._attempt(channel, policy, slack))
 
     async def stop(self) -> None:
-        """What is being sent is still recorded."""
+        """Wait for the cards that are being sent, so that they are still recorded."""
         await asyncio.gather(*self._tasks.values())
 
     async def _attempt(self, channel: str, policy: Policy, slack: Slack) -> None:
         for posted, rate in ((True, _UPDATES), (False, f"posts {channel}")):
             if max(self._not_before.get(each, 0) for each in (channel, rate)) > time.monotonic():
                 continue
-            self._wait(rate, UPDATE_SECONDS if posted else POST_SECONDS)
+            self._delay(rate, UPDATE_SECONDS if posted else POST_SECONDS)
             try:
                 if not await self._send_one(channel, policy, slack, posted=posted):
                     self._not_before.pop(rate, None)
                     continue
-                self._wait(rate, UPDATE_SECONDS if posted else POST_SECONDS)
+                self._delay(rate, UPDATE_SECONDS if posted else POST_SECONDS)
                 self._failures[channel] = 0
             except Exception as error:
                 if wait := getattr(error, "wait", 0):
-                    self._wait(rate, wait)
+                    self._delay(rate, wait)
                     continue
                 self._failures[channel] += 1
                 pause = min(2.0 ** min(self._failures[channel], 10), _LONGEST_BACK_OFF_SECONDS)
                 why = for_log(error)
                 log.warning("A card for %s is tried again in %d s: %s", channel, pause, why)
-                self._wait(channel, pause)
+                self._delay(channel, pause)
 
-    def _wait(self, name: str, seconds: float) -> None:
+    def _delay(self, name: str, seconds: float) -> None:
         self._not_before[name] = time.monotonic() + seconds
 
     async def _send_one(self, channel: str, policy: Policy, slack: Slack, *, posted: bool) -> bool:
-        """Returns whether Slack was called."""
+        """Post or update the channel's next due card. Returns whether Slack was called."""
         for row, card in await self._ledger.read(self._due, channel, policy, posted=posted):
             shown = digest(serialization.dumps(card))[:32]
             if not (posted or card.waits):  # it was settled before its turn came
@@ -112,9 +113,9 @@ class Poster:
         try:
             message = await aside(lambda: send(card))
         except SlackRefused as error:
-            if error.error in _GONE:
+            if error.error in _CANNOT_UPDATE_ERRORS:
                 return await self._ledger.write(cards.remove, row)
-            if error.error not in _NOT_SHOWN:
+            if error.error not in _REJECTED_CONTENT_ERRORS:
                 raise
             await asyncio.sleep(UPDATE_SECONDS)
             message = await aside(lambda: send(card.link_only(blocks.TOO_LONG)))
