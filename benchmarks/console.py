@@ -190,7 +190,9 @@ def compare(size: int) -> None:
         table.ratio(f"{where}: from {what} to the next card", plain, base.card, own.card, target)
         later = f"{table.amount(own.buttons)} (drawn after {table.amount(own.review)})"
         table.row(
-            f"{where}: until its buttons work", f"{plain}: {table.amount(base.buttons)}", later
+            f"{where}: from {what} until the buttons work",
+            f"{plain}: {table.amount(base.buttons)}",
+            later,
         )
     loaded = median(bare.loads[1:]), median(ours.loads[1:])
     table.ratio(f"{where}: from a cold load to the first row", plain, *loaded, 1)

@@ -7,6 +7,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 
 from graphs.context import NoContext
 from graphs.models import ConfiguredModel
+from graphs.state import State
 from graphs.tools import database, tables
 from graphs.tools.sql import backup_table, execute_sql
 from graphs.tools.sql_preview import preview_sql
@@ -33,6 +34,7 @@ dba = create_agent(
     system_prompt=PROMPT,
     tools=[execute_sql, backup_table],
     middleware=[gate, Previews(execute_sql=preview_sql), tables.tell_schema, *UPKEEP],
+    state_schema=State,
     context_schema=NoContext,
     name="dba",
 )

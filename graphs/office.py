@@ -8,6 +8,7 @@ from langchain.tools import ToolException, tool
 
 from graphs.context import NoContext
 from graphs.models import ConfiguredModel
+from graphs.state import State
 from graphs.tools import database, tables
 from graphs.tools.mail import doubts, send_email
 from graphs.tools.records import delete_record, preview_deletion, query_data
@@ -42,6 +43,7 @@ def build(name: str, mode: Literal["batched", "per_call"]) -> Any:
         system_prompt=PROMPT,
         tools=[send_email, delete_record, query_data, ask_user],
         middleware=[gate, Previews(delete_record=preview_deletion), tables.tell_schema, *UPKEEP],
+        state_schema=State,
         context_schema=NoContext,
         name=name,
     )

@@ -3,11 +3,12 @@
 from typing import Any
 
 from langchain_core.messages import SystemMessage
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 from graphs.context import NoContext
 from graphs.models import ConfiguredModel
+from graphs.state import Conversation
 from graphs.tools.images import openai_dalle
 from graphs.tools.search import google_serper
 from graphs.upkeep import why_failed
@@ -23,12 +24,12 @@ TOOLS = [google_serper, openai_dalle]
 def build(name: str, **breakpoints: Any) -> Any:
     model = ConfiguredModel(graph=name, usual="openai").bind_tools(TOOLS)
 
-    async def llm(state: MessagesState) -> dict[str, Any]:
+    async def llm(state: Conversation) -> dict[str, Any]:
         messages = with_results(state["messages"])
         reply = await model.ainvoke([PROMPT, *messages])
         return {"messages": replacing(state["messages"], [*messages, reply])}
 
-    graph = StateGraph(MessagesState, context_schema=NoContext)
+    graph = StateGraph(Conversation, context_schema=NoContext)
     graph.add_node(llm)
     once = Once().awrap_tool_call
     graph.add_node("tools", ToolNode(TOOLS, handle_tool_errors=why_failed, awrap_tool_call=once))

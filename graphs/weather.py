@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field
 
 from graphs.context import keep_context
 from graphs.models import ConfiguredModel
+from graphs.state import State
 from graphs.tools.forecast import get_weather_for_location
 from graphs.upkeep import UPKEEP, Ask, answer_last
 
@@ -65,6 +66,7 @@ weather = create_agent(
     system_prompt=PROMPT,
     tools=[get_user_location, get_weather_for_location],
     middleware=[gate, text_as_forecast, answer_last, *keep_context(Context), *UPKEEP],
+    state_schema=State,
     context_schema=Context,
     response_format=ToolStrategy(Forecast),
     name="weather",

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass, field
 
 import streamlit as st
+from cachetools import TTLCache
 
 from reviewer_ui.token_renewal import RenewingDesk, Tokens
 from signoff import BlockingDesk
@@ -34,7 +35,7 @@ class Accounts:
 
     ticket_seconds: float = TICKET_SECONDS
     _tickets: dict[str, _SignIn] = field(default_factory=dict)
-    _ended: dict[str, Tokens] = field(default_factory=dict)
+    _ended: TTLCache[str, Tokens] = field(default_factory=lambda: TTLCache(10_000, 600))
     """Ended single sign-ons by browser, kept until it has signed out at the provider."""
     _codes: dict[str, tuple[str, float]] = field(default_factory=dict)
     _desks: dict[Credential, tuple[BlockingDesk, float]] = field(default_factory=dict)

@@ -1,12 +1,14 @@
 """The ranges in `pyproject.toml`, the pins, the imports and the scripts agree."""
 
 import ast
+import graphlib
 import importlib.metadata
 import shutil
 import subprocess
 import sys
 import tomllib
 
+import grimp
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -113,3 +115,12 @@ def test_a_graph_or_a_server_that_imports_a_part_loads_no_client():
 
     assert b"signoff.ledger" in loaded
     assert b"signoff.desk" not in loaded
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("signoff", "reviewer_ui", "graphs", cache_dir=None)
+    imports = {each: graph.find_modules_directly_imported_by(each) for each in graph.modules}
+
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # or it names the circle
+
+    assert order.index("signoff.reviews.choices") < order.index("signoff.reviews.review")

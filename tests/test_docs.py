@@ -8,7 +8,10 @@ import sys
 
 import psutil
 import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support import stack
 from tests.support.slack import APP, BOT, stand_in
@@ -245,3 +248,25 @@ def test_the_readme_leads_to_every_page():
     paths = [page.relative_to(stack.ROOT).as_posix() for page in DOCS.rglob("*.md")]
 
     assert [path for path in paths if f"]({path})" not in readme] == []
+
+
+def test_the_monitoring_examples_run(demo):
+    demo.cli("start", "office", "Send Zhang San a meeting invitation")
+    env, names = stack.environment(SIGNOFF_URL=demo.url), {}
+
+    printed = subprocess.check_output(["bash", "-ec", *examples("monitoring.md", "sh")], env=env)
+    exec(*examples("monitoring.md"), names)
+
+    assert printed.startswith(b'{"ok":true,"failing":[]}')
+    page = (stack.ROOT / "docs/monitoring.md").read_text("utf-8")
+    assert all(f"\n{name}" in printed.decode() for name in re.findall(r"`(signoff_\w+)", page))
+    agent = create_agent(
+        FakeListChatModel(responses=["hi"]),
+        state_schema=names["State"],
+        checkpointer=InMemorySaver(),
+    )
+    thread = {"configurable": {"thread_id": "1"}}
+    for _ in range(2):
+        agent.invoke({"messages": "hello"}, thread)
+    assert len(agent.get_state(thread).values["messages"]) == 4
+    assert not agent.checkpointer.get(thread)["channel_values"].get("messages")

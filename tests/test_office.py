@@ -234,3 +234,15 @@ async def test_an_argument_that_the_tool_would_drop_is_never_dropped_unseen(desk
 
     assert "takes no only_if_old, so it did not run" in model.heard[0]
     assert 2 in database.ids("logs")
+
+
+@pytest.mark.parametrize(
+    "said", [INVITE, [["user", INVITE]], [{"role": "user", "content": INVITE}]]
+)
+async def test_messages_that_are_replayed_from_their_writes_keep_their_ids(desk, model, said):
+    model.script(mail())
+    thread = await run(desk, "office", {"messages": said})
+
+    again = await desk.thread(thread.id)
+
+    assert [each.id for each in again.messages] == [each.id for each in thread.messages]

@@ -175,7 +175,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
             for action in review.actions:
                 actions.draw(action, thread)
     with st.container(key="bar", gap="xsmall"):
-        asks = t("Reason (the agent will read it)")
+        asks = t("Reason (an agent may read it)")
         reason = None if approving else text_box(asks, "", f"why-{batch.form_key}")
 
         def send() -> None:

@@ -90,7 +90,10 @@ def _result_labels() -> dict[str, str]:
 
 def _charts(numbers: Numbers) -> None:
     busiest = sorted(numbers.by_tool.items(), key=lambda each: -each[1].total())
-    tools = {visible(one_line(name, 40)): counts for name, counts in busiest[:_TOOLS]}
+    tools: dict[str, Any] = {}
+    for name, counts in busiest[:_TOOLS]:
+        label = visible(one_line(name, 40))
+        tools[f"{label} ({len(tools) + 1})" if label in tools else label] = counts
     first, last = min(numbers.by_day), max(numbers.by_day)
     days = (first + timedelta(n) for n in range((last - first).days + 1))
     left, right = st.columns(2, gap="large")

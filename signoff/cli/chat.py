@@ -85,7 +85,7 @@ def _run_until_done(desk: desks.BlockingDesk, first: desks.Run) -> None:
             return
         review = thread.reviews[0]
         output.say()
-        output.details(review, thread, policy := desk.policy())
+        output.details(review, thread, policy := desk.policy(), streamed=True)
         if policy and not Rights(policy, review, datetime.now(UTC)).awaited:
             run = _wait_for_others(desk, review)
             continue

@@ -92,7 +92,7 @@ def check(
             served = desk.tools()
     notes = [*(doubt.words for doubt in loaded.notes), *_rule_mismatches(policy, served)]
     notes += _check_slack(policy, path)
-    deploying = _check_deployment(path) if policy.team else ()
+    deploying = list(_check_deployment(path)) if policy.team else []
     governed, why = (ruling.rules, ruling.passed_over * explain) if ruling else ((), ())
     stages = ruling.stages if ruling else ()
     mode = "team" if policy.team else "open"

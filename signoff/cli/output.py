@@ -71,8 +71,10 @@ def _print_heading(review: Review) -> None:
     say(f"{review.id}  {review.graph}  since {_format_time(review.since)}", "bold")
 
 
-def details(review: Review, thread: Thread, policy: Policy | None) -> None:
-    """Print a review in full, as `signoff show` does."""
+def details(
+    review: Review, thread: Thread, policy: Policy | None, *, streamed: bool = False
+) -> None:
+    """Print a review in full. If the run was `streamed`, what the agent said is not repeated."""
     _print_heading(review)
     if review.requesters:
         field("Requester", ", through ".join(review.profile(n).shown for n in review.requesters))
@@ -80,7 +82,7 @@ def details(review: Review, thread: Thread, policy: Policy | None) -> None:
         field("Request", thread.request)
     if (subagent := thread.subagent(review))[0]:
         field(f"The subagent {one_line(subagent[0], 80)} asks. Its task", subagent[1])
-    if said := thread.explanation(review):
+    if not streamed and (said := thread.explanation(review)):
         field("The agent says", said)
     if context := (thread.review(review.id) or review).context:
         field("Context", context)

@@ -86,9 +86,10 @@ def _editing_users(path: Path, *, checked: bool) -> Iterator[Any]:
                 _check(tomlkit.dumps(document), path)
             crlf = target.exists() and b"\r" in target.read_bytes()
             draft = target.with_name(f".{target.name}.new")
-            draft.write_text(tomlkit.dumps(document), "utf-8", newline="\r\n" if crlf else "\n")
-            if target.exists():
+            draft.touch()
+            if target.exists():  # before it holds any secret
                 shutil.copymode(target, draft)
+            draft.write_text(tomlkit.dumps(document), "utf-8", newline="\r\n" if crlf else "\n")
             draft.replace(target)
     except OSError as error:
         raise Invalid(f"{path} cannot be written: {error.strerror}.") from None

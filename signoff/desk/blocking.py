@@ -60,7 +60,7 @@ def _iterate(
 ) -> Callable[Concatenate["BlockingDesk", P], Iterator[T]]:
     @functools.wraps(method)
     def iterate(self: "BlockingDesk", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
-        items = method(self.desk, *args, **kwargs)
+        items = getattr(self.desk, method.__name__)(*args, **kwargs)
         while (item := _run(anext(items, _END))) is not _END:
             yield item
 

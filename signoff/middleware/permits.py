@@ -17,6 +17,7 @@ from signoff.errors import Invalid, for_log
 from signoff.guard import installation
 from signoff.middleware import standalone
 from signoff.middleware.standalone import Pause
+from signoff.protocol import API
 from signoff.reviews import serialization
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.settings import ServerSettings
@@ -24,7 +25,7 @@ from signoff.settings import ServerSettings
 T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 30
-_CALLS = "/signoff/v1/calls"
+_CALLS = f"{API}/calls"
 log = logging.getLogger("signoff.middleware")
 
 

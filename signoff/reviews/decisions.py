@@ -101,3 +101,8 @@ def identical(one: Any, other: Any) -> bool:
     return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(
         other, sort_keys=True
     )
+
+
+def differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> Json:
+    """Return the items of `new` that `old` lacks, or has otherwise."""
+    return {k: v for k, v in new.items() if k not in old or not identical(old[k], v)}

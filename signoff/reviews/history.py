@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from signoff.reviews import conversation
 from signoff.reviews.decided import Decided, acts_in, as_decided
+from signoff.reviews.decisions import differing
 from signoff.reviews.frames import values_of
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message, read_messages
@@ -61,7 +62,7 @@ def read_checkpoint(
     `decisions` are all of the thread's, oldest first.
     """
     old, new = values_of(parent) if parent else {}, values_of(state)
-    changes = {key: value for key, value in new.items() if key not in old or old[key] != value}
+    changes = differing(old, new)
     messages: tuple[Message, ...] = ()
     removed: tuple[str, ...] = ()
     talk = changes.get("messages")

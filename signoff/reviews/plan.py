@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation, preview
-from signoff.reviews.decisions import identical
+from signoff.reviews.decisions import differing, identical
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import read_messages
@@ -30,7 +30,7 @@ def changed(values: Json, given: Mapping[str, Any]) -> Json:
     wanted = dict(given)
     if "messages" in wanted:
         wanted["messages"] = _edited_messages(values.get("messages"), wanted["messages"])
-    changes = {k: v for k, v in wanted.items() if k not in values or not identical(values[k], v)}
+    changes = differing(values, wanted)
     if not changes:
         raise Invalid(words("The edit changes nothing."))
     for key in changes.keys() & {EDITED_CALLS, preview.STATE_KEY}:

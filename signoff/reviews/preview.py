@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from signoff.reviews.decisions import identical
 from signoff.text import as_text, one_line
 
 STATE_KEY = "signoff_previews"
@@ -67,9 +68,8 @@ def find(entries: Any, name: str, args: dict[str, Any]) -> Preview | None:
     """The preview of exactly this call. An edited call has none."""
     for item in entries if isinstance(entries, list) else []:
         match item:
-            case {"format": 1, "preview": dict(stored)} if (item.get("name"), item.get("args")) == (
-                name,
-                args,
+            case {"format": 1, "preview": dict(stored), "name": of, "args": given} if identical(
+                [of, given], [name, args]
             ):
                 return _read(stored)
     return None

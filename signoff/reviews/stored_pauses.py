@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from signoff.reviews.decisions import identical
+from signoff.reviews.decisions import differing
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 
@@ -59,8 +59,7 @@ def saved_edit(frame: Frame) -> Json:
     """The values that were saved at this pause, and go to the server with its decision."""
     if not frame.on_server:
         return {}
-    old = frame.on_server.values
-    return {k: v for k, v in frame.values.items() if k not in old or not identical(old[k], v)}
+    return differing(frame.on_server.values, frame.values)
 
 
 def _position(frame: Frame) -> list[str]:

@@ -46,7 +46,7 @@ class App:
         self.at = AppTest.from_string(SCRIPT, default_timeout=60)
         self.at.context = context
         if token:
-            self.at.session_state["own-Seat"] = Seat(token, accounts().issue(token, "a browser"))
+            self.at.session_state["own-TabSignIn"] = Seat(token, accounts().issue(token, "a browser"))
         if review:
             self.at.query_params["review"] = getattr(review, "id", review)
         self.run().at.session_state["after"] = after

@@ -201,7 +201,7 @@ def test_what_is_typed_ahead_goes_into_the_field_that_opens(page, theirs, their_
 
 def test_a_key_decides_only_a_review_that_was_chosen_and_is_in_the_list(page, theirs):
     linked, *_ = acting(theirs, "linked", "by itself", "skipped", "by arrow", "hidden")
-    paused(theirs, "batched", script("hit", "its next step"))
+    paused(theirs, "batched", script("命中", "its next step"))  # escaped in the request
     visit(page, theirs, linked)
     expect(rows(page)).to_have_count(6)
 
@@ -218,14 +218,14 @@ def test_a_key_decides_only_a_review_that_was_chosen_and_is_in_the_list(page, th
     press(page, "a", "Approve")
     shows(page, "hidden")
     take(page, "a", "Approve")
-    page.get_by_placeholder("Search").fill("hit")
-    shows(page, "hit")
+    page.get_by_placeholder("Search").fill("命中")
+    shows(page, "命中")
     button(page, "Approve").click()
     shows(page, "its next step")  # which the search hides too
     press(page, "a", "Approve")
 
     expect(hint(page)).to_contain_text("not in the list")
-    eventually(lambda: sorted(theirs.acts()) == ["by arrow", "by itself", "hit", "linked"])
+    eventually(lambda: sorted(theirs.acts()) == ["by arrow", "by itself", "linked", "命中"])
 
 
 @pytest.mark.long

@@ -57,7 +57,7 @@ def test_reviews_past_the_most_that_go_together_are_left_waiting(stock, monkeypa
     with ThreadPoolExecutor(10) as pool:
         reviews = list(pool.map(lambda n: paused(stock, "batched", script(n)), range(most + 1)))
 
-    app = App().until(lambda app: len(app.at.session_state["own-Place"].entries) > most)
+    app = App().until(lambda app: len(app.at.session_state["own-QueuePosition"].entries) > most)
     app.at.session_state["rows"] = {"selected": [review.id for review in reviews]}
     app.run().click("Approve selected").sees(f"At most {most} go together")
     app.click(f"Approve these {most}")
@@ -93,8 +93,8 @@ def test_with_more_tabs_each_refreshes_less_often(monkeypatch):
         timers.clear()
 
     refresh_rate.tabs.clear()
-    crowded = """from reviewer_ui import pace
-pace.refreshing(lambda: [pace.tabs().seconds(n) for n in range(10)], "part")"""
+    crowded = """from reviewer_ui import refresh_rate
+refresh_rate.refreshing(lambda: [refresh_rate.tabs().seconds(n) for n in range(10)], "part")"""
     AppTest.from_string(crowded).run(timeout=60)
     assert timers == [0.4, 2]  # they came during a refresh, so the timer was set again
 
@@ -122,7 +122,7 @@ def test_the_numbers_say_when_they_leave_entries_out(stock, monkeypatch, most, w
 @pytest.mark.long
 def test_the_numbers_leave_out_what_is_past_the_most_at_full_size():
     page = AppTest.from_string("from reviewer_ui.screens import numbers; numbers.draw()")
-    page.session_state["own-Seat"] = Seat(token("admin"))
+    page.session_state["own-TabSignIn"] = Seat(token("admin"))
     with trail_of(50_100) as os.environ["SIGNOFF_URL"]:
         page.run(timeout=300)
 

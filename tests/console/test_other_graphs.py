@@ -179,7 +179,7 @@ def test_what_is_typed_outlasts_a_reload_a_language_and_another_s_decision(other
     desk.decide(second, Approve())
     sees(page, "no longer waits")
     page.reload()
-    expect(page.locator(".unsent p")).to_have_text(["Too risky"])
+    expect(page.locator(".unsent p").first).to_have_text("Too risky")
     page.get_by_role("button", name="Discard").click()
     expect(page.locator(".unsent")).to_have_count(0)
 
