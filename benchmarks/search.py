@@ -20,7 +20,7 @@ from benchmarks import table
 from signoff import Action, Review, config
 from signoff.ledger import reviews, schema
 from signoff.ledger.database import Ledger, Transaction
-from signoff.service.review_labels import listed
+from signoff.service.review_labels import build_queued_review
 from tests.support import programs, stack, team, world
 
 ROUNDS, PAGE, FEW = 21, 25, 1000
@@ -77,7 +77,9 @@ def multiply(tx: Transaction, size: int) -> None:
 
 async def fill(where: Path | str, rules: Path, size: int) -> None:
     policy = config.load(rules).policy
-    rows = [listed(review_of(n), policy, governed=True, forked=False) for n in range(FEW)]
+    rows = [
+        build_queued_review(review_of(n), policy, governed=True, forked=False) for n in range(FEW)
+    ]
 
     def write(tx: Transaction) -> None:
         for row in rows:

@@ -26,8 +26,8 @@ from reviewer_ui.views import problems
 
 st.set_page_config(page_title="Signoff", layout="wide", initial_sidebar_state="collapsed")
 browser.style()
-sign_in.begin()
-settings.begin()
+sign_in.sync_session()
+settings.load_preferences()
 policy = session.policy()
 
 
@@ -42,26 +42,26 @@ pages = [
     listed(threads.draw, t("Threads"), "threads"),
     listed(task.draw, t("New task"), "task"),
     listed(grants.draw, t("Grants"), "grants", policy and policy.allows_grants),
-    listed(trail.draw, t("Trail"), "trail", session.reads_trail()),
-    listed(numbers.draw, t("Numbers"), "numbers", session.reads_trail()),
+    listed(trail.draw, t("Trail"), "trail", session.may_read_trail()),
+    listed(numbers.draw, t("Numbers"), "numbers", session.may_read_trail()),
 ]
 page = st.navigation(pages, position="top")
 # Not `st.stop()`: the last page's refresh would outlive it, draw into this one and blank the tab.
-if sign_in.holds_back():
-    settings.language_alone()
+if sign_in.draw_if_needed():
+    settings.draw_language_switch()
 else:
-    session.own(Drafts).on_screen = session.own(ThreadCache).on_screen = None
-    session.own(Live).beat = None
+    session.per_tab(Drafts).on_screen = session.per_tab(ThreadCache).on_screen = None
+    session.per_tab(Live).beat = None
     main, corner = st.container(), st.container()
 
     def news() -> None:
         with corner:
             outcome_tray.draw(pages[0], policy)
 
-    with problems.shown():
+    with problems.catch_and_show():
         with main:
             page.run()
-        if page is not pages[0] or not session.own(QueuePosition).first:
+        if page is not pages[0] or not session.per_tab(QueuePosition).first:
             settings.draw()
         if page is not pages[0]:
             refresh_rate.refreshing(news, "news")

@@ -47,7 +47,7 @@ class Catalogue:
 
 
 @functools.cache
-def of(language: str) -> Catalogue:
+def for_language(language: str) -> Catalogue:
     return Catalogue(language)
 
 

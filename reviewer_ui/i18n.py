@@ -43,7 +43,9 @@ def translated(text: str) -> str:
         values = {name: _translate_value(value) for name, value in text.values.items()}
         if language() == "en":
             return _with_times(text, values)
-        if template := catalogue.of(language()).template(text.template, values.get("count")):
+        if template := catalogue.for_language(language()).template(
+            text.template, values.get("count")
+        ):
             return template.format(**values)
     return str.__str__(text)
 
@@ -66,7 +68,7 @@ def _with_times(english: Text, values: Mapping[str, Any]) -> str:
 
 
 def _translate_plain(plain: str) -> str:
-    known = catalogue.of(language())
+    known = catalogue.for_language(language())
     if not (found := known.recognise(plain)):
         return plain
     english, values = found
@@ -80,7 +82,7 @@ def verb(types: tuple[str, ...]) -> str:
     return translated(verb_of(types))
 
 
-def clock(moment: datetime, *, exact: bool = False) -> str:
+def format_clock_time(moment: datetime, *, exact: bool = False) -> str:
     """Format a time in the browser's time zone, with the date unless it is today's."""
     local = moment.astimezone(zone())
     if exact:
@@ -112,13 +114,13 @@ def zone() -> tzinfo:
     return timezone(-timedelta(minutes=st.context.timezone_offset or 0))
 
 
-def waited(since: datetime) -> str:
+def format_time_since(since: datetime) -> str:
     """Format how long ago a moment was."""
     seconds = (datetime.now(UTC) - since).total_seconds()
-    return t("just now") if seconds < 60 else span(seconds, coarse=True)
+    return t("just now") if seconds < 60 else format_duration(seconds, coarse=True)
 
 
-def left(deadline: datetime) -> str:
+def format_time_left(deadline: datetime) -> str:
     """Format the time that is left until a deadline."""
     seconds = (deadline - datetime.now(UTC)).total_seconds()
     if seconds <= 0:
@@ -126,11 +128,11 @@ def left(deadline: datetime) -> str:
     return (
         t("Under a minute left")
         if seconds < 60
-        else t("{time} left", time=span(seconds, coarse=True))
+        else t("{time} left", time=format_duration(seconds, coarse=True))
     )
 
 
-def span(seconds: float, *, coarse: bool = False) -> str:
+def format_duration(seconds: float, *, coarse: bool = False) -> str:
     """Format a duration. With `coarse`, less than a minute shows as one."""
     count, unit = measure(seconds)
     if unit == "second" and coarse:

@@ -23,6 +23,6 @@ def follow(seconds: float = 1.0) -> int:
 
     Call it before the page reads what it shows. Returns a number that differs after any change.
     """
-    live = session.own(Live)
+    live = session.per_tab(Live)
     live.beat, live.not_before = session.desk().pulse().beat, time.monotonic() + seconds
     return live.beat

@@ -22,7 +22,7 @@ _MAX_IN_FLIGHT = 4
 
 
 @dataclass
-class Sent:
+class SentDecision:
     """A decision that this tab has sent, and what has come of it so far."""
 
     review: Review
@@ -62,7 +62,7 @@ class Sent:
 
 @dataclass
 class Outbox:
-    sent: dict[str, Sent] = field(default_factory=dict)
+    sent: dict[str, SentDecision] = field(default_factory=dict)
     """This tab's decisions by review id, in the order of sending."""
     _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_IN_FLIGHT))
 
@@ -73,11 +73,11 @@ class Outbox:
         decisions: Sequence[Decision],
         state: Mapping[str, Any] | None = None,
         grant: timedelta | None = None,
-    ) -> Sent:
+    ) -> SentDecision:
         if earlier := self.gone(review.id):
             return earlier
         self.sent.pop(review.id, None)
-        sent = self.sent[review.id] = Sent(review, decisions, grant)
+        sent = self.sent[review.id] = SentDecision(review, decisions, grant)
         in_background(
             _deliver(session.desk().desk, session.policy(), sent, thread, state, self._turns)
         )
@@ -86,7 +86,7 @@ class Outbox:
                 del self.sent[old.review.id]
         return sent
 
-    def gone(self, review_id: str) -> Sent | None:
+    def gone(self, review_id: str) -> SentDecision | None:
         """This tab's decision on the review, unless the server refused it or only counted it."""
         sent = self.sent.get(review_id)
         return sent if sent and sent.stage != "refused" and not sent.still_waits else None
@@ -117,7 +117,7 @@ class Outbox:
 async def _deliver(
     desk: Desk,
     policy: Policy | None,
-    sent: Sent,
+    sent: SentDecision,
     thread: Thread,
     state: Mapping[str, Any] | None,
     turns: asyncio.Semaphore,

@@ -28,10 +28,10 @@ def names() -> list[str]:
 
 def named(name: str) -> Provider:
     shared = {key: value for key, value in _auth().items() if key in _SHARED_KEYS}
-    return described_by(shared | _sections().get(name, {}))
+    return from_settings(shared | _sections().get(name, {}))
 
 
-def described_by(given: dict[str, Any]) -> Provider:
+def from_settings(given: dict[str, Any]) -> Provider:
     """Build a provider from its settings."""
     from authlib.integrations.starlette_client import OAuth  # most consoles never need it
 

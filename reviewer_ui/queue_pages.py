@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reviewer_ui import session
 from signoff import SignoffError
-from signoff.desk import Query, Span, Window, in_background
+from signoff.desk import Query, Window, WindowRequest, in_background
 
 # How long to wait for newer rows of the same query (not at all after a click), and for another's.
 _NEWER_SECONDS, _OTHER_SECONDS = 0.08, 5.0
@@ -15,11 +15,11 @@ _NEWER_SECONDS, _OTHER_SECONDS = 0.08, 5.0
 class QueuePages:
     error: SignoffError | None = None
     _shown: Window = field(default_factory=Window)
-    _asked: tuple[Query, Span] | None = None
+    _asked: tuple[Query, WindowRequest] | None = None
     _beat: int = 0
     _coming: futures.Future[Window] | None = None
 
-    def show(self, query: Query, span: Span, *, hurried: bool = False) -> Window:
+    def show(self, query: Query, span: WindowRequest, *, hurried: bool = False) -> Window:
         """Return the queue's rows for a query, reading them in the background if they may differ.
 
         The last rows are returned until newer ones arrive. `hurried` does not wait for those.

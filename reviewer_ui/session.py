@@ -17,7 +17,7 @@ T = TypeVar("T")
 DRAWING_SECONDS = 0.15
 
 
-def own(kind: Callable[[], T]) -> T:
+def per_tab(kind: Callable[[], T]) -> T:
     """Return this tab's one instance of a class, creating it on first use."""
     key = f"own-{kind.__qualname__}"
     if key not in st.session_state:
@@ -26,7 +26,7 @@ def own(kind: Callable[[], T]) -> T:
 
 
 @dataclass
-class Seat:
+class TabSignIn:
     """A tab's sign-in to a team server."""
 
     token: Credential | None = field(default=None, repr=False)
@@ -49,7 +49,7 @@ def policy() -> Policy | None:
     return desk().pulse().policy
 
 
-def reads_trail() -> bool:
+def may_read_trail() -> bool:
     """Whether this person may read the trail: on a team server, that takes a role."""
     known = policy()
     return not (known and known.team) or bool(known.you.roles)
@@ -60,16 +60,16 @@ def rights(review: Review) -> Rights | None:
 
 
 def desk() -> BlockingDesk:
-    seat = own(Seat)
+    seat = per_tab(TabSignIn)
     if seat.token:
         if seat.ticket is not None and seat.valid_token() != seat.token:
             st.rerun()  # before a click that was already on its way can act in their name
         return accounts().desk(seat.token)
-    common = shared()
+    common = shared_desk()
     return common.named(st.session_state.get("name", "").strip() or common.desk.name)
 
 
 @st.cache_resource(on_release=BlockingDesk.close, show_spinner=False)
-def shared() -> BlockingDesk:
+def shared_desk() -> BlockingDesk:
     """Return the one desk for all tabs in which nobody is signed in."""
     return BlockingDesk()

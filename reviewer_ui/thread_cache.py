@@ -32,7 +32,7 @@ class CachedThread:
 
     def undecided(self) -> list[Review]:
         """Return the waiting reviews, less those on which this tab has sent a decision."""
-        return [review for review in self.waiting if not session.own(Outbox).gone(review.id)]
+        return [review for review in self.waiting if not session.per_tab(Outbox).gone(review.id)]
 
 
 @dataclass
@@ -109,7 +109,7 @@ class ThreadCache:
         return False
 
 
-def several(thread_ids: Iterable[str]) -> dict[str, CachedThread]:
+def read_threads(thread_ids: Iterable[str]) -> dict[str, CachedThread]:
     """Read several threads afresh. One that fails is left out, unless the server is down."""
     coming, found = {thread_id: _start_read(thread_id) for thread_id in set(thread_ids)}, {}
     for thread_id, future in coming.items():

@@ -22,7 +22,7 @@ _KINDS = {
 }
 
 
-def pieces(text: str, language: str = "", path: str = "") -> list[tuple[str, str]]:
+def highlight(text: str, language: str = "", path: str = "") -> list[tuple[str, str]]:
     """Split code into `(kind, text)` pairs, which together are exactly the text.
 
     Most have an empty kind.

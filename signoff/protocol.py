@@ -44,7 +44,7 @@ class Page(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Span:
+class WindowRequest:
     """Which rows of the queue to draw."""
 
     offset: int = 0
@@ -97,7 +97,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Terms:
+class DecisionOptions:
     """Options that are sent with a choice."""
 
     stay: bool = False
@@ -200,13 +200,13 @@ class Backend(Protocol):
 
     def attention(self, graph: str | None) -> AsyncIterator[Trouble]: ...
 
-    async def window(self, query: Query, span: Span) -> Window: ...
+    async def window(self, query: Query, span: WindowRequest) -> Window: ...
 
     def changes(self) -> AsyncIterator[Change]:
         """Yield changes until the policy may have changed. The first is for any thread."""
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
     ) -> Result: ...
 
     async def comment(self, name: str, review_id: str, text: str) -> Comment: ...

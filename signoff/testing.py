@@ -131,7 +131,7 @@ def _sign_in(rules: Path, name: str, roles: Sequence[str] | None) -> str:
     if roles is None and name not in listed:
         raise Invalid(f"signoff.toml has no user {name!r}. For another person, give roles=[…].")
     token, user = _tokens.setdefault(name, users.new_token()), listed.setdefault(name, {})
-    user["token_sha256"] = users.hash_of(token)
+    user["token_sha256"] = users.hash_token(token)
     user.pop("expires", None)
     user.update({} if roles is None else {"roles": list(roles)})
     (draft := rules.with_suffix(".new")).write_text(tomlkit.dumps(document), "utf-8")

@@ -16,7 +16,7 @@ REVIEW = Review("id", "thread", "graph", datetime.now(UTC), "actions", (ACTION,)
 
 
 def proposing(choice):
-    return ballots.shown(Ballot(REVIEW, choice, "alice"), ())
+    return ballots.review_as_shown(Ballot(REVIEW, choice, "alice"), ())
 
 
 def told(review, decision, *by):

@@ -207,8 +207,8 @@ def test_an_edit_has_no_preview_and_so_meets_a_rule_on_previews(file, when):
     review = Review("id", "thread", "dba", datetime.now(UTC), "actions", (action,))
     edit = ballots.resolve(review, Choice((Edit(sql="b"),)))
 
-    edited = ballots.shown(
-        ballots.of(review).cast(Vote("a", None, policy.people[0].key), edit, named=True), []
+    edited = ballots.review_as_shown(
+        ballots.ballot_of(review).cast(Vote("a", None, policy.people[0].key), edit, named=True), []
     )
 
     assert [need.rule.number for need in policy.standing(review).needs] == [0]

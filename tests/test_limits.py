@@ -17,8 +17,8 @@ from graphs.tools import mail, rows, statements, tables
 from graphs.tools.records import query_data
 from reviewer_ui import safe_html
 from signoff import Action, Invalid, Review, config
-from signoff.channels.notices import inert
-from signoff.config.parsing import text_of
+from signoff.channels.notices import escape_untrusted
+from signoff.config.parsing import read_config_text
 from signoff.reviews import limits
 from signoff.rules import conditions
 from signoff.rules.queue_entries import searched_text
@@ -29,7 +29,7 @@ USER = f'[users.a]\nroles = ["reviewer"]\ntoken_sha256 = "{"0" * 64}"\n'
 
 def rules(text):
     Path("signoff.toml").write_text(text)
-    config.parse(text_of(Path("signoff.toml")), Path("signoff.toml"))
+    config.parse(read_config_text(Path("signoff.toml")), Path("signoff.toml"))
 
 
 def send(**given):
@@ -85,7 +85,7 @@ LIMITS = {
     "tables": (200, described),
     "a value in SQLite": (2_000_000, fetched),
     "a value in the console": (100_000, lambda n: whole(not safe_html.cut_notice("x" * n))),
-    "arguments in a notice": (120, lambda n: whole(inert("x" * n, 120) == "x" * n)),
+    "arguments in a notice": (120, lambda n: whole(escape_untrusted("x" * n, 120) == "x" * n)),
 }
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from signoff import Action, Review
-from signoff.channels.notices import Notice, inert, message
+from signoff.channels.notices import Notice, escape_untrusted, message
 from signoff.rules.queue_entries import entry_of
 
 LIVE = re.compile(r"[@#<>\[\]&]|://|\S\.[^\W\d]{2}|\d+\.\d+\.\d+|。[a-z]|[a-z]:\S|\u202e")
@@ -37,4 +37,4 @@ def test_no_text_of_a_model_s_or_a_user_s_becomes_a_mention_or_a_link(text):
 def test_ordinary_text_is_left_as_it_is():
     text = "send_email: pay 1,200.50 at 14:30. Done? 好的。谢谢"
 
-    assert inert(text, 100) == text
+    assert escape_untrusted(text, 100) == text

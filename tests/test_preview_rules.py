@@ -11,7 +11,7 @@ from graphs.tools.sql_preview import preview_sql
 from signoff import Action, Review, config
 from signoff.reviews import Preview
 from signoff.reviews.preview import entry, find
-from signoff.rules.conditions import facts_of
+from signoff.rules.conditions import preview_variables
 
 CUSTOMERS, DELETES = "'customers' in preview.tables", "preview.kind == 'DELETE'"
 SCHEMA = (
@@ -102,7 +102,7 @@ def test_rules_are_told_every_write_or_else_nothing(any_database):
     expected, told = BOTH | ONLY[any_database.kind], {}
 
     for query, (kinds, tables) in expected.items():
-        facts = facts_of(shown := preview(query))
+        facts = preview_variables(shown := preview(query))
         told[query] = (facts.get("kind"), " ".join(facts["tables"]) if "tables" in facts else None)
         governs = 1 if tables is None or "customers" in tables else 0
         assert needs(shown, CUSTOMERS) == [governs], query
@@ -110,7 +110,7 @@ def test_rules_are_told_every_write_or_else_nothing(any_database):
         assert needs(shown, DELETES) == [1 if kinds is None or "DELETE" in kinds else 0], query
 
     assert told == expected
-    deletion = facts_of(preview_deletion({"table": "regions", "record_id": 1}))
+    deletion = preview_variables(preview_deletion({"table": "regions", "record_id": 1}))
     assert deletion["tables"] == ["regions", "shops", "tills"]
 
 

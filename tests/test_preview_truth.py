@@ -15,7 +15,7 @@ from langchain.tools import ToolException
 from graphs.tools.reach import CONFLICTS
 from graphs.tools.sql import execute
 from graphs.tools.sql_preview import CHANCE, preview_sql
-from signoff.rules.conditions import facts_of
+from signoff.rules.conditions import preview_variables
 
 COLUMNS = "id INTEGER, n INTEGER, word TEXT, mark INTEGER, ref INTEGER, tag TEXT"
 KEYED = f"{COLUMNS}, PRIMARY KEY (id)"
@@ -223,7 +223,7 @@ def own(changed, target, query):
 
 
 def check_claims(shown, target, query, before, after):
-    changed, facts = changes(before, after), facts_of(shown)
+    changed, facts = changes(before, after), preview_variables(shown)
     if "tables" in facts:
         assert {table for _, table, _ in changed} <= set(facts["tables"])
     if "kind" in facts:

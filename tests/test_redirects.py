@@ -55,7 +55,7 @@ async def test_a_redirect_is_not_taken_for_a_server_without_a_guard(status, loca
 async def test_a_post_arrives_whole_or_not_at_all(status, followed):
     with redirecting(status, "/api{path}", "/threads") as (url, answered):
         async with connection.connect(url, "token") as client:
-            with contextlib.suppress(Unreachable), connection.explained(url):
+            with contextlib.suppress(Unreachable), connection.translate_errors(url):
                 await client.http.post("/threads", json={"a": 1})
 
     arrived = [(r.command, r.body, r.headers["Authorization"]) for r in answered[1:]]

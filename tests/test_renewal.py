@@ -29,7 +29,7 @@ def signed_in(provider, sends="access", account=None, **asked):
         "expose_tokens": [sends],
     }
     reply, clock = provider.reply(account or Account("li"), **asked), Clock()
-    return Tokens(providers.described_by(section), reply, clock), clock
+    return Tokens(providers.from_settings(section), reply, clock), clock
 
 
 @pytest.mark.parametrize(

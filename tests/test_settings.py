@@ -6,15 +6,15 @@ import pytest
 
 from signoff import Invalid, config, pasted
 from signoff.cli import deployment
-from signoff.cli.environment import Files
-from signoff.reviews.arguments import typed_as
+from signoff.cli.environment import EnvFiles
+from signoff.reviews.arguments import parse_as_type
 from signoff.runtime.connection import server_url
 from signoff.settings import ClientSettings
 from tests.support.stack import ROOT
 
 
 def load_env(path=".env"):
-    Files.read(str(path)).load()
+    EnvFiles.read(str(path)).load()
 
 
 @pytest.fixture(autouse=True)
@@ -141,11 +141,11 @@ def test_what_is_no_key_is_refused(typed):
 
 def test_yes_and_no_are_read_only_where_a_flag_is_wanted():
     words = ["yes", " Y ", "是", "Ｔrue", "No", "否"]
-    assert [typed_as({}, False, "urgent", word) for word in words] == [True] * 4 + [False] * 2
-    assert typed_as({"type": "boolean"}, "", "The answer", "是") is True
-    assert typed_as({}, "old", "subject", "yes") == "yes"
+    assert [parse_as_type({}, False, "urgent", word) for word in words] == [True] * 4 + [False] * 2
+    assert parse_as_type({"type": "boolean"}, "", "The answer", "是") is True
+    assert parse_as_type({}, "old", "subject", "yes") == "yes"
     with pytest.raises(Invalid, match="not text"):
-        typed_as({}, 3, "count", "yes")
+        parse_as_type({}, 3, "count", "yes")
 
 
 @pytest.mark.parametrize(

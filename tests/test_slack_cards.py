@@ -19,7 +19,9 @@ RULE = '[[rule]]\nroles = ["dba"]\napprovals = 2\ncards = ["slack:C0123"]\n'
 
 
 def card(pause):
-    return blocks.fitted(card_of(Record(pause.review), pause.policy, "https://console.example.com"))
+    return blocks.fit_to_limits(
+        card_of(Record(pause.review), pause.policy, "https://console.example.com")
+    )
 
 
 def test_no_text_of_a_model_s_makes_a_mention_a_link_or_markup():

@@ -13,7 +13,7 @@ from graphs.tools.records import preview_deletion, query_data
 from graphs.tools.sql import backup_table, execute
 from graphs.tools.sql_preview import preview_sql
 from signoff.reviews.preview import entry, find
-from signoff.rules.conditions import facts_of
+from signoff.rules.conditions import preview_variables
 from tests.support import stack, world
 
 
@@ -216,7 +216,7 @@ def test_cascades_and_triggers_are_pointed_out(any_database):
     )
     assert preview("DELETE FROM customers WHERE id = 1").warnings == expected
     assert preview_deletion({"table": "customers", "record_id": 1}).warnings == expected
-    assert facts_of(preview("DELETE FROM customers")).keys().isdisjoint({"kind", "tables"})
+    assert preview_variables(preview("DELETE FROM customers")).keys().isdisjoint({"kind", "tables"})
 
 
 def test_a_backup_never_overwrites_another(any_database):
@@ -436,7 +436,7 @@ def test_a_view_has_the_warnings_and_names_of_the_tables_behind_it(any_database)
         "Through the view, it may change: clients, customers.",
         "Foreign keys may carry the change into: orders.",
     )
-    assert facts_of(shown)["tables"] == ["best", "clients", "customers", "orders"]
+    assert preview_variables(shown)["tables"] == ["best", "clients", "customers", "orders"]
 
 
 @on_postgres

@@ -116,7 +116,7 @@ def test_what_is_to_run_was_approved_as_it_is_by_enough_entitled_people(amounts,
     """Worked out here from what each person saw and sent, and not from the ballot."""
     pause, agreed = Pause(BIG, *amounts), {}
     for name, decisions, named in steps:
-        seen = pause.review if named else ballots.of(pause.review).original
+        seen = pause.review if named else ballots.ballot_of(pause.review).original
         if any(d == Edit(a.args) for d, a in zip(decisions, seen.actions, strict=True)):
             continue  # an edit that changes nothing is refused before the rules are asked
         verdict = pause.decide(name, *decisions, named=named)

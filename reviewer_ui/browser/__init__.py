@@ -28,7 +28,7 @@ def style() -> None:
     st.html(f"<style>{_FILES['style.css']}</style>")
 
 
-def keys(remember: Mapping[str, str]) -> None:
+def mount_shortcuts(remember: Mapping[str, str]) -> None:
     """Mount the shortcuts and the guard against repeats. `remember` is kept in cookies."""
     hints = {
         "typing": t("You are typing, so keys are not shortcuts. Press Esc to use them."),
@@ -41,7 +41,7 @@ def keys(remember: Mapping[str, str]) -> None:
     _mount("keys", {"cookies": remember, "hints": hints}, key="keys")
 
 
-def unsent(owner: str, sent: Sequence[str]) -> None:
+def keep_unsent_text(owner: str, sent: Sequence[str]) -> None:
     """Have the browser keep what `owner` types, until the field's key holds one of `sent`."""
     words = {
         "title": t("You typed this, and it was not sent:"),
@@ -52,8 +52,8 @@ def unsent(owner: str, sent: Sequence[str]) -> None:
     _mount("unsent", {"owner": owner, "sent": sent, "words": words}, key="unsent")
 
 
-def remembered(name: str) -> str:
-    """Read a preference that `keys` kept in a cookie."""
+def saved_preference(name: str) -> str:
+    """Read a preference that `mount_shortcuts` kept in a cookie."""
     cookie = st.context.cookies.get(f"signoff_{name}")
     return unquote(cookie) if isinstance(cookie, str) else ""
 

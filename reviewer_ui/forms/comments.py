@@ -3,7 +3,7 @@
 import streamlit as st
 
 from reviewer_ui import safe_html, session
-from reviewer_ui.i18n import clock, t
+from reviewer_ui.i18n import format_clock_time, t
 from reviewer_ui.safe_html import Html, tag
 from reviewer_ui.thread_cache import ThreadCache
 from reviewer_ui.views import problems
@@ -17,7 +17,7 @@ def draw(review: Review) -> None:
         safe_html.draw(tag("h2.section", t("Comments")), map(_comment, review.comments))
     if (rights := session.rights(review)) and not rights.may_comment:
         return
-    key = f"comment-{ballots.of(review).original.id}"  # an edit's new id keeps what is typed
+    key = f"comment-{ballots.ballot_of(review).original.id}"  # an edit's new id keeps what is typed
     box = st.expander(t("Write a comment"), key=f"open-{key}", on_change="rerun", type="compact")
     if not box.open:
         return
@@ -29,7 +29,7 @@ def draw(review: Review) -> None:
             st.session_state[f"error-{key}"] = error
         else:
             st.session_state[key] = ""
-            session.own(ThreadCache).forget(review.thread_id)
+            session.per_tab(ThreadCache).forget(review.thread_id)
 
     with box:
         label = t("Comment (it decides nothing, and the agent does not see it)")
@@ -41,5 +41,5 @@ def draw(review: Review) -> None:
 
 def _comment(comment: Comment) -> Html:
     who = comment.label or comment.by or t("Another client")
-    byline = tag("p.who", who, " ", tag("span.quiet", clock(comment.at)))
+    byline = tag("p.who", who, " ", tag("span.quiet", format_clock_time(comment.at)))
     return tag("div.message", byline, safe_html.value(comment.text))

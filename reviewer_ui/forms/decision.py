@@ -31,12 +31,14 @@ Then = Callable[[Review | None], None]
 
 def draw(review: Review, thread: Thread, then: Then, *, locked: bool = False) -> None:
     """Draw a review's actions and the form that decides them. `locked` disables the buttons."""
-    drafts = session.own(Drafts)
+    drafts = session.per_tab(Drafts)
     draft = drafts.of(review)
     draft.locked, drafts.on_screen = locked, None if locked else review.id
     form = _Form(review, thread, draft, then, session.rights(review))
     draft.barred = {}
-    safe_html.draw(None if locked else rules.standing(form.rights), rules.proposal(review, thread))
+    safe_html.draw(
+        None if locked else rules.approval_status(form.rights), rules.proposal(review, thread)
+    )
     # One form, so that a button always delivers what is typed.
     with st.form(draft.key("form"), border=False, enter_to_submit=False):
         if draft.editing_state:
@@ -77,7 +79,7 @@ class _Form:
             bar = self.rights.edit(position)
         else:
             bar = self.rights.approve() if kind == "approve" else self.rights.reject()
-        return rules.why("own" if bar == "role" and self._withdraws else bar)
+        return rules.refusal_message("own" if bar == "role" and self._withdraws else bar)
 
     @property
     def allowed(self) -> list[tuple[DecisionType, ...]]:
@@ -135,7 +137,7 @@ class _Form:
                 reader: Reader | None = inputs.edit(draft, position)
             else:
                 actions.draw(action, self.thread, number)
-                reader = inputs.words(draft, self.thread, position, chosen)
+                reader = inputs.reason_or_answer(draft, self.thread, position, chosen)
             if self.review.ballot and position in self.review.ballot.rejected:
                 safe_html.draw(safe_html.notice("warning", t("This action has been rejected.")))
                 return Approve  # approving leaves it rejected
@@ -167,13 +169,15 @@ class _Form:
             if chosen == "edit":
                 return [inputs.replacement(self.draft, result) for result in self.review.results]
             for result in self.review.results:
-                safe_html.draw(conversation.result(result), actions.hiding(result.text))
+                safe_html.draw(
+                    conversation.result(result), actions.hidden_text_warning(result.text)
+                )
                 conversation.pictures(result)
-            return [inputs.words(self.draft, self.thread, 0, chosen)]
+            return [inputs.reason_or_answer(self.draft, self.thread, 0, chosen)]
 
     def bar(self) -> Any:
         """Draw the bar that stays in view, and return the row for its buttons."""
-        sent = session.own(Outbox).sent.get(self.review.id)
+        sent = session.per_tab(Outbox).sent.get(self.review.id)
         with st.container(key="bar", gap="xsmall"):
             if self.draft.error:
                 safe_html.draw(problems.problem(self.draft.error))
@@ -310,21 +314,21 @@ class _Form:
     ) -> None:
         if self._is_on_screen():
             Desk.check(self.review, self.thread, *decisions)
-            session.own(Outbox).send(self.review, self.thread, decisions, edits, grant)
+            session.per_tab(Outbox).send(self.review, self.thread, decisions, edits, grant)
             self._leave(None)
 
     def save(self, edit: Decision) -> None:
         if isinstance(edit, Edit) and self._is_on_screen():
             waiting = session.desk().save(self.review, edit).waiting
-            session.own(ThreadCache).forget(self.thread.id)
+            session.per_tab(ThreadCache).forget(self.thread.id)
             if successor := self.thread.successor(self.review, waiting):
                 # Not a toast: from a fragment's callback, one would take the style sheet's place.
-                session.own(Drafts).of(successor).saved = True
+                session.per_tab(Drafts).of(successor).saved = True
             self._leave(successor)
 
     def _is_on_screen(self) -> bool:
-        return session.own(Drafts).on_screen == self.review.id
+        return session.per_tab(Drafts).on_screen == self.review.id
 
     def _leave(self, successor: Review | None) -> None:
-        session.own(Drafts).on_screen = None
+        session.per_tab(Drafts).on_screen = None
         self.then(successor)

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from reviewer_ui.forms.fields import Fields, Flawed
+from reviewer_ui.forms.fields import Fields, InvalidFields
 from reviewer_ui.i18n import t
 from signoff import Review, SignoffError
 from signoff.reviews import Decision, DecisionType
@@ -90,7 +90,7 @@ class Draft:
             self.error, self._presses = None, self._presses + 1
             try:
                 act()
-            except Flawed:
+            except InvalidFields:
                 pass
             except SignoffError as error:
                 self.error = error

@@ -19,7 +19,7 @@ from reviewer_ui.forms.schemas import Path
 from reviewer_ui.i18n import t
 from reviewer_ui.safe_html import tag
 from signoff import Invalid
-from signoff.reviews.arguments import parse_json, typed_as
+from signoff.reviews.arguments import parse_as_type, parse_json
 from signoff.reviews.decisions import identical
 from signoff.reviews.json_values import Json
 from signoff.text import as_text, hidden, visible
@@ -31,7 +31,7 @@ _MOST_FIELDS, _MOST_ITEMS, _MAX_DEPTH = 50, 20, 4
 _SAFE_INTEGER = 2**53 - 1  # a browser's numbers hold no more
 
 
-class Flawed(Exception):
+class InvalidFields(Exception):
     """What was typed is not valid. `Fields.flaws` has the details."""
 
 
@@ -68,7 +68,7 @@ class Fields:
         self._show_flaw(())
 
     def read(self, *, checked: bool = True, began: Json | None = None) -> Any:
-        """Return the value that is entered, or raise `Flawed`. `checked` applies the schema.
+        """Return the value that is entered, or raise `InvalidFields`. `checked` applies the schema.
 
         With `began`, the keys that still have their value from there are not checked.
         """
@@ -80,7 +80,7 @@ class Fields:
             if value is ABSENT:
                 self.flaws.setdefault((), t("Fill this in."))
             for path, words in (
-                schemas.complaints(value, self._schema) if () not in self.flaws else ()
+                schemas.validation_errors(value, self._schema) if () not in self.flaws else ()
             ):
                 if (
                     began
@@ -96,7 +96,7 @@ class Fields:
                 within = ".".join(map(str, path[len(place) :]))
                 self.flaws.setdefault(place, f"{within}: {words}" if within else words)
         if self.flaws:
-            raise Flawed
+            raise InvalidFields
         return value
 
     def switch(self) -> None:
@@ -120,7 +120,11 @@ class Fields:
         The first time, it also records an error that asks the person to confirm.
         """
         nothing = schemas.empty(declared)
-        if nothing is None or not self._checked or any(schemas.complaints(nothing, declared)):
+        if (
+            nothing is None
+            or not self._checked
+            or any(schemas.validation_errors(nothing, declared))
+        ):
             return ABSENT
         if path not in self._left_empty:
             self._left_empty.add(path)
@@ -179,7 +183,11 @@ class Fields:
     def _list(self, name: str, declared: Json, value: Any, path: Path) -> Reader:
         given, item = value if isinstance(value, list) else [], self._item(declared)
         if "properties" not in item:  # a new one has the fields of the first
-            item = {"properties": {key: schemas.like(each) for key, each in given[0].items()}}
+            item = {
+                "properties": {
+                    key: schemas.infer_from_value(each) for key, each in given[0].items()
+                }
+            }
         item = {key: each for key, each in item.items() if key != "title"}
         numbers, readers = self._items.setdefault(path, list(range(len(given)))), {}
         safe_html.draw(tag("p.who", name))
@@ -242,7 +250,7 @@ class Fields:
         return lambda: (
             value
             if (text := box()) is None
-            else typed_as(declared, None if blank else value, "", text)
+            else parse_as_type(declared, None if blank else value, "", text)
         )
 
     def _number(self, label: str, value: Any, path: Path, kind: str) -> Reader:
@@ -304,7 +312,7 @@ class Fields:
 
     def _widget(self, widget: Any, path: Path, label: str, **options: Any) -> Reader:
         key = self._key(path)
-        kept(widget, label, key, **options)
+        persistent_widget(widget, label, key, **options)
         return lambda: st.session_state[key]
 
     def _key(self, path: Path) -> str:
@@ -315,7 +323,7 @@ class Fields:
             try:
                 return read()
             except Invalid as error:
-                self.flaws[path] = schemas.not_json(error)
+                self.flaws[path] = schemas.json_error_message(error)
                 return ABSENT
 
         return guarded
@@ -344,7 +352,7 @@ def _fits_a_browser(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) <= _SAFE_INTEGER
 
 
-def kept(widget: Any, label: str, key: str, **options: Any) -> None:
+def persistent_widget(widget: Any, label: str, key: str, **options: Any) -> None:
     """Draw a widget that still holds what was entered when it comes back on screen.
 
     Streamlit tells the browser a kept value only once, and a busy one can miss it. So that value
@@ -367,9 +375,9 @@ def text_box(label: str, text: str, key: str, *, tall: bool = True) -> Callable[
         return lambda: None
     shown, marks = visible(text), hidden(text)
     if tall:
-        kept(st.text_area, label, key, value=shown, height="content")
+        persistent_widget(st.text_area, label, key, value=shown, height="content")
     else:
-        kept(st.text_input, label, key, value=shown, autocomplete="off")
+        persistent_widget(st.text_input, label, key, value=shown, autocomplete="off")
 
     def read() -> str | None:
         typed = str(st.session_state[key])

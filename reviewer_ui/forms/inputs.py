@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from reviewer_ui import safe_html, session
 from reviewer_ui.forms import schemas
 from reviewer_ui.forms.drafts import Draft
-from reviewer_ui.forms.fields import ABSENT, Flawed, text_box
+from reviewer_ui.forms.fields import ABSENT, InvalidFields, text_box
 from reviewer_ui.i18n import t
 from reviewer_ui.outbox import Outbox
 from reviewer_ui.safe_html import notice, tag
@@ -14,7 +14,7 @@ from reviewer_ui.views import actions, diff
 from signoff import Action, Approve, Edit, Invalid, Reject, Respond
 from signoff.desk import Thread
 from signoff.reviews import Decision, DecisionType, Message
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.decisions import identical
 
 Reader = Callable[[], Decision | None]
@@ -26,20 +26,20 @@ def read_all(readers: Sequence[Reader | None]) -> list[Decision]:
     for read in filter(None, readers):
         try:
             decisions.append(read())
-        except Flawed:
+        except InvalidFields:
             flawed = True
     if flawed:
-        raise Flawed
+        raise InvalidFields
     if not any(decisions):
-        raise unchanged()
+        raise nothing_changed_error()
     return [decision for decision in decisions if decision]
 
 
-def unchanged() -> Invalid:
+def nothing_changed_error() -> Invalid:
     return Invalid(t("Nothing was changed. Change a value, or go back."))
 
 
-def words(
+def reason_or_answer(
     draft: Draft, thread: Thread, position: int, chosen: DecisionType | None
 ) -> Reader | None:
     """Draw the input for a rejection's reason or an answer. Returns None if none is chosen."""
@@ -57,7 +57,7 @@ def reason(draft: Draft, thread: Thread, name: str) -> Reader:
     heard = review.actions and review.shape != "inbox" and reaches_agent
     label = t("Reason (the agent will read it)") if heard else t("Reason (for the record)")
     if draft.reject_all or not review.actions[1:]:
-        safe_html.draw(actions.ending(review, thread))
+        safe_html.draw(actions.ends_run_note(review, thread))
     box = text_box(label, "", draft.key(f"reason-{name}"))
     return lambda: Reject(box() or "")
 
@@ -67,7 +67,7 @@ def _answer(draft: Draft, position: int) -> Reader:
     fields = draft.fields(name)
     text = {"type": "string", "pattern": r"\S"}
     start = schemas.defaults(schema or {}) or (schema or {}).get("default", ABSENT)
-    start = next(iter(session.own(Outbox).failed_answers(draft.review)), start)
+    start = next(iter(session.per_tab(Outbox).failed_answers(draft.review)), start)
     fields.draw(t("Your answer"), start, schema or ({} if fields.as_json else text))
     if draft.review.kind == "question":
         draft.json_button(name)
@@ -83,7 +83,7 @@ def edit(draft: Draft, position: int) -> Reader:
     def read() -> Edit:
         args = fields.read()
         if identical(args, action.args):
-            raise unchanged()
+            raise nothing_changed_error()
         return Edit.call(action.name, args)
 
     return read
@@ -102,7 +102,7 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
     """Draw an action with the decision that is about to be sent."""
     match decision:
         case Edit():
-            args = edited(action, decision)
+            args = edited_args(action, decision)
             added = [name for name in args if name not in action.args and not action.schema]
             unknown = t(
                 "If the tool does not take {names}, it may fail or ignore that. Either way, "
@@ -111,7 +111,7 @@ def confirmation(action: Action, thread: Thread, number: str, decision: Decision
             )
             safe_html.draw(
                 tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
-                actions.hiding(args),
+                actions.hidden_text_warning(args),
                 diff.arguments(action.args, args),
                 notice("warning", unknown) if added else None,
                 (

@@ -9,7 +9,7 @@ from typing import Any
 
 from reviewer_ui.i18n import t
 from signoff import Invalid
-from signoff.reviews.arguments import flaws
+from signoff.reviews.arguments import schema_errors
 from signoff.reviews.json_values import Json
 from signoff.text import as_text, one_line
 
@@ -56,7 +56,7 @@ def properties(declared: Json, value: Any) -> Json:
     return named | {name: {} for name in given if name not in named}
 
 
-def like(value: Any) -> Json:
+def infer_from_value(value: Any) -> Json:
     """Infer a field's schema from an example value."""
     name = kind({}, value)
     return {} if value is None else {"type": "number" if name == "integer" else name}
@@ -118,9 +118,9 @@ def required(declared: Json) -> list[Any]:
     return names if isinstance(names := declared.get("required"), list) else []
 
 
-def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
+def validation_errors(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
     """Validate the value, and yield each error's path and translated message."""
-    for flaw in flaws(value, schema, t("This cannot be checked")):
+    for flaw in schema_errors(value, schema, t("This cannot be checked")):
         while flaw.context and len(flaw.context) <= 2:  # of "this or null", speak about "this"
             flaw = flaw.context[0]
         path, wanted = tuple(flaw.absolute_path), flaw.validator_value
@@ -157,7 +157,7 @@ def complaints(value: Any, schema: Json) -> Iterator[tuple[Path, str]]:
         yield path, words.get(str(flaw.validator), one_line(flaw.message, 300))
 
 
-def not_json(error: Invalid) -> str:
+def json_error_message(error: Invalid) -> str:
     """Word a JSON syntax error, with its line and column."""
     cause: BaseException | None = error
     while cause and not isinstance(cause, json.JSONDecodeError):

@@ -8,7 +8,7 @@ import streamlit as st
 from reviewer_ui import safe_html, session
 from reviewer_ui.forms import inputs, schemas
 from reviewer_ui.forms.drafts import Draft
-from reviewer_ui.forms.fields import kept, text_box
+from reviewer_ui.forms.fields import persistent_widget, text_box
 from reviewer_ui.i18n import t
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import actions, diff, graph, problems, rules
@@ -42,7 +42,7 @@ def draw(
         draft.state_schema = session.desk().state_schema(thread, review)
     safe_html.draw(actions.cautions(review, thread))
     left, right = st.columns([3, 2])
-    with right, problems.shown():
+    with right, problems.catch_and_show():
         safe_html.draw(tag("h2", t("Where it stopped")))
         graph.draw(thread)
     match draft.checked:
@@ -70,7 +70,7 @@ def draw(
 
 def _draw_calls_after_edit(review: Review, thread: Thread, changes: Json) -> None:
     """Draw the calls that would run after the edit, with a warning where one loses its preview."""
-    before = ballots.of(review).original.actions
+    before = ballots.ballot_of(review).original.actions
     for position, action in enumerate(thread.actions_after(review, changes)):
         was = before[position] if before[position:] else None
         same = was and was.name == action.name and identical(was.args, action.args)
@@ -128,7 +128,7 @@ def _editor(draft: Draft, values: Json) -> Callable[[], Json]:
         if (edited := messages()) is not None:
             changes["messages"] = edited
         if not changes:
-            raise inputs.unchanged()
+            raise inputs.nothing_changed_error()
         return changes
 
     return read
@@ -168,7 +168,7 @@ def _message(draft: Draft, label: str, raw: Json, number: int) -> Callable[[], J
             fields.draw("", parts)
             draft.json_button(f"parts-{number}")
         remove = draft.key(f"remove-{number}")
-        kept(st.checkbox, t("Remove"), remove, value=False)
+        persistent_widget(st.checkbox, t("Remove"), remove, value=False)
 
     def read() -> Json | None:
         if st.session_state[remove]:

@@ -12,7 +12,7 @@ from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.forms.fields import text_box
 from reviewer_ui.i18n import t, translated
 from reviewer_ui.last_approval import is_last
-from reviewer_ui.outbox import Outbox, Sent
+from reviewer_ui.outbox import Outbox, SentDecision
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.screens.queue_position import QueuePosition
 from reviewer_ui.thread_cache import CachedThread
@@ -33,7 +33,7 @@ class Bulk:
     listed: list[tuple[Review, Thread]] | None = None
     """The reviews to confirm. Exactly these are shown, and then sent."""
     left_out: list[tuple[Entry, str]] = field(default_factory=list)
-    sent: list[Sent] | None = None
+    sent: list[SentDecision] | None = None
     mark: str = ""
     """A random id for each list that is confirmed, so that a click reaches only that list."""
     used: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Bulk:
 
 
 def buttons(entries: Sequence[Entry]) -> None:
-    batch = session.own(Bulk)
+    batch = session.per_tab(Bulk)
     for kind, label in (("approve", t("Approve selected")), ("reject", t("Reject selected"))):
         st.button(label, f"bulk-{kind}", size="medium", on_click=batch.begin, args=[kind, entries])
     label = t("Clear ({count})", count=len(entries))
@@ -93,7 +93,7 @@ def buttons(entries: Sequence[Entry]) -> None:
 
 
 def draw() -> None:
-    batch = session.own(Bulk)
+    batch = session.per_tab(Bulk)
     if batch.sent is not None:
         _outcomes(batch.sent)
         st.button(t("Back to the queue"), "back--bulk", on_click=batch.end)
@@ -107,7 +107,7 @@ def draw() -> None:
 
 
 def _load_reviews(batch: Bulk) -> None:
-    found = thread_cache.several(entry.thread_id for entry in batch.asked[:MOST])
+    found = thread_cache.read_threads(entry.thread_id for entry in batch.asked[:MOST])
     listed, batch.left_out = [], []
     for entry in batch.asked[:MOST]:
         try:
@@ -129,9 +129,9 @@ def _check_decidable(
         raise Invalid(t("It does not allow this decision. Open it on its own."))
     if rights := session.rights(review):
         bar = rights.approve() if batch.kind == "approve" else rights.reject()
-        if why := rules.why(bar):
+        if why := rules.refusal_message(bar):
             raise Invalid(why)
-    draft = session.own(Drafts).by_id.get(review.id)
+    draft = session.per_tab(Drafts).by_id.get(review.id)
     if batch.kind == "approve" and draft and not draft.untouched:
         raise Invalid(t("You have begun another decision on it. Open it on its own."))
     Desk.check(review, reading.thread, *batch.decisions(review))
@@ -166,8 +166,8 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
                     safe_html.value(" · ".join(filter(None, [review.graph, thread.request]))),
                 ),
                 actions.cautions(review, thread),
-                None if approving else actions.ending(review, thread),
-                rules.standing(session.rights(review)),
+                None if approving else actions.ends_run_note(review, thread),
+                rules.approval_status(session.rights(review)),
                 rules.proposal(review, thread),
                 actions.pause(review, thread) if review.kind != "actions" else None,
                 map(conversation.result, review.results),
@@ -181,7 +181,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
         def send() -> None:
             current = batch.mark == mark and set(browser.selected(batch.list_key)) == batch.ticked
             if batch.kind and current and batch.sent is None:
-                outbox, why = session.own(Outbox), (reason and reason()) or ""
+                outbox, why = session.per_tab(Outbox), (reason and reason()) or ""
                 batch.sent = [
                     outbox.send(r, thread, batch.decisions(r, why)) for r, thread in listed
                 ]
@@ -195,7 +195,7 @@ def _confirmation(batch: Bulk, listed: list[tuple[Review, Thread]]) -> None:
 
 
 @st.fragment(run_every=0.5)
-def _outcomes(sent: list[Sent]) -> None:
+def _outcomes(sent: list[SentDecision]) -> None:
     counts = {"count": sum(bool(each.ended) for each in sent), "total": len(sent)}
     failed = sum(each.failed for each in sent)
     safe_html.draw(

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from reviewer_ui import live, safe_html, session
-from reviewer_ui.i18n import clock, left, t, translated
+from reviewer_ui.i18n import format_clock_time, format_time_left, t, translated
 from reviewer_ui.safe_html import tag
 from reviewer_ui.views import problems
 from signoff.desk import Grant
@@ -23,11 +23,15 @@ def draw() -> None:
 
 def _grant(grant: Grant) -> None:
     title = t("{who} approves {tool}", who=grant.giver.shown, tool=grant.tool)
-    facts = [t("Until {time}", time=clock(grant.until)), left(grant.until), grant.graph]
+    facts = [
+        t("Until {time}", time=format_clock_time(grant.until)),
+        format_time_left(grant.until),
+        grant.graph,
+    ]
     thread = tag("a", t("Thread"), href=f"threads?thread={grant.thread_id}", target="_blank")
     byline = " · ".join([*facts, translated(grant.rule), ""])
     safe_html.draw(tag("h2", title), tag("p.quiet", byline, thread))
     if st.button(t("Revoke"), f"revoke-{grant.id}"):
-        with problems.shown():
+        with problems.catch_and_show():
             session.desk().revoke(grant)
             st.rerun()

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from reviewer_ui import safe_html, session
-from reviewer_ui.i18n import clock, t, translated
+from reviewer_ui.i18n import format_clock_time, t, translated
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import conversation, graph, problems, rules
 from signoff.desk import Thread
@@ -42,7 +42,7 @@ class _History:
 
 
 def draw(thread: Thread) -> None:
-    history = session.own(_History)
+    history = session.per_tab(_History)
     history.reach(thread)
     if not history.checkpoints:
         st.caption(t("This thread has no history yet."))
@@ -60,9 +60,9 @@ def draw(thread: Thread) -> None:
         unusable = bool(barred) or not checkpoint.next
         fork = st.button(t("Fork from here"), f"save--{checkpoint.id}", barred, disabled=unusable)
         where = t("Steps back: {count}", count=back) if back else t("The latest step")
-        safe_html.draw(tag("p.quiet", where, " · ", clock(checkpoint.at)))
+        safe_html.draw(tag("p.quiet", where, " · ", format_clock_time(checkpoint.at)))
     if fork:
-        with problems.shown():
+        with problems.catch_and_show():
             st.query_params["thread"] = session.desk().fork(thread.id, checkpoint.id).id
             st.toast(t("This is the new thread. No earlier approval carries over."))
             st.rerun()
@@ -76,7 +76,8 @@ def draw(thread: Thread) -> None:
 def _step_menu(history: _History) -> None:
     """Draw a menu of the checkpoints read so far, newest first."""
     names = [
-        f"{clock(each.at)} · {visible(translated(each.headline))}" for each in history.checkpoints
+        f"{format_clock_time(each.at)} · {visible(translated(each.headline))}"
+        for each in history.checkpoints
     ]
     names, key = [f"{-n or 0} · {name}" for n, name in enumerate(names)], f"step-{history.back}"
     options: Any = {"label_visibility": "collapsed", "width": 260}

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from reviewer_ui import safe_html, session
-from reviewer_ui.i18n import clock, t, waited
+from reviewer_ui.i18n import format_clock_time, format_time_since, t
 from reviewer_ui.safe_html import Part, tag
 from signoff import Review
 from signoff.desk import Thread, studio_url
@@ -30,7 +30,7 @@ def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
     trail = tag("a", t("Trail"), href=f"trail?thread={thread_id}", target="_blank")
     links: list[Part] = [
         tag("a", t("Thread"), href=f"threads?thread={thread_id}", target="_blank"),
-        [" · ", trail] if session.reads_trail() else None,
+        [" · ", trail] if session.may_read_trail() else None,
         " · ",
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),
     ]
@@ -44,7 +44,7 @@ def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
 
 
 def byline(review: Review) -> Part:
-    facts = {"time": clock(review.since), "waited": waited(review.since)}
+    facts = {"time": format_clock_time(review.since), "waited": format_time_since(review.since)}
     queue = tag("span.phone", tag("a", t("Queue"), href="#queue"), " · ")
     link = tag("a", t("Link"), href=f"?review={review.id}")
     requester = map(review.profile, review.requesters[:1])

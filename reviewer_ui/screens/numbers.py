@@ -9,13 +9,13 @@ import streamlit as st
 from cachetools import LRUCache, cachedmethod
 
 from reviewer_ui import live, safe_html, session
-from reviewer_ui.i18n import span, t, waited, zone
+from reviewer_ui.i18n import format_duration, format_time_since, t, zone
 from reviewer_ui.live import Live
 from reviewer_ui.queue_pages import QueuePages
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.views import events, problems
 from signoff.config.suggested_rules import standing_rule, stricter_rule
-from signoff.desk import Query, Span
+from signoff.desk import Query, WindowRequest
 from signoff.rules.numbers import RESULTS, Numbers
 from signoff.text import one_line, visible
 
@@ -53,10 +53,12 @@ def draw() -> None:
             key="days",
             label_visibility="collapsed",
         )
-    with problems.shown():
+    with problems.catch_and_show():
         with st.spinner(t("Reading the trail…")):
-            numbers, count = session.own(_NumbersCache).of(days, live.follow())
-        session.own(Live).not_before += _FRESH_SECONDS + count / 1000  # reading takes about that
+            numbers, count = session.per_tab(_NumbersCache).of(days, live.follow())
+        session.per_tab(Live).not_before += (
+            _FRESH_SECONDS + count / 1000
+        )  # reading takes about that
         if count == MOST_EVENTS:
             words = t("Only the newest {count:,} entries are counted.", count=MOST_EVENTS)
             safe_html.draw(notice("warning", words))
@@ -70,12 +72,12 @@ def draw() -> None:
 
 @st.fragment(run_every=2)
 def _headline(median: float | None, slow: float | None) -> None:
-    queue = session.own(QueuePages).show(Query(), Span(limit=1, troubles=0))
+    queue = session.per_tab(QueuePages).show(Query(), WindowRequest(limit=1, troubles=0))
     figures = {
         t("Waiting now"): f"{queue.total:,}" if queue.complete else "…",
-        t("The oldest"): waited(queue.entries[0].since) if queue.entries else "–",
-        t("Time to decision, median"): "–" if median is None else span(median),
-        t("Time to decision, 95th percentile"): "–" if slow is None else span(slow),
+        t("The oldest"): format_time_since(queue.entries[0].since) if queue.entries else "–",
+        t("Time to decision, median"): "–" if median is None else format_duration(median),
+        t("Time to decision, 95th percentile"): "–" if slow is None else format_duration(slow),
     }
     with st.container(horizontal=True):
         for label, figure in figures.items():

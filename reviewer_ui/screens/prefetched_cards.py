@@ -58,7 +58,7 @@ def _render_card(review: Review) -> Html:
     request, byline = review.request or actions.title(review), layout.byline(review)
     parts = [
         layout.heading_of(review.thread_id, review.graph, request, byline),
-        rules.standing(session.rights(review)),
+        rules.approval_status(session.rights(review)),
         actions.background(review, None) if review.agent else None,
     ]
     return tag("div.glance", (tag("div.literal", each) for each in parts if each), cards(review))

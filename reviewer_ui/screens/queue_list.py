@@ -3,7 +3,7 @@
 import streamlit as st
 
 from reviewer_ui import browser, safe_html, session
-from reviewer_ui.i18n import left, t, translated, waited
+from reviewer_ui.i18n import format_time_left, format_time_since, t, translated
 from reviewer_ui.queue_pages import QueuePages
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.screens import bulk
@@ -17,9 +17,9 @@ from signoff.text import one_line, visible
 
 
 def draw() -> None:
-    place, batch = session.own(QueuePosition), session.own(Bulk)
+    place, batch = session.per_tab(QueuePosition), session.per_tab(Bulk)
     place.refresh()
-    queue, error = place.window, session.desk().pulse().error or session.own(QueuePages).error
+    queue, error = place.window, session.desk().pulse().error or session.per_tab(QueuePages).error
     if place.key is None and place.following() and not batch.kind:
         st.rerun()  # which opens it
     if place.offers_next not in (None, bool(place.following())) and not batch.kind:
@@ -49,7 +49,7 @@ def draw() -> None:
         _open,
         tick_all=t("All on this page"),
         first=place.first,
-        cards={} if place.first else session.own(PrefetchedCards).new(place.shown),
+        cards={} if place.first else session.per_tab(PrefetchedCards).new(place.shown),
         before=next((entry.key for entry in place.at(start - 1)), None),
         after=next((entry.key for entry in place.at(start + ROWS)), None),
     )
@@ -71,8 +71,8 @@ def _on_auto_advance_change() -> None:
 
 
 def _open(key: str) -> None:
-    session.own(Bulk).kind = None
-    session.own(QueuePosition).open(key)
+    session.per_tab(Bulk).kind = None
+    session.per_tab(QueuePosition).open(key)
     st.rerun()
 
 
@@ -102,7 +102,7 @@ def _empty_message(place: QueuePosition, queue: Window) -> safe_html.Part:
 
 
 def _on_filter_change() -> None:
-    session.own(QueuePosition).refilter()
+    session.per_tab(QueuePosition).refilter()
 
 
 def _view_switch() -> None:
@@ -168,7 +168,7 @@ def _row(entry: Entry) -> safe_html.Html:
     warnings += [t("Invisible characters")] if entry.hides else []
     warnings += [t("Fork: it may already have run")] if entry.forked else []
     rows = [] if entry.rows is None else [t("Rows: {count:,}", count=entry.rows)]
-    warnings += [left(entry.deadline)] if entry.deadline else []
+    warnings += [format_time_left(entry.deadline)] if entry.deadline else []
     warnings += [t("Escalated")] * entry.escalated + [t("Nobody can approve it")] * entry.stuck
     if entry.step[1] > 1:
         rows.append(t("Stage {number} of {count}", number=entry.step[0], count=entry.step[1]))
@@ -180,7 +180,7 @@ def _row(entry: Entry) -> safe_html.Html:
     title = one_line(actions.title(entry), 80)
     texts = (
         title,
-        waited(entry.since),
+        format_time_since(entry.since),
         entry.gist,
         " · ".join(filter(None, [entry.requester, entry.graph, *rows])),
     )
@@ -200,9 +200,9 @@ def _troubles(queue: Window) -> None:
         headline = t("Needs attention: {graph}", graph=trouble.graph)
         safe_html.draw(notice("bad", headline, tag("p", one_line(translated(trouble.error), 200))))
         if st.button(t("Repair"), key=f"repair-{trouble.thread_id}", size="medium"):
-            with problems.shown():
+            with problems.catch_and_show():
                 repaired = session.desk().repair(trouble.thread_id)
-                session.own(ThreadCache).forget(repaired.id)
+                session.per_tab(ThreadCache).forget(repaired.id)
                 for review in repaired.reviews[:1]:
                     _open(key_of(review))
     if queue.trouble_count > count:

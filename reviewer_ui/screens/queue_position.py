@@ -10,7 +10,7 @@ from reviewer_ui import session
 from reviewer_ui.outbox import Outbox
 from reviewer_ui.queue_pages import QueuePages
 from signoff import SignoffError
-from signoff.desk import Entry, Query, Span, Window
+from signoff.desk import Entry, Query, Window, WindowRequest
 from signoff.text import bare
 
 ROWS, TROUBLES = 25, 2
@@ -77,8 +77,8 @@ class QueuePosition:
         self.position = self._find(self.key, self.position)
 
     def _read(self, *, hurried: bool = False) -> None:
-        self.window = session.own(QueuePages).show(self._query, self._span, hurried=hurried)
-        self.entries = session.own(Outbox).without_decided(self.window.entries)
+        self.window = session.per_tab(QueuePages).show(self._query, self._span, hurried=hurried)
+        self.entries = session.per_tab(Outbox).without_decided(self.window.entries)
         decided = len(self.window.entries) - len(self.entries)
         self.count, self.total = self.window.count - decided, self.window.total - decided
 
@@ -88,9 +88,9 @@ class QueuePosition:
         return Query(search[:1000], agent, tool, kind, for_me=self.only_mine)
 
     @property
-    def _span(self) -> Span:
+    def _span(self) -> WindowRequest:
         state = st.session_state
-        return Span(
+        return WindowRequest(
             max(0, self.page * ROWS - 1),
             2 * ROWS + 1,
             "deadline" if state.get("urgent") else "since",

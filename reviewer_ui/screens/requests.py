@@ -4,7 +4,7 @@ import streamlit as st
 
 from reviewer_ui import live, safe_html, session
 from reviewer_ui.forms import comments
-from reviewer_ui.i18n import clock, t
+from reviewer_ui.i18n import format_clock_time, t
 from reviewer_ui.safe_html import tag
 from reviewer_ui.views import actions, outcomes, problems, rules
 from signoff import Reject, Review
@@ -35,9 +35,11 @@ def _request(record: Record) -> None:
     status = tag(f"span.status.{outcome}", outcomes.statuses().get(outcome, outcome))
     safe_html.draw(
         tag("h2", actions.brief(review), " ", status),
-        tag("p.quiet", f"{review.graph} · {clock(review.since)} · ", thread),
+        tag("p.quiet", f"{review.graph} · {format_clock_time(review.since)} · ", thread),
         review.request and safe_html.value(review.request, 2),
-        outcomes.recorded(record) if record.outcome else rules.standing(session.rights(review)),
+        outcomes.recorded(record)
+        if record.outcome
+        else rules.approval_status(session.rights(review)),
     )
     if (rights := session.rights(review)) and not record.outcome:
         _controls(review, rights)
@@ -50,6 +52,6 @@ def _controls(review: Review, rights: Rights) -> None:
         label = t("It waits for you: open it") if rights.awaited else t("Open")
         safe_html.draw(tag("p", tag("a", label, href=f"./?review={review.id}")))
     if withdraws:
-        with problems.shown():
+        with problems.catch_and_show():
             session.desk().decide(review, *[Reject(stop=True)] * review.count, wait=False)
             st.rerun()

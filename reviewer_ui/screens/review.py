@@ -8,7 +8,7 @@ from reviewer_ui import live, safe_html, session
 from reviewer_ui.forms import comments, decision
 from reviewer_ui.forms.drafts import Drafts
 from reviewer_ui.i18n import t
-from reviewer_ui.outbox import Outbox, Sent
+from reviewer_ui.outbox import Outbox, SentDecision
 from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import layout, prefetched_cards
 from reviewer_ui.screens.queue_position import QueuePosition
@@ -21,24 +21,24 @@ from signoff.reviews.review_ids import parse_uuid
 
 def draw(asked: str) -> None:
     """Draw a review. `asked` is its id, or a thread's, which stands for the first review there."""
-    place = session.own(QueuePosition)
+    place = session.per_tab(QueuePosition)
     try:
         asked, reading, review, stale = _find_review(asked, parse_uuid(asked, "review"))
     except Invalid:
         place.pass_over()
         raise
-    sent = session.own(Outbox).gone(asked)
+    sent = session.per_tab(Outbox).gone(asked)
     if not review and not sent:
         place.pass_over()
     place.settle()
     waiting = reading.undecided()
-    saved = session.own(Outbox).sent.get(asked)
+    saved = session.per_tab(Outbox).sent.get(asked)
     sent = saved if saved and saved.only_saved else sent
     if sent and sent.ended and not sent.failed and place.just_decided == asked and waiting:
         place.open(waiting[0].id)
         place.came_from = asked
         st.rerun()
-    before = session.own(Outbox).sent.get(place.came_from or "")
+    before = session.per_tab(Outbox).sent.get(place.came_from or "")
     record = _record(asked) if stale and not sent else None
     shown = review or (sent.review if sent else record.review if record else None)
     place.offers_next = bool(place.following()) if (stale or sent) and not waiting else None
@@ -84,7 +84,7 @@ def _stale_notice(stale: Stale, record: Record | None) -> safe_html.Part:
     return safe_html.notice("info", t("This review no longer waits."), told)
 
 
-def _previous_outcome(sent: Sent | None) -> safe_html.Part:
+def _previous_outcome(sent: SentDecision | None) -> safe_html.Part:
     return [outcomes.outcome(sent), tag("h2.title", t("The agent's next step"))] if sent else None
 
 
@@ -95,26 +95,26 @@ def _find_review(
 
     A review that no longer waits is still returned, if this tab had it open.
     """
-    readings = session.own(ThreadCache)
+    readings = session.per_tab(ThreadCache)
     reading = readings.show(thread_id)
     if asked == thread_id:
         reading = reading if reading.undecided() else readings.show(thread_id, fresh=True)
         asked = next((r.id for r in reading.undecided()), asked)
-        session.own(QueuePosition).point_to(asked)
+        session.per_tab(QueuePosition).point_to(asked)
     review = next((review for review in reading.waiting if review.id == asked), None)
-    if review or asked == thread_id or session.own(Outbox).gone(asked):
+    if review or asked == thread_id or session.per_tab(Outbox).gone(asked):
         return asked, reading, review, None
     try:
         session.desk().review(asked)
     except Stale as stale:
-        draft = session.own(Drafts).by_id.get(asked)
+        draft = session.per_tab(Drafts).by_id.get(asked)
         return asked, reading, draft.review if draft else None, stale
     reading = readings.show(thread_id, fresh=True)
     return asked, reading, reading.thread.review(asked), None
 
 
 def _after_decision(successor: Review | None) -> None:
-    place = session.own(QueuePosition)
+    place = session.per_tab(QueuePosition)
     if successor:
         place.open(successor.id)
     else:
@@ -125,7 +125,7 @@ def _after_decision(successor: Review | None) -> None:
 
 
 def _next_buttons(waiting: list[Review]) -> None:
-    place = session.own(QueuePosition)
+    place = session.per_tab(QueuePosition)
     for other in waiting[:1]:
         safe_html.draw(tag("p", t("The agent now waits on: {what}", what=actions.brief(other))))
         st.button(t("Open that review"), f"next-{other.id}", on_click=place.open, args=[other.id])

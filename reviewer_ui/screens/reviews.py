@@ -15,7 +15,7 @@ from reviewer_ui.views import problems
 
 
 def draw(news: Callable[[], None]) -> None:
-    place, readings = session.own(QueuePosition), session.own(ThreadCache)
+    place, readings = session.per_tab(QueuePosition), session.per_tab(ThreadCache)
     thread_id = place.arrive().partition(".")[0]
 
     def queue() -> None:
@@ -39,12 +39,12 @@ def draw(news: Callable[[], None]) -> None:
 
 @st.fragment(key="open")
 def _open() -> None:
-    place = session.own(QueuePosition)
-    session.own(Drafts).on_screen = place.offers_next = session.own(Live).beat = None
-    with problems.shown():
-        if session.own(Bulk).kind:
+    place = session.per_tab(QueuePosition)
+    session.per_tab(Drafts).on_screen = place.offers_next = session.per_tab(Live).beat = None
+    with problems.catch_and_show():
+        if session.per_tab(Bulk).kind:
             bulk.draw()
         elif asked := place.asked:
             review.draw(asked)
     if following := place.following():
-        session.own(ThreadCache).ahead(following.thread_id)
+        session.per_tab(ThreadCache).ahead(following.thread_id)

@@ -11,19 +11,21 @@ from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import sign_in
 
 
-def begin() -> None:
+def load_preferences() -> None:
     """Load the browser's saved preferences, and mount the shortcuts.
 
     With no saved language, the browser's own is used.
     """
     if "language" not in st.session_state:
         own = "zh" if (st.context.locale or "").lower().startswith("zh") else "en"
-        chosen = browser.remembered("language")
+        chosen = browser.saved_preference("language")
         st.session_state["language"] = chosen if chosen in LANGUAGES else own
-        st.session_state["name"] = browser.remembered("name")
-        st.session_state["after"] = browser.remembered("after")
-    chosen = st.session_state.get("chosen-language", browser.remembered("language"))
-    browser.keys({key: st.session_state[key] for key in ("name", "after")} | {"language": chosen})
+        st.session_state["name"] = browser.saved_preference("name")
+        st.session_state["after"] = browser.saved_preference("after")
+    chosen = st.session_state.get("chosen-language", browser.saved_preference("language"))
+    browser.mount_shortcuts(
+        {key: st.session_state[key] for key in ("name", "after")} | {"language": chosen}
+    )
 
 
 def _bar() -> Any:
@@ -38,7 +40,7 @@ def _language() -> None:
     st.button(LANGUAGES[other], "switch-language", type="tertiary", on_click=switch)
 
 
-def language_alone() -> None:
+def draw_language_switch() -> None:
     with _bar():
         _language()
 

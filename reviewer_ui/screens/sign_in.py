@@ -12,7 +12,7 @@ from reviewer_ui.accounts import accounts
 from reviewer_ui.cookies import BROWSER, TICKET, TICKET_ROUTE
 from reviewer_ui.i18n import t
 from reviewer_ui.safe_html import notice, tag
-from reviewer_ui.session import Seat
+from reviewer_ui.session import TabSignIn
 from reviewer_ui.views import problems
 from signoff import BlockingDesk, SignoffError
 from signoff.errors import SignedOut
@@ -22,9 +22,9 @@ _NOT_PERSONAL = ("language", "chosen-language", "name", "after")
 _TICKET_SCRIPT = (Path(browser.__file__).parent / "ticket.js").read_text("utf-8")
 
 
-def begin() -> None:
+def sync_session() -> None:
     """Work out who is signed in. If that has changed, clear the last person's state in this tab."""
-    seat = session.own(Seat)
+    seat = session.per_tab(TabSignIn)
     if seat.ticket is None:
         seat.ticket, seat.browser = _cookie(TICKET), _cookie(BROWSER) or secrets.token_urlsafe()
     if (token := seat.valid_token()) != seat.token:
@@ -41,15 +41,15 @@ def _cookie(name: str) -> str:
 
 def needed() -> bool:
     """Whether the tab must sign in, or its sign-in has changed."""
-    seat, pulse = session.own(Seat), session.desk().pulse()
+    seat, pulse = session.per_tab(TabSignIn), session.desk().pulse()
     if isinstance(pulse.error, SignedOut) or seat.valid_token() != seat.token:
         return True
     return not seat.token and bool(pulse.policy and pulse.policy.team)
 
 
-def holds_back() -> bool:
+def draw_if_needed() -> bool:
     """Draw the sign-in page, or any other that must come first. Returns whether there was one."""
-    own, seat = ClientSettings(), session.own(Seat)
+    own, seat = ClientSettings(), session.per_tab(TabSignIn)
     if seat.leaves_for:
         _redirect(seat.leaves_for)
         return True
@@ -59,7 +59,7 @@ def holds_back() -> bool:
     try:
         # The console's own credentials must show nothing until the server is known to have no team.
         shares = not seat.token and (own.token or own.langsmith_api_key)
-        policy = session.shared().policy(max_age=60) if shares else None
+        policy = session.shared_desk().policy(max_age=60) if shares else None
         if not (policy and policy.team) and not needed():
             return False
     except SignedOut:
@@ -80,7 +80,7 @@ def _redirect(route: str) -> None:
     st.html(f"<script>location.assign({json.dumps(route)})</script>", unsafe_allow_javascript=True)
 
 
-def _hand_over_ticket(seat: Seat) -> None:
+def _hand_over_ticket(seat: TabSignIn) -> None:
     def done() -> None:
         seat.code = ""
 
@@ -96,7 +96,7 @@ def _poll_until_reachable() -> None:
     st.session_state["waited"] = True
 
 
-def _draw(seat: Seat) -> None:
+def _draw(seat: TabSignIn) -> None:
     ended = notice("warning", t("Your sign-in is no longer valid.")) if seat.token else None
     why = session.desk().pulse().error if seat.token else None
     safe_html.draw(tag("h1", t("Sign in to Signoff")), ended, problems.cause(why) if why else None)
@@ -115,7 +115,7 @@ def _draw(seat: Seat) -> None:
     safe_html.draw(tag("p.quiet", t("Whoever runs this server makes one with `signoff user add`.")))
 
 
-def _sign_in(seat: Seat, token: str) -> None:
+def _sign_in(seat: TabSignIn, token: str) -> None:
     try:
         if not token:  # a desk would fall back on the console's own
             raise SignedOut
@@ -134,7 +134,7 @@ def _sign_in(seat: Seat, token: str) -> None:
 
 def sign_out() -> None:
     """Sign out every tab of this browser."""
-    seat = session.own(Seat)
+    seat = session.per_tab(TabSignIn)
     if accounts().sign_out(seat.browser, seat.ticket or ""):
         seat.leaves_for = single_sign_on.SIGN_OUT
     st.query_params.clear()

@@ -6,7 +6,7 @@ import streamlit as st
 
 from reviewer_ui import safe_html, session
 from reviewer_ui.forms import schemas
-from reviewer_ui.forms.fields import Fields, Flawed, text_box
+from reviewer_ui.forms.fields import Fields, InvalidFields, text_box
 from reviewer_ui.i18n import t
 from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import thread
@@ -19,7 +19,7 @@ from signoff.text import visible
 
 def draw() -> None:
     centre = st.container(horizontal=True, horizontal_alignment="center").container(width=860)
-    with centre, problems.shown():
+    with centre, problems.catch_and_show():
         if thread_id := st.query_params.get("thread"):
             st.button(t("Start another task"), type="tertiary", on_click=st.query_params.clear)
             thread.draw(thread_id)
@@ -107,7 +107,7 @@ def _send(agent: Agent, parts: dict[str, Fields | None], message: str | None) ->
     for name, fields in parts.items():
         try:
             given[name] = fields.read() if fields else None
-        except Flawed:
+        except InvalidFields:
             flawed = True
     task: Any = given.get("input", message or "")
     if message and isinstance(task, dict):

@@ -27,7 +27,7 @@ def statuses() -> dict[str, str]:
 
 
 def draw(typed_id: str) -> None:
-    reading = session.own(ThreadCache).show(parse_uuid(typed_id, "thread"))
+    reading = session.per_tab(ThreadCache).show(parse_uuid(typed_id, "thread"))
     thread = reading.thread
     safe_html.draw(layout.heading(thread, statuses().get(thread.status)))
     talk, past = st.tabs(
@@ -52,18 +52,18 @@ def draw(typed_id: str) -> None:
 def _repair(thread: Thread) -> None:
     if not (thread.error and thread.frames[0].next and st.button(t("Repair"), "repair")):
         return
-    with problems.shown():
+    with problems.catch_and_show():
         if session.desk().repair(thread.id).reviews:
-            session.own(ThreadCache).forget(thread.id)
+            session.per_tab(ThreadCache).forget(thread.id)
             st.rerun()
         safe_html.draw(tag("p", t("No review was waiting when it failed. Give it the task again.")))
 
 
 def _review(reading: CachedThread) -> None:
     """Draw one waiting review at a time, so that a second never slides under the pointer."""
-    thread, outbox, key = reading.thread, session.own(Outbox), f"deciding-{reading.thread.id}"
+    thread, outbox, key = reading.thread, session.per_tab(Outbox), f"deciding-{reading.thread.id}"
     waiting = reading.undecided()
-    draft = session.own(Drafts).by_id.get(st.session_state.get(key, ""))
+    draft = session.per_tab(Drafts).by_id.get(st.session_state.get(key, ""))
     review = next(iter(waiting), None)
     if draft and not outbox.gone(draft.review.id):
         review = thread.review(draft.review.id) or draft.review  # with the votes as they are now
@@ -112,7 +112,7 @@ def _message_box(reading: CachedThread) -> None:
             not_sent(error, message)
             return
         st.session_state.pop(f"deciding-{thread.id}", None)
-        session.own(ThreadCache).forget(thread.id)
+        session.per_tab(ThreadCache).forget(thread.id)
         st.rerun()
 
 

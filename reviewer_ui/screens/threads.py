@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from reviewer_ui import browser, live, safe_html, session
-from reviewer_ui.i18n import clock, t
+from reviewer_ui.i18n import format_clock_time, t
 from reviewer_ui.safe_html import tag
 from reviewer_ui.screens import layout, thread
 from reviewer_ui.views import problems
@@ -31,9 +31,9 @@ class _Search:
 
 def draw() -> None:
     left, right = layout.panes()
-    with left, problems.shown():
+    with left, problems.catch_and_show():
         _list()
-    with right, problems.shown():
+    with right, problems.catch_and_show():
         if thread_id := st.query_params.get("thread"):
             thread.draw(thread_id)
         else:
@@ -43,7 +43,7 @@ def draw() -> None:
 
 
 def _list() -> None:
-    desk, search, statuses = session.desk(), session.own(_Search), thread.statuses()
+    desk, search, statuses = session.desk(), session.per_tab(_Search), thread.statuses()
     safe_html.draw(tag("h1", t("Threads")))
     label = t("Words in it, or its id")
     words = st.text_input(
@@ -90,6 +90,11 @@ def _list() -> None:
 
 def _row(summary: Summary, statuses: dict[str, str]) -> safe_html.Html:
     status, failed = statuses.get(summary.status, summary.status), summary.status == "error"
-    texts = (summary.graph, clock(summary.changed), summary.gist, "" if failed else status)
+    texts = (
+        summary.graph,
+        format_clock_time(summary.changed),
+        summary.gist,
+        "" if failed else status,
+    )
     warnings = (*[status] * failed, *[t("Fork")] * summary.forked)
     return browser.row(summary.thread_id, f"?thread={summary.thread_id}", texts, warnings)

@@ -12,7 +12,7 @@ from typing import Any
 import streamlit as st
 
 from reviewer_ui import browser, live, safe_html, session
-from reviewer_ui.i18n import clock, t
+from reviewer_ui.i18n import format_clock_time, t
 from reviewer_ui.safe_html import notice, tag
 from reviewer_ui.screens import layout
 from reviewer_ui.views import events, problems
@@ -62,15 +62,15 @@ class _TrailState:
 
 
 def draw() -> None:
-    reading = session.own(_TrailState)
+    reading = session.per_tab(_TrailState)
     left, right = layout.panes()
-    with left, problems.shown():
+    with left, problems.catch_and_show():
         safe_html.draw(tag("h1", t("Trail")))
         asked = _filters()
         live.follow(5 if "q" in asked else 1)
         _list(reading, reading.page(asked))
     with right:
-        if session.reads_trail():
+        if session.may_read_trail():
             _export_and_verify(reading)
         if reading.opened:
             events.draw(reading.opened)
@@ -149,8 +149,8 @@ def _export_and_verify(reading: _TrailState) -> None:
     assert reading.verified_at
     if not reading.verifying.done():
         return _until_verified(reading.verifying)
-    with problems.shown():
-        found, when = reading.verifying.result(), clock(reading.verified_at)
+    with problems.catch_and_show():
+        found, when = reading.verifying.result(), format_clock_time(reading.verified_at)
         sound = t(
             "The trail is whole, as checked at {time}. Events: {count:,}",
             time=when,

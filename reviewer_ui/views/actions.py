@@ -42,10 +42,10 @@ def heading(action: Action, thread: Thread | None, number: str = "") -> Part:
     note = "\n".join(lines).strip()
     return [
         tag("h2", number and tag("span.quiet", f"{number}  "), action.name),
-        note and markdown.shown(note),
+        note and markdown.render_markdown(note),
         _tool_description(action),
         (notice("warning", translated(warning)) for warning in action.warnings),
-        hiding(action.args),
+        hidden_text_warning(action.args),
         _rejections(action, thread) if thread else None,
     ]
 
@@ -80,7 +80,9 @@ def cautions(review: Review, thread: Thread) -> Part:
         failed = t("This step failed, perhaps part-way. Answering tries it again.")
     return [
         review.error
-        and notice("bad", failed, safe_html.value(translated(review.error)), problems.log()),
+        and notice(
+            "bad", failed, safe_html.value(translated(review.error)), problems.server_log_hint()
+        ),
         (notice("warning", translated(warning)) for warning in review.warnings),
         notice("warning", forked) if thread.forked else None,
         background(review, thread),
@@ -99,11 +101,11 @@ def background(review: Review, thread: Thread | None) -> Part:
     return safe_html.fields({label: each for label, each in told.items() if each})
 
 
-def ending(review: Review, thread: Thread) -> Html | None:
+def ends_run_note(review: Review, thread: Thread) -> Html | None:
     return tag("p.quiet", t("Rejecting this ends the run.")) if thread.ends_run(review) else None
 
 
-def hiding(value: Any) -> Html | None:
+def hidden_text_warning(value: Any) -> Html | None:
     """Render a warning if the value holds invisible characters."""
     if not any(map(hidden, texts_in(value))):
         return None
@@ -139,18 +141,18 @@ def pause(review: Review, thread: Thread | None) -> Part:
     facts = thread.facts(review) if thread else {}
     if isinstance(asked := review.value, dict):  # a question often repeats its state
         facts = {k: v for k, v in facts.items() if not (k in asked and identical(v, asked[k]))}
-    state = [hiding(facts), safe_html.fields(facts)] if facts else None
+    state = [hidden_text_warning(facts), safe_html.fields(facts)] if facts else None
     if review.kind == "question":
         return [
             tag("h2", t("Question")),
-            hiding(review.value),
+            hidden_text_warning(review.value),
             safe_html.document(review.value),
             [tag("p.who", t("State")), state] if state else None,
         ]
     retried = (
         [
             tag("p", t("It may call {tool} again, with any edit that was approved:", tool=a.name)),
-            hiding(a.args),
+            hidden_text_warning(a.args),
             cards.arguments(a),
         ]
         for a in review.retried

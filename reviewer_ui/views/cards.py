@@ -76,7 +76,7 @@ def _preview(preview: Preview | None, path: str = "") -> Part:
     some = plural("{count} of them is shown.", "{count} of them are shown.", count)
     return [
         tag("div.summary", safe_html.value(summary)),
-        preview.diff and code.diff(diffs.of_unified(preview.diff), path),
+        preview.diff and code.diff(diffs.parse_unified(preview.diff), path),
         _rows(preview) if count else None,
         tag("p.quiet", translated(some)) if partly else None,
     ]

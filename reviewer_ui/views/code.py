@@ -15,7 +15,9 @@ _MOST_HIGHLIGHTED = 1000
 
 def block(text: str, language: str = "", path: str = "") -> Part:
     shown = text[: safe_html.LONGEST].replace("\r\n", "\n")
-    pieces = _render_pieces(highlighting.pieces(shown, language, path)) if shown else t("(empty)")
+    pieces = (
+        _render_pieces(highlighting.highlight(shown, language, path)) if shown else t("(empty)")
+    )
     return [tag("div.code", pieces), safe_html.cut_notice(text)]
 
 
@@ -36,7 +38,7 @@ def _lines(lines: Sequence[Line], path: str) -> Iterator[Html]:
         group = list(run)
         old, new = ([line.text for line in group if line.sign == sign] for sign in "-+")
         paired = changed and [line.sign for line in group] == ["-"] * len(new) + ["+"] * len(old)
-        same = list(map(diffs.shared, old, new)) * 2 if paired else [None] * len(group)
+        same = list(map(diffs.common_ends, old, new)) * 2 if paired else [None] * len(group)
         for line, ends in zip(group, same, strict=True):
             yield _line(line, path, ends)
 
@@ -45,7 +47,7 @@ def _line(line: Line, path: str, same: tuple[int, int] | None) -> Html:
     """Render one line. `same` is how many of its first and of its last characters are unchanged."""
     if line.sign == "…":
         return tag("div.gap", translated(line.text))
-    pieces, length = highlighting.pieces(line.text, path=path), len(line.text)
+    pieces, length = highlighting.highlight(line.text, path=path), len(line.text)
     start, end = (same[0], length - same[1]) if same else (length, length)
     head, middle, tail = (
         _render_pieces(_slice_pieces(pieces, *part))

@@ -48,7 +48,7 @@ def draw(reading: CachedThread) -> None:
             "bad",
             t("The agent stopped with an error."),
             safe_html.value(translated(error)),
-            problems.log(),
+            problems.server_log_hint(),
         ),
         _demo_notice(thread),
     )
@@ -93,12 +93,12 @@ def result(message: Message) -> Part:
     assert message.call
     return [
         tag(f"p.who.{message.status}", what_happened(message)),
-        (text := said(message)) and safe_html.value(text),
+        (text := result_text(message)) and safe_html.value(text),
         past_call(message.call.name, message.call.args),
     ]
 
 
-def said(result: Message) -> str:
+def result_text(result: Message) -> str:
     """Return a result's text, without what Signoff wrote there for the model."""
     if result.text == SUPERSEDED:
         return t("The user sent a new message instead.")
@@ -178,7 +178,7 @@ class _Live:
 
 @st.fragment(run_every=0.3)
 def _follow(run: Run, drawn: set[str], acts: Sequence[Act]) -> None:
-    live = session.own(_Live)
+    live = session.per_tab(_Live)
     if live.run != run or not live.listening:
         if live.listening:
             live.listening.cancel()
@@ -186,7 +186,7 @@ def _follow(run: Run, drawn: set[str], acts: Sequence[Act]) -> None:
         live.listening = in_background(_listen(session.desk().desk, run, live.said))
     elif live.listening.done() and not live.listening.exception():
         live.listening = None
-        session.own(ThreadCache).forget(run.thread_id)
+        session.per_tab(ThreadCache).forget(run.thread_id)
         st.rerun()
     messages(as_decided((each for each in list(live.said.values()) if each.id not in drawn), acts))
     safe_html.draw(tag("p.working", t("The agent is working…"), role="status"))

@@ -58,7 +58,9 @@ def _without_text(message: dict[str, Any]) -> dict[str, Any]:
 
     A tool result is marked as edited first, since any edit of its text adds that mark.
     """
-    marked = conversation.marked(message, decision="edit") if "tool_call_id" in message else message
+    marked = (
+        conversation.with_marks(message, decision="edit") if "tool_call_id" in message else message
+    )
     return marked | {"content": None}
 
 
@@ -71,7 +73,7 @@ def values(old: Any, new: Any) -> Html:
     was, now = ("" if side is _NOTHING else write(side) for side in (old, new))
     if all_text and (was + now).count("\n") > _MOST_LINES and len(sides) == 2:
         return tag("div", code.diff(diffs.between(was, now)))
-    parts = diffs.stretches(_WORD.findall(was), _WORD.findall(now))
+    parts = diffs.aligned_parts(_WORD.findall(was), _WORD.findall(now))
     stretches = [("".join(before), "".join(after)) for before, after in parts]
     return tag(
         "div.diff",

@@ -5,7 +5,7 @@ from itertools import islice
 import streamlit as st
 
 from reviewer_ui import browser, safe_html
-from reviewer_ui.i18n import clock, t, translated
+from reviewer_ui.i18n import format_clock_time, t, translated
 from reviewer_ui.safe_html import Html, Part, tag
 from reviewer_ui.views import diff
 from reviewer_ui.views.cards import past_call
@@ -121,7 +121,7 @@ def row(event: Event) -> Html:
     amiss = event.outcome in ("lost", "refused", "failed", "noticed")
     byline = " · ".join(filter(None, [asked, event.graph, "" if amiss else outcome]))
     doubt = [t("Outcome unknown")] * event.unknown
-    texts = (one_line(_title(event), 80), clock(event.at), one_line(gist, 120), byline)
+    texts = (one_line(_title(event), 80), format_clock_time(event.at), one_line(gist, 120), byline)
     warnings = (*[outcome] * amiss, *doubt)
     return browser.row(event.id, f"?thread={event.thread_id}", texts, warnings)
 
@@ -135,7 +135,7 @@ def draw(event: Event) -> None:
         t("Details"): _detail(event) or t("The task was stopped.") * event.stopped,
         t("What was sent"): event.sent,
         t("The run ended with"): t("success") if event.result == "success" else event.result,
-        t("When"): clock(event.at, exact=True),
+        t("When"): format_clock_time(event.at, exact=True),
         t("Agent"): event.graph,
         t("Subagent"): event.agent,
         t("Requester"): " ← ".join(map(event.shown, [event.requester, *event.via])),
@@ -180,7 +180,7 @@ def _render_action(action: DecidedAction, event: Event) -> Part:
 
 def _move(move: Move, action: DecidedAction, event: Event) -> Part:
     did = _verb(move.decision, action.outcome)
-    heading = tag("p.quiet", f"{clock(move.at)} · {event.shown(move.by)} · {did}")
+    heading = tag("p.quiet", f"{format_clock_time(move.at)} · {event.shown(move.by)} · {did}")
     if move.decision == "respond":
         return [heading, safe_html.value(move.value)]
     return [heading, _content(move.saw, move.value) if move.decision == "edit" else None]

@@ -13,7 +13,7 @@ _TAGS = {"strong": "strong", "em": "em", "paragraph": "p.value", "heading": "p.w
 _TAGS |= {"bullet_list": "ul", "ordered_list": "ul.numbered", "hr": "div.line"}
 
 
-def shown(text: str) -> Part:
+def render_markdown(text: str) -> Part:
     """Render Markdown. A text that is long, or too deeply nested, is shown as it was written."""
     tokens = _MARKDOWN.parse(text) if len(text) <= _LONGEST else []
     if not tokens or max(token.level for token in tokens) > 20 or "\0" in text:

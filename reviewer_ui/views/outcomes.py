@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reviewer_ui import safe_html, session
-from reviewer_ui.i18n import clock, t, translated, verb
-from reviewer_ui.outbox import Sent
+from reviewer_ui.i18n import format_clock_time, t, translated, verb
+from reviewer_ui.outbox import SentDecision
 from reviewer_ui.safe_html import Html, Part, notice, tag
 from reviewer_ui.views import actions, conversation, problems
 from signoff import Edit, Reject, Respond, Review, RunFailed
@@ -18,7 +18,7 @@ from signoff.reviews.decisions import identical
 from signoff.text import one_line
 
 
-def outcome(sent: Sent, *, brief: bool = False) -> Html:
+def outcome(sent: SentDecision, *, brief: bool = False) -> Html:
     """Render a sent decision's status. `brief` is for when its review is no longer on screen."""
     what = actions.brief(_as_sent(sent))
     done = t("You {did}: {what}", did=_decision_verb(sent), what=what)
@@ -38,7 +38,7 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
     if sent.error:
         failed = isinstance(sent.error, RunFailed)
         then = t("Then the agent failed.") if failed else t("What came of it is not known.")
-        why = [problems.cause(sent.error), problems.log() if failed else None]
+        why = [problems.cause(sent.error), problems.server_log_hint() if failed else None]
         return notice("bad", done, tag("p", then), why, _typed_details(sent))
     if failures := [result for result in results if result.status == "failed"]:
         told = ([tag("p", conversation.what_happened(f)), _result_text(f)] for f in failures)
@@ -60,13 +60,13 @@ def outcome(sent: Sent, *, brief: bool = False) -> Html:
 
 
 def _full_result(result: Message) -> Part:
-    if (said := conversation.said(result)) == one_line(said, 100):
+    if (said := conversation.result_text(result)) == one_line(said, 100):
         return tag("p", _result_summary(result))
     return [tag("p", conversation.what_happened(result)), _result_text(result)]
 
 
 def _result_text(result: Message) -> Part:
-    return (text := conversation.said(result)) and safe_html.value(text, 4)
+    return (text := conversation.result_text(result)) and safe_html.value(text, 4)
 
 
 def statuses() -> dict[str, str]:
@@ -86,7 +86,7 @@ def recorded(record: Record) -> Part:
     if not (entry := record.decision):
         return None
     results, who = record.results or {}, map(entry.shown, entry.approvers or [entry.by])
-    told = {t("By"): ", ".join(map(translated, who)), t("When"): clock(entry.at)}
+    told = {t("By"): ", ".join(map(translated, who)), t("When"): format_clock_time(entry.at)}
     told[t("Reason")] = "\n".join({translated(each.reason): None for each in entry.actions}).strip()
     for number, each in enumerate(results.get("tool_results", ()), 1):
         label = {"ok": t("Result of {tool}", tool=each["name"])}
@@ -97,13 +97,13 @@ def recorded(record: Record) -> Part:
     return safe_html.fields({name: safe_html.value(text, 4) for name, text in told.items() if text})
 
 
-def _decision_verb(sent: Sent) -> str:
+def _decision_verb(sent: SentDecision) -> str:
     types = tuple(each.type for each in sent.decisions)
     rights = session.rights(sent.review) if set(types) == {"reject"} else None
     return verb(("withdraw",) if rights and rights.withdraws else types)
 
 
-def _results(sent: Sent) -> tuple[Message, ...]:
+def _results(sent: SentDecision) -> tuple[Message, ...]:
     if not sent.results:
         return ()
     calls = [result.call for result in sent.results if result.call]
@@ -111,7 +111,7 @@ def _results(sent: Sent) -> tuple[Message, ...]:
     return as_decided(sent.results, acts_of(sent.review, choice.decisions, [""], calls))
 
 
-def _own_results(sent: Sent, results: list[Message]) -> list[Message]:
+def _own_results(sent: SentDecision, results: list[Message]) -> list[Message]:
     """Pick the results of this review's calls, or failing that all the successful ones.
 
     The run also brings the results of calls that were decided in other reviews.
@@ -130,7 +130,7 @@ def _own_results(sent: Sent, results: list[Message]) -> list[Message]:
     return own or [result for result in results if result.status == "ok"]
 
 
-def _as_sent(sent: Sent) -> Review:
+def _as_sent(sent: SentDecision) -> Review:
     """Return the review with its arguments as edited, and without what others have rejected."""
     pairs = zip(sent.review.actions, sent.decisions, strict=False)
     edits = {
@@ -144,16 +144,16 @@ def _as_sent(sent: Sent) -> Review:
 
 
 def _result_summary(result: Message) -> str:
-    said = one_line(conversation.said(result), 100)
+    said = one_line(conversation.result_text(result), 100)
     return conversation.what_happened(result) + (said and f": {said}")
 
 
-def _typed_details(sent: Sent) -> Part:
+def _typed_details(sent: SentDecision) -> Part:
     typed = list(_typed_values(sent))
     return tag("details", tag("summary", t("What you typed")), typed) if typed else None
 
 
-def _typed_values(sent: Sent) -> Iterator[Html]:
+def _typed_values(sent: SentDecision) -> Iterator[Html]:
     for decision in sent.decisions:
         match decision:
             case Edit(text=str(text)) | Reject(reason=text) if text:

@@ -26,7 +26,7 @@ def problem(error: SignoffError) -> Html:
     return notice("bad", t("That did not work."), cause(error))
 
 
-def log() -> Html:
+def server_log_hint() -> Html:
     """Render a pointer to the server's log, since a server hides the text of most errors."""
     where = t("The server's log has the details. Under `signoff up`: .signoff/logs/server.log")
     return tag("p.quiet", where)
@@ -49,7 +49,7 @@ def cause(error: SignoffError) -> Html:
 
 
 @contextlib.contextmanager
-def shown() -> Iterator[None]:
+def catch_and_show() -> Iterator[None]:
     """Catch a `SignoffError` in the block, and draw it."""
     try:
         yield

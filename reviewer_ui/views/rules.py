@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from reviewer_ui import safe_html, session
-from reviewer_ui.i18n import clock, left, t, translated
+from reviewer_ui.i18n import format_clock_time, format_time_left, t, translated
 from reviewer_ui.last_approval import is_last
 from reviewer_ui.safe_html import Html, Part, notice, tag
 from reviewer_ui.views import actions, diff
@@ -13,10 +13,10 @@ from signoff.desk import Thread
 from signoff.reviews import shapes
 from signoff.reviews.decisions import identical
 from signoff.rules import Need, RefusalReason, Rights
-from signoff.rules.stages import names
+from signoff.rules.stages import format_names
 
 
-def standing(rights: Rights | None) -> Part:
+def approval_status(rights: Rights | None) -> Part:
     """Render a review's rules, the approvals so far, and its deadline."""
     if not rights:
         return None
@@ -27,7 +27,14 @@ def standing(rights: Rights | None) -> Part:
     if is_last(rights.policy, rights.review):
         parts.append(tag("p.summary", t("Yours is the last approval. With it, this runs.")))
     if deadline := rights.standing.deadline:
-        parts.append(tag("p", t("Deadline: {time}", time=clock(deadline)), " · ", left(deadline)))
+        parts.append(
+            tag(
+                "p",
+                t("Deadline: {time}", time=format_clock_time(deadline)),
+                " · ",
+                format_time_left(deadline),
+            )
+        )
     return tag("div.rules", parts) if parts else None
 
 
@@ -59,7 +66,7 @@ def _step(need: Need) -> Html:
 def _facts(need: Need) -> str:
     deciders, later = need.deciders, need.stage.escalation
     count, due = len(need.approved), need.escalates_at
-    granted = names(tuple(grant.giver.shown for grant in need.grants))
+    granted = format_names(tuple(grant.giver.shown for grant in need.grants))
     facts = [
         t(
             "{count} of {total} approvals, from {roles}",
@@ -73,12 +80,12 @@ def _facts(need: Need) -> str:
         granted and t("By a grant: {names}", names=granted),
     ]
     if need.waits and need.can and need.can != deciders.people:
-        facts.append(t("Still can: {names}", names=names(need.can)))
+        facts.append(t("Still can: {names}", names=format_names(need.can)))
     if need.escalated:
-        facts.append(t("Escalated: {time}", time=clock(need.escalated)))
+        facts.append(t("Escalated: {time}", time=format_clock_time(need.escalated)))
     if due and later:
         added = " / ".join(later.people + later.roles) or t("nobody")
-        facts.append(t("From {time}, also {who}", time=clock(due), who=added))
+        facts.append(t("From {time}, also {who}", time=format_clock_time(due), who=added))
     return " · ".join(filter(None, facts))
 
 
@@ -109,7 +116,7 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
         changes = shapes.state_changes(original, thread.frames, choice)
         headline = t("{who} proposes to edit the state:", who=who)
         shown = diff.state(thread.state_at(original), changes)
-        yield notice("warning", headline, actions.hiding(changes), shown)
+        yield notice("warning", headline, actions.hidden_text_warning(changes), shown)
     for position, decision in enumerate(() if choice.state_alone else choice.decisions):
         if isinstance(decision, Edit):
             headline = t("{who} proposes to edit {what}:", who=who, what=what(position))
@@ -121,7 +128,9 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
         elif isinstance(decision, Respond):
             headline = t("{who} proposes this answer to {what}:", who=who, what=what(position))
             value = decision.value
-            yield notice("warning", headline, actions.hiding(value), safe_html.value(value))
+            yield notice(
+                "warning", headline, actions.hidden_text_warning(value), safe_html.value(value)
+            )
     for position, (by, why) in ballot.rejected.items():
         headline = t(
             "{who} rejected {what}. It will not run.",
@@ -131,7 +140,7 @@ def proposal(review: Review, thread: Thread) -> Iterator[Html]:
         yield notice("warning", headline, why and safe_html.value(why))
 
 
-def why(bar: RefusalReason | None) -> str | None:
+def refusal_message(bar: RefusalReason | None) -> str | None:
     """Put a reason for refusal into words."""
     return (
         bar

@@ -81,14 +81,14 @@ def _as_decided(record: Record) -> Review:
 
 def _can_show_in_full(review: Review) -> bool:
     """Whether a card can show all that an approval would agree to. It cannot show a state."""
-    choice = ballots.of(review).choice
+    choice = ballots.ballot_of(review).choice
     plain = all(isinstance(each, Approve | Edit | Reject) for each in choice.decisions)
     asks = only_calls(review) or review.kind == "question"
     return asks and plain and not (choice.edits_state or review.error)
 
 
 def _content(review: Review) -> Iterator[tuple[str, str]]:
-    ballot = ballots.of(review)
+    ballot = ballots.ballot_of(review)
     if review.request:
         yield "The request", one_line(review.request, 300)
     if review.agent:
@@ -129,7 +129,9 @@ def _format_argument(value: object) -> str:
 
 def _with_waiting_status(card: Card, standing: Standing) -> Card:
     review = standing.review
-    open_ones = (a for n, a in enumerate(review.actions) if n not in ballots.of(review).rejected)
+    open_ones = (
+        a for n, a in enumerate(review.actions) if n not in ballots.ballot_of(review).rejected
+    )
     allowed = [action.allowed for action in open_ones] or [review.allowed]
     barred = standing.denials or any(need.error for need in standing.needs)
     return replace(

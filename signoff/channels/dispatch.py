@@ -43,7 +43,9 @@ class Dispatcher:
 
     async def dispatch(self, policy: Policy) -> None:
         """Begin to send what is due to the policy's addresses."""
-        known = {notices.hash_of(each): each for rule in policy.rules for each in rule.addresses}
+        known = {
+            notices.hash_address(each): each for rule in policy.rules for each in rule.addresses
+        }
         for key in known.keys() & (await self._ledger.read(outbox.addresses_due) if known else ()):
             channel = self._channels.setdefault(key, _Channel(known[key]))
             if (not channel.task or channel.task.done()) and time.monotonic() >= channel.not_before:

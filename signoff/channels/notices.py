@@ -28,7 +28,7 @@ class Notice:
     """For an alarm, what has happened without a decision."""
 
 
-def scheduled(
+def schedule_notices(
     entry: Entry, rules: Sequence[Rule], turn: str
 ) -> Iterator[tuple[str, datetime, Notice]]:
     """Yield a review's announcement and any reminder, each as (mark, due time, notice).
@@ -44,12 +44,12 @@ def scheduled(
         yield digest(f"{name} reminder")[:16], at, replace(notice, reminder=True)
 
 
-def hash_of(address: str) -> str:
+def hash_address(address: str) -> str:
     """Hash an address for the ledger, since the address itself is a secret."""
     return digest(address)[:32]
 
 
-def inert(text: str, width: int) -> str:
+def escape_untrusted(text: str, width: int) -> str:
     """Make untrusted text one line that no chat or mail program turns into a mention or a link."""
     plain = visible(one_line(unicodedata.normalize("NFKC", text[: width * 4]), width))
     plain = _DOT.sub("［.］", plain.translate(_INERT))
@@ -66,8 +66,10 @@ def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
     if (first := notices[0]).alarm:
         more = [f"And {len(notices) - 1:,} more: {console_url}/"] if notices[1:] else []
         link = f"{console_url}/threads?thread={first.entry.thread_id}"
-        lines = [inert(first.alarm, 300), link, *more]
-        return f"A thread of {inert(first.entry.graph, 40)} needs attention", "\n".join(lines)
+        lines = [escape_untrusted(first.alarm, 300), link, *more]
+        return f"A thread of {escape_untrusted(first.entry.graph, 40)} needs attention", "\n".join(
+            lines
+        )
     # A review that is announced late needs no reminder as well.
     firsts = list({n.entry.key: n for n in sorted(notices, key=lambda n: not n.reminder)}.values())
     if len(firsts) == 1:
@@ -75,9 +77,13 @@ def message(notices: Sequence[Notice], console_url: str) -> tuple[str, str]:
         lead = "Reminder: " if firsts[0].reminder else "Escalated: " * entry.escalated
         lines = [f"{_request_phrase(entry, 80)}."]
         if entry.gist and firsts[0].with_arguments:
-            lines.append(inert(entry.gist, 120))
+            lines.append(escape_untrusted(entry.gist, 120))
         lines += [f"Rows it would touch: {entry.rows:,}"] if entry.rows is not None else []
-        lines += [f"{inert(entry.proposer, 40)} has proposed an edit."] if entry.proposer else []
+        lines += (
+            [f"{escape_untrusted(entry.proposer, 40)} has proposed an edit."]
+            if entry.proposer
+            else []
+        )
         lines += [f"It is{_turn_phrase(entry, 120)}."] if entry.turn else []
         lines += ["Its rule names too few people who could approve it."] * entry.stuck
         lines += [f"It expires in {_time_left(entry)}."] if entry.deadline else []
@@ -104,18 +110,18 @@ def as_markdown(body: str) -> str:
 
 def _subject(entry: Entry, width: int) -> str:
     names = ", ".join(entry.tools or entry.next) or f"a {entry.kind}"
-    return inert(f"the result of {names}" if entry.has_run else names, width)
+    return escape_untrusted(f"the result of {names}" if entry.has_run else names, width)
 
 
 def _request_phrase(entry: Entry, width: int) -> str:
-    who = inert(entry.requester, 40) or "Someone"
-    return f"{who} asks for {_subject(entry, width)} ({inert(entry.graph, 40)})"
+    who = escape_untrusted(entry.requester, 40) or "Someone"
+    return f"{who} asks for {_subject(entry, width)} ({escape_untrusted(entry.graph, 40)})"
 
 
 def _turn_phrase(entry: Entry, width: int) -> str:
     number, count = entry.step
     stage = f" (stage {number} of {count})" if count > 1 else ""
-    return f" with {inert(', '.join(entry.turn), width)}{stage}"
+    return f" with {escape_untrusted(', '.join(entry.turn), width)}{stage}"
 
 
 def _time_left(entry: Entry) -> str:

@@ -98,14 +98,14 @@ class Sender:
             head, messages = await self._ledger.read(_unsent, hook)
             if not messages:
                 break
-            url, keys = configured.url_of(hook), configured.keys_of(hook)
+            url, keys = configured.url_of(hook), configured.signing_keys(hook)
             if not await self._ledger.write(leases.take, hook.id, self._holder, _LEASE_SECONDS):
                 channel.not_before = time.monotonic() + 1
                 return
             async with await asyncio.to_thread(_client, url) as client:
                 # Read again, since another process may have had the lease until now.
                 for seq, message_id, body in (await self._ledger.read(_unsent, hook))[1]:
-                    await _post(client, url, signed(keys, message_id, body), body)
+                    await _post(client, url, signed_headers(keys, message_id, body), body)
                     channel.failures = 0
                     if not await self._ledger.write(self._record_sent, hook, seq):
                         return
@@ -135,7 +135,7 @@ def statuses(tx: Transaction, policy: Policy, *, only_failing: bool = False) -> 
     return found
 
 
-def signed(keys: list[bytes], message_id: str, body: bytes) -> dict[str, str]:
+def signed_headers(keys: list[bytes], message_id: str, body: bytes) -> dict[str, str]:
     """Build the signed headers. The time is that of this attempt; the id is the same for each."""
     now = str(int(time.time()))
     text = f"{message_id}.{now}.".encode() + body

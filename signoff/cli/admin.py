@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli import output
-from signoff.cli.command import AsJson, Token, Url, moment
+from signoff.cli.command import AsJson, Token, Url, parse_time_option
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid
 from signoff.protocol import Erased
@@ -29,7 +29,10 @@ def forget(
         raise Invalid("Give one of --thread ID, --person NAME or --before DATE.")
     with BlockingDesk(url, token=token) as desk:
         erase = partial(
-            desk.forget, thread_id=thread, person=person, before=moment(before, "--before")
+            desk.forget,
+            thread_id=thread,
+            person=person,
+            before=parse_time_option(before, "--before"),
         )
         done = erase(dry_run=not yes)
         if not yes and (done.events or done.records):

@@ -17,7 +17,7 @@ _SIGNS = {"-": "red", "+": "green", "…": "italic"}
 _MARGIN = "     | "
 
 
-def show(action: Action) -> None:
+def print_action_arguments(action: Action) -> None:
     layout = layout_of(action.name, action.args)
     layout = layout if isinstance(layout, TextChange | Code) else None
     for name, value in (layout.rest if layout else action.args).items():
@@ -31,14 +31,14 @@ def show(action: Action) -> None:
         _print_diff(diffs.between(each.old, each.new))
     if preview := action.preview:
         field("   Preview", replace(preview, diff="").short, "yellow" * bool(preview.warnings))
-        _print_diff(diffs.of_unified(preview.diff) if preview.diff else ())
+        _print_diff(diffs.parse_unified(preview.diff) if preview.diff else ())
 
 
 def _print_code(name: str, code: Code) -> None:
     """Print highlighted code. Its lines are marked, so that none can pose as another field."""
     text = Text(f"   {visible(name)}: " + f"\n{_MARGIN}" * ("\n" in code.text))
     whole = code.text.replace("\r\n", "\n")
-    for kind, piece in highlighting.pieces(whole, code.language, code.path):
+    for kind, piece in highlighting.highlight(whole, code.language, code.path):
         text.append(visible(piece).replace("\n", f"\n{_MARGIN}"), _STYLES.get(kind))
     console = Console(soft_wrap=True)
     console.print(text) if console.is_terminal and len(text) < 100_000 else say(text.plain)

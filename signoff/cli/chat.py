@@ -22,7 +22,7 @@ from signoff.reviews import (
     Review,
     ballots,
 )
-from signoff.reviews.arguments import NO, YES, typed
+from signoff.reviews.arguments import NO, YES, parse_argument
 from signoff.reviews.decided import acts_in, as_decided
 from signoff.reviews.typed_answers import means_no, typed_answer
 from signoff.rules import Rights
@@ -109,7 +109,7 @@ def _wait_for_others(desk: desks.BlockingDesk, review: Review) -> desks.Run | No
     before = desk.thread(review.thread_id)
     while not (thread := desk.thread(before.id)).run and thread.review(review.id) == review:
         time.sleep(1)
-    decisions, original = desk.decisions(thread), ballots.of(review).original.id
+    decisions, original = desk.decisions(thread), ballots.ballot_of(review).original.id
     for made in decisions:
         if made.original_id == original:
             output.decision(made)
@@ -175,7 +175,7 @@ def _ask_edit(action: Action) -> Edit:
     changes = {}
     for name, value in action.args.items():
         if text := _ask(f"  {name} [Enter keeps {one_line(as_text(value), 40)}]:", needed=False):
-            changes[name] = typed(action, name, text)
+            changes[name] = parse_argument(action, name, text)
     return Edit(changes)
 
 

@@ -23,7 +23,7 @@ from signoff.reviews import Preview
 from signoff.reviews.arguments import check_schema, parse_object
 from signoff.rules import Policy, examples
 from signoff.rules.conditions import PREVIEW
-from signoff.rules.matching import fits
+from signoff.rules.matching import matches_pattern
 from signoff.settings import ServerSettings, read_text
 
 _PREVIEW_TYPES = {
@@ -131,8 +131,8 @@ def _tool_lines(served: Sequence[Tools]) -> Iterator[str]:
 def _rule_mismatches(policy: Policy, served: Sequence[Tools]) -> Iterator[str]:
     """Yield a warning for each rule that names a tool which is missing or has no gate."""
     for rule in (each for each in policy.rules if each.tool and served):
-        graphs = [each for each in served if fits(rule.graph, each.graph)]
-        named = [(g, n) for g in graphs for n in g.gates if fits(rule.tool, n)]
+        graphs = [each for each in served if matches_pattern(rule.graph, each.graph)]
+        named = [(g, n) for g in graphs for n in g.gates if matches_pattern(rule.tool, n)]
         if not named:
             unless = "" if all(each.complete for each in graphs) else " that can be seen"
             yield f"{rule.label} names {rule.tool}, and the server has no such tool{unless}."
@@ -147,11 +147,11 @@ def _check_slack(policy: Policy, path: Path) -> list[str]:
 
     Raises `Invalid` for credentials or a channel that Slack refuses.
     """
-    if not policy.slack or addresses.unset("".join(vars(policy.slack).values())):
+    if not policy.slack or addresses.unset_variables("".join(vars(policy.slack).values())):
         return []
     channels = {channel: None for rule in policy.rules for channel in rule.cards}
     try:
-        if found := list(slack.faults(policy.slack, channels)):
+        if found := list(slack.find_setup_problems(policy.slack, channels)):
             raise Invalid("\n".join(f"{path}, slack: {each}" for each in found))
     except Unreachable as error:
         return [f"{error} Its credentials and channels have not been tried."]

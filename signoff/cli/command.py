@@ -16,7 +16,7 @@ from typer.core import TyperGroup
 
 from signoff.certificates import trust_private_authority
 from signoff.cli import deployment, output
-from signoff.cli.environment import Files
+from signoff.cli.environment import EnvFiles
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews.arguments import parse_object
@@ -30,7 +30,7 @@ Token = Annotated[str | None, typer.Option(help="A bearer token. Default: SIGNOF
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 
-def moment(typed: str | None, option: str) -> datetime | None:
+def parse_time_option(typed: str | None, option: str) -> datetime | None:
     """Parse an option that is a date, or a duration before now such as 7d."""
     if not typed:
         return None
@@ -106,6 +106,8 @@ def _load_environment(deployment_file: Path | None) -> None:
         os.environ["SIGNOFF_DEPLOYMENT"] = str(deployment_file)
     env = None
     with contextlib.suppress(Invalid, OSError):  # `up` names the mistake, and a client can go on
-        env = deployment.read(path).get("env") if (path := deployment.own_file()) else None
-    Files.read(env).load()
+        env = (
+            deployment.read(path).get("env") if (path := deployment.project_config_path()) else None
+        )
+    EnvFiles.read(env).load()
     trust_private_authority()

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from signoff import config as configuration
 from signoff.certificates import trust_private_authority
 from signoff.cli import output, unsupported
-from signoff.cli.environment import DOTENV, Files
+from signoff.cli.environment import DOTENV, EnvFiles
 from signoff.config.deployment import FILE as FILE
 from signoff.errors import Invalid
 from signoff.reviews.arguments import parse_object
@@ -51,7 +51,7 @@ class _Serde(BaseModel, extra="forbid"):
     allowed_msgpack_modules: list[list[str]] | bool | None = None
 
 
-def own_file() -> Path | None:
+def project_config_path() -> Path | None:
     """Return the path of the project's `langgraph.json`, or None if it has none."""
     if not (named := StateSettings().deployment):
         return Path(FILE) if present(Path(FILE)) else None
@@ -62,11 +62,11 @@ def own_file() -> Path | None:
 
 def generate() -> GeneratedDeployment:
     """Write the configuration for the local server, and say what will differ from the project's."""
-    path = own_file()
+    path = project_config_path()
     config = read(path) if path else _bundled()
     folders, files = _sources(config, path) if path else ([], [])
     # The server would read its file less forgivingly, and let it override what we set.
-    given = Files.read(config.pop("env", None))
+    given = EnvFiles.read(config.pop("env", None))
     variables = given.for_server()
     trust_private_authority(variables)
     unsupported.refuse_settings(config, variables, str(path or FILE))

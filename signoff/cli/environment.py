@@ -21,7 +21,7 @@ _added: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
-class Files:
+class EnvFiles:
     """The variables from `.env`, and from the `env` of `langgraph.json`."""
 
     dotenv: Mapping[str, str]

@@ -9,7 +9,7 @@ import typer
 
 from signoff import config, pasted
 from signoff.cli import output, watch
-from signoff.cli.processes import HOST, reachable
+from signoff.cli.processes import HOST, reachable_host
 from signoff.cli.serving import Port
 from signoff.config.deployment import Deployment
 from signoff.errors import Invalid, SignoffError
@@ -54,7 +54,7 @@ async def _serve(url: str, host: str, listening: socket.socket, cors: Any) -> No
     from signoff.server.gateway import gateway
 
     async with gateway(url, local=host in pasted.LOOPBACK, cors=cors) as app:
-        address = f"http://{reachable(host)}:{listening.getsockname()[1]}"
+        address = f"http://{reachable_host(host)}:{listening.getsockname()[1]}"
         output.say(f"The gateway is ready at {address}, before {url}. Ctrl-C stops it.")
         options = uvicorn.Config(
             app, lifespan="off", log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS

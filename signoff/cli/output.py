@@ -40,7 +40,7 @@ def error(problem: SignoffError, *, as_json: bool) -> None:
     print_json({"error": problem.code, "message": str(problem), **details})
 
 
-def in_brief(review: Review) -> None:
+def print_summary(review: Review) -> None:
     _print_heading(review)
     lines = [f"{action.name} {as_text(action.args)}" for action in review.actions or review.retried]
     for line in lines or [as_text(review.value) if review.kind == "question" else review.title]:
@@ -51,7 +51,7 @@ def in_brief(review: Review) -> None:
 
 def queue(reviews: list[Review], troubles: list[Trouble]) -> None:
     for review in reviews:
-        in_brief(review)
+        print_summary(review)
         if (ballot := review.ballot) and ballot.votes:
             voters = ", ".join({review.profile(vote.by).shown: None for vote in ballot.votes})
             edit = f", and an edit by {review.profile(ballot.proposer).shown}"
@@ -152,7 +152,7 @@ def needs(policy: Policy, review: Review, indent: str = "") -> None:
             say(f"{indent}  From {_format_time(need.escalates_at)}, also {also}.")
     if standing.deadline:
         say(f"{indent}It expires at {_format_time(standing.deadline)}.")
-    if seconds := grant_rules.longest(Rights(policy, review, datetime.now(UTC))):
+    if seconds := grant_rules.max_grant_seconds(Rights(policy, review, datetime.now(UTC))):
         say(f"{indent}You may approve it with a --grant of up to {span(seconds)}.")
 
 
@@ -178,7 +178,7 @@ def _print_action(number: int, action: Action, thread: Thread) -> None:
         field("   The tool says", one_line(action.about, 300))
     if action.hints:
         field("   Its hints", action.hints)
-    cards.show(action)
+    cards.print_action_arguments(action)
     for earlier in thread.rejections(action):
         args = as_text(earlier.call.args if earlier.call else {})
         field(f"   Rejected before, with {args}", earlier.text or "no reason given", "yellow")
@@ -192,12 +192,12 @@ def outcome(result: Outcome) -> None:
         return
     say(f"Applied: your decision on {result.review.title}.", "green")
     conversation(result.messages)
-    waits(result.waiting)
+    print_waiting(result.waiting)
     if not result.run and not result.waiting:
         say("The run has ended.")
 
 
-def waits(reviews: Iterable[Review]) -> None:
+def print_waiting(reviews: Iterable[Review]) -> None:
     """Print the reviews that the agent now waits on."""
     for review in reviews:
         say(f"The agent now waits on {review.title}: signoff show {review.id}")

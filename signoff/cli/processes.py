@@ -41,7 +41,7 @@ class ChildProcess:
         return f"http://{self.host}:{self.port}"
 
 
-class Group:
+class ProcessGroup:
     """The running child processes, each with its own log file."""
 
     def __init__(self, logs: Path) -> None:
@@ -116,12 +116,12 @@ class Group:
 
 
 @contextlib.contextmanager
-def started(services: Sequence[ChildProcess], logs: Path) -> Iterator[Group]:
+def started(services: Sequence[ChildProcess], logs: Path) -> Iterator[ProcessGroup]:
     """Start the services, and leave none behind however the block ends."""
     for service in services:
         _check_port(service, services)
-    group = Group(logs)
-    on_stop(lambda: setattr(group, "stopping", True))
+    group = ProcessGroup(logs)
+    on_stop_signal(lambda: setattr(group, "stopping", True))
     try:
         for service in services:
             group.start(service)
@@ -130,12 +130,12 @@ def started(services: Sequence[ChildProcess], logs: Path) -> Iterator[Group]:
         group.stop()
 
 
-def reachable(host: str) -> str:
+def reachable_host(host: str) -> str:
     """Return the address at which this machine reaches a server that listens at `host`."""
     return HOST if host == "0.0.0.0" else host
 
 
-def on_stop(then: Callable[[], None]) -> None:
+def on_stop_signal(then: Callable[[], None]) -> None:
     """Call `then` on SIGINT, SIGTERM or SIGHUP."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):

@@ -27,7 +27,7 @@ def requests(
             "Nobody signs in to this server, so no request is yours. See: signoff list"
         )
     for record in records:
-        output.in_brief(record.review)
+        output.print_summary(record.review)
         if record.outcome:
             _print_outcome(record)
         else:

@@ -11,7 +11,7 @@ from signoff.cli.command import AsJson, Token, Url
 from signoff.desk import BlockingDesk
 from signoff.errors import Invalid, Stale
 from signoff.reviews import Approve, Decision, Edit, Reject, Respond, Review, langchain_format
-from signoff.reviews.arguments import parse_json, parse_object, typed
+from signoff.reviews.arguments import parse_argument, parse_json, parse_object
 from signoff.reviews.typed_answers import typed_answer
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A review's id, from `signoff list`.")]
@@ -115,7 +115,7 @@ def edit(
     if as_json:
         return output.print_json(outcome)
     output.say("Saved. Nothing has been approved.", "green")
-    return output.waits(outcome.waiting)
+    return output.print_waiting(outcome.waiting)
 
 
 def respond(
@@ -203,5 +203,5 @@ def _parse_edit(review: Review, changes: list[str]) -> Edit:
             raise Invalid(f"--set takes KEY=VALUE, and {change!r} has no =.")
         if name.strip() in args:
             raise Invalid(f"--set gives {name.strip()} twice. Give it once.")
-        args[name.strip()] = typed(review.actions[0], name.strip(), text[0])
+        args[name.strip()] = parse_argument(review.actions[0], name.strip(), text[0])
     return Edit(args)

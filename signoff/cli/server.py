@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from signoff.cli import deployment, output
-from signoff.cli.processes import ChildProcess, Group, reachable
+from signoff.cli.processes import ChildProcess, ProcessGroup, reachable_host
 from signoff.errors import Invalid, SignoffError
 from signoff.pasted import LOOPBACK
 from signoff.settings import IDLE_FILE, Settings
@@ -62,10 +62,10 @@ class ServerProcess:
         env = _DEFAULTS | self.deployment.variables | _FIXED | ours
         seconds = math.inf if self.debug_port else ChildProcess.start_seconds
         return ChildProcess(
-            _NAME, self.port, "--port", "/ok", arguments, env, reachable(self.host), seconds
+            _NAME, self.port, "--port", "/ok", arguments, env, reachable_host(self.host), seconds
         )
 
-    def meet_change(self, group: Group, paths: Sequence[Path], *, reload: bool) -> None:
+    def meet_change(self, group: ProcessGroup, paths: Sequence[Path], *, reload: bool) -> None:
         """Handle changed files: reload the server, or warn once that it runs the old code."""
         what = os.path.relpath(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
         if reload:
@@ -78,7 +78,7 @@ class ServerProcess:
             self._noticed.update(paths)
             output.warn(f"{what} changed, and the old one still runs. Restart, or use --reload.")
 
-    def _reload(self, group: Group) -> None:
+    def _reload(self, group: ProcessGroup) -> None:
         new = self._generate()
         if (new.prefix, new.crash_safe) != (self.deployment.prefix, self.deployment.crash_safe):
             raise Invalid("A change of the prefix, the checkpointer or the store needs a restart.")

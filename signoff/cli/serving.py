@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from signoff.cli import file_watcher, output, processes, unsupported, watch
 from signoff.cli.command import Token, Url
-from signoff.cli.processes import HOST, ChildProcess, Group, reachable
+from signoff.cli.processes import HOST, ChildProcess, ProcessGroup, reachable_host
 from signoff.cli.server import ServerProcess
 from signoff.errors import Invalid, SignoffError
 from signoff.reviews.ledger_notes import RESTORED
@@ -71,7 +71,9 @@ def up(
     unsupported.refuse_flags({"--tunnel": tunnel, "--studio-url": studio} | tls)
     flags = ["--n-jobs-per-worker", str(n_jobs_per_worker), "--server-log-level", server_log_level]
     flags += ["--allow-blocking"] * allow_blocking
-    links = watch.links_to(os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}")
+    links = watch.checked_console_url(
+        os.environ.get("SIGNOFF_CONSOLE_URL") or f"{HOST}:{console_port}"
+    )
     with _lock_home(private_home()):
         server = ServerProcess(host, port, flags, debug_port, wait_for_client, links, restored)
         _up(server, console_port, no_console=no_console, browser=not no_browser, reload=reload)
@@ -120,7 +122,7 @@ def console(
                 pass
 
 
-def _announce(group: Group, addresses: dict[str, str], logs: Path, *, browser: bool) -> bool:
+def _announce(group: ProcessGroup, addresses: dict[str, str], logs: Path, *, browser: bool) -> bool:
     """Wait until all is ready, and print the addresses. Returns False if told to stop first."""
     if not group.ready():
         return False
@@ -156,10 +158,10 @@ def _console_process(
     arguments = ["streamlit", "run", str(script)]
     arguments += ["--server.address", host, "--server.port", str(port)]
     # A page on another site must not reach the console by pointing its own name at this machine.
-    public = urlsplit(watch.links_to(ClientSettings().console_url)).hostname
+    public = urlsplit(watch.checked_console_url(ClientSettings().console_url)).hostname
     for name in dict.fromkeys([HOST, "localhost", str(public), host]):
         arguments += ["--server.allowedHosts", name]
     variables = {**os.environ, **env}
     return ChildProcess(
-        "console", port, port_option, "/_stcore/health", arguments, variables, reachable(host)
+        "console", port, port_option, "/_stcore/health", arguments, variables, reachable_host(host)
     )

@@ -74,4 +74,4 @@ def _print(thread: Thread, as_json: bool) -> None:
         return
     output.say(f"Thread {thread.id}", "bold")
     output.conversation(thread.messages[-1:])
-    output.waits(thread.reviews)
+    output.print_waiting(thread.reviews)

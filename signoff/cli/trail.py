@@ -10,7 +10,7 @@ from typing import IO, Annotated, Any
 import typer
 
 from signoff.cli import output
-from signoff.cli.command import AsJson, Token, Url, moment
+from signoff.cli.command import AsJson, Token, Url, parse_time_option
 from signoff.desk import BlockingDesk, Event
 from signoff.errors import Invalid
 from signoff.protocol import Verification
@@ -56,7 +56,9 @@ def trail(
     wanted |= {"decision": decision, "q": search}
     limit = limit or (_TABLE_ROWS if form == "table" and not as_json else None)
     with BlockingDesk(url, token=token) as desk:
-        events = desk.trail(since=moment(since, "--since"), limit=limit, thread_id=thread, **wanted)
+        events = desk.trail(
+            since=parse_time_option(since, "--since"), limit=limit, thread_id=thread, **wanted
+        )
         if as_json:
             output.print_json([event.dump() for event in events])
         elif form == "table":

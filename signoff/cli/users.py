@@ -13,7 +13,7 @@ from signoff.cli import output
 from signoff.cli.command import AsJson
 from signoff.config import users
 from signoff.config.deployment import has_own_auth
-from signoff.config.parsing import text_of
+from signoff.config.parsing import read_config_text
 from signoff.errors import Invalid
 from signoff.rules import value_parsers
 from signoff.settings import ServerSettings
@@ -60,7 +60,9 @@ def add(
 def list_(as_json: AsJson = False) -> None:
     """List the users and their roles."""
     path = (settings := ServerSettings()).config
-    people = config.parse(text_of(path), path, own_auth=has_own_auth(path, settings)).policy.people
+    people = config.parse(
+        read_config_text(path), path, own_auth=has_own_auth(path, settings)
+    ).policy.people
     if as_json:
         return output.print_json(
             [{"name": each.name, "roles": each.roles} | _expiry(each.expires) for each in people]

@@ -30,8 +30,11 @@ def watch(
     policy = config.load().policy
     for address in (address for rule in policy.rules for address in rule.addresses):
         addresses.sender(address)
-    links, stop = links_to(console_url or ClientSettings().console_url), threading.Event()
-    processes.on_stop(stop.set)
+    links, stop = (
+        checked_console_url(console_url or ClientSettings().console_url),
+        threading.Event(),
+    )
+    processes.on_stop_signal(stop.set)
     log_to_terminal()
     said: set[str] | None = None
     with BlockingDesk(url, token=token) as desk:
@@ -55,7 +58,7 @@ def watch(
             stop.wait(_POLL_SECONDS)
 
 
-def links_to(console_url: str) -> str:
+def checked_console_url(console_url: str) -> str:
     """Validate the console's URL, for use in links."""
     return pasted.address(console_url, "SIGNOFF_CONSOLE_URL")
 

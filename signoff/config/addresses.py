@@ -24,14 +24,14 @@ def label(address: str) -> str:
     )
 
 
-def unset(address: str) -> list[str]:
+def unset_variables(address: str) -> list[str]:
     """Return the address's `${NAME}` variables that are unset or blank."""
     return [name for name in _VARIABLE.findall(address) if not os.environ.get(name, "").strip()]
 
 
-def expanded(address: str) -> str:
+def expand_variables(address: str) -> str:
     """Replace each `${NAME}` from the environment. Raises `Invalid` if one is not set."""
-    if missing := unset(address):
+    if missing := unset_variables(address):
         raise Invalid(f"{missing[0]} is not set. Put it in .env or the environment, and restart.")
     return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), address)
 
@@ -41,7 +41,7 @@ def sender(address: str) -> "Apprise":
     import apprise  # slow, and most configurations have no address
 
     logging.getLogger("apprise").disabled = True  # it logs the addresses that it cannot use
-    url = expanded(address)
+    url = expand_variables(address)
     # A redirect would turn the POST into a GET, and a sign-in page would then count as delivery.
     asset = apprise.AppriseAsset(http_redirects=False)
     service = None if "${" in url else apprise.Apprise.instantiate(url, asset)

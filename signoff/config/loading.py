@@ -4,10 +4,10 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-from signoff.config.consistency import doubts
+from signoff.config.consistency import check_policy
 from signoff.config.deployment import Deployment, has_own_auth
 from signoff.config.line_numbers import LineNumbers
-from signoff.config.parsing import Config, parse, text_of
+from signoff.config.parsing import Config, parse, read_config_text
 from signoff.errors import Invalid
 from signoff.settings import ServerSettings
 
@@ -21,7 +21,7 @@ def load(
     """
     settings = settings or ServerSettings()
     path = path or settings.config
-    return accept(text_of(path), path, settings, own_auth)
+    return accept(read_config_text(path), path, settings, own_auth)
 
 
 def accept(
@@ -44,6 +44,6 @@ def _parse_and_check(
         config = parse(text, path, own_auth=own_auth)
     except Invalid as error:
         return str(error)
-    found = tuple(doubts(config.policy, LineNumbers(path, text), graphs))
+    found = tuple(check_policy(config.policy, LineNumbers(path, text), graphs))
     mistakes = "\n".join(doubt.words for doubt in found if doubt.mistake)
     return mistakes or replace(config, notes=found)

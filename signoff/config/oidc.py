@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from signoff.errors import Invalid
 from signoff.pasted import LOOPBACK
-from signoff.rules.value_parsers import Text, text, typed
+from signoff.rules.value_parsers import Text, parsed_with, text
 
 GOOGLE = "https://accounts.google.com"
 # No provider vouches for these, and many let people choose them. The most telling come first.
@@ -54,11 +54,11 @@ def _name_claim(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Oidc:
-    issuer: Annotated[str, typed(provider_address)]
-    audience: Annotated[tuple[str, ...], typed(_audiences)]
+    issuer: Annotated[str, parsed_with(provider_address)]
+    audience: Annotated[tuple[str, ...], parsed_with(_audiences)]
     roles_claim: Text = "roles"
-    name_claim: Annotated[str, typed(_name_claim)] = "sub"
-    domain: Annotated[str | None, typed(_domain), Field(validate_default=True)] = None
+    name_claim: Annotated[str, parsed_with(_name_claim)] = "sub"
+    domain: Annotated[str | None, parsed_with(_domain), Field(validate_default=True)] = None
     """The Google Workspace to which people must belong."""
 
     @field_validator("domain")

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from signoff.config.consistency import Finding
+from signoff.config.consistency import ConfigFinding
 from signoff.config.error_messages import Mistake, explain, report
 from signoff.config.line_numbers import LineNumbers
 from signoff.config.oidc import Oidc
@@ -35,11 +35,11 @@ class Config:
     oidc: Oidc | None = None
     entries: Mapping[str, Person] = field(default_factory=dict, repr=False)
     """The users whom something else signs in, by their exact names."""
-    notes: tuple[Finding, ...] = field(default=(), compare=False)
+    notes: tuple[ConfigFinding, ...] = field(default=(), compare=False)
     """Warnings about what may only be unfinished, such as a role that too few people have yet."""
 
 
-def text_of(path: Path) -> str:
+def read_config_text(path: Path) -> str:
     """Read the configuration file's text, which is empty if the default file is missing.
 
     No other file may be missing: a wrong `SIGNOFF_CONFIG` must not open the server.
@@ -61,7 +61,7 @@ def text_of(path: Path) -> str:
 
 def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
     """Parse the text into a `Config`. Raises `Invalid` with one line for each mistake."""
-    given = document(text, path)
+    given = parse_toml(text, path)
     # Read from the raw TOML, so that one mistake among the users is not reported for every rule.
     governs = own_auth and bool(given.get("rule") or given.get("tenant"))
     context = FromFile(team=governs or bool(given.get("users")) or "oidc" in given)
@@ -97,7 +97,7 @@ def parse(text: str, path: Path, *, own_auth: bool = False) -> Config:
     return Config(policy, tokens, file.oidc, entries)
 
 
-def document(text: str, path: Path) -> dict[str, Any]:
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     """Parse TOML. A syntax error becomes `Invalid`, with its line and a hint."""
     try:
         return tomllib.loads(text)

@@ -13,7 +13,7 @@ from signoff.config.parsing import parse
 from signoff.errors import Invalid
 from signoff.reviews.json_values import Json
 from signoff.rules import Rule, conditions
-from signoff.rules.matching import fits
+from signoff.rules.matching import matches_pattern
 from signoff.rules.people import REVIEWER
 from signoff.text import hidden
 
@@ -63,7 +63,11 @@ def standing_rule(rules: Sequence[Rule], graph: str, tool: str, calls: Iterable[
 
 
 def _matching(rules: Sequence[Rule], graph: str, tool: str) -> list[Rule]:
-    return [rule for rule in rules if fits(rule.graph, graph) and fits(rule.tool, tool)]
+    return [
+        rule
+        for rule in rules
+        if matches_pattern(rule.graph, graph) and matches_pattern(rule.tool, tool)
+    ]
 
 
 def _escape_pattern(name: str) -> str:

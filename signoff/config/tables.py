@@ -12,7 +12,7 @@ from signoff.config.oidc import Oidc
 from signoff.errors import Invalid
 from signoff.rules.chats import Slack, SlackAccount
 from signoff.rules.rule import RuleTable
-from signoff.rules.value_parsers import Name, Roles, Seconds, needs_people, text, typed
+from signoff.rules.value_parsers import Name, Roles, Seconds, needs_people, parsed_with, text
 from signoff.rules.webhooks import Webhook
 
 FORMAT = 1
@@ -52,16 +52,16 @@ def _parse_datetime(value: Any) -> datetime:
 @dataclass(frozen=True)
 class User:
     roles: Roles = ()
-    attributes: dict[str, Annotated[str, typed(_attribute)]] = field(default_factory=dict)
-    token_sha256: Annotated[str | None, typed(_token_hash)] = None
-    expires: Annotated[datetime | None, typed(_parse_datetime)] = None
+    attributes: dict[str, Annotated[str, parsed_with(_attribute)]] = field(default_factory=dict)
+    token_sha256: Annotated[str | None, parsed_with(_token_hash)] = None
+    expires: Annotated[datetime | None, parsed_with(_parse_datetime)] = None
     slack: SlackAccount = ""
 
 
 @dataclass(frozen=True)
 class File:
-    format: Annotated[int, typed(_format)] = FORMAT
-    tenant: Annotated[str, typed(_attribute_name), needs_people()] = ""
+    format: Annotated[int, parsed_with(_format)] = FORMAT
+    tenant: Annotated[str, parsed_with(_attribute_name), needs_people()] = ""
     retention: Seconds | None = None
     users: dict[Name, User] = field(default_factory=dict)
     oidc: Oidc | None = None

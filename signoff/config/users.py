@@ -25,7 +25,7 @@ def new_token() -> str:
     return TOKEN_PREFIX + secrets.token_hex(32)
 
 
-def hash_of(token: str) -> str:
+def hash_token(token: str) -> str:
     """Hash a token with SHA-256. A token is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode()).hexdigest()
 
@@ -50,7 +50,7 @@ def add(
                 f"{known} is a user already. Change their roles in {path}. For a new token, "
                 "remove them and add them again."
             )
-        more = {"token_sha256": token and hash_of(token), "expires": expires}
+        more = {"token_sha256": token and hash_token(token), "expires": expires}
         users[name] = {"roles": list(given)} | {key: each for key, each in more.items() if each}
     return token
 
@@ -77,8 +77,10 @@ def _editing_users(path: Path, *, checked: bool) -> Iterator[Any]:
     target, home = path.resolve(), private_home()
     try:
         with FileLock(home / "config.lock"):
-            text = parsing.text_of(path) if target.exists() else f"format = {tables.FORMAT}\n"
-            if not isinstance(parsing.document(text, path).get("users", {}), dict):
+            text = (
+                parsing.read_config_text(path) if target.exists() else f"format = {tables.FORMAT}\n"
+            )
+            if not isinstance(parsing.parse_toml(text, path).get("users", {}), dict):
                 raise Invalid(f"{path}: write each user as [users.NAME].")
             document = tomlkit.parse(text)
             yield document.setdefault("users", tomlkit.table(is_super_table=True))

@@ -13,7 +13,7 @@ _KEY_BYTES = range(24, 65)
 
 
 def url_of(hook: Webhook) -> str:
-    url = bare(addresses.expanded(hook.url))
+    url = bare(addresses.expand_variables(hook.url))
     if "://" not in url:
         raise Invalid("url must begin with https:// or http://.")
     pasted.address(url, "url")
@@ -28,8 +28,8 @@ def host_of(hook: Webhook) -> str:
         return addresses.label(hook.url)
 
 
-def keys_of(hook: Webhook) -> list[bytes]:
-    return [_decode_secret(addresses.expanded(each)) for each in hook.secret]
+def signing_keys(hook: Webhook) -> list[bytes]:
+    return [_decode_secret(addresses.expand_variables(each)) for each in hook.secret]
 
 
 def _decode_secret(secret: str) -> bytes:

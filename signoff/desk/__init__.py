@@ -5,7 +5,7 @@ from signoff.desk.change_feed import ChangeFeed
 from signoff.desk.client import Desk
 from signoff.desk.outcomes import Agent, Outcome
 from signoff.desk.snapshots import Snapshot
-from signoff.protocol import Query, Record, Span, Window
+from signoff.protocol import Query, Record, Window, WindowRequest
 from signoff.reviews.comments import Comment
 from signoff.reviews.events import Event
 from signoff.reviews.grants import Grant
@@ -31,11 +31,11 @@ __all__ = [
     "Record",
     "Run",
     "Snapshot",
-    "Span",
     "Thread",
     "Token",
     "Trouble",
     "Window",
+    "WindowRequest",
     "in_background",
     "key_of",
     "studio_url",

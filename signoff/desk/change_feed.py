@@ -10,7 +10,7 @@ from signoff.desk.backend_choice import BackendChoice
 from signoff.errors import SignoffError
 from signoff.protocol import Change
 from signoff.rules import Policy
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 
 # Listening goes on for this long after the last call of `look`.
 _LINGER_SECONDS = 30
@@ -92,7 +92,7 @@ class Listener:
         while True:
             began = time.monotonic()
             try:
-                with explained(self._url):
+                with translate_errors(self._url):
                     policy = await self._link.policy(0)
                     async with contextlib.aclosing(
                         (await self._link.backend()).changes()

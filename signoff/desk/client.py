@@ -14,17 +14,17 @@ from signoff.desk.outcomes import Agent, Outcome
 from signoff.desk.snapshots import Snapshot, Snapshots
 from signoff.errors import Invalid, RunFailed, SignoffError, Unreachable
 from signoff.protocol import (
+    DecisionOptions,
     Erased,
     Erasure,
     Page,
     Query,
     Record,
-    Span,
-    Terms,
     Tools,
     Verification,
     WebhookStatus,
     Window,
+    WindowRequest,
 )
 from signoff.reviews import Decision, Edit, Message, Review, ballots, events, gates, limits, shapes
 from signoff.reviews.choices import Choice
@@ -38,7 +38,7 @@ from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import Policy, Standing, value_parsers
 from signoff.rules.queue_entries import Entry
 from signoff.runtime import decision_records, delivery, edit_checks, recovery, runs, thread_search
-from signoff.runtime.connection import connect, explained, server_url
+from signoff.runtime.connection import connect, server_url, translate_errors
 from signoff.runtime.decision_records import Decided
 from signoff.runtime.listing import Trouble
 from signoff.runtime.runs import Token
@@ -84,14 +84,14 @@ class Desk:
         With `for_me`, only those that you can decide now.
         """
         query = Query(graph=graph or "", for_me=for_me)
-        with explained(self.url):
+        with translate_errors(self.url):
             async for review in (await self._link.backend()).waiting(query, limit):
                 yield review
 
     async def requests(self, *, limit: int | None = None) -> AsyncIterator[Record]:
         """Yield the reviews that you asked for: those that wait, then the others, newest first."""
         page, left = Page[Record]((), ""), limit or math.inf
-        with explained(self.url):
+        with translate_errors(self.url):
             while page.next is not None and left:
                 size = int(min(left, _FIRST_EVENTS))
                 page = await (await self._link.backend()).requests(page.next, size)
@@ -101,7 +101,7 @@ class Desk:
 
     async def record(self, review: Review | str) -> Record:
         """Read a review with its comments, and with its outcome once it is settled."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).record(parse_id(_id(review))[0])
 
     async def comment(self, review: Review | str, text: str) -> Comment:
@@ -109,17 +109,17 @@ class Desk:
 
         It decides nothing, and the agent never sees it.
         """
-        with explained(self.url):
+        with translate_errors(self.url):
             backend = await self._link.backend(deciding=True)
             return await backend.comment(self.name, parse_id(_id(review))[0], text)
 
     async def grants(self) -> list[Grant]:
         """List the grants in force, on the threads that you may see."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).grants()
 
     async def revoke(self, grant: Grant | str) -> None:
-        with explained(self.url):
+        with translate_errors(self.url):
             await (await self._link.backend()).revoke(self.name, _id(grant))
 
     async def forget(
@@ -132,17 +132,17 @@ class Desk:
     ) -> Erased:
         """Erase the content of one thread, of one person's requests, or of all before a time."""
         erasure = Erasure(thread_id, person, before and before.astimezone(), dry_run)
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend(deciding=True)).forget(self.name, erasure)
 
     async def webhooks(self) -> list[WebhookStatus]:
         """List the webhooks, with how many events each has yet to take and whether it fails."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).webhooks()
 
     async def attention(self, *, graph: str | None = None) -> AsyncIterator[Trouble]:
         """Yield the threads that are jammed, or whose run failed or was cancelled. See `repair`."""
-        with explained(self.url):
+        with translate_errors(self.url):
             async for trouble in (await self._link.backend()).attention(graph):
                 yield trouble
 
@@ -151,7 +151,7 @@ class Desk:
         pulse = await self.pulse()
         error = pulse.error
         try:
-            with explained(self.url):
+            with translate_errors(self.url):
                 if pulse.beat and not error:
                     await self._snapshots.update(await self._link.backend(), pulse)
         except SignoffError as failure:
@@ -162,9 +162,9 @@ class Desk:
         """Return the change counters, from memory. It listens for as long as this is called."""
         return await self._listener.look()
 
-    async def window(self, query: Query, span: Span) -> Window:
+    async def window(self, query: Query, span: WindowRequest) -> Window:
         """Some rows of the queue, with its counts. It is up to date while `pulse` is called."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).window(query, span)
 
     async def listed(self, entries: Sequence[Entry]) -> list[Review]:
@@ -172,13 +172,13 @@ class Desk:
 
         No thread is read, so they may have changed since.
         """
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).listed([entry.id for entry in entries])
 
     async def review(self, review_id: str) -> Review:
         """Read one review. If it no longer waits, `Stale` says why and what waits now."""
         review_id, thread_id = parse_id(review_id)
-        with explained(self.url):
+        with translate_errors(self.url):
             thread, rows = await delivery.read(
                 self._client, thread_id, await self._notes(thread_id)
             )
@@ -209,27 +209,31 @@ class Desk:
         `grant`, such as "1h", also approves these tools in this thread for that long.
         """
         typed = f"{grant.total_seconds():f}s" if isinstance(grant, timedelta) else grant
-        terms = Terms(grant=0 if typed is None else value_parsers.seconds(typed, "The grant"))
+        terms = DecisionOptions(
+            grant=0 if typed is None else value_parsers.seconds(typed, "The grant")
+        )
         choice = Choice(decisions, dict(state or {}))
         return await self._deliver(review, choice, terms, wait=wait, seen=seen)
 
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
         edit = state if isinstance(state, Edit) else Edit.state(state)
-        return await self._deliver(review, Choice((edit,)).to_save(), Terms(stay=True), wait=True)
+        return await self._deliver(
+            review, Choice((edit,)).to_save(), DecisionOptions(stay=True), wait=True
+        )
 
     async def _deliver(
         self,
         review: Review | str,
         choice: Choice,
-        terms: Terms,
+        terms: DecisionOptions,
         *,
         wait: bool,
         seen: Thread | None = None,
     ) -> Outcome:
         review_id, thread_id = parse_id(_id(review))
         limits.check(list(choice.dump().values()), words("The decision"))
-        with explained(self.url):
+        with translate_errors(self.url):
             backend = await self._link.backend(deciding=True)
             done = await backend.decide(self.name, review_id, choice, terms, seen)
         run = done.run
@@ -258,13 +262,13 @@ class Desk:
     async def repair(self, thread_id: str) -> Thread:
         """Bring back the review of a thread that needs attention. Nothing runs."""
         thread_id = parse_uuid(thread_id, "thread")
-        with explained(self.url):
+        with translate_errors(self.url):
             await (await self._link.backend(deciding=True)).repair(self.name, thread_id)
         return await self.thread(thread_id)
 
     async def policy(self, *, max_age: float = 5.0) -> Policy | None:
         """The guard's rules and people, and who `you` are to it. None where there is no guard."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await self._link.policy(max_age)
 
     async def standing(self, review: Review | str) -> Standing | None:
@@ -274,12 +278,12 @@ class Desk:
 
     async def enforce(self, review: Review | str) -> None:
         """Have the guard expire a review, or approve it in a rule's name. It refuses any other."""
-        with explained(self.url):
+        with translate_errors(self.url):
             await (await self._link.backend()).enforce(parse_id(_id(review))[0])
 
     async def keep_time(self, policy: Policy, console_url: str) -> list[str]:
         """Do one round of `signoff watch`, and return any problems as sentences."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).keep_time(policy, console_url)
 
     async def trail(
@@ -292,7 +296,7 @@ class Desk:
         """
         checked, after = events.filters(wanted), since and since.astimezone()
         page, left = Page[Event]((), ""), limit or math.inf
-        with explained(self.url):
+        with translate_errors(self.url):
             while page.next is not None and left:
                 size = int(min(left, _LATER_EVENTS if page.items else _FIRST_EVENTS))
                 page = await (await self._link.backend()).trail(checked, after, size, page.next)
@@ -302,14 +306,14 @@ class Desk:
 
     async def verify_trail(self, head: str = "") -> Verification:
         """Check that no event was changed, removed or inserted. `head` is an earlier result's."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).verify(head)
 
     async def history(
         self, thread_id: str, *, limit: int = 100, before: str | None = None
     ) -> list[Checkpoint]:
         """A thread's checkpoints, newest first. `before` is the last id of the previous page."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await recovery.history(
                 self._client, parse_uuid(thread_id, "thread"), limit, before
             )
@@ -320,7 +324,7 @@ class Desk:
         No earlier approval carries over.
         """
         ids = parse_uuid(thread_id, "thread"), parse_uuid(checkpoint_id, "checkpoint")
-        with explained(self.url):
+        with translate_errors(self.url):
             return await self.thread(await recovery.fork(self._client, *ids))
 
     async def threads(
@@ -335,22 +339,22 @@ class Desk:
 
         `words` is an id, or words that their state must hold.
         """
-        with explained(self.url):
+        with translate_errors(self.url):
             return await thread_search.find(self._client, words, graph, status, offset)
 
     async def decisions(self, thread: Thread) -> list[Decided]:
         """Who decided on a thread, oldest first."""
-        with explained(self.url):
-            return await decision_records.of(self._client, thread)
+        with translate_errors(self.url):
+            return await decision_records.list_decisions(self._client, thread)
 
     async def drawing(self, thread: Thread) -> Mapping[str, Any]:
         """The `nodes` and `edges` of a thread's graph, with the subgraphs in which it waits."""
         depth = max(len(frame.path) for frame in thread.frames)
-        with explained(self.url):
+        with translate_errors(self.url):
             return await self._client.assistants.get_graph(thread.assistant, xray=depth or False)
 
     async def agents(self) -> list[Agent]:
-        with explained(self.url):
+        with translate_errors(self.url):
             rows = await self._client.assistants.search(
                 limit=1000, sort_by="name", sort_order="asc"
             )
@@ -361,23 +365,23 @@ class Desk:
 
     async def tools(self) -> list[Tools]:
         """Each graph's tools, with what gates them. It needs the guard, in the server itself."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return await (await self._link.backend()).tools()
 
     async def context_schema(self, agent: Agent) -> dict[str, Any]:
         """The JSON Schema of the context that an agent takes."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return (await self._client.assistants.get_schemas(agent.id)).get("context_schema") or {}
 
     async def input_schema(self, agent: Agent) -> dict[str, Any]:
         """The JSON Schema of the input that its graph takes."""
-        with explained(self.url):
+        with translate_errors(self.url):
             return (await self._client.assistants.get_schemas(agent.id)).get("input_schema") or {}
 
     async def state_schema(self, thread: Thread, review: Review) -> dict[str, Any]:
         """The JSON Schema of the state in which a review waits, without its messages."""
         frame = shapes.frame_of(review, thread.frames)
-        with explained(self.url):
+        with translate_errors(self.url):
             schema = await edit_checks.state_schema(self._client, thread, frame)
         keys = {k: v for k, v in schema.get("properties", {}).items() if k != "messages"}
         return schema and schema | {"properties": keys, "required": []}
@@ -403,15 +407,15 @@ class Desk:
         limits.check([dict(task), dict(context or {})], words("The task"))
         names = {protocol.BY: self.name} | ({protocol.FOR: on_behalf_of} if on_behalf_of else {})
         request: dict[str, Any] = {"assistant_id": agent, "input": task, "metadata": names}
-        with explained(self.url):
+        with translate_errors(self.url):
             if not thread_id:
                 thread_id = (await self._client.threads.create(metadata=names))["thread_id"]
                 return await runs.create(self._client, thread_id, **request, context=context)
             thread = await self.thread(thread_id)
             if context is None:
-                context = runs.origin(await runs.all_of(self._client, thread.id), thread).get(
-                    "context"
-                )
+                context = runs.resume_settings(
+                    await runs.list_runs(self._client, thread.id), thread
+                ).get("context")
             request["context"] = context
             return await (await self._link.backend(deciding=True)).start_again(
                 self.name, thread, request
@@ -420,7 +424,7 @@ class Desk:
     async def stream(self, run: Run) -> AsyncIterator[Token | Message]:
         """Yield a run's tokens as they are written, and each message once it is whole."""
         earlier = (await self.thread(run.thread_id)).messages
-        with explained(self.url):
+        with translate_errors(self.url):
             async for event in runs.follow(self._client, run, earlier):
                 yield event
         await self.wait(run)
@@ -431,7 +435,7 @@ class Desk:
         Unlike `wait`, it downloads the thread only if it must. Raises `RunFailed` if it failed.
         """
         old = {message.id for message in before.said}
-        with explained(self.url):
+        with translate_errors(self.url):
             said = runs.follow(self._client, run, before.messages, tokens=False)
             added = {e.id: e async for e in said if isinstance(e, Message) and e.id not in old}
             if await runs.last_status(self._client, run) != "success":
@@ -449,7 +453,7 @@ class Desk:
 
         Raises `RunFailed` on failure.
         """
-        with explained(self.url):
+        with translate_errors(self.url):
             status = await runs.finish(self._client, run)
         thread = await self.thread(run.thread_id)
         if status != "success":
@@ -462,7 +466,7 @@ class Desk:
         With `with_context`, its reviews have their task's `context`, less any secret.
         """
         thread_id = parse_uuid(thread_id, "thread")
-        with explained(self.url):
+        with translate_errors(self.url):
             if not (thread := await read_thread(self._client, thread_id)).reviews:
                 return thread
             backend = await self._link.backend()

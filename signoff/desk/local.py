@@ -14,18 +14,18 @@ from platformdirs import user_data_path
 from signoff.errors import Invalid
 from signoff.protocol import (
     Change,
+    DecisionOptions,
     Erased,
     Erasure,
     Page,
     Query,
     Record,
     Result,
-    Span,
-    Terms,
     Tools,
     Verification,
     WebhookStatus,
     Window,
+    WindowRequest,
 )
 from signoff.reviews import Review
 from signoff.reviews.choices import Choice
@@ -69,7 +69,7 @@ class Local:
     def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
         return self._queue.attention(graph)
 
-    async def window(self, query: Query, span: Span) -> Window:
+    async def window(self, query: Query, span: WindowRequest) -> Window:
         return await (await self._session()).window(query, span)
 
     async def changes(self) -> AsyncIterator[Change]:
@@ -86,7 +86,7 @@ class Local:
                 await self._following.aclose()
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
     ) -> Result:
         return await (await self._session()).named(name).decide(review_id, choice, terms, seen=seen)
 

@@ -16,18 +16,18 @@ from signoff.errors import Unreachable
 from signoff.protocol import (
     API,
     Change,
+    DecisionOptions,
     Erased,
     Erasure,
     Page,
     Query,
     Record,
     Result,
-    Span,
-    Terms,
     Tools,
     Verification,
     WebhookStatus,
     Window,
+    WindowRequest,
 )
 from signoff.reviews import Review, serialization
 from signoff.reviews.choices import Choice
@@ -81,7 +81,7 @@ class Remote:
         for trouble in (each for page in pages for each in page.items):
             yield trouble
 
-    async def window(self, query: Query, span: Span) -> Window:
+    async def window(self, query: Query, span: WindowRequest) -> Window:
         return await self._get(Window, "/queue", **asdict(query), **asdict(span))
 
     async def changes(self) -> AsyncIterator[Change]:
@@ -90,7 +90,7 @@ class Remote:
                 yield serialization.load(Change, part.data)
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: Terms, seen: Thread | None
+        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
     ) -> Result:
         """Post a decision with an idempotency key, and send it again if the reply is lost."""
         body, key = choice.dump() | {"by": name}, {IDEMPOTENCY_KEY: uuid.uuid4().hex}

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from signoff.desk.change_feed import ChangeFeed
 from signoff.errors import SignoffError
-from signoff.protocol import Backend, Query, Span, Window
+from signoff.protocol import Backend, Query, Window, WindowRequest
 from signoff.rules import Policy
 from signoff.rules.queue_entries import Entry
 from signoff.runtime.listing import Trouble
@@ -45,7 +45,9 @@ class Snapshots:
         for query in queries:
             offset, window = 0, Window(count=1)
             while offset < window.count:
-                window = await backend.window(query, Span(offset, _PAGE, troubles=_MAX_TROUBLES))
+                window = await backend.window(
+                    query, WindowRequest(offset, _PAGE, troubles=_MAX_TROUBLES)
+                )
                 kept |= {each.id: each for each in window.entries}
                 offset += _PAGE * 9 // 10  # pages overlap, since a decision shifts the later rows
         entries = tuple(sorted(kept.values(), key=attrgetter("since")))

@@ -20,12 +20,12 @@ from starlette.routing import BaseRoute, Route, Router
 from signoff.durable import type_hints
 from signoff.guard import installation
 from signoff.server.lifespan import UpOptions
-from signoff.server.mounting import gated
+from signoff.server.mounting import install_gate
 from signoff.settings import HEAD_FILE, IDLE_FILE, StateSettings
 
 _settings = StateSettings()
 theirs = json.loads(_settings.theirs)
-serde.decimal_encoder = type_hints.as_json
+serde.decimal_encoder = type_hints.encode_decimal
 
 
 def _load(path: str) -> Any:
@@ -46,7 +46,7 @@ async def _lifespan(outermost: Starlette) -> AsyncIterator[Any]:
         state = await running.enter_async_context(_their_lifespan(outermost))
         if crash_safety := getattr(app.state, "crash_safety", None):
             up = await running.enter_async_context(crash_safety(up))
-        await running.enter_async_context(gated(app, up))
+        await running.enter_async_context(install_gate(app, up))
         running.callback(asyncio.create_task(_signal_when_idle(_settings.home / IDLE_FILE)).cancel)
         yield state
 

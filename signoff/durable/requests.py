@@ -16,7 +16,7 @@ from signoff.durable.databases import Outage
 from signoff.durable.registry import Registry
 from signoff.durable.tables import only_threads
 from signoff.errors import Unsaved
-from signoff.server.asgi import ProblemResponse, replaying
+from signoff.server.asgi import ProblemResponse, replay_body
 from signoff.translatable import words
 
 _OUTAGE = words(
@@ -34,7 +34,7 @@ _STARTS_A_RUN = re.compile("/runs(/wait|/stream)?$")
 log = logging.getLogger("signoff.durable")
 
 
-def saving(inner: ASGIApp, registry: Registry) -> ASGIApp:
+def save_before_reply(inner: ASGIApp, registry: Registry) -> ASGIApp:
     """Save each change to the database before confirming it, and undo one that cannot be saved.
 
     What is read of a thread is saved first too, so a pause that was seen survives a crash as it is.
@@ -91,7 +91,7 @@ async def _refuse_while_failing(registry: Registry) -> None:
     raise Outage("It has not come back.")
 
 
-def in_turn(inner: ASGIApp) -> ASGIApp:
+def lock_thread_changes(inner: ASGIApp) -> ASGIApp:
     """Run the requests that change or delete a thread one at a time.
 
     The server finds a thread's position in a list, calls any auth handler, and then changes or
@@ -112,7 +112,7 @@ def in_turn(inner: ASGIApp) -> ASGIApp:
     return serve
 
 
-def narrowed(inner: ASGIApp) -> ASGIApp:
+def limit_to_named_threads(inner: ASGIApp) -> ASGIApp:
     """Show a request only the rows of the threads it names, so that the others cost nothing."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -120,7 +120,7 @@ def narrowed(inner: ASGIApp) -> ASGIApp:
         if found := _READS_ONE.fullmatch(line):
             named = [uuid.UUID(found[1])]
         elif found := _NAMES_IN_BODY.fullmatch(line):
-            receive = replaying(body := await Request(scope, receive).body(), receive)
+            receive = replay_body(body := await Request(scope, receive).body(), receive)
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 named = [*map(uuid.UUID, _threads_in(json.loads(body), found))]
         with only_threads(named):
@@ -137,7 +137,7 @@ def _threads_in(body: Any, route: re.Match[str]) -> list[str]:
     return [] if body.get("supersteps") else [body["thread_id"]]
 
 
-def step_by_step(inner: ASGIApp) -> ASGIApp:
+def default_to_sync_durability(inner: ASGIApp) -> ASGIApp:
     """Default a run's durability to "sync", so that each step is saved before the next begins.
 
     A run whose thread is not kept has no checkpointer, and LangGraph would fail in waiting for it.
@@ -154,6 +154,6 @@ def step_by_step(inner: ASGIApp) -> ASGIApp:
             kept = "/threads/" in scope["path"] or asked.get("on_completion") == "keep"
             if kept and not asked.get("durability") and asked.get("checkpoint_during") is None:
                 body = json.dumps(asked | {"durability": "sync"}).encode()
-        return await inner(scope, replaying(body, receive), send)
+        return await inner(scope, replay_body(body, receive), send)
 
     return serve

@@ -16,7 +16,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.durable.databases import Database, Outage
 from signoff.durable.registry import Registry, Row
-from signoff.reviews.frames import Frame, read_frames, stops
+from signoff.reviews.frames import Frame, read_frames, stops_at_breakpoint
 from signoff.reviews.gates import OWN_NODE
 from signoff.reviews.ledger_notes import RESTORED
 from signoff.runtime import runs
@@ -169,7 +169,7 @@ async def _at_breakpoint(
     parent: Any = state["parent_checkpoint"]
     earlier = parent and await client.threads.get_state(str(run["thread_id"]), checkpoint=parent)
     ran = [task["name"] for task in earlier["tasks"]] if earlier else []
-    return stops(drawing, run["kwargs"], frame, ran)
+    return stops_at_breakpoint(drawing, run["kwargs"], frame, ran)
 
 
 def _fail(row: Row, run: Row | None, why: str) -> None:

@@ -31,7 +31,9 @@ class Saver(BaseCheckpointSaver[Any]):
         saved = await self._retry.run(
             config, lambda db: db.saver.get_tuple(_with_string_ids(config))
         )
-        return saved and (_mark_channels_seen(saved) if run_id else type_hints.described(saved))
+        return saved and (
+            _mark_channels_seen(saved) if run_id else type_hints.with_type_hints(saved)
+        )
 
     async def alist(self, config: Any, **wanted: Any) -> AsyncIterator[CheckpointTuple]:
         for each in await self._retry.run(
@@ -56,7 +58,7 @@ class Saver(BaseCheckpointSaver[Any]):
     async def adelete_thread(self, thread_id: str) -> None:
         """Delete the thread's checkpoints in the next flush, together with its row.
 
-        This must not wait: see `requests.in_turn`.
+        This must not wait: see `requests.lock_thread_changes`.
         """
         for table in self._database.checkpoint_tables:
             self._registry.along.append(table.delete().filter_by(thread_id=thread_id))

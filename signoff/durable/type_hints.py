@@ -16,7 +16,7 @@ _PLAIN = (str, int, float, bool, type(None))
 _INTERRUPT, _RETURN = "__interrupt__", "__return__"
 
 
-def described(saved: CheckpointTuple) -> CheckpointTuple:
+def with_type_hints(saved: CheckpointTuple) -> CheckpointTuple:
     """Return the checkpoint with an `Exactness` in its metadata."""
     values, pending = saved.checkpoint["channel_values"], saved.pending_writes or []
     written = [*values.items(), *((key, value) for _, key, value in pending)]
@@ -43,7 +43,7 @@ def described(saved: CheckpointTuple) -> CheckpointTuple:
     return saved._replace(metadata=metadata)
 
 
-def as_json(number: Decimal) -> int | float | str:
+def encode_decimal(number: Decimal) -> int | float | str:
     """Encode a Decimal as a number, as the server does, but as text if that would round it."""
     if not number.is_finite() or Decimal(repr(float(number))) != number or abs(number) >= 2**63:
         return str(number)

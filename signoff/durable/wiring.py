@@ -80,8 +80,8 @@ async def _crash_safety(up: UpOptions) -> AsyncIterator[UpOptions]:
         await restart.reconcile(client, _database, _registry, restored)
         running.callback(asyncio.create_task(_keep_flushing()).cancel)
 
-    api = requests.narrowed(requests.step_by_step(behind_auth(app)))
-    put_behind_auth(app, requests.in_turn(requests.saving(api, _registry)))
+    api = requests.limit_to_named_threads(requests.default_to_sync_durability(behind_auth(app)))
+    put_behind_auth(app, requests.lock_thread_changes(requests.save_before_reply(api, _registry)))
     running = contextlib.ExitStack()
     try:
         database = _settings.postgres or _settings.home / STATE_FILE

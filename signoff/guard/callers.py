@@ -35,13 +35,13 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
 
     The user never holds the token.
     """
-    config, headers = await configuration.of_request(scope), dict(scope["headers"])
+    config, headers = await configuration.for_request(scope), dict(scope["headers"])
     if not config.policy.team:
         return {"identity": admit_in_open_mode(headers, local=local, cors=cors)}
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token := token.strip()) <= _LONGEST_TOKEN:
         raise _missing_token_error()
-    if not (person := config.tokens.get(users.hash_of(token))):
+    if not (person := config.tokens.get(users.hash_token(token))):
         if not config.oidc or token.startswith(users.TOKEN_PREFIX):
             raise SignedOut("Sign-in needed: the token is not known, or its user was removed.")
         roles, names = _known_roles(config), config.policy.attribute_names
@@ -60,12 +60,12 @@ async def authenticate(scope: Scope, *, local: bool = settings.local, cors: Any 
     return user | {"signoff_until": oidc.good_until(token)}
 
 
-async def of_inner_call(scope: Scope) -> Json | None:
+async def authenticate_inner_call(scope: Scope) -> Json | None:
     """Authenticate a call that a project's own route makes in process.
 
     Returns None under the project's own auth, which knows no user for those.
     """
-    policy = (await configuration.of_request(scope)).policy
+    policy = (await configuration.for_request(scope)).policy
     if policy.own_auth:
         return None
     return await authenticate(scope) if policy.team else {"identity": ANYONE}

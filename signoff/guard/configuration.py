@@ -36,7 +36,7 @@ async def current() -> Config:
     return config
 
 
-async def of_request(scope: Scope) -> Config:
+async def for_request(scope: Scope) -> Config:
     """Load the configuration once for a request's sign-in and gate.
 
     A WebSocket lasts, so for one it is loaded at each call.

@@ -12,13 +12,13 @@ from signoff.ledger.schema import cards
 _OUTDATE = cards.update().where(cards.c.thread_id == sa.bindparam("of"))
 
 
-def want(tx: Transaction, thread_id: str, origin: str, channels: Collection[str]) -> None:
+def request_cards(tx: Transaction, thread_id: str, origin: str, channels: Collection[str]) -> None:
     """Mark a review's card as due to be posted or updated in each of the channels."""
     for channel in channels:
         tx.put(cards, origin=origin, channel=channel, thread_id=thread_id, due=time.time())
 
 
-def outdate(tx: Transaction, thread_id: str) -> None:
+def mark_outdated(tx: Transaction, thread_id: str) -> None:
     """Mark all of a thread's cards as due for an update."""
     tx.run(_OUTDATE, {"of": thread_id, "due": time.time()})
 

@@ -15,7 +15,7 @@ def add(tx: Transaction, click_id: str, content: str) -> None:
         tx.put(clicks, id=click_id, at=(now := time.time()), due=now, content=content)
 
 
-def open_ones(tx: Transaction, limit: int) -> Sequence[Any]:
+def list_unprocessed(tx: Transaction, limit: int) -> Sequence[Any]:
     """Return the rows of the unprocessed clicks, oldest first."""
     return tx.run(clicks.select().where(clicks.c.due >= 0).order_by(clicks.c.at).limit(limit)).all()
 

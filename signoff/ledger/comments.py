@@ -14,7 +14,7 @@ def add(tx: Transaction, entry: int, thread_id: str, origin: str, comment: Comme
     tx.put(comments, entry=entry, **row, content=serialization.dumps(comment))
 
 
-def on(tx: Transaction, thread_ids: Collection[str]) -> dict[str, list[Comment]]:
+def for_threads(tx: Transaction, thread_ids: Collection[str]) -> dict[str, list[Comment]]:
     """Return those threads' comments by the review's original id, oldest first."""
     found: dict[str, list[Comment]] = {}
     for row in sorted(tx.find_among(comments, thread_ids), key=lambda row: row.entry):

@@ -38,7 +38,7 @@ def begin(tx: Transaction, delivery: Delivery) -> None:
     threads.touch(tx, delivery.thread_id, "decided", "delivered")
 
 
-def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> dict[str, Delivery]:
+def for_threads(tx: Transaction, thread_ids: Collection[str] | None = None) -> dict[str, Delivery]:
     """Return the open deliveries of those threads, or of all, by thread id."""
     return {row.thread_id: Delivery(*row) for row in tx.find_among(deliveries, thread_ids)}
 

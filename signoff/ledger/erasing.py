@@ -68,7 +68,9 @@ def waiting_among(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
     """
     waiting = threads.active(tx) | {row.thread_id for row in tx.run(sa.select(queue.c.thread_id))}
     waiting |= {thread_id for _, thread_id, _ in deliveries.awaited_runs(tx)}
-    return (waiting | deliveries.on(tx).keys() | threads.troubled(tx)).intersection(thread_ids)
+    return (waiting | deliveries.for_threads(tx).keys() | threads.troubled(tx)).intersection(
+        thread_ids
+    )
 
 
 def events_in(tx: Transaction, thread_id: str, scope: Scope) -> Sequence[Any]:
@@ -100,12 +102,12 @@ def erase(tx: Transaction, thread_id: str, scope: Scope) -> list[int]:
             tx.run(table.delete().where(table.c.entry.in_(some), *own))
         tx.run(outbox.delete().where(outbox.c.origin.in_([f"alarm {each}" for each in some])))
     for number in (row.seq for row in rows if row.seq == row.entry):
-        trail.index_anew(tx, number, trail.get(tx, number))
+        trail.reindex(tx, number, trail.get(tx, number))
     for row in tx.find_all(reviews, thread_id=thread_id):
         if row.review:
             tx.put(reviews, id=row.id, **_columns_after_erasure(row, scope))
     if not scope.author:
-        cards.outdate(tx, thread_id)
+        cards.mark_outdated(tx, thread_id)
         tx.delete(votes, thread_id=thread_id)
     return numbers
 
@@ -116,7 +118,7 @@ def forget_people(tx: Transaction, thread_id: str) -> None:
     Its tenant stays, with what is left of the thread.
     """
     tx.delete(shown, thread_id=thread_id)
-    for name in threads.askers(tx, thread_id):
+    for name in threads.viewer_names(tx, thread_id):
         if not threads.is_tenant(name):
             tx.delete(requesters, thread_id=thread_id, name=name)
 

@@ -76,7 +76,7 @@ def after(tx: Transaction, seq: int, thread_id: str, viewer: Viewer, limit: int)
     return list(tx.run(found))
 
 
-def follow_creation(
+def any_since_review_created(
     tx: Transaction, thread_id: str, review_id: str, types: Collection[str]
 ) -> bool:
     """Whether the thread has had an event of one of those types since the review was made."""
@@ -102,7 +102,7 @@ def content_of(row: Any) -> dict[str, Any]:
         ) from None
 
 
-def holds(tx: Transaction, head: Head) -> bool:
+def contains_head(tx: Transaction, head: Head) -> bool:
     """Whether the ledger contains that head: an event with the same number and hash."""
     found = tx.run(sa.select(events.c.hash).filter_by(seq=head.seq)).scalar()
     return (found or "") == head.hash

@@ -24,7 +24,7 @@ def remove(tx: Transaction, grant: Grant) -> None:
     threads.touch(tx, grant.thread_id, "decided", version="")
 
 
-def on(tx: Transaction, thread_ids: Collection[str] | None = None) -> list[Grant]:
+def for_threads(tx: Transaction, thread_ids: Collection[str] | None = None) -> list[Grant]:
     """Return the unexpired grants of these threads, or of all."""
     now = time.time()
     return _loaded(row for row in tx.find_among(grants, thread_ids) if row.until > now)

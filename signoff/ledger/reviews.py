@@ -35,7 +35,7 @@ _AGES = sa.select(reviews.c.thread_id, reviews.c.origin, reviews.c.since, review
 
 
 @dataclass(frozen=True)
-class Listed:
+class QueuedReview:
     """A waiting review, with what the queue stores about it under a policy."""
 
     review: Review
@@ -46,14 +46,18 @@ class Listed:
     policy: str
     letters: Sequence[outbox.Notification]
     named: Sequence[str] = ()
-    """The people whom its rules name, as `threads.as_named` gives them."""
+    """The people whom its rules name, as `threads.named_person_key` gives them."""
     channels: Collection[str] = ()
     """The chat channels that are to have its card."""
 
 
-def put(tx: Transaction, listed: Listed) -> None:
+def put(tx: Transaction, listed: QueuedReview) -> None:
     """Add a review to the queue or update it, with its search terms, cards and notifications."""
-    review, entry, origin = listed.review, listed.entry, ballots.of(listed.review).original.id
+    review, entry, origin = (
+        listed.review,
+        listed.entry,
+        ballots.ballot_of(listed.review).original.id,
+    )
     old = tx.find(queue, thread_id=review.thread_id, origin=origin)
     row = {"id": review.id, "origin": origin, "thread_id": review.thread_id}
     waiting = {
@@ -62,7 +66,7 @@ def put(tx: Transaction, listed: Listed) -> None:
         "outcome": None,
     }
     tx.put(reviews, **row, **waiting, entry=None, results=None)
-    threads.let_see(tx, review.thread_id, listed.named)
+    threads.add_viewers(tx, review.thread_id, listed.named)
     if not old:
         about = {"graph": entry.graph, "kind": entry.kind, "tools": entry.tools}
         about |= {"by": entry.requester}
@@ -88,14 +92,16 @@ def put(tx: Transaction, listed: Listed) -> None:
     }
     deadline = entry.deadline and entry.deadline.timestamp()
     tx.put(queue, **row, position=position, deadline=deadline, due=listed.due)
-    cards.want(tx, review.thread_id, origin, listed.channels)
+    cards.request_cards(tx, review.thread_id, origin, listed.channels)
     if old:
-        cards.outdate(tx, review.thread_id)
+        cards.mark_outdated(tx, review.thread_id)
     if old or listed.letters:
         outbox.put(tx, origin, listed.letters)
 
 
-def ensure(tx: Transaction, waiting: Sequence[Review], listed: Callable[[Review], Listed]) -> None:
+def ensure(
+    tx: Transaction, waiting: Sequence[Review], listed: Callable[[Review], QueuedReview]
+) -> None:
     """Queue any of the reviews that are missing: one may be decided before the follower sees it."""
     for review in waiting:
         if not tx.find(queue, thread_id=review.thread_id, id=review.id):
@@ -113,7 +119,7 @@ def close(
     approved = " ".join(
         call_mark(a.name, a.approved) for a in decided if a.outcome in ("approve", "edit")
     )
-    origin = ballots.of(review).original.id
+    origin = ballots.ballot_of(review).original.id
     gone = queue.delete().filter_by(thread_id=review.thread_id, origin=origin)
     for position, review_id in tx.run(gone.returning(queue.c.position, queue.c.id)).all():
         QUEUE.remove(tx, position)
@@ -123,13 +129,13 @@ def close(
             .values(outcome=outcome, entry=entry, approved=approved)
         )
     outbox.remove(tx, origin)
-    cards.outdate(tx, review.thread_id)
+    cards.mark_outdated(tx, review.thread_id)
 
 
 def note_results(tx: Transaction, entry: int, thread_id: str, results: Any) -> None:
     settled = reviews.update().filter_by(thread_id=thread_id, entry=entry)
     tx.run(settled.values(results=serialization.dumps(results)))
-    cards.outdate(tx, thread_id)
+    cards.mark_outdated(tx, thread_id)
 
 
 def get(tx: Transaction, review_id: str) -> Any:
@@ -141,7 +147,7 @@ def get(tx: Transaction, review_id: str) -> Any:
 def record_of(tx: Transaction, row: Any) -> Record | None:
     if not row:
         return None
-    written = tuple(comments.on(tx, [row.thread_id]).get(row.origin, ()))
+    written = tuple(comments.for_threads(tx, [row.thread_id]).get(row.origin, ()))
     review = replace(serialization.loads(Review, row.review), comments=written)
     decision = trail.get(tx, row.entry) if row.entry else None
     return Record(review, row.outcome, decision, json.loads(row.results or "null"))
@@ -169,7 +175,7 @@ def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
     return [serialization.loads(Review, text) for text in texts]
 
 
-def carried_out(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
+def settled_ids(tx: Transaction, thread_ids: Collection[str]) -> set[str]:
     """Return the original ids of those threads' reviews that a decision has settled."""
     found = sa.select(reviews.c.origin).where(reviews.c.thread_id.in_(thread_ids))
     return set(tx.run(found.where(reviews.c.entry.is_not(None))).scalars())
@@ -184,15 +190,15 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
     restored = (at := key_values.get(tx, "restored")) and datetime.fromisoformat(at)
     every = {
         thread_id: Notes(doubt=known.doubt or "", restored=restored)
-        for thread_id, known in threads.known(tx, thread_ids).items()
+        for thread_id, known in threads.get_stored(tx, thread_ids).items()
     }
-    for thread_id, origin, ballot in votes.every(tx, thread_ids):
+    for thread_id, origin, ballot in votes.list_ballots(tx, thread_ids):
         every[thread_id].ballots[origin] = ballot
         if "since" in ballot:  # from format 1, until its review has a row
             every[thread_id].since[origin] = datetime.fromisoformat(ballot["since"])
-    for grant in grants.on(tx, thread_ids):
+    for grant in grants.for_threads(tx, thread_ids):
         every[grant.thread_id].grants.append(grant)
-    for origin, written in comments.on(tx, thread_ids).items():
+    for origin, written in comments.for_threads(tx, thread_ids).items():
         every[parse_id(origin)[1]].comments[origin] = written
     for thread_id, origin, since, approved in tx.run(_AGES, {"ids": list(thread_ids)}):
         every[thread_id].approved.extend((approved or "").split())
@@ -200,7 +206,9 @@ def notes_of(tx: Transaction, thread_ids: Collection[str]) -> dict[str, Notes]:
     return every
 
 
-def judged_otherwise(tx: Transaction, policy: str, limit: int) -> list[tuple[Review, bool]]:
+def listed_under_other_policy(
+    tx: Transaction, policy: str, limit: int
+) -> list[tuple[Review, bool]]:
     """Return the waiting reviews last listed under another policy, each with its `forked`."""
     found = sa.select(reviews.c.review, queue.c.entry).join(queue, queue.c.id == reviews.c.id)
     rows = tx.run(found.where((queue.c.policy < policy) | (queue.c.policy > policy)).limit(limit))

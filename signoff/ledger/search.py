@@ -14,7 +14,7 @@ from signoff.ledger import threads
 from signoff.ledger.database import Transaction
 from signoff.ledger.schema import queue, reviews
 from signoff.ledger.text_index import QUEUE
-from signoff.protocol import Page, Query, Span, Window
+from signoff.protocol import Page, Query, Window, WindowRequest
 from signoff.reviews import Review, serialization
 from signoff.reviews.review_ids import parse_uuid
 from signoff.rules.queue_entries import Entry
@@ -30,20 +30,20 @@ class Search:
     query: Query
     viewer: threads.Viewer = None
     audience: Sequence[tuple[str, Sequence[str]]] = ()
-    """The labels of the reviews meant for the caller, from `rules.audience.wanted_by`."""
+    """The labels of the reviews meant for the caller, from `rules.audience.labels_for_person`."""
 
 
 def labels_of(entry: Entry, review: Review, named: Sequence[str]) -> Iterator[str]:
     """Yield a review's labels for the index.
 
-    `named` are the others who may see it, as `threads.as_named` gives them.
+    `named` are the others who may see it, as `threads.named_person_key` gives them.
     """
     yield from (f"asker {name}" for name in named)
     yield from (f"graph {entry.graph}", f"kind {entry.kind}")
     yield from ["kind question"] * (ASK_USER in entry.tools)
     yield from (f"tool {tool}" for tool in entry.tools)
     yield from (f"asker {folded(name)}" for name in review.requesters)
-    yield f"asker {threads.as_asker(review.tenant)}"
+    yield f"asker {threads.tenant_key(review.tenant)}"
 
 
 def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page[Review]:
@@ -67,7 +67,7 @@ def page(tx: Transaction, search: Search, after: int | None, limit: int) -> Page
     return Page(items, str(rows[limit - 1].position) if rows[limit:] else None)
 
 
-def window(tx: Transaction, search: Search, span: Span) -> Window:
+def window(tx: Transaction, search: Search, span: WindowRequest) -> Window:
     """Return the slice of the queue that a console shows, with its counts."""
     found, position = _join_index(*_filters(tx, search, queue.c.entry))
     order = [position]

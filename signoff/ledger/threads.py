@@ -43,7 +43,7 @@ class StoredThread:
 _KNOWN = attrgetter(*vars(StoredThread()))
 
 
-def known(tx: Transaction, thread_ids: Collection[str]) -> dict[str, StoredThread]:
+def get_stored(tx: Transaction, thread_ids: Collection[str]) -> dict[str, StoredThread]:
     """Return what is stored about each thread, with defaults for one that has no row."""
     found = {
         row.thread_id: StoredThread(*_KNOWN(row)) for row in tx.find_among(threads, thread_ids)
@@ -86,7 +86,7 @@ def count(tx: Transaction, status: str) -> int:
     return int(tx.run(sa.select(sa.func.count()).where(threads.c.status == status)).scalar_one())
 
 
-def forget_resting(tx: Transaction) -> None:
+def delete_old_idle(tx: Transaction) -> None:
     """Delete the rows of idle or deleted threads with no alarm and no recent change."""
     old = threads.c.changed_at < time.time() - _REMEMBERED_SECONDS
     tx.run(threads.delete().where(old, threads.c.status.in_(_RESTING), threads.c.alarm.is_(None)))
@@ -116,12 +116,12 @@ def troubles(
     return tuple(listed), total
 
 
-def as_asker(tenant: str) -> str:
+def tenant_key(tenant: str) -> str:
     """Return the name under which a tenant is stored as a requester. No person can have it."""
     return _TENANT + digest(tenant)[:24]
 
 
-def as_named(name: str, tenant: str) -> str:
+def named_person_key(name: str, tenant: str) -> str:
     """Return the name under which a person whom a rule names is stored as a requester.
 
     It holds only within the thread's tenant.
@@ -129,9 +129,9 @@ def as_named(name: str, tenant: str) -> str:
     return _NAMED + digest([folded(name), tenant])[:24]
 
 
-def let_see(tx: Transaction, thread_id: str, names: Collection[str]) -> None:
+def add_viewers(tx: Transaction, thread_id: str, names: Collection[str]) -> None:
     """Add names to those who may see a thread."""
-    for name in set(names) - askers(tx, thread_id) if names else ():
+    for name in set(names) - viewer_names(tx, thread_id) if names else ():
         tx.put(requesters, name=name, thread_id=thread_id, after=tx.head.seq)
 
 
@@ -145,14 +145,14 @@ def name_requesters(
     """Store a thread's requesters and tenant, from its metadata. `new` drops earlier ones."""
     if new:
         tx.delete(requesters, thread_id=thread_id)
-    names = {*ballots.requesters(metadata), as_asker(ballots.tenant(metadata))}
-    before = askers(tx, thread_id)
+    names = {*ballots.requesters(metadata), tenant_key(ballots.tenant(metadata))}
+    before = viewer_names(tx, thread_id)
     for name in filter(is_tenant, before - names):
         tx.delete(requesters, thread_id=thread_id, name=name)
-    let_see(tx, thread_id, names - before)
+    add_viewers(tx, thread_id, names - before)
 
 
-def askers(tx: Transaction, thread_id: str) -> set[str]:
+def viewer_names(tx: Transaction, thread_id: str) -> set[str]:
     """Return the stored names of all who may see a thread: requesters, tenant and named people."""
     return {row.name for row in tx.find_all(requesters, thread_id=thread_id)}
 
@@ -163,7 +163,7 @@ def seen_by(tx: Transaction, names: Collection[str]) -> list[str]:
     return list(tx.run(found).scalars())
 
 
-def askers_of_each(tx: Transaction, thread_ids: Collection[str]) -> dict[str, set[str]]:
+def viewer_names_by_thread(tx: Transaction, thread_ids: Collection[str]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {thread_id: set() for thread_id in thread_ids}
     for row in tx.find_among(requesters, thread_ids):
         found[row.thread_id].add(row.name)

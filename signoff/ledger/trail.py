@@ -56,11 +56,11 @@ def amend(tx: Transaction, number: int, event_type: str, /, **known: Any) -> Eve
         known["wording"] = translatable.dump(known["detail"])
     events.append(tx, event_type, known, before.thread_id, before.review_id, entry=number)
     if _labels(after := replace(before, **known)) != _labels(before):
-        index_anew(tx, number, after)
+        reindex(tx, number, after)
     return after
 
 
-def index_anew(tx: Transaction, number: int, entry: Event) -> None:
+def reindex(tx: Transaction, number: int, entry: Event) -> None:
     TRAIL.remove(tx, number)
     _index(tx, number, entry)
 
@@ -135,7 +135,7 @@ def _erased_entry(row: Any) -> Json:
 
 
 def _index(tx: Transaction, number: int, entry: Event) -> None:
-    tenants = filter(threads.is_tenant, threads.askers(tx, entry.thread_id))
+    tenants = filter(threads.is_tenant, threads.viewer_names(tx, entry.thread_id))
     TRAIL.put(tx, number, [*_labels(entry), *(f"asker {tenant}" for tenant in tenants)])
 
 

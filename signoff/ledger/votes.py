@@ -13,7 +13,7 @@ def put(tx: Transaction, thread_id: str, origin: str, ballot: Json) -> None:
     tx.put(votes, origin=origin, thread_id=thread_id, ballot=serialization.dumps(ballot))
 
 
-def every(
+def list_ballots(
     tx: Transaction, thread_ids: Collection[str] | None = None
 ) -> list[tuple[str, str, Json]]:
     """Return (thread id, original review id, ballot) for those threads, or for all."""

@@ -43,7 +43,7 @@ class Signoff(Once):
 
     def subagents(self, *specs: Mapping[str, Any]) -> list[Any]:
         """Gate these and the general-purpose subagent, for `create_deep_agent(subagents=…)`."""
-        gated = subagents.given(self, specs)
+        gated = subagents.with_middleware(self, specs)
         self._subagents.update(subagents.names_of_gated(gated))
         return gated
 

@@ -19,7 +19,7 @@ from signoff.middleware import permits, previews, subagents, tools
 from signoff.middleware.records import (
     CallRecord,
     Result,
-    failure,
+    error_fields,
     message_for,
     namespace,
     to_json,
@@ -63,10 +63,10 @@ class GatedCall:
         """
         call = self._request.tool_call
         if why := subagents.refusal(self._name, call["args"], self._gated_subagents):
-            return message_for(call, failure(why))
+            return message_for(call, error_fields(why))
         self._turn, calls = turn_of(self._request)
         if [each["id"] for each in calls].count(call["id"]) > 1:
-            return message_for(call, failure(_SAME_ID))
+            return message_for(call, error_fields(_SAME_ID))
         self._pin_turn_id()
         self._proposed = self._proposal()
         self._permit, self._report = permits.obtain(
@@ -78,19 +78,19 @@ class GatedCall:
         self._call["args"] = self._permit.args
         self._record = CallRecord(self._store, self._turn, self._call)
         if self._permit.verdict == "replay":
-            return self._record.closing() or message_for(call, failure(UNKNOWN))
+            return self._record.closing() or message_for(call, error_fields(UNKNOWN))
         if earlier := self._record.begin():
             return earlier
         why = subagents.refusal(self._name, self._permit.args, self._gated_subagents)
         if why := why or (_CHANGED if self._has_changed() else None):
-            return self._record_result(message_for(call, failure(why)))
+            return self._record_result(message_for(call, error_fields(why)))
         return None
 
     @contextlib.contextmanager
     def running(self) -> Iterator[ToolCallRequest]:
         """Yield the request to pass on. Its tool takes only the arguments that may run."""
         permit, request = self._permit, self._request
-        tool: Any = request.tool and tools.held_to(
+        tool: Any = request.tool and tools.restrict_to_args(
             request.tool, permit.args, once=permit.has_paused
         )
         asker = subagents.current.set(
@@ -115,7 +115,9 @@ class GatedCall:
             self._report("paused")
         else:  # its message might hold a secret
             self._record_result(
-                message_for(self._call, failure(f"It raised {type(error).__name__}. {UNKNOWN}"))
+                message_for(
+                    self._call, error_fields(f"It raised {type(error).__name__}. {UNKNOWN}")
+                )
             )
 
     def end(self, result: Result) -> Result:
@@ -166,7 +168,7 @@ class GatedCall:
 
     def _preview(self, args: Json) -> Preview | None:
         function = self._functions.get(self._name)
-        return previews.worked_out(function, copy.deepcopy(args)) if function else None
+        return previews.compute_preview(function, copy.deepcopy(args)) if function else None
 
     def _has_changed(self) -> bool:
         seen, proposed = self._permit.preview, self._permit.proposed
@@ -180,7 +182,7 @@ class GatedCall:
         """Interrupt the run, unless it has an answer that nothing has taken yet."""
         proposed = self._proposed
         review = proposed.as_review("")
-        action = tools.described(review.actions[0], self._request.tool)
+        action = tools.describe_action(review.actions[0], self._request.tool)
         task = subagents.current.get()[1]
         review = replace(review, actions=(action,), call_key=proposed.key, agent_task=task)
         return review, interrupt(own.write(review, proposed.call.id))

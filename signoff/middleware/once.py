@@ -11,7 +11,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
-from signoff.middleware.records import CallRecord, Result, failure, message_for
+from signoff.middleware.records import CallRecord, Result, error_fields, message_for
 from signoff.reviews.messages import SUPERSEDED
 
 
@@ -101,4 +101,4 @@ def _closing_message(turn: AIMessage, call: ToolCall, store: BaseStore | None) -
     result = CallRecord(store, turn.id, call).closing() if store else None
     if isinstance(result, ToolMessage):
         return result
-    return message_for(call, {"content": "This call ran."} if result else failure(SUPERSEDED))
+    return message_for(call, {"content": "This call ran."} if result else error_fields(SUPERSEDED))

@@ -74,14 +74,14 @@ class Previews(AgentMiddleware[Any, Any, Any]):
             preview.entry(
                 call["name"],
                 call["args"],
-                _stored(known, call) or worked_out(function, call["args"]),
+                _stored(known, call) or compute_preview(function, call["args"]),
             )
             for call in calls
             if (function := self.functions.get(call["name"]))
         ]
 
 
-def worked_out(function: PreviewFunction, args: Json) -> Preview:
+def compute_preview(function: PreviewFunction, args: Json) -> Preview:
     """Call a preview function. If it raises, return an "unavailable" preview."""
     try:
         return function(args)

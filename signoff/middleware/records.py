@@ -61,7 +61,7 @@ class CallRecord:
         self._store.put(*self._place, record, index=False, ttl=None)
 
     def _load_result(self, record: dict[str, Any]) -> Result:
-        fields = json.loads(record["result"]) if record["finished"] else failure(UNKNOWN)
+        fields = json.loads(record["result"]) if record["finished"] else error_fields(UNKNOWN)
         return Command(**fields) if "update" in fields else message_for(self._call, fields)
 
 
@@ -82,7 +82,7 @@ def turn_of(request: ToolCallRequest) -> tuple[str, list[ToolCall]]:
     return "", []
 
 
-def failure(words: str) -> dict[str, Any]:
+def error_fields(words: str) -> dict[str, Any]:
     return {"content": words, "status": "error"}
 
 

@@ -17,7 +17,7 @@ from signoff import config
 from signoff.errors import Invalid
 from signoff.middleware.records import namespace
 from signoff.reviews import Decision, Edit, Preview, Reject, Respond, Review, ballots, shapes
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.choices import Choice
 from signoff.reviews.json_values import Json
 from signoff.reviews.masking import masked
@@ -53,7 +53,7 @@ def decide(proposed: Proposed, pause: Pause, store: BaseStore, task_id: str) -> 
         return skipping(call, decision, has_paused=True)
     args = call.args
     if isinstance(decision, Edit):
-        standing = _standing(proposed, args := edited(review.actions[0], decision))
+        standing = _standing(proposed, args := edited_args(review.actions[0], decision))
     if refusal := _refusal(standing):
         return skipping(call, refusal, has_paused=True)
     fingerprints = tuple(waits.value["fingerprints"] if waits else ())
@@ -68,7 +68,7 @@ def _standing(proposed: Proposed, args: Json | None = None) -> Standing:
     review = replace(review, metadata=masked(_scalars_only(given), in_settings=True))
     if args is not None:
         edit = Choice((Edit.call(proposed.call.name, args),))
-        review = ballots.shown(Ballot(review, edit), ())
+        review = ballots.review_as_shown(Ballot(review, edit), ())
     return config.load().policy.standing(review)
 
 

@@ -11,7 +11,7 @@ current: ContextVar[tuple[str, str]] = ContextVar("signoff_subagent", default=("
 """The running subagent's name and task. Unlike metadata, no caller can set this."""
 
 
-def given(middleware: Any, specs: Sequence[Mapping[str, Any]]) -> list[Any]:
+def with_middleware(middleware: Any, specs: Sequence[Mapping[str, Any]]) -> list[Any]:
     """Add the middleware to each subagent's spec, unless it is compiled or is another graph."""
     from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
 

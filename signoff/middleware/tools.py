@@ -8,7 +8,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools.base import get_all_basemodel_annotations
 from pydantic import BaseModel, PydanticUserError
 
-from signoff.middleware.records import failure, message_for
+from signoff.middleware.records import error_fields, message_for
 from signoff.reviews import Action, DecisionType
 from signoff.reviews.decisions import identical
 from signoff.reviews.json_values import Json
@@ -17,7 +17,7 @@ _CHANGED = "This call did not run: a middleware changed its arguments after they
 _AGAIN = "This call was approved to run once, and has been tried. It is not tried again."
 
 
-def described(action: Action, tool: BaseTool | None) -> Action:
+def describe_action(action: Action, tool: BaseTool | None) -> Action:
     """Add the tool's description, schema and hints to the action, and allow every decision."""
     action = replace(action, allowed=get_args(DecisionType))
     if not tool:
@@ -41,15 +41,15 @@ def _schema(tool: BaseTool) -> Json | None:
     return schema if isinstance(schema, dict) else None
 
 
-def held_to(tool: BaseTool, args: Json, *, once: bool) -> BaseTool:
+def restrict_to_args(tool: BaseTool, args: Json, *, once: bool) -> BaseTool:
     """Copy the tool so that it refuses other arguments, which an inner middleware could give."""
     tries: list[None] = []
 
     def refusal(call: Any) -> ToolMessage | None:
         tries.append(None)
         if not _same_args(call["args"], args, tool):
-            return message_for(call, failure(_CHANGED))
-        return message_for(call, failure(_AGAIN)) if once and tries[1:] else None
+            return message_for(call, error_fields(_CHANGED))
+        return message_for(call, error_fields(_AGAIN)) if once and tries[1:] else None
 
     def invoke(call: Any, *more: Any, **named: Any) -> Any:
         return refusal(call) or tool.invoke(call, *more, **named)

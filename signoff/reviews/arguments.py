@@ -43,7 +43,7 @@ def _is_date_time(value: object) -> bool:
     return not isinstance(value, str) or bool(datetime.fromisoformat(value.upper()))
 
 
-def edited(action: Action, edit: Edit) -> Json:
+def edited_args(action: Action, edit: Edit) -> Json:
     """Apply an edit to the action's arguments, check the result, and return what will run."""
     if edit.of_state:
         raise Invalid(
@@ -80,7 +80,7 @@ def edited(action: Action, edit: Edit) -> Json:
     return args
 
 
-def flaws(
+def schema_errors(
     value: Any, schema: Json, complaint: str, kind: Any = Draft202012Validator
 ) -> list[ValidationError]:
     """List each way in which the value does not fit the schema."""
@@ -101,14 +101,14 @@ def flaws(
 def check_schema(
     value: Any, schema: Json, complaint: str, kind: Any = Draft202012Validator
 ) -> None:
-    if clause := misfit(value, schema, complaint, kind):
+    if clause := schema_error_message(value, schema, complaint, kind):
         raise Invalid(words("{clause}.", clause=clause))
 
 
-def misfit(value: Any, schema: Json, complaint: str, kind: Any) -> str | None:
+def schema_error_message(value: Any, schema: Json, complaint: str, kind: Any) -> str | None:
     """Why the value does not fit the schema, with no full stop."""
     try:
-        error = best_match(flaws(value, schema, complaint, kind))
+        error = best_match(schema_errors(value, schema, complaint, kind))
     except Invalid as unusable:
         return str(unusable)
     if not error:
@@ -118,10 +118,10 @@ def misfit(value: Any, schema: Json, complaint: str, kind: Any) -> str | None:
     return words("{complaint}: {flaw}", complaint=complaint, flaw=flaw)
 
 
-def typed(action: Action, name: str, text: str) -> Any:
+def parse_argument(action: Action, name: str, text: str) -> Any:
     """Convert what a person typed for an argument to that argument's type."""
     declared = (action.schema or {}).get("properties", {}).get(name, {})
-    return typed_as(declared, action.args.get(name), name, text)
+    return parse_as_type(declared, action.args.get(name), name, text)
 
 
 def yes_or_no(text: str) -> bool | None:
@@ -130,7 +130,7 @@ def yes_or_no(text: str) -> bool | None:
     return False if _REFUSAL.match(said) else _BOOLEAN_WORDS.get(said)
 
 
-def typed_as(declared: Json, current: Any, name: str, text: str) -> Any:
+def parse_as_type(declared: Json, current: Any, name: str, text: str) -> Any:
     """Convert typed text to the type that the schema declares, or else to that of `current`."""
     types = _types(declared)
     takes_text = "string" in types if types else isinstance(current, str | None)

@@ -29,7 +29,7 @@ def acts_of(
 
     `review` is as it was shown, `by` begins with whoever completed it, and `calls` are open.
     """
-    ballot, final = ballots.of(review), Choice(tuple(decisions))
+    ballot, final = ballots.ballot_of(review), Choice(tuple(decisions))
     proposals = [*ballot.earlier, (ballot.proposer, ballot.proposal)] if ballot.proposal else []
     proposals = [(review.profile(name).shown, choice) for name, choice in proposals]
     state_steps = [(who, edit) for who, choice in proposals for edit in _state_edits(choice)]
@@ -59,13 +59,15 @@ def as_reviewed(
     """Return the messages, noting on each open call's rejection any edit proposed to it."""
     shown: dict[str, Json] = {}
     for review in reviews:
-        for was, now in zip(ballots.of(review).original.actions, review.actions, strict=False):
+        for was, now in zip(
+            ballots.ballot_of(review).original.actions, review.actions, strict=False
+        ):
             ids = [each for each in calls_for(was, calls) if each not in shown]
             if was.name == now.name:  # a state edit may have put another call in its place
                 shown |= dict.fromkeys(ids[:1], now.args)
     edits = {c.id: shown[c.id] for c in calls if not identical(shown.get(c.id, c.args), c.args)}
     return [
-        conversation.marked(raw, args=edits[read.call.id])
+        conversation.with_marks(raw, args=edits[read.call.id])
         if read.call and read.call.id in edits and read.stopped
         else raw
         for raw, read in zip(messages, read_messages(list(messages)), strict=True)

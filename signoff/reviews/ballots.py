@@ -10,12 +10,12 @@ from typing import Any
 
 from signoff.errors import Invalid
 from signoff.reviews import profiles, serialization, shapes
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Approve, Decision, Edit, Reject, identical
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
-from signoff.reviews.review import Ballot, Review, need_one_each
+from signoff.reviews.review import Ballot, Review, check_decision_count
 from signoff.reviews.review_ids import review_id
 from signoff.translatable import words
 
@@ -23,14 +23,14 @@ REQUESTERS, TENANT = "signoff_requesters", "signoff_tenant"
 ATTRIBUTES = "signoff_attributes"
 
 
-def of(review: Review) -> Ballot:
+def ballot_of(review: Review) -> Ballot:
     """Return the review's ballot, or an empty one if it has none."""
     return review.ballot or Ballot(review)
 
 
 def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
     """Restate a choice on the review as it is shown as one on the review that the agent raised."""
-    ballot = of(review)
+    ballot = ballot_of(review)
     shown, proposal = (review, ballot.proposal) if named else (ballot.original, None)
     if choice.state_alone:
         if ballot.rejected:
@@ -49,7 +49,7 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
             )
         return proposal
     if review.kind != "breakpoint" or ballot.original.actions or proposal:
-        need_one_each(ballot.original, choice.decisions)
+        check_decision_count(ballot.original, choice.decisions)
 
     def restated(position: int, decision: Decision) -> Decision:
         if proposal and isinstance(decision, Approve):
@@ -59,7 +59,7 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
         action, original = shown.actions[position], ballot.original.actions[position]
         if "edit" not in action.allowed:
             return decision
-        args = edited(action, decision)
+        args = edited_args(action, decision)
         undone = proposal and "approve" in original.allowed and identical(args, original.args)
         return Approve() if undone else Edit.call(action.name, args)
 
@@ -70,7 +70,7 @@ def resolve(review: Review, choice: Choice, *, named: bool = True) -> Choice:
     return choice
 
 
-def shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
+def review_as_shown(ballot: Ballot, frames: Sequence[Frame]) -> Review:
     """Return the review as voters see it: with any proposed arguments, and then a new id."""
     review, proposal = replace(ballot.original, ballot=ballot), ballot.proposal
     marks = [*([proposal.dump()] if proposal else []), *filter(None, [ballot.revision])]
@@ -101,13 +101,13 @@ def tenant(metadata: Mapping[str, Any]) -> str:
     return str(metadata.get(TENANT) or "")
 
 
-def attach(review: Review, metadata: Mapping[str, Any]) -> Review:
+def attach_requesters(review: Review, metadata: Mapping[str, Any]) -> Review:
     """Add the requesters, tenant, attributes and profiles in a thread's metadata to its review.
 
     Without a gate, any client may have written the metadata.
     """
     ballot = review.ballot and replace(
-        review.ballot, original=attach(of(review).original, metadata)
+        review.ballot, original=attach_requesters(ballot_of(review).original, metadata)
     )
     review = replace(review, requesters=requesters(metadata), tenant=tenant(metadata))
     if isinstance(attributes := metadata.get(ATTRIBUTES), dict):

@@ -18,7 +18,7 @@ class Comment:
     """A readable name, where `by` is a provider's id."""
 
 
-def checked(text: str, earlier: int) -> str:
+def check_comment(text: str, earlier: int) -> str:
     """Check a comment and return it stripped. `earlier` is how many comments the review has."""
     if not (text := text.strip()):
         raise Invalid(words("The comment is empty. Write something, and send it again."))

@@ -44,7 +44,7 @@ def results_of(call_id: str, later: Sequence[Message]) -> list[Message]:
     return results
 
 
-def of_results(
+def compare_results(
     decided: DecidedAction, results: Sequence[Message], *, still_open: bool, by_graph: bool
 ) -> Finding:
     """Compare a decided action with `results`, the messages that answer its call.

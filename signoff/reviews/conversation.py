@@ -63,7 +63,7 @@ def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = F
     result["status"] = "success" if isinstance(decision, Respond) else "error"
     if isinstance(decision, Respond):
         content = langchain_format.response(call.name, decision)
-        return marked(result | {"content": content}, decision="respond")
+        return with_marks(result | {"content": content}, decision="respond")
     reason = f" with reason: {decision.reason.strip()}" if decision.reason.strip() else "."
     if may_have_run:
         lead = "This step expired" if decision.cause == "expiry" else "A person stopped this step"
@@ -77,10 +77,10 @@ def result_for(call: Call, decision: Reject | Respond, *, may_have_run: bool = F
         "denial": f"The tool call for `{call.name}` was denied by a rule",
     }[decision.cause]
     result["content"] = lead + reason + DO_NOT_REPEAT
-    return marked(result, decision="reject", cause=decision.cause)
+    return with_marks(result, decision="reject", cause=decision.cause)
 
 
-def marked(result: Json, **marks: Any) -> Json:
+def with_marks(result: Json, **marks: Any) -> Json:
     """Return a tool message with these marks added, for `marks_of` to read."""
     extras = (result.get("additional_kwargs") or {}) | {"lc_data": marks_of(result) | marks}
     return result | {"additional_kwargs": extras}
@@ -98,12 +98,12 @@ def with_authorship(old: list[Json], new: list[Json]) -> list[Json]:
         if not message.call or not (raw.get("id") or is_dump(raw)):
             return raw
         if not (before := earlier.get(message.call.id)):
-            return raw if marks_of(raw) else marked(raw, decision="respond")
+            return raw if marks_of(raw) else with_marks(raw, decision="respond")
         if any(identical(each["content"], raw["content"]) for each, _ in before):
             return raw
         was = before[-1][1]
         ran = {"args": was.call.args} if was.call and was.edited else {}
-        return raw if was.stopped and marks_of(raw) else marked(raw, decision="edit", **ran)
+        return raw if was.stopped and marks_of(raw) else with_marks(raw, decision="edit", **ran)
 
     return list(map(signed, new, read_messages(new)))
 
@@ -127,7 +127,7 @@ def merged(old: list[Json], given: Any) -> list[Json]:
     result = {} if whole else dict(by_id)
     for message in given:
         if message.get("type") != "remove":
-            result[message["id"]] = edited(by_id.get(message["id"], {}), message)
+            result[message["id"]] = edited_message(by_id.get(message["id"], {}), message)
         elif message["id"] in by_id:
             result.pop(message["id"], None)
         else:
@@ -137,7 +137,7 @@ def merged(old: list[Json], given: Any) -> list[Json]:
     return list(result.values())
 
 
-def edited(old: Json, changes: Json) -> Json:
+def edited_message(old: Json, changes: Json) -> Json:
     """Apply changes to a message. Its `tool_calls` say what runs, and their copies follow them."""
     new, calls = old | changes, changes.get("tool_calls", old.get("tool_calls"))
     if not (old.get("tool_calls") and isinstance(calls, list) and all(map(_is_call, calls))):

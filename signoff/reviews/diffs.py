@@ -27,7 +27,7 @@ def between(old: str, new: str) -> list[Line]:
     if was[-1:] == now[-1:] == [""]:
         was, now = was[:-1], now[:-1]
     lines = list[Line]()
-    for before, after in stretches(was, now):
+    for before, after in aligned_parts(was, now):
         if before != after:
             lines += [*(Line("-", each) for each in before), *(Line("+", each) for each in after)]
         elif (count := len(before) - 2 * _CONTEXT) > _CONTEXT:
@@ -39,7 +39,7 @@ def between(old: str, new: str) -> list[Line]:
     return lines
 
 
-def of_unified(text: str) -> list[Line]:
+def parse_unified(text: str) -> list[Line]:
     """Parse a unified diff into lines, dropping the file names at its top."""
     lines = text.split("\n")
     start = next((n for n, line in enumerate(lines) if line.startswith("@@")), 0)
@@ -52,7 +52,7 @@ def of_unified(text: str) -> list[Line]:
 _SIGNS: dict[str, Literal["-", "+", " "]] = {"-": "-", "+": "+", " ": " "}
 
 
-def shared(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     """How many items the two have in common at the start, and then at the end."""
 
     def count(one: Sequence[str], other: Sequence[str]) -> int:
@@ -63,9 +63,9 @@ def shared(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return start, count(old[start:][::-1], new[start:][::-1])
 
 
-def stretches(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+def aligned_parts(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
     """Split both lists into aligned pairs of parts, each pair either equal or changed."""
-    start, end = shared(old, new)
+    start, end = common_ends(old, new)
     head, tail = old[:start], old[len(old) - end :]
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     yield head, head

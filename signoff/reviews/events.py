@@ -150,7 +150,7 @@ class Event:
         `choice` is on the review that the agent raised, and has been checked. `seen` says whether
         its sender was shown any edit that is proposed.
         """
-        ballot = ballots.of(review)
+        ballot = ballots.ballot_of(review)
         original, stood = ballot.original, (ballot if seen else ballot.proposing(None, "")).choice
         changes = shapes.state_changes(original, frames, choice)
         keeps_state = _state_edit_hash(choice) == _state_edit_hash(stood)

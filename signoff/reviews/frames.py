@@ -121,7 +121,7 @@ def _interrupt_ids(namespace: str | None, task: Mapping[str, Any]) -> Iterator[s
         yield xxh3_128_hexdigest((f"{place}|{answered}" if answered else place).encode())
 
 
-def stops(
+def stops_at_breakpoint(
     drawing: Mapping[str, Any], run: Mapping[str, Any], frame: Frame, ran: Sequence[str]
 ) -> bool:
     """Whether a run that gets to this frame, by the nodes that `ran`, stops at a breakpoint."""

@@ -69,7 +69,7 @@ def holds_all(frame: Frame) -> bool:
     return bool(frame.interrupts) and all(calls_of(each, frame) for each in frame.interrupts)
 
 
-def settled(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
+def state_with_decisions(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
     """The state in which no rejected, answered or edited call can run as it was proposed."""
     messages = list(frame.values["messages"])
     at = -len(conversation.last_turn(messages)[1]) - 1
@@ -80,7 +80,9 @@ def settled(frame: Frame, decided: Sequence[tuple[Call, Decision]]) -> Json:
     return {"messages": messages + results}
 
 
-def notes(shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[Call]) -> Json:
+def middleware_state(
+    shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[Call]
+) -> Json:
     """Return the state that the middleware would write for itself. `left` are the calls to run."""
     if shape == "camel":  # in JavaScript, the agent would otherwise end without a word
         return {} if left else {"jumpTo": "model"}
@@ -95,7 +97,7 @@ def notes(shape: str, decided: Sequence[tuple[Call, Decision]], left: Sequence[C
     return {EDITED_CALLS: edits}
 
 
-def asking_about(interrupt: Json, before: Sequence[Call], after: Mapping[str, Call]) -> Json:
+def rewrite_interrupt(interrupt: Json, before: Sequence[Call], after: Mapping[str, Call]) -> Json:
     """Rewrite the interrupt as the gate would raise it for the changed calls. `after` is by id."""
 
     def restated(request: Json, call: Call) -> Json:

@@ -4,7 +4,7 @@ from typing import Any, assert_never, get_args
 
 from signoff.errors import Invalid
 from signoff.reviews.actions import Action
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import DO_NOT_REPEAT
@@ -39,7 +39,7 @@ def write(action: Action, decision: Decision) -> Json:
         case Approve():
             return {"type": "approve"}
         case Edit():
-            call = {"name": action.name, "args": edited(action, decision)}
+            call = {"name": action.name, "args": edited_args(action, decision)}
             return {"type": "edit", "edited_action": call}
         case Reject(reason=str(reason)) if reason.strip():
             return {"type": "reject", "message": reason.strip() + DO_NOT_REPEAT}

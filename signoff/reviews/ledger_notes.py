@@ -51,7 +51,7 @@ class Notes:
 
     def on(self, review: Review, frames: Sequence[Frame]) -> Review:
         """Return the review as it is shown: with its true age, its votes and any warnings."""
-        review = ballots.of(review).original
+        review = ballots.ballot_of(review).original
         review = replace(review, since=self.since.get(review.id, review.since))
         if self.metadata is not None:
             review = replace(review, context=review.context or self.context, metadata=self.metadata)
@@ -69,7 +69,7 @@ class Notes:
             review = replace(review, warnings=(doubt, *review.warnings))
         grants = () if doubt else tuple(self.grants)
         review = replace(review, grants=grants, comments=tuple(self.comments.get(review.id, ())))
-        return ballots.shown(ballots.load(review, stored), frames) if stored else review
+        return ballots.review_as_shown(ballots.load(review, stored), frames) if stored else review
 
 
 def call_mark(name: str, args: object) -> str:

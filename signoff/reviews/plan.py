@@ -47,7 +47,7 @@ def _edited_messages(old: Any, given: Any) -> Any:
         conversation.check(given, calls_may_wait=bool(waiting))
     elif conversation.is_messages(old) and conversation.is_messages(given):
         by_id = {message["id"]: message for message in old if message.get("id")}
-        given = [conversation.edited(by_id.get(str(m.get("id")), {}), m) for m in given]
+        given = [conversation.edited_message(by_id.get(str(m.get("id")), {}), m) for m in given]
     if waiting and not conversation.last_turn(given)[0]:
         raise Invalid(
             words(
@@ -85,7 +85,7 @@ def only_rewords(frame: Frame, messages: Any) -> bool:
     return same_ids and identical(frame.values["messages"][kept:], messages[kept:])
 
 
-def missed(values: Json, changes: Json) -> list[str]:
+def mismatched_keys(values: Json, changes: Json) -> list[str]:
     """The keys that did not come out as they were meant to."""
 
     def same(key: str, wanted: Any) -> bool:

@@ -222,7 +222,7 @@ class Ballot:
         return kept | {"profiles": self.original.profiles}
 
 
-def need_one_each(review: Review, decisions: Sized) -> None:
+def check_decision_count(review: Review, decisions: Sized) -> None:
     """Raise `Invalid` unless there is exactly one decision for each of the review's actions."""
     needed = review.count
     if len(decisions) != needed:

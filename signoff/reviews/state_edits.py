@@ -52,7 +52,9 @@ def interrupts_after(frame: Frame, changes: Mapping[str, Any]) -> list[Json]:
         calls = gates.calls_of(interrupt, frame)
         if all(_is_among(call, tuple(after.values())) for call in calls):
             return interrupt
-        return gates.asking_about(interrupt, calls, after) | {"warnings": [warnings.CALL_CHANGED]}
+        return gates.rewrite_interrupt(interrupt, calls, after) | {
+            "warnings": [warnings.CALL_CHANGED]
+        }
 
     return list(map(restated, frame.interrupts))
 

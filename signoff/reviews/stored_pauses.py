@@ -32,7 +32,7 @@ def forget(metadata: Mapping[str, Any], frame: Frame) -> Json:
     return {KEPT: json.dumps(others) if others else None}
 
 
-def shown(frames: Iterable[Frame], metadata: Mapping[str, Any]) -> tuple[Frame, ...]:
+def apply_to_frames(frames: Iterable[Frame], metadata: Mapping[str, Any]) -> tuple[Frame, ...]:
     """Return the frames as reviewers see them, with any stored pauses applied."""
     records = _records(metadata)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from signoff.errors import Invalid
-from signoff.reviews.arguments import typed_as, yes_or_no
+from signoff.reviews.arguments import parse_as_type, yes_or_no
 from signoff.reviews.review import Review
 
 
@@ -14,7 +14,7 @@ def typed_answer(review: Review, text: str) -> Any:
             f"To a graph that asks `if interrupt(…)`, any text is a yes, even {text.strip()!r}. "
             f"For no, give --value false. For the text, give --value '\"{text.strip()}\"'."
         )
-    return typed_as(review.schema or {}, "", "The answer", text)
+    return parse_as_type(review.schema or {}, "", "The answer", text)
 
 
 def means_no(review: Review, text: str) -> bool:

@@ -10,7 +10,7 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.review import Review
 from signoff.reviews.review_ids import review_id
 
-Decided = tuple[str, int]
+LastDecided = tuple[str, int]
 """The id of the review that a thread's last run decided, and how many runs in a row have."""
 
 
@@ -33,7 +33,7 @@ def at_interrupts(
 
 
 def at_breakpoint(
-    place: shapes.PauseLocation, frames: Sequence[Frame], decided: Decided | None
+    place: shapes.PauseLocation, frames: Sequence[Frame], decided: LastDecided | None
 ) -> list[Review]:
     """Return the review at the thread's breakpoint, as a list of one or none.
 
@@ -41,11 +41,11 @@ def at_breakpoint(
     """
     if not (review := shapes.read_breakpoint(place, frames)):
         return []
-    again = passes(review, decided)
+    again = times_decided(review, decided)
     return [replace(review, id=review_id(place.thread_id, [review.id, again])) if again else review]
 
 
-def passes(review: Review, decided: Decided | None) -> int:
+def times_decided(review: Review, decided: LastDecided | None) -> int:
     """Count the runs in a row that have decided this very review."""
     return decided[1] if decided and decided[0] == review.id else 0
 

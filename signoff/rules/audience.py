@@ -13,10 +13,10 @@ from signoff.text import folded
 
 
 def labels(standing: Standing) -> Iterator[str]:
-    """Yield the labels that say for whom the review waits, to be matched by `wanted_by`."""
+    """Yield the labels that say for whom the review waits, to be matched by `labels_for_person`."""
     review, waiting = standing.review, standing.waiting
     broken = any(need.error for need in standing.needs)  # so it waits for whoever can reject it
-    actions = ballots.of(review).original.actions
+    actions = ballots.ballot_of(review).original.actions
     if broken or any(a.name == ASK_USER for n in waiting for a in actions[n.position :][:1]):
         yield from (f"for {folded(name)}" for name in review.requesters)
 
@@ -47,7 +47,7 @@ def named_in(standing: Standing) -> set[str]:
     return people - set(standing.review.requesters)
 
 
-def wanted_by(you: Person) -> list[tuple[str, list[str]]]:
+def labels_for_person(you: Person) -> list[tuple[str, list[str]]]:
     """Return the `(label, excluded labels)` pairs that find a person's reviews.
 
     A review waits for them if it has any one label, and none of those excluded beside it.
@@ -62,7 +62,7 @@ def wanted_by(you: Person) -> list[tuple[str, list[str]]]:
 
 
 def _identity_labels(person: Profile) -> list[str]:
-    """Return the labels for a person. Matched against `wanted_by`, they act as `Profile.may_be`."""
+    """Return a person's labels. Matched with `labels_for_person`, they act as `Profile.may_be`."""
     name = folded(person.name)
     if not person.id:
         return [f"name {name}", f"bare {name}"]

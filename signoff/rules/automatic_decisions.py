@@ -67,7 +67,7 @@ def _credit_approvers(event: Event, standing: Standing) -> Event:
 
 
 def _escalation(standing: Standing, policy: Policy, now: datetime) -> Counted:
-    review, ballot = standing.review, ballots.of(standing.review)
+    review, ballot = standing.review, ballots.ballot_of(standing.review)
     due = [need for need in standing.needs if need.escalates_at and need.escalates_at <= now]
     ballot = replace(ballot, escalated={**ballot.escalated, **{need.key: now for need in due}})
     added = (need.stage.escalation for need in due if need.stage.escalation)
@@ -90,7 +90,7 @@ def _escalation(standing: Standing, policy: Policy, now: datetime) -> Counted:
 def _expiry(standing: Standing) -> tuple[list[str], Choice]:
     timed = (need.rule for need in standing.needs if need.rule.expires)
     rule = min(timed, key=lambda rule: rule.expires or 0)
-    review = ballots.of(standing.review).original
+    review = ballots.ballot_of(standing.review).original
     reason = f"Nobody approved this within {span(rule.expires or 0)}, so it expired."
     rejection = Reject(reason, stop=not _can_be_rejected(review), cause="expiry")
     return [rule.label], Choice((rejection,) * review.count)
@@ -98,7 +98,7 @@ def _expiry(standing: Standing) -> tuple[list[str], Choice]:
 
 def _can_be_rejected(review: Review) -> bool:
     """Whether every action allows rejection. If not, a rule ends the run instead."""
-    return all("reject" in action.allowed for action in ballots.of(review).original.actions)
+    return all("reject" in action.allowed for action in ballots.ballot_of(review).original.actions)
 
 
 def _denial(
@@ -106,7 +106,7 @@ def _denial(
 ) -> Counted | Settled:
     """Reject the denied actions. Any others go on waiting, where they can."""
     review, denials = standing.review, standing.denials
-    ballot, first = ballots.of(review), next(iter(denials.values()))
+    ballot, first = ballots.ballot_of(review), next(iter(denials.values()))
     rule = _rule_as_caller(policy, [each.label for each in denials.values()])
     alone = _can_be_rejected(review) and not (ballot.choice.state_alone or review.error)
     alone = alone and not (review.kind == "actions" and shapes.ends_run(review, frames))

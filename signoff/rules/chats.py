@@ -41,5 +41,7 @@ def _normalize(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).upper()
 
 
-Channels = Annotated[tuple[str, ...], value_parsers.typed(_channels), value_parsers.needs_people()]
-SlackAccount = Annotated[str, value_parsers.typed(_account)]
+Channels = Annotated[
+    tuple[str, ...], value_parsers.parsed_with(_channels), value_parsers.needs_people()
+]
+SlackAccount = Annotated[str, value_parsers.parsed_with(_account)]

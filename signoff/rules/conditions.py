@@ -145,7 +145,7 @@ def uses(condition: str, variable: str) -> bool:
     return bool(re.search(rf"(?<![\w.]){variable}\b", condition))
 
 
-def facts_of(preview: Preview | None) -> dict[str, Any]:
+def preview_variables(preview: Preview | None) -> dict[str, Any]:
     """Build the `preview` variable of a condition.
 
     What is not fully known is left out, so that `has(preview.rows)` tells.
@@ -176,7 +176,7 @@ def verdict(
 
     The condition of a rule that `approves` by itself must hold for each of several kinds.
     """
-    known = facts_of(preview)
+    known = preview_variables(preview)
 
     def given(condition: str = condition, **instead: Any) -> bool:
         return holds(condition, {**facts, "preview": known | instead})

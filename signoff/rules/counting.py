@@ -23,7 +23,7 @@ def needs_of(
 
     `votes` are those for exactly what is now to happen to the action, oldest first.
     """
-    ballot, rule = ballots.of(review), match.rule
+    ballot, rule = ballots.ballot_of(review), match.rule
     original, choice = ballot.original, ballot.choice
     what = original.actions[position].name if original.actions else original.title
     first = Need(position, what, rule, match.stages[0], error=match.error, since=review.since)

@@ -9,10 +9,10 @@ from signoff.errors import Invalid
 from signoff.reviews import Action, Preview, Review
 from signoff.reviews.masking import masked
 from signoff.rules import conditions
-from signoff.rules.matching import misfit
+from signoff.rules.matching import mismatched_key
 from signoff.rules.policy import Policy
 from signoff.rules.rule import Rule
-from signoff.rules.stages import names
+from signoff.rules.stages import format_names
 from signoff.rules.standing import Need, Standing
 from signoff.text import folded, span
 
@@ -100,7 +100,7 @@ def _passed_over(policy: Policy, standing: Standing, example: Example) -> Iterat
     subject = replace(subject, action=next(iter(review.actions), None), node=example.node)
     last = max(rule.number or len(policy.rules) for rule in governing)
     for rule in (each for each in policy.rules[:last] if each not in governing):
-        if key := misfit(rule, subject):
+        if key := mismatched_key(rule, subject):
             given = repr(getattr(example, key)) if getattr(example, key) else "none"
             yield f"{rule.label} is for the {key} {getattr(rule, key)}, and this has {given}."
         else:
@@ -124,7 +124,7 @@ def _describe_stages(
 def _describe_need(need: Need) -> str:
     stage = need.stage
     said = [f"{need.missing} from {stage.words}."]
-    said += [f"Who can: {names(need.can)}."] * bool(need.can and stage.roles)
+    said += [f"Who can: {format_names(need.can)}."] * bool(need.can and stage.roles)
     if stage.escalation:
         said.append(f"After {span(stage.escalates_after)}, also {stage.escalation.words}.")
     return " ".join(filter(None, [*said, need.why_stuck]))
@@ -135,7 +135,7 @@ def _describe_unmet(condition: str, review: Review, example: Example) -> str:
     facts: dict[str, Any] = {"args": example.args, "requester": review.requesters[0]}
     facts |= {"context": review.context, "metadata": review.metadata}
     facts |= {"attributes": review.attributes, "agent": review.agent}
-    facts["preview"] = conditions.facts_of(example.preview)
+    facts["preview"] = conditions.preview_variables(example.preview)
     told = []
     for name, given in facts.items():
         if isinstance(given, Mapping):

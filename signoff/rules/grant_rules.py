@@ -20,21 +20,21 @@ from signoff.text import folded, span
 from signoff.translatable import stored, words
 
 
-def longest(rights: Rights) -> float:
+def max_grant_seconds(rights: Rights) -> float:
     """Return the longest grant, in seconds, that this person may give here. 0 if they may not."""
     return min((need.rule.grant or 0 for need in _grantable(rights)), default=0)
 
 
-def tools(rights: Rights) -> list[str]:
+def grantable_tools(rights: Rights) -> list[str]:
     """Return the review's tools that this person's grant would cover."""
     return list({need.what: None for need in _grantable(rights)})
 
 
-def given(rights: Rights, choice: Choice, seconds: float) -> tuple[Grant, ...]:
+def create_grants(rights: Rights, choice: Choice, seconds: float) -> tuple[Grant, ...]:
     """Create a grant for each tool whose rule allows it. Raises if none does, or for too long."""
     if choice.state or not all(isinstance(each, Approve) for each in choice.decisions):
         raise Invalid(words("A grant goes only with an approval of what the agent proposed."))
-    if not (most := longest(rights)):
+    if not (most := max_grant_seconds(rights)):
         raise Refused(words("No rule lets you give a grant for this. Approve it without one."))
     if seconds > most:
         raise Invalid(words("A grant here lasts {time} at most. Ask for less.", time=span(most)))
@@ -113,7 +113,7 @@ def entry_for(kind: EventKind, grant: Grant, entry: Event, why: str = "") -> Eve
 def _grantable(rights: Rights) -> list[Need]:
     """The stages in which their approval counts, but not by an escalation."""
     review, you = rights.review, rights.you
-    if not only_calls(review) or ballots.of(review).proposal:
+    if not only_calls(review) or ballots.ballot_of(review).proposal:
         return []
     return [
         need

@@ -87,24 +87,26 @@ def _merged(found: Iterable[Match]) -> list[Match]:
     return list(by_rule.values())
 
 
-def fits(pattern: str, *names: str) -> bool:
+def matches_pattern(pattern: str, *names: str) -> bool:
     """Whether any of the names matches the glob pattern. An empty pattern matches everything."""
     return not pattern or any(name and fnmatchcase(folded(name), folded(pattern)) for name in names)
 
 
-def misfit(rule: Rule, subject: Subject) -> str:
+def mismatched_key(rule: Rule, subject: Subject) -> str:
     """Return the first of "graph", "tool" and "node" whose pattern does not match, or ""."""
     action, node = subject.action, subject.node
-    if not fits(rule.graph, subject.graph):
+    if not matches_pattern(rule.graph, subject.graph):
         return "graph"
-    if not fits(rule.tool, action.name if action else ""):
+    if not matches_pattern(rule.tool, action.name if action else ""):
         return "tool"
-    return "" if node == UNKNOWN_NODE or fits(rule.node, node, *node.split("/")) else "node"
+    return (
+        "" if node == UNKNOWN_NODE or matches_pattern(rule.node, node, *node.split("/")) else "node"
+    )
 
 
 def _applies(rule: Rule, subject: Subject) -> bool | None:
     """Whether the rule matches the subject. None where it may or may not."""
-    if misfit(rule, subject):
+    if mismatched_key(rule, subject):
         return False
     verdict = _holds(rule.when, subject, approves=not rule.approvals)
     return None if rule.node and subject.node == UNKNOWN_NODE and verdict else verdict

@@ -54,7 +54,7 @@ class Policy(Roster):
 
     def standing(self, review: Review) -> Standing:
         """What the review, as it is shown, still needs."""
-        ballot, needs = ballots.of(review), list[Need]()
+        ballot, needs = ballots.ballot_of(review), list[Need]()
         for position, mark in enumerate(ballot.choice.marks(ballot.original.count)):
             if position not in ballot.rejected:
                 votes = [vote for vote in ballot.votes if vote.marks[position:][:1] == (mark,)]
@@ -74,7 +74,7 @@ class Policy(Roster):
         return Subject(review.graph, None, "", "".join(review.requesters[:1]), facts)
 
     def _governing(self, review: Review, position: int) -> Iterator[Match]:
-        ballot = ballots.of(review)
+        ballot = ballots.ballot_of(review)
         original, choice = ballot.original, ballot.choice
         raised: list[Action | None] = [*(original.actions[position:][:1] or original.retried)]
         edited: list[Action] = []

@@ -71,7 +71,7 @@ def entry_of(review: Review, standing: Standing | None = None) -> Entry:
         failed=bool(review.error),
         hides=any(map(hidden, texts)),
         requester="".join(review.requesters[:1]),
-        proposer=ballots.of(review).proposer,
+        proposer=ballots.ballot_of(review).proposer,
         comments=len(review.comments),
     )
     if not standing:

@@ -22,7 +22,7 @@ class Rights:
         self.standing = policy.standing(review)
         self._needs = list(self.standing.needs)
         # Whoever proposed an edit that falls under a stricter rule can still take it back.
-        if (ballot := ballots.of(review)).proposal:
+        if (ballot := ballots.ballot_of(review)).proposal:
             before = policy.standing(ballot.original).needs
             self._needs += [need for need in before if need.position not in ballot.rejected]
 
@@ -51,7 +51,11 @@ class Rights:
         """Check an edit of the action at `position`, or with None of the state."""
         bar = self._refusal_for([need for need in self._needs if position in (None, need.position)])
         # An edit starts again from the first stage, and its proposer may still amend it.
-        return None if bar == "turn" and self.you.among([ballots.of(self.review).proposer]) else bar
+        return (
+            None
+            if bar == "turn" and self.you.among([ballots.ballot_of(self.review).proposer])
+            else bar
+        )
 
     def respond(self, position: int) -> RefusalReason | None:
         bar, own = self.edit(position), is_own_question(self.you, self.review, position)
@@ -81,7 +85,7 @@ class Rights:
 
     def require(self, choice: Choice) -> None:
         """Raises `Refused` unless this person may cast the choice, as `ballots.resolve` gave it."""
-        ballot = ballots.of(self.review)
+        ballot = ballots.ballot_of(self.review)
         was, new = (each.marks(ballot.original.count) for each in (ballot.choice, choice))
         if choice.rejects:
             bars = [self.reject()]

@@ -53,7 +53,7 @@ class Deciders:
     @property
     def words(self) -> str:
         roles = self.roles and words("the role {roles}", roles=any_of(self.roles))
-        return any_of([names(self.people), roles or ""]) or words("nobody")
+        return any_of([format_names(self.people), roles or ""]) or words("nobody")
 
 
 @dataclass(frozen=True)
@@ -70,5 +70,5 @@ def any_of(parts: tuple[str, ...] | list[str]) -> str:
     return joined(parts, words(" or "))
 
 
-def names(people: tuple[str, ...]) -> str:
+def format_names(people: tuple[str, ...]) -> str:
     return ", ".join(people[:_MAX_NAMES_SHOWN]) + ", …" * (len(people) > _MAX_NAMES_SHOWN)

@@ -9,7 +9,7 @@ from signoff.reviews.grants import Grant
 from signoff.reviews.profiles import Profile
 from signoff.rules.people import Person
 from signoff.rules.rule import Rule
-from signoff.rules.stages import Deciders, Stage, names
+from signoff.rules.stages import Deciders, Stage, format_names
 from signoff.translatable import joined, plural, words
 
 ASK_USER = "ask_user"
@@ -79,7 +79,7 @@ class Need:
 
     @property
     def approved_by(self) -> str:
-        return names(tuple(voter.shown for voter in self.voters))
+        return format_names(tuple(voter.shown for voter in self.voters))
 
     def counts(self, person: Profile) -> bool:
         """Whether this person has approved, under any name, in this stage or an earlier one."""
@@ -141,7 +141,7 @@ class Need:
         else:
             needs = words("Then it needs {approvals} from {who} ({rule}).", **facts)
         listed = self.can and self.since and self.can != self.deciders.people
-        can = words("Who can: {names}.", names=names(self.can)) if listed else ""
+        can = words("Who can: {names}.", names=format_names(self.can)) if listed else ""
         return joined([needs, so_far, can, self.why_stuck])
 
 
@@ -199,7 +199,7 @@ class Standing:
     @property
     def deciders(self) -> dict[int, tuple[str, ...]]:
         """For each action's position, those whose approval or rejection counts."""
-        deciders = {n: (by,) for n, (by, _) in ballots.of(self.review).rejected.items()}
+        deciders = {n: (by,) for n, (by, _) in ballots.ballot_of(self.review).rejected.items()}
         approvals: dict[int, tuple[str, ...]] = {}
         for need in self.needs:
             every = (*approvals.get(need.position, ()), *need.approved)
@@ -220,7 +220,7 @@ def is_own_question(person: Person, review: Review, position: int) -> bool:
 
     Only that tool counts: any other question may be a gate, and its answer an approval.
     """
-    asked = [action.name for action in ballots.of(review).original.actions[position:][:1]]
+    asked = [action.name for action in ballots.ballot_of(review).original.actions[position:][:1]]
     return asked == [ASK_USER] and person.among(review.requesters)
 
 

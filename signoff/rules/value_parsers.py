@@ -32,7 +32,7 @@ class FromFile:
     team: bool
 
 
-def typed(read: Callable[[Any], Any]) -> BeforeValidator:
+def parsed_with(read: Callable[[Any], Any]) -> BeforeValidator:
     """Marks a field that `read` makes out of what a person typed in the file."""
 
     def validate(value: Any, info: ValidationInfo) -> Any:
@@ -160,15 +160,15 @@ def addresses(value: Any) -> tuple[str, ...]:
     return tuple(map(text, value if isinstance(value, list) else [value]))
 
 
-Text = Annotated[str, typed(text)]
-Name = Annotated[str, typed(name)]
-Pattern = Annotated[str, typed(pattern)]
-Condition = Annotated[str, typed(condition)]
-People = Annotated[str, typed(people), needs_people()]
-OnMessage = Annotated[Literal["withdraw", "refuse"], typed(on_message)]
-Roles = Annotated[tuple[str, ...], typed(roles)]
-SomeRoles = Annotated[tuple[str, ...], typed(some_roles)]
-Approvals = Annotated[int, typed(approvals)]
-Seconds = Annotated[float, typed(duration)]
-Addresses = Annotated[tuple[str, ...], typed(addresses), Field(exclude=True)]
+Text = Annotated[str, parsed_with(text)]
+Name = Annotated[str, parsed_with(name)]
+Pattern = Annotated[str, parsed_with(pattern)]
+Condition = Annotated[str, parsed_with(condition)]
+People = Annotated[str, parsed_with(people), needs_people()]
+OnMessage = Annotated[Literal["withdraw", "refuse"], parsed_with(on_message)]
+Roles = Annotated[tuple[str, ...], parsed_with(roles)]
+SomeRoles = Annotated[tuple[str, ...], parsed_with(some_roles)]
+Approvals = Annotated[int, parsed_with(approvals)]
+Seconds = Annotated[float, parsed_with(duration)]
+Addresses = Annotated[tuple[str, ...], parsed_with(addresses), Field(exclude=True)]
 """Notification addresses. They are secrets, so they are never serialised."""

@@ -83,7 +83,7 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
     """Judge a person's choice, which must be well formed and as `ballots.resolve` gives it."""
     intent = replace(intent, review=grant_rules.without_lapsed(intent.review, now))
     review, choice = intent.review, intent.choice
-    ballot = ballots.of(review)
+    ballot = ballots.ballot_of(review)
     count = ballot.original.count
     # A caller who gives no id has seen only the original, unless they send the proposed edit.
     seen = intent.named or choice.marks(count) == ballot.choice.marks(count)
@@ -97,7 +97,7 @@ def decide(intent: Intent, frames: Sequence[Frame], caller: Caller, now: datetim
         if _only_saves(intent, frames, caller):
             return Settled(intent, event)
         rights.require(choice)
-        grants = grant_rules.given(rights, choice, intent.grant) if intent.grant else ()
+        grants = grant_rules.create_grants(rights, choice, intent.grant) if intent.grant else ()
         if choice.rejects:
             return _settle_rejection(intent, rights, event)
         return replace(_count_vote(intent, frames, rights, event, seen=seen), grants=grants)
@@ -123,7 +123,7 @@ def withdrawal(
     review: Review, frames: Sequence[Frame], caller: Caller, now: datetime, why: Withdraw
 ) -> Settled:
     """Withdraw a review that a new message closes, or whose thread is deleted."""
-    ballot = ballots.of(review)
+    ballot = ballots.ballot_of(review)
     intent = Intent(review, ballot.with_rejections(Choice((why,) * ballot.original.count)))
     event = event_for("withdrawal", intent, frames, caller, now)
     named = caller.policy.standing(review).rules if caller.governed else ()
@@ -147,7 +147,7 @@ def _settle_rejection(intent: Intent, rights: Rights, event: Event) -> Settled:
     """Settle a rejection. From a requester who could not have approved, it is a withdrawal."""
     if not rights.withdraws:
         return Settled(intent, event)
-    earlier = ballots.of(intent.review).rejected
+    earlier = ballots.ballot_of(intent.review).rejected
     decisions = tuple(
         replace(each, cause="withdrawal") if isinstance(each, Reject) and n not in earlier else each
         for n, each in enumerate(intent.choice.decisions)
@@ -160,10 +160,10 @@ def _count_vote(
 ) -> Counted | Settled:
     review, choice, you = intent.review, intent.choice, rights.you
     vote = Vote(you.name, None if you.listed else you.roles, you.key, at=rights.now)
-    ballot = ballots.of(review).knowing(you).cast(vote, choice, intent.named)
+    ballot = ballots.ballot_of(review).knowing(you).cast(vote, choice, intent.named)
     state_by = event.state_by if seen or choice.proposes else ballot.state_by
     ballot = replace(ballot, history=tuple(a.history for a in event.actions), state_by=state_by)
-    shown = ballots.shown(ballot, frames)
+    shown = ballots.review_as_shown(ballot, frames)
     passed_over = bool(ballot.proposal) and not (seen or choice.proposes)
     voted_on = _without_proposal(ballot, frames) if passed_over else shown
     after = Rights(rights.policy, voted_on, rights.now)
@@ -185,12 +185,12 @@ def _count_vote(
 
 
 def _without_proposal(ballot: Ballot, frames: Sequence[Frame]) -> Review:
-    return ballots.shown(replace(ballot, proposal=None, revision=0), frames)
+    return ballots.review_as_shown(replace(ballot, proposal=None, revision=0), frames)
 
 
 def _only_saves(intent: Intent, frames: Sequence[Frame], caller: Caller) -> bool:
     """Whether it only saves a state edit. Also refuses state edits that no rule could govern."""
-    review, choice = ballots.of(intent.review).original, intent.choice
+    review, choice = ballots.ballot_of(intent.review).original, intent.choice
     if intent.stay:
         choice.to_save()
     saves = intent.only_saves

@@ -29,9 +29,9 @@ def _secrets(value: Any) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class Webhook:
     url: value_parsers.Text = field(repr=False)
-    secret: Annotated[tuple[str, ...], value_parsers.typed(_secrets)] = field(repr=False)
+    secret: Annotated[tuple[str, ...], value_parsers.parsed_with(_secrets)] = field(repr=False)
     """The signing secrets. There are several while one replaces another."""
-    events: Annotated[tuple[str, ...], value_parsers.typed(_patterns)] = ("*",)
+    events: Annotated[tuple[str, ...], value_parsers.parsed_with(_patterns)] = ("*",)
 
     @property
     def id(self) -> str:

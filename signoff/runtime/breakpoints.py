@@ -22,7 +22,7 @@ async def carry_out(
     client: LangGraphClient, thread: Thread, rows: Sequence[runs.RunRow], frame: Frame, plan: Plan
 ) -> Json | None:
     """Make the plan's changes to the state. Returns the run to ask for then, if any."""
-    editor, origin = Editor(client, thread, frame), runs.origin(rows, thread)
+    editor, origin = Editor(client, thread, frame), runs.resume_settings(rows, thread)
     stuck = plan.then != "wait" and await _would_stop_again(client, thread, rows)
     if plan.state:
         await check_editable(client, thread, origin, frame)
@@ -98,7 +98,7 @@ async def _would_stop_again(
 async def _stepping_over(editor: Editor, rows: Sequence[runs.RunRow]) -> Json:
     """Build a run without this breakpoint. It stops after one step, in case it loops back."""
     thread = editor.thread
-    origin, nodes = runs.origin(rows, thread), thread.frames[0].next
+    origin, nodes = runs.resume_settings(rows, thread), thread.frames[0].next
     before = origin.get("interrupt_before") or marked_nodes(await editor.drawing(), "before")
     if before != "*" and not set(nodes) & set(before):
         return origin

@@ -234,7 +234,7 @@ def http_options(url: str) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def explained(url: str) -> Iterator[None]:
+def translate_errors(url: str) -> Iterator[None]:
     """Turn the SDK's errors into ours."""
     try:
         yield

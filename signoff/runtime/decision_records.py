@@ -42,7 +42,7 @@ def new(review: Review, thread: Thread, decisions: Sequence[Decision], by: Seque
     return {
         "format": FORMAT,
         "review": review.id,
-        "original": ballots.of(review).original.id,
+        "original": ballots.ballot_of(review).original.id,
         "by": by[0],
         "with": list(by[1:]),
         "at": datetime.now(UTC).isoformat(),
@@ -101,11 +101,11 @@ def _all(
     yield from ((each, True) for each in noted if each.review_id.startswith(thread_id))
 
 
-async def ever_made(
+async def list_delivered(
     client: LangGraphClient, thread_id: str, metadata: Mapping[str, Any]
 ) -> list[Decided]:
     """Return every decision that was delivered, oldest first."""
-    rows = await runs.all_of(client, thread_id, "status", "metadata")
+    rows = await runs.list_runs(client, thread_id, "status", "metadata")
     return _delivered(thread_id, metadata, rows)
 
 
@@ -121,9 +121,9 @@ def _delivered(
     return sorted(found, key=lambda each: each.at)
 
 
-async def of(client: LangGraphClient, thread: Thread) -> list[Decided]:
+async def list_decisions(client: LangGraphClient, thread: Thread) -> list[Decided]:
     """Return a thread's decisions, except those on reviews that still wait."""
-    rows = await runs.all_of(client, thread.id, "status", "metadata")
+    rows = await runs.list_runs(client, thread.id, "status", "metadata")
     waiting = {review.id for review in undecided(thread, rows)}
     every = _delivered(thread.id, thread.metadata, rows)
     return [each for each in every if each.review_id not in waiting]
@@ -144,7 +144,7 @@ async def why_stale(client: LangGraphClient, review_id: str, thread: Thread) -> 
 
     Its message has two parts: what happened, and then what to do at a terminal.
     """
-    rows = await runs.all_of(client, thread.id, "status", "metadata")
+    rows = await runs.list_runs(client, thread.id, "status", "metadata")
     cause: StaleCause = "decided"
     by = at = None
     every = reversed(_delivered(thread.id, thread.metadata, rows))

@@ -24,7 +24,7 @@ BUSY_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundReview:
     """A review as the server has it now."""
 
     review: Review
@@ -37,13 +37,13 @@ async def read(
 ) -> tuple[Thread, list[runs.RunRow]]:
     """Read a thread, with the ledger's notes applied, and its runs."""
     # Runs first: whatever happens after this line then shows as a run that is not among them.
-    rows = await runs.all_of(client, thread_id)
+    rows = await runs.list_runs(client, thread_id)
     return (await read_thread(client, thread_id, seen, rows)).noted(notes), rows
 
 
 async def find(
     client: LangGraphClient, review_id: str, thread: Thread, rows: list[runs.RunRow]
-) -> Found:
+) -> FoundReview:
     """Find a review on its thread. Raises `Stale` if it no longer waits."""
     review = thread.review(review_id)
     if thread.unreadable and not review:
@@ -58,7 +58,7 @@ async def find(
     # A pause stays in the state until the run that answers it has got somewhere.
     if review is None or decision_records.decision_on(review_id, thread, rows):
         raise await decision_records.why_stale(client, review_id, thread)
-    return Found(review, thread, rows)
+    return FoundReview(review, thread, rows)
 
 
 def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
@@ -66,7 +66,7 @@ def plan_for(review: Review, thread: Thread, choice: Choice) -> Plan:
 
     `choice` is as `ballots.resolve` gives it.
     """
-    plan = shapes.answer(ballots.of(review).original, thread.frames, choice.decisions)
+    plan = shapes.answer(ballots.ballot_of(review).original, thread.frames, choice.decisions)
     limits.check([plan.answer, plan.state], words("The decision"))
     if plan.then != "end":
         breakpoint_first(review, thread)
@@ -85,14 +85,14 @@ def breakpoint_first(review: Review, thread: Thread) -> None:
             )
 
 
-def check(found: Found, choice: Choice, *, named: bool = True) -> Choice:
+def check(found: FoundReview, choice: Choice, *, named: bool = True) -> Choice:
     """Validate a choice, and return it as it applies to what the agent raised. Raises `Invalid`."""
     choice = ballots.resolve(found.review, choice, named=named)
     check_resolved(found, choice)
     return choice
 
 
-def check_resolved(found: Found, choice: Choice) -> None:
+def check_resolved(found: FoundReview, choice: Choice) -> None:
     _plan(found, choice)
     if choice.state:
         _plan(found, _state_edit_only(choice))
@@ -102,7 +102,7 @@ def _state_edit_only(choice: Choice) -> Choice:
     return Choice((Edit.state(choice.state),))
 
 
-def _plan(found: Found, choice: Choice) -> Plan:
+def _plan(found: FoundReview, choice: Choice) -> Plan:
     plan = plan_for(found.review, found.thread, choice)
     if plan.then == "wait":
         frame = shapes.frame_of(found.review, found.thread.frames)
@@ -110,21 +110,23 @@ def _plan(found: Found, choice: Choice) -> Plan:
     return plan
 
 
-async def rehearse(client: LangGraphClient, found: Found, choice: Choice) -> None:
+async def rehearse(client: LangGraphClient, found: FoundReview, choice: Choice) -> None:
     """Try a choice's edits, changing nothing. Raises `Invalid` if the graph would refuse them."""
     plan, thread = _plan(found, _state_edit_only(choice) if choice.state else choice), found.thread
     frame = shapes.frame_of(found.review, thread.frames)
-    with unsaved():
+    with reword_as_unsaved():
         if plan.then == "wait":
             await saved_edits.rehearse(client, thread, frame, plan.state)
         elif plan.state and not plan.as_node:
-            await breakpoints.check_editable(client, thread, runs.origin(found.rows, thread), frame)
+            await breakpoints.check_editable(
+                client, thread, runs.resume_settings(found.rows, thread), frame
+            )
             await Editor(client, thread, frame).writes_for(plan.state)
 
 
 async def prepare(
     client: LangGraphClient,
-    found: Found,
+    found: FoundReview,
     choice: Choice,
     by: Sequence[str],
     *,
@@ -146,10 +148,10 @@ async def prepare(
         for each, chosen in [(review, choice), *also]
     ]
     frame, plan, request = shapes.frame_of(review, thread.frames), answers[0].plan, None
-    with unsaved():
+    with reword_as_unsaved():
         if last := next((each for each in answers if each.plan.then == "end"), None):
             rejections = [each for each in last.decisions if isinstance(each, Reject)]
-            await end_run.end_run(client, thread, runs.origin(rows, thread), rejections)
+            await end_run.end_run(client, thread, runs.resume_settings(rows, thread), rejections)
         elif review.kind == "breakpoint":
             plan = replace(plan, then="wait") if stay else plan
             request = await breakpoints.carry_out(client, thread, rows, frame, plan)
@@ -158,21 +160,23 @@ async def prepare(
         else:
             request = await Resuming(client, thread, rows).prepare(answers, eager=eager)
     if request is None and eager and await _has_ended(client, thread):
-        request = runs.origin(rows, thread)  # which finds nothing to run
+        request = runs.resume_settings(rows, thread)  # which finds nothing to run
     record = decision_records.new(replace(shown, id=review.id), thread, choice.decisions, by)
     if request is None:
         await decision_records.note(client, thread, record)
         return None
-    return runs.deciding(request, thread, review, {decision_records.IN_RUN: record})
+    return runs.mark_as_decision(request, thread, review, {decision_records.IN_RUN: record})
 
 
-async def send(client: LangGraphClient, found: Found, request: Json, *, contested: bool) -> Run:
+async def send(
+    client: LangGraphClient, found: FoundReview, request: Json, *, contested: bool
+) -> Run:
     """Start a prepared run. Where no gate holds others back, `Stale` says that one was first."""
     thread_id = found.thread.id
     try:
         run = await runs.create(client, thread_id, **request)
     except APIStatusError as error:
-        original = ballots.of(found.review).original.id
+        original = ballots.ballot_of(found.review).original.id
         if error.status_code == 409 or (await read_thread(client, thread_id)).review(original):
             raise
         await decision_records.note(
@@ -192,14 +196,14 @@ async def send(client: LangGraphClient, found: Found, request: Json, *, conteste
     return run
 
 
-async def _overtaken(client: LangGraphClient, found: Found, run: Run) -> bool:
+async def _overtaken(client: LangGraphClient, found: FoundReview, run: Run) -> bool:
     """Whether a client that takes no claim ended the pause between our look and our run.
 
     The server then ignores our answer and still reports success.
     """
-    if len(await runs.all_of(client, run.thread_id, "run_id")) == len(found.rows) + 1:
+    if len(await runs.list_runs(client, run.thread_id, "run_id")) == len(found.rows) + 1:
         return False
-    for row in (await runs.all_of(client, run.thread_id))[len(found.rows) :]:
+    for row in (await runs.list_runs(client, run.thread_id))[len(found.rows) :]:
         if row["run_id"] == run.id:
             break
         if runs.is_held(row):  # our own, which raised the pause again
@@ -220,13 +224,13 @@ async def _has_ended(client: LangGraphClient, thread: Thread) -> bool:
 
 
 async def _save_and_find_again(
-    client: LangGraphClient, found: Found, edit: Choice, by: Sequence[str]
-) -> Found:
+    client: LangGraphClient, found: FoundReview, edit: Choice, by: Sequence[str]
+) -> FoundReview:
     await prepare(client, found, edit, by, stay=True)
     thread = await read_thread(client, found.thread.id)
     same = found.thread.successor(found.review, thread.reviews)
-    if same and same.asks == ballots.of(found.review).original.asks:
-        return Found(same, thread, found.rows)
+    if same and same.asks == ballots.ballot_of(found.review).original.asks:
+        return FoundReview(same, thread, found.rows)
     raise Stale(
         words("The edit was saved, and it changed what is asked. The decision was not sent."),
         cause="saved",
@@ -235,7 +239,7 @@ async def _save_and_find_again(
 
 
 @contextlib.contextmanager
-def unsaved() -> Iterator[None]:
+def reword_as_unsaved() -> Iterator[None]:
     """Reword an `Invalid` from the block to say that nothing was saved."""
     try:
         yield

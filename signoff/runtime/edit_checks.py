@@ -12,7 +12,7 @@ from langgraph_sdk.errors import NotFoundError
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation, plan
-from signoff.reviews.arguments import misfit
+from signoff.reviews.arguments import schema_error_message
 from signoff.reviews.frames import Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.state_types import StateValidator, declared_objects, looks_plain, with_defs
@@ -58,7 +58,9 @@ async def check(client: LangGraphClient, thread: Thread, frame: Frame, changes: 
         if objects or not plain or (looks_altered(old) and looks_altered(new)):
             raise _type_change_error(key, surely=plain is False)
         whole = declared | {"$defs": schema.get("$defs", {})}
-        if clause := misfit(new, whole, words("{key} does not fit", key=key), StateValidator):
+        if clause := schema_error_message(
+            new, whole, words("{key} does not fit", key=key), StateValidator
+        ):
             raise Invalid(clause)
 
 

@@ -69,7 +69,7 @@ async def _close(
     for messages in (results, {"__overwrite__": wanted["messages"]}):
         with contextlib.suppress(Invalid):
             write = Write(node, {"messages": messages})
-            if not plan.missed(
+            if not plan.mismatched_keys(
                 (await state_writes.rehearse(client, thread_id, frame, write)).values, wanted
             ):
                 await state_writes.make(client, thread_id, frame, write)

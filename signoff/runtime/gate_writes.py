@@ -54,7 +54,7 @@ async def write(
         )
     ]
     editor = Editor(client, thread, frame.on_server or frame)
-    changes = stored_pauses.saved_edit(frame) | gates.settled(frame, decided)
+    changes = stored_pauses.saved_edit(frame) | gates.state_with_decisions(frame, decided)
     waiting = last_turn(frame.values["messages"])[0]
     changes["messages"] = attribution.as_reviewed(changes["messages"], thread.reviews, waiting)
     edit_checks.check_messages(editor.frame, changes["messages"])
@@ -67,10 +67,10 @@ async def write(
     values = plan.update(editor.frame.values, changes)
     if changes.keys() - {"messages"}:
         values = (await editor.work_out(changes, nodes[0]))[0].values or {}
-    values |= gates.notes(chosen[0][0].shape, decided, list(left.values()))
+    values |= gates.middleware_state(chosen[0][0].shape, decided, list(left.values()))
     finish = [END] * frame.half_done  # which keeps the results of the calls that have run
     after = await editor.make(*finish, Write(nodes[0], values))
-    if plan.missed(after.values, changes) or (
+    if plan.mismatched_keys(after.values, changes) or (
         asks_again and after.next != frame.next[:1] * len(left)
     ):
         await _give_up(editor, origin)
@@ -78,7 +78,8 @@ async def write(
         return Written(after, [], await editor.stops(after, origin, nodes[:1]))
     asked = [(interrupt, gates.calls_of(interrupt, frame)) for interrupt in frame.interrupts]
     return Written(
-        after, [gates.asking_about(i, calls, left) for i, calls in asked if calls[0].id in left]
+        after,
+        [gates.rewrite_interrupt(i, calls, left) for i, calls in asked if calls[0].id in left],
     )
 
 

@@ -42,7 +42,7 @@ class Resuming:
     _at_breakpoint: bool = False
 
     def __post_init__(self) -> None:
-        self._origin = runs.origin(self.rows, self.thread)
+        self._origin = runs.resume_settings(self.rows, self.thread)
         self._metadata = dict(self.thread.metadata)
 
     async def prepare(self, answers: Sequence[Answer], *, eager: bool) -> Json | None:

@@ -20,7 +20,7 @@ from signoff.runtime.thread_rows import (
     Row,
     changed_at,
     last_decided,
-    place_of,
+    pause_location,
 )
 from signoff.runtime.threads import REHEARSAL, REPAIRED, frames_in, read_thread, reviews_in
 
@@ -56,12 +56,12 @@ class Queue:
 
     async def waiting(self, graph: str | None, limit: int | None) -> AsyncIterator[Review]:
         seen: set[str] = set()
-        paused = Walk(self.client, "interrupted", graph, min(PAGE, max(2, limit or PAGE)))
+        paused = ThreadPager(self.client, "interrupted", graph, min(PAGE, max(2, limit or PAGE)))
         walks = [
             paused,
             # A thread is busy while one of its reviews is carried out, and its others still wait.
-            Walk(self.client, "busy", graph, PAGE),
-            Walk(self.client, "error", graph, PAGE, {REPAIRED: True}),
+            ThreadPager(self.client, "busy", graph, PAGE),
+            ThreadPager(self.client, "error", graph, PAGE, {REPAIRED: True}),
             paused,  # for those that were busy when their page was read, and no longer are
         ]
         for walk in walks:
@@ -77,7 +77,7 @@ class Queue:
 
     async def attention(self, graph: str | None) -> AsyncIterator[Trouble]:
         for status in ("error", "interrupted"):
-            async for rows in Walk(self.client, status, graph, PAGE).pages():
+            async for rows in ThreadPager(self.client, status, graph, PAGE).pages():
                 for found in await asyncio.gather(
                     *map(self.troubles, filter(may_need_attention, rows))
                 ):
@@ -88,7 +88,7 @@ class Queue:
         return await self._cached(row, self._trouble)
 
     async def reviews(self, row: Row) -> tuple[Review, ...]:
-        if (known := certain(row)) is not None:
+        if (known := reviews_if_certain(row)) is not None:
             return known
         return await self.read(row)
 
@@ -99,7 +99,7 @@ class Queue:
             return await self._cached(row, self._paused if untouched else self._open)
         except APIStatusError as error:
             why = _why_unreadable(error)
-            return (shapes.unreadable(place_of(row), why),) if why else ()
+            return (shapes.unreadable(pause_location(row), why),) if why else ()
 
     async def _paused(self, row: Row) -> tuple[Review, ...]:
         state = await self.client.threads.get_state(row["thread_id"], subgraphs=True)
@@ -107,20 +107,20 @@ class Queue:
 
     async def _open(self, row: Row) -> tuple[Review, ...]:
         thread = await read_thread(self.client, row["thread_id"])
-        return decision_records.undecided(thread, await runs.all_of(self.client, thread.id))
+        return decision_records.undecided(thread, await runs.list_runs(self.client, thread.id))
 
     async def _trouble(self, row: Row) -> tuple[Trouble, ...]:
         try:
             thread = await read_thread(self.client, row["thread_id"])
-            last = (await runs.all_of(self.client, thread.id))[-1:] if thread.error else []
+            last = (await runs.list_runs(self.client, thread.id))[-1:] if thread.error else []
         except APIStatusError as error:
             why = _why_unreadable(error)
-            return (Trouble(**vars(place_of(row)), error=why),) if why else ()
+            return (Trouble(**vars(pause_location(row)), error=why),) if why else ()
         resumed = any(runs.is_resume(run) for run in last)
         paused = any(frame.interrupts for frame in thread.frames)
         failed = thread.error and not thread.reviews and (resumed or paused)
         if thread.error and (failed or (thread.unreadable and thread.status == "error")):
-            return (Trouble(**vars(place_of(row)), error=thread.error),)
+            return (Trouble(**vars(pause_location(row)), error=thread.error),)
         return ()
 
     async def _cached(self, row: Row, read: Callable[[Row], Awaitable[T]]) -> T:
@@ -134,7 +134,7 @@ class Queue:
         return cast(T, self.known[key])
 
 
-def listed(row: Row) -> tuple[Review, ...]:
+def reviews_in_row(row: Row) -> tuple[Review, ...]:
     """Parse a row's interrupts as reviews.
 
     Of several, some may be answered. A breakpoint has none.
@@ -145,19 +145,20 @@ def listed(row: Row) -> tuple[Review, ...]:
     messages = messages or [extracted.get("first"), extracted.get("last")]
     raised = [item for task in (row.get("interrupts") or {}).values() for item in task]
     reviews = (
-        shapes.read_interrupt(place_of(row), item, previews, row["metadata"])
+        shapes.read_interrupt(pause_location(row), item, previews, row["metadata"])
         for item in stored_pauses.interrupts_in(row["metadata"]) or raised
     )
     return tuple(
-        ballots.attach(summaries.with_request(r, messages), row["metadata"]) for r in reviews
+        ballots.attach_requesters(summaries.with_request(r, messages), row["metadata"])
+        for r in reviews
     )
 
 
-def certain(row: Row) -> tuple[Review, ...] | None:
+def reviews_if_certain(row: Row) -> tuple[Review, ...] | None:
     """Return a thread's reviews if its row is enough to tell, or else None."""
     if row["metadata"].get(REHEARSAL):
         return ()
-    reviews = listed(row)
+    reviews = reviews_in_row(row)
     if row["status"] == "busy" and len(reviews) < 2:
         return ()
     if (
@@ -169,7 +170,7 @@ def certain(row: Row) -> tuple[Review, ...] | None:
     if reviews[0].only_rejection or _may_differ_in_state(reviews[0]):
         return None
     decided = last_decided(row)
-    return None if decided and decided[0] == ballots.of(reviews[0]).original.id else reviews
+    return None if decided and decided[0] == ballots.ballot_of(reviews[0]).original.id else reviews
 
 
 def _may_differ_in_state(review: Review) -> bool:
@@ -190,7 +191,9 @@ def may_need_attention(row: Row) -> bool:
 
     A row does not show that the run of its last decision was cancelled.
     """
-    doubtful = row["status"] == "interrupted" and last_decided(row) and certain(row) is None
+    doubtful = (
+        row["status"] == "interrupted" and last_decided(row) and reviews_if_certain(row) is None
+    )
     return bool(row["status"] == "error" or doubtful)
 
 
@@ -218,7 +221,7 @@ def _why_unreadable(error: APIStatusError) -> str | None:
 
 
 @dataclass
-class Walk:
+class ThreadPager:
     """Pages through threads with a status, oldest first. A second walk resumes where it ended.
 
     The server pages by offset, and each decision shifts the later threads forward. So pages

@@ -21,7 +21,7 @@ from signoff.reviews.shapes import REVISION
 from signoff.runtime import decision_records, runs, state_writes
 from signoff.runtime.connection import tolerating_500
 from signoff.runtime.thread_rows import UNREADABLE
-from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active, read_thread
+from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active_run, read_thread
 from signoff.translatable import words
 
 
@@ -30,7 +30,7 @@ def needs_repair(thread: Thread, rows: list[runs.RunRow]) -> bool:
 
     Raises `Invalid` where none can be brought back.
     """
-    if active(rows):
+    if active_run(rows):
         raise Invalid(words("The thread is running. If its run fails, repair it then."))
     if thread.status != "idle" and decision_records.undecided(thread, rows):
         return False
@@ -98,7 +98,7 @@ async def history(
 ) -> list[Checkpoint]:
     row = await client.threads.get(thread_id)
     metadata = row["metadata"] or {}
-    decisions = await decision_records.ever_made(client, thread_id, metadata)
+    decisions = await decision_records.list_delivered(client, thread_id, metadata)
     # The API documents the first spelling, and the development server reads the second.
     older: Any = before and {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
     states: list[Any] = await client.threads.get_history(thread_id, limit=limit + 1, before=older)
@@ -143,11 +143,11 @@ async def fork(client: LangGraphClient, thread_id: str, checkpoint_id: str) -> s
     source = await read_thread(client, thread_id)
     rows = [
         row
-        for row in await runs.all_of(client, thread_id)
+        for row in await runs.list_runs(client, thread_id)
         if row["created_at"] <= state["created_at"]
     ]
     async with state_writes.copy_of(client, thread_id, keep=True) as fork_id:
-        marks = {ORIGIN: runs.origin(rows, source), stored_pauses.KEPT: None}
+        marks = {ORIGIN: runs.resume_settings(rows, source), stored_pauses.KEPT: None}
         await client.threads.update(fork_id, metadata=marks)
         await client.threads.update_state(
             fork_id, None, as_node=state_writes.COPY.node, checkpoint_id=checkpoint_id

@@ -19,7 +19,7 @@ from signoff.reviews.messages import HELD, read_messages
 from signoff.runtime.connection import send_once
 from signoff.runtime.thread_rows import DECIDED, newest_first
 from signoff.runtime.thread_rows import is_resume as is_resume
-from signoff.runtime.threads import ORIGIN, Run, Thread, active
+from signoff.runtime.threads import ORIGIN, Run, Thread, active_run
 
 RunRow = Mapping[str, Any]
 
@@ -59,12 +59,12 @@ async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run
         return Run(thread_id, made["run_id"])
 
     async def look() -> Run | None:
-        return marked(await client.runs.list(thread_id), metadata[MARK])
+        return find_by_mark(await client.runs.list(thread_id), metadata[MARK])
 
     return await send_once(send, look)
 
 
-def marked(rows: Iterable[RunRow], mark: str) -> Run | None:
+def find_by_mark(rows: Iterable[RunRow], mark: str) -> Run | None:
     """Find the run whose metadata has this `MARK`."""
     found = (row for row in rows if (row["metadata"] or {}).get(MARK) == mark)
     return next((Run(row["thread_id"], row["run_id"]) for row in found), None)
@@ -74,12 +74,14 @@ def one_step(
     thread: Thread, rows: Sequence[RunRow], nodes: Sequence[str], update: Mapping[str, Any] = {}
 ) -> dict[str, Any]:
     """Build a request that runs a step up to its interrupts, and no further if they do not come."""
-    request: dict[str, Any] = origin(rows, thread) | {"interrupt_after": sorted(set(nodes))}
+    request: dict[str, Any] = resume_settings(rows, thread) | {
+        "interrupt_after": sorted(set(nodes))
+    }
     request["command"] = {"update": update} if update else None
     return request | {"metadata": {**request.get("metadata", {}), HELD: True}}
 
 
-def deciding(
+def mark_as_decision(
     request: Mapping[str, Any], thread: Thread, review: Review, metadata: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the request, marked as the one that carries out a decision on the review."""
@@ -94,7 +96,7 @@ async def finish(client: LangGraphClient, run: Run) -> str:
         with contextlib.suppress(httpx.TransportError, json.JSONDecodeError):
             await client.runs.join(run.thread_id, run.id)
         row = await client.runs.get(run.thread_id, run.id)
-        if not active([row]):
+        if not active_run([row]):
             return row["status"]
         await asyncio.sleep(0.5)
 
@@ -103,13 +105,13 @@ async def last_status(client: LangGraphClient, run: Run) -> str:
     """Like `finish`, for a run that is known to be ending, without downloading the values."""
     for pause in _FINAL_POLL_DELAYS:
         await asyncio.sleep(pause)
-        for row in await all_of(client, run.thread_id, "run_id", "thread_id", "status"):
-            if row["run_id"] == run.id and not active([row]):
+        for row in await list_runs(client, run.thread_id, "run_id", "thread_id", "status"):
+            if row["run_id"] == run.id and not active_run([row]):
                 return str(row["status"])
     return await finish(client, run)
 
 
-async def all_of(client: LangGraphClient, thread_id: str, *fields: Any) -> list[RunRow]:
+async def list_runs(client: LangGraphClient, thread_id: str, *fields: Any) -> list[RunRow]:
     """List a thread's runs, oldest first. Without `fields`, each holds all of its input."""
     rows: list[RunRow] = []
     while True:
@@ -184,15 +186,15 @@ def _resume(row: RunRow) -> Any:
     return (row["kwargs"].get("command") or {}).get("resume")
 
 
-def origin(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
+def resume_settings(rows: Sequence[RunRow], thread: Thread) -> dict[str, Any]:
     """Return the settings that a resume must repeat, since the server carries none over.
 
     Values given as `configurable` are in the context too, and go back the same way.
     """
-    return {"assistant_id": thread.assistant} | asked_with(rows, thread.metadata)
+    return {"assistant_id": thread.assistant} | task_request(rows, thread.metadata)
 
 
-def asked_with(rows: Sequence[RunRow], metadata: Mapping[str, Any]) -> dict[str, Any]:
+def task_request(rows: Sequence[RunRow], metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings of the thread's present task. `metadata` is the thread's."""
     # A fork has no runs of its own, so it is given its origin when it is made.
     request = dict(metadata.get(ORIGIN) or {})

@@ -13,7 +13,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from signoff.errors import Invalid
 from signoff.reviews import conversation, plan
-from signoff.reviews.frames import Frame, stops
+from signoff.reviews.frames import Frame, stops_at_breakpoint
 from signoff.reviews.json_values import Json
 from signoff.runtime import edit_checks, state_writes
 from signoff.runtime.state_writes import END, Write
@@ -88,14 +88,14 @@ class Editor:
         wanted, finish = self.frame.values | changes, [END] * self.frame.half_done
         write = Write(node, plan.update(self.frame.values, changes), goto)
         after = await self._rehearse(*finish, write)
-        if missed := plan.missed(after.values, wanted):
+        if missed := plan.mismatched_keys(after.values, wanted):
             # A reducer combined the new value with the old, or the key lasts for one step only.
             await self.check({key: wanted[key] for key in missed if key not in changes})
             self._check_replacing_messages(missed)
             again = {k: {"__overwrite__": wanted[k]} if k in changes else wanted[k] for k in missed}
             write = replace(write, values=(write.values or {}) | again)
             after = await self._rehearse(*finish, write)
-        if missed := plan.missed(after.values, wanted):
+        if missed := plan.mismatched_keys(after.values, wanted):
             raise Invalid(
                 words("the graph would not keep the value of {keys}", keys=", ".join(missed))
             )
@@ -106,7 +106,7 @@ class Editor:
 
     async def stops(self, at: Frame, origin: Mapping[str, Any], ran: Sequence[str]) -> bool:
         """Whether a run that got there, by the nodes that `ran`, would stop at a breakpoint."""
-        return stops(await self.drawing(), origin, at, ran)
+        return stops_at_breakpoint(await self.drawing(), origin, at, ran)
 
     async def last_to_run(self) -> list[str]:
         """Return the nodes of the last step before this, whether they ran or a write stood in."""
@@ -150,7 +150,7 @@ class Editor:
                 both = [(await self.work_out(changes, self.frame.next[0]))[0], Write(router)]
                 after = await self._rehearse(*both)
                 self._check_route(changes, after)
-                if not plan.missed(after.values, self.frame.values | changes):
+                if not plan.mismatched_keys(after.values, self.frame.values | changes):
                     return both
         except Invalid:
             pass

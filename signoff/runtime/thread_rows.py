@@ -31,7 +31,7 @@ def version_of(row: Row) -> str:
     return f"{row['updated_at']} {row['status']}"
 
 
-def last_decided(row: Row) -> waiting.Decided | None:
+def last_decided(row: Row) -> waiting.LastDecided | None:
     in_config = ((row.get("config") or {}).get("metadata") or {}).get(DECIDED)
     match (row.get("extracted") or {}).get("decided", in_config):
         case [str(review_id), int(times)]:
@@ -65,7 +65,7 @@ def is_resume(run: Row) -> bool:
     return run["kwargs"].get("input") is None and not (run["metadata"] or {}).get(TASK)
 
 
-def place_of(row: Row) -> shapes.PauseLocation:
+def pause_location(row: Row) -> shapes.PauseLocation:
     graph = str((row["metadata"] or {}).get("graph_id", ""))
     # Giving a paused thread a title must not make its review younger, nor put off its deadline.
     paused = row["status"] == "interrupted" and row.get("state_updated_at")

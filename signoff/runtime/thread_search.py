@@ -9,7 +9,7 @@ from signoff.errors import Invalid
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review_ids import parse_uuid
 from signoff.runtime import listing
-from signoff.runtime.thread_rows import Row, place_of
+from signoff.runtime.thread_rows import Row, pause_location
 from signoff.runtime.threads import ORIGIN, REHEARSAL
 from signoff.text import folded, one_line, texts_in
 
@@ -61,7 +61,7 @@ async def find(
 
 def _matches(row: Row, words: list[str]) -> bool:
     # A thread that never ran, such as a desk's claim, has no graph.
-    if row["metadata"].get(REHEARSAL) or not place_of(row).graph:
+    if row["metadata"].get(REHEARSAL) or not pause_location(row).graph:
         return False
     text = folded("\n".join([row["thread_id"], *_texts(row)])) if words else ""
     return all(word in text for word in words)
@@ -79,6 +79,6 @@ def _texts(row: Row) -> list[str]:
 
 
 def _summary(row: Row) -> Summary:
-    place, gist = place_of(row), next(filter(None, _texts(row)), "")
+    place, gist = pause_location(row), next(filter(None, _texts(row)), "")
     gist, forked = one_line(gist, 120), ORIGIN in row["metadata"]
     return Summary(place.thread_id, place.graph, row["status"], place.since, gist, forked)

@@ -33,7 +33,7 @@ from signoff.runtime.thread_rows import (
     is_resume,
     last_decided,
     newest_first,
-    place_of,
+    pause_location,
     row_of,
     version_of,
 )
@@ -77,7 +77,7 @@ class Thread:
     metadata: Mapping[str, Any] = field(repr=False)
     version: str = field(default="", repr=False)
     """A value that differs after any change to the thread."""
-    last_decided: waiting.Decided | None = field(default=None, repr=False)
+    last_decided: waiting.LastDecided | None = field(default=None, repr=False)
     unreadable: str = field(default="", repr=False)
     """Why the server cannot give its state."""
 
@@ -107,7 +107,7 @@ class Thread:
     def passes(self) -> int:
         """How often its breakpoint has been approved, and has stopped the run again."""
         first = shapes.read_breakpoint(self._place, self.frames)
-        return waiting.passes(first, self.last_decided) if first else 0
+        return waiting.times_decided(first, self.last_decided) if first else 0
 
     @property
     def _place(self) -> shapes.PauseLocation:
@@ -143,7 +143,7 @@ class Thread:
     def mark_for(self, review: Review) -> list[Any]:
         """Return what `last_decided` is to be once the review has been decided."""
         first = review.kind == "breakpoint" and shapes.read_breakpoint(self._place, self.frames)
-        return [first.id, self.passes + 1] if first else [ballots.of(review).original.id, 1]
+        return [first.id, self.passes + 1] if first else [ballots.ballot_of(review).original.id, 1]
 
     def ends_run(self, review: Review) -> bool:
         """Whether rejecting the review ends the run."""
@@ -161,7 +161,7 @@ class Thread:
 
     def actions_after(self, review: Review, changes: Mapping[str, Any]) -> tuple[Action, ...]:
         """Return the calls that would be pending after a state edit."""
-        return shapes.after_edit(ballots.of(review).original, self.frames, changes).actions
+        return shapes.after_edit(ballots.ballot_of(review).original, self.frames, changes).actions
 
     def facts(self, review: Review) -> dict[str, Any]:
         """Return the state to show a reviewer: at a breakpoint, or where it has no conversation."""
@@ -231,13 +231,13 @@ async def read_thread(
         state = await client.threads.get_state(thread_id, subgraphs=True)
     frames, place, metadata = (
         await frames_in(client, row, state),
-        place_of(row),
+        pause_location(row),
         row["metadata"] or {},
     )
     select: Any = ["run_id", "thread_id", "status"]
     latest: list[Any] = []
     if row["status"] != "idle":
-        current = row["status"] == "interrupted" and not active(runs)
+        current = row["status"] == "interrupted" and not active_run(runs)
         latest = newest_first(
             (current and runs) or await client.runs.list(thread_id, select=select)
         )
@@ -257,7 +257,7 @@ async def read_thread(
         frames = [replace(frame.on_server or frame, begun=True) for frame in frames]
         if repaired:
             failure = shapes.read_failure(place, frames, latest[0]["run_id"], error)
-            reviews = (ballots.attach(failure, metadata),)
+            reviews = (ballots.attach_requesters(failure, metadata),)
     return Thread(
         id=thread_id,
         status=row["status"],
@@ -265,7 +265,7 @@ async def read_thread(
         assistant=str(metadata.get("assistant_id", place.graph)),
         messages=read_messages(frames[0].values.get("messages")),
         reviews=reviews,
-        run=active(latest),
+        run=active_run(latest),
         error=error,
         frames=tuple(frames),
         metadata=metadata,
@@ -286,7 +286,7 @@ async def _was_cancelled(client: LangGraphClient, row: Row, latest: Sequence[Row
     return is_resume(run)
 
 
-def active(runs: Iterable[Mapping[str, Any]]) -> Run | None:
+def active_run(runs: Iterable[Mapping[str, Any]]) -> Run | None:
     """Return the run that is pending or running, if any."""
     unfinished = (run for run in runs if run["status"] in ("pending", "running"))
     return next((Run(run["thread_id"], run["run_id"]) for run in unfinished), None)
@@ -296,7 +296,7 @@ async def frames_in(client: LangGraphClient, row: Row, state: Mapping[str, Any])
     frames = await inspection.with_altered(
         client, row["thread_id"], state, list(read_frames(state))
     )
-    return list(stored_pauses.shown(frames, row["metadata"] or {}))
+    return list(stored_pauses.apply_to_frames(frames, row["metadata"] or {}))
 
 
 async def reviews_in(
@@ -304,7 +304,7 @@ async def reviews_in(
 ) -> tuple[Review, ...]:
     if row["metadata"].get(REHEARSAL):
         return ()
-    place = place_of(row)
+    place = pause_location(row)
     reviews = waiting.at_interrupts(place, frames, row["metadata"])
     if await _stopped_at(client, row, frames[0].created_at):
         if not frames[0].next:  # before a join, the development server names no next node
@@ -312,7 +312,7 @@ async def reviews_in(
         reviews[:0] = waiting.at_breakpoint(place, frames, last_decided(row))
     reviews = [summaries.with_state(each, shapes.frame_of(each, frames).values) for each in reviews]
     reviews = [summaries.with_request(each, frames[0].values.get("messages")) for each in reviews]
-    return tuple(ballots.attach(review, row["metadata"]) for review in reviews)
+    return tuple(ballots.attach_requesters(review, row["metadata"]) for review in reviews)
 
 
 async def _stopped_at(client: LangGraphClient, row: Row, checkpointed: str | None) -> bool:
@@ -322,7 +322,7 @@ async def _stopped_at(client: LangGraphClient, row: Row, checkpointed: str | Non
     """
     if row["status"] != "interrupted" or not checkpointed:
         return False
-    if datetime.fromisoformat(checkpointed) <= place_of(row).since:
+    if datetime.fromisoformat(checkpointed) <= pause_location(row).since:
         return True
     # Either a run has begun since the row was read, or a worker's clock is ahead.
     return version_of(await row_of(client, row["thread_id"])) == version_of(row)

@@ -20,9 +20,9 @@ def mount(app: Starlette) -> Starlette:
 
     @contextlib.asynccontextmanager
     async def lifespan(outermost: Starlette) -> AsyncIterator[Any]:
-        from signoff.server.mounting import gated  # which needs the server that it runs in
+        from signoff.server.mounting import install_gate  # which needs the server that it runs in
 
-        async with theirs(outermost) as state, gated(app):
+        async with theirs(outermost) as state, install_gate(app):
             yield state
 
     if not StateSettings().theirs:  # `signoff up` puts it there itself, round its own parts

@@ -19,7 +19,7 @@ from signoff import problems
 from signoff.config import addresses
 from signoff.errors import Invalid, NotFound, Refused, SignoffError
 from signoff.guard import installation
-from signoff.protocol import API, Erasure, Page, Query, Span, Terms, Tools
+from signoff.protocol import API, DecisionOptions, Erasure, Page, Query, Tools, WindowRequest
 from signoff.reviews import serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.json_values import Json
@@ -28,7 +28,7 @@ from signoff.reviews.review_ids import parse_id, parse_uuid
 from signoff.rules import Policy, value_parsers
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import WATCHER
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.server import event_streams, schemas
 from signoff.server.asgi import ProblemResponse
 from signoff.service import monitoring
@@ -64,7 +64,7 @@ app.add_middleware(compressing)  # a console reads its rows again often
 
 
 async def _session(request: Request) -> Any:
-    with explained("this address"):
+    with translate_errors("this address"):
         yield request.scope[SESSION]
 
 
@@ -131,7 +131,7 @@ async def decide(
     """Approve, edit, reject or answer. It returns once the server has taken the decision."""
     choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
     choice = choice.stopping() if sent.stop else choice
-    terms = Terms(
+    terms = DecisionOptions(
         sent.stay, 0 if sent.grant is None else value_parsers.seconds(sent.grant, "grant")
     )
     result = await you.named(sent.by).decide(review_id, choice, terms, key=idempotency_key)
@@ -310,7 +310,10 @@ async def keep_time(you: You) -> list[str]:
     """Keeps a server awake that would scale to zero. Gives what stands in the way of its rules."""
     _require_watcher(policy := you.caller.policy)
     unset = {
-        name for rule in policy.rules for each in rule.addresses for name in addresses.unset(each)
+        name
+        for rule in policy.rules
+        for each in rule.addresses
+        for name in addresses.unset_variables(each)
     }
     complaints = [
         f"The server sends the notifications, and {name} is not set there." for name in unset
@@ -340,7 +343,7 @@ async def queue(
     choices: bool = False,
 ) -> Response:
     return _internal_json(
-        await you.window(query, Span(offset, limit, order, find, troubles, choices))
+        await you.window(query, WindowRequest(offset, limit, order, find, troubles, choices))
     )
 
 

@@ -21,7 +21,7 @@ class ProblemResponse(Response):
         super().__init__(json.dumps(problems.dump(error)), error.status, None, problems.MEDIA_TYPE)
 
 
-def servers_api(app: Starlette) -> Mount:
+def find_api_mount(app: Starlette) -> Mount:
     """Find the mount of the server's own routes, which it adds last, before the app's lifespan."""
     api = app.router.routes[-1] if app.router.routes else None
     if not isinstance(api, Mount) or api.path:
@@ -31,15 +31,15 @@ def servers_api(app: Starlette) -> Mount:
 
 def behind_auth(app: Starlette) -> ASGIApp:
     """The server's routes, after its auth and the project's middleware, whatever their order."""
-    return Router(list(servers_api(app).routes))
+    return Router(list(find_api_mount(app).routes))
 
 
 def put_behind_auth(app: Starlette, inner: ASGIApp) -> None:
     """Replace the server's routes with `inner`, which then runs after its auth."""
-    servers_api(app).routes[:] = [Mount("", inner)]
+    find_api_mount(app).routes[:] = [Mount("", inner)]
 
 
-def replaying(body: bytes, receive: Receive) -> Receive:
+def replay_body(body: bytes, receive: Receive) -> Receive:
     """Return a `receive` that first gives a body which has already been read."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -68,7 +68,7 @@ def _check_size(size: int, most: int) -> None:
         raise TooLarge(f"The request is over the limit of {most:,} bytes. Nothing was saved.")
 
 
-def parsed(body: bytes) -> dict[str, Any]:
+def parse_json_body(body: bytes) -> dict[str, Any]:
     try:
         value = json.loads(body)
     except ValueError:

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from signoff.errors import Invalid, Refused, SignoffError, Stale
 from signoff.reviews.json_values import Json
 from signoff.runtime import runs
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.runtime.threads import Run
 from signoff.server import read_requests, run_routing
 from signoff.server.exchange import Exchange
@@ -58,7 +58,7 @@ async def answer(exchange: Exchange, command: Json) -> Json:
 
     reply = {"id": command.get("id"), "meta": {"applied_through_seq": 0}}
     try:
-        with explained(session.scheduler.address):
+        with translate_errors(session.scheduler.address):
             request = await _to_run_request(session, thread_id, command)
             result = await run_routing.route_run(exchange, request, start)
     except SignoffError as error:
@@ -74,7 +74,7 @@ async def _to_run_request(session: Session, thread_id: str, command: Json) -> Js
     params: Any = command.get("params")
     if not isinstance(params, dict):
         raise Invalid("The command needs params.")
-    row = await requests.row_of(session.attempt(thread_id))
+    row = await requests.find_thread_row(session.attempt(thread_id))
     run = {"assistant_id": params.get("assistant_id"), "if_not_exists": "create"}
     run |= {
         key: params[key] for key in ("config", "metadata", "langsmith_tracer") if params.get(key)
@@ -139,7 +139,7 @@ async def _start_as_command(client: LangGraphClient, thread_id: str, request: Js
     reply = await client.http.post(f"/threads/{thread_id}/commands", json=sent)
     if not (
         run := reply["type"] == "success"
-        and runs.marked(await client.runs.list(thread_id), metadata[runs.MARK])
+        and runs.find_by_mark(await client.runs.list(thread_id), metadata[runs.MARK])
     ):
         raise SignoffError(f"The server started no run: {reply.get('message')}")
     return run

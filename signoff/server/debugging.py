@@ -16,19 +16,19 @@ _INSTEAD = {
 }
 
 
-def require(attempt: Attempt, what: str) -> None:
+def require_debugger(attempt: Attempt, what: str) -> None:
     """Raise `Refused` unless the caller may bypass the rules."""
     if not attempt.caller.bypasses_rules:
         raise Refused(f"On a team server, {what} needs the role debugger.{_INSTEAD.get(what, '')}")
 
 
-async def let_through(exchange: Exchange, attempt: Attempt, body: Any = None) -> None:
+async def forward_debug_request(exchange: Exchange, attempt: Attempt, body: Any = None) -> None:
     """Pass on a developer's request if the caller may make it, and record it.
 
     In open mode, only those that touch a run are recorded.
     """
     name, policy = exchange.name, attempt.caller.policy
-    require(attempt, name)
+    require_debugger(attempt, name)
     if policy.tenant and not exchange.thread_id:
         raise Refused(f"With tenants, nobody may use {name}: it would reach across them.")
     if policy.tenant:

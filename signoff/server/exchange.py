@@ -14,7 +14,7 @@ from signoff.errors import Invalid, SignoffError, Stale
 from signoff.reviews.json_values import Json
 from signoff.rules import Caller
 from signoff.runtime.connection import FROM_DESK
-from signoff.server.asgi import parsed, replaying
+from signoff.server.asgi import parse_json_body, replay_body
 from signoff.server.upstream import Identity, Upstream
 from signoff.service.session import Session
 from signoff.text import one_line
@@ -60,7 +60,7 @@ class Exchange:
 
     def given(self) -> Json:
         """Parse the request's body as a JSON object."""
-        return parsed(self.body)
+        return parse_json_body(self.body)
 
     async def begin(self, body: Any = None, identity: Identity | None = None) -> httpx.Headers:
         """Send the request on, and return the reply's headers. Raises if the server refuses it.
@@ -98,7 +98,7 @@ class Exchange:
         return message
 
     async def _serve(self, body: bytes, identity: Identity) -> None:
-        receive = replaying(body, self.request.receive)
+        receive = replay_body(body, self.request.receive)
         try:
             await self.upstream.call(identity, self.request.scope, receive, self._messages.put)
         except Exception as error:

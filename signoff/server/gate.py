@@ -15,7 +15,7 @@ from signoff.errors import Invalid, Refused, SignoffError
 from signoff.guard import callers, configuration
 from signoff.protocol import API
 from signoff.rules.people import MIDDLEWARE
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.server import (
     api,
     commands,
@@ -26,9 +26,9 @@ from signoff.server import (
     run_routing,
     threads,
 )
-from signoff.server.asgi import ProblemResponse, checked_body, parsed, replaying
+from signoff.server.asgi import ProblemResponse, checked_body, parse_json_body, replay_body
 from signoff.server.exchange import Exchange
-from signoff.server.reply_filter import Reply
+from signoff.server.reply_filter import ReplyFilter
 from signoff.server.upstream import Identity, Upstream
 from signoff.service import grant_lifecycle
 from signoff.service.scheduler import Scheduler
@@ -38,8 +38,10 @@ from signoff.text import one_line
 _HANDLERS = {
     "runs.create": run_routing.from_http,
     "commands": commands.from_http,
-    **dict.fromkeys([*routes.THREAD_READS, "assistants.read", "protocols"], read_requests.judge),
-    **dict.fromkeys(threads.CHANGES, threads.judge),
+    **dict.fromkeys(
+        [*routes.THREAD_READS, "assistants.read", "protocols"], read_requests.handle_read
+    ),
+    **dict.fromkeys(threads.CHANGES, threads.handle_thread_change),
 }
 
 
@@ -56,7 +58,7 @@ class Gate:
             if {".", ".."}.intersection(scope["path"].split("/")):
                 raise Invalid("The path holds . or .., which another server may read otherwise.")
             if name == routes.ASSET:
-                with explained(self._scheduler.address):
+                with translate_errors(self._scheduler.address):
                     return await self._upstream.call(Identity(), scope, receive, send)
             identity, session = await self._identify(scope)
             body = await checked_body(Request(scope, receive))
@@ -65,16 +67,16 @@ class Gate:
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)
         if session.caller.policy.stands_aside:
-            return await self._upstream.call(identity, scope, replaying(body, receive), send)
+            return await self._upstream.call(identity, scope, replay_body(body, receive), send)
         match, child = self._api.matches(scope)
         if match == Match.FULL:
             ours = {**scope, **child, api.SESSION: session, event_streams.IDENTITY: identity}
-            return await self._api.handle(ours, replaying(body, receive), send)
+            return await self._api.handle(ours, replay_body(body, receive), send)
         request = Request({**scope, "path_params": parts}, receive)
         exchange = Exchange(self._upstream, identity, session, request, body, name, thread_id)
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-            reply, send = await self._dispatch(exchange), Reply(exchange, send)
+            reply, send = await self._dispatch(exchange), ReplyFilter(exchange, send)
             await (reply(scope, receive, send) if reply else exchange.relay(send))
 
         # A console reads whole conversations, and often from another machine.
@@ -85,10 +87,12 @@ class Gate:
     async def _dispatch(self, exchange: Exchange) -> Response | None:
         """Run the route's handler. Returns the gate's own reply, or None if it was passed on."""
         try:
-            with explained(self._scheduler.address):
+            with translate_errors(self._scheduler.address):
                 if exchange.name == "protocols" and not self._upstream.in_process:
                     raise Refused("A gateway passes on no MCP or A2A: it cannot see what they do.")
-                return await _HANDLERS.get(exchange.name, resources.judge)(exchange)
+                return await _HANDLERS.get(exchange.name, resources.handle_resource_request)(
+                    exchange
+                )
         except SignoffError as error:
             return None if exchange.begun else ProblemResponse(error)
         finally:
@@ -116,7 +120,7 @@ class Gate:
             while True:
                 message = await receive()
                 try:
-                    command = parsed((message.get("text") or "").encode())
+                    command = parse_json_body((message.get("text") or "").encode())
                 except (Invalid, RecursionError):
                     return message
                 now = (await self._identify(scope))[1]
@@ -132,7 +136,7 @@ class Gate:
 
     async def _identify(self, scope: Scope) -> tuple[Identity, Session]:
         identity = await self._upstream.sign_in(scope)
-        config = await configuration.of_request(scope)
+        config = await configuration.for_request(scope)
         caller = callers.identify(identity.user, identity.permissions, config)
         if MIDDLEWARE in caller.policy.you.roles and not scope["path"].startswith(f"{API}/calls"):
             raise Refused(f"A token with the role {MIDDLEWARE} is only for `Signoff()` in a graph.")

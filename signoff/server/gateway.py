@@ -12,11 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.errors import SignoffError, Unreachable
 from signoff.guard.callers import STUDIO
-from signoff.runtime.connection import FROM_DESK, UPSTREAM, credentials, explained
+from signoff.runtime.connection import FROM_DESK, UPSTREAM, credentials, translate_errors
 from signoff.server import slack
 from signoff.server.asgi import ProblemResponse
 from signoff.server.gate import Gate
-from signoff.server.lifespan import serving
+from signoff.server.lifespan import running_service
 from signoff.server.proxy import Proxy
 from signoff.server.public_routes import public_routes
 from signoff.server.upstream import Identity
@@ -48,7 +48,7 @@ async def gateway(url: str, *, local: bool, cors: Any) -> AsyncIterator[ASGIApp]
                 f"No server answers at {url}. Start it first, or check --upstream."
             ) from None
         where = settings.ledger or private_home() / GATEWAY_FILE
-        service = serving(where, proxy.client(Identity()), UPSTREAM, durable=True)
+        service = running_service(where, proxy.client(Identity()), UPSTREAM, durable=True)
         scheduler = await running.enter_async_context(service)
         endpoint = await running.enter_async_context(slack.SlackEndpoint(scheduler).running())
         served = _with_public_routes(
@@ -65,7 +65,7 @@ def _with_public_routes(gate: Gate, proxy: Proxy, routes: list[Route]) -> ASGIAp
         if (scope.get("method"), scope["path"]) not in (("GET", "/ok"), ("GET", "/info")):
             return await gate(scope, receive, send)
         try:
-            with explained(UPSTREAM):
+            with translate_errors(UPSTREAM):
                 info = await proxy.client(Identity()).http.get("/info")
         except SignoffError as error:
             return await ProblemResponse(error)(scope, receive, send)

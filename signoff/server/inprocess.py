@@ -38,7 +38,7 @@ class InProcess:
             return Identity(scope["user"], scope["auth"].scopes, headers)
         if outer := get_auth_ctx():
             return Identity(outer.user, outer.permissions, headers)
-        if user := await callers.of_inner_call(scope):
+        if user := await callers.authenticate_inner_call(scope):
             return Identity(normalize_user(user), user.get("permissions", ()), headers)
         return Identity(headers=headers)
 

@@ -18,7 +18,7 @@ from signoff.ledger import telemetry
 from signoff.ledger.database import Ledger
 from signoff.ledger.head import HeadFile
 from signoff.rules import Policy
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.service import calls, policy_changes, restore_check, upgrade
 from signoff.service.context import Service
 from signoff.service.scheduler import Scheduler
@@ -38,7 +38,7 @@ class UpOptions:
 
 
 @contextlib.asynccontextmanager
-async def serving(
+async def running_service(
     where: Path | str,
     client: LangGraphClient,
     address: str,
@@ -63,7 +63,7 @@ async def serving(
         installation.host.set_result(installation.Host(asyncio.get_running_loop(), ask, end))
         if up and up.recover:
             await up.recover(client, restored)
-        with explained(address):
+        with translate_errors(address):
             await upgrade.import_once(service)
         await (scheduler := Scheduler(service, address)).finish_deliveries()
         await running.enter_async_context(scheduler.running())

@@ -11,7 +11,7 @@ from signoff.reviews.profiles import PROFILES
 from signoff.rules import Caller, value_parsers
 from signoff.rules.people import SERVICE
 from signoff.runtime import runs
-from signoff.server.run_request import Request
+from signoff.server.run_request import RunRequest
 from signoff.service.upgrade import BALLOTS
 from signoff.text import folded, one_line
 
@@ -19,7 +19,7 @@ PEOPLE = (REQUESTERS, PROFILES, TENANT, ATTRIBUTES)
 _PUBLIC_KEYS = (protocol.FOR, protocol.BY, runs.MARK)
 
 
-def drop_ours(given: dict[str, Any]) -> None:
+def drop_reserved_keys(given: dict[str, Any]) -> None:
     """Remove the keys that only Signoff may set.
 
     They are not refused, since a client may send back all the metadata that it has read.
@@ -30,13 +30,13 @@ def drop_ours(given: dict[str, Any]) -> None:
 
 def check(caller: Caller, given: dict[str, Any]) -> None:
     """Drop Signoff's own keys, and refuse other reserved ones unless the caller bypasses rules."""
-    drop_ours(given)
+    drop_reserved_keys(given)
     for key in () if caller.bypasses_rules else given:
         if key.startswith("signoff") and key not in _PUBLIC_KEYS:
             raise Refused(f"The metadata key {one_line(key, 60)} is the guard's. Leave it out.")
 
 
-def check_run(caller: Caller, request: Request) -> None:
+def check_run(caller: Caller, request: RunRequest) -> None:
     """Check a run's metadata and its config's: a thread that the run creates takes both."""
     for given in (request.metadata, request.config.get("metadata") or {}):
         check(caller, given)
@@ -44,7 +44,7 @@ def check_run(caller: Caller, request: Request) -> None:
             given.pop("graph_id", None)
 
 
-def name_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, Any]) -> None:
+def set_requesters(caller: Caller, given: dict[str, Any], stored: Mapping[str, Any]) -> None:
     """Write the requesters, and their profiles, tenant and attributes, into `given`.
 
     Whoever has ever asked on a thread stays among them, and so cannot approve there. `stored` is

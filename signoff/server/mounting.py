@@ -12,23 +12,23 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from signoff.errors import Invalid
 from signoff.guard import installation
 from signoff.server import slack
-from signoff.server.asgi import ProblemResponse, behind_auth, put_behind_auth, servers_api
+from signoff.server.asgi import ProblemResponse, behind_auth, find_api_mount, put_behind_auth
 from signoff.server.gate import Gate
 from signoff.server.inprocess import InProcess
-from signoff.server.lifespan import UpOptions, serving
+from signoff.server.lifespan import UpOptions, running_service
 from signoff.server.public_routes import public_routes
 from signoff.server.upstream import Identity
 from signoff.settings import LEDGER_FILE, ServerSettings, private_home
 
 
 @contextlib.asynccontextmanager
-async def gated(app: Starlette, up: UpOptions | None = None) -> AsyncIterator[None]:
+async def install_gate(app: Starlette, up: UpOptions | None = None) -> AsyncIterator[None]:
     installation.check_auth()
     settings = ServerSettings()
     await asyncio.to_thread(_check_deployed_rules, settings)
     upstream = InProcess(ExceptionMiddleware(behind_auth(app), app.exception_handlers))
     async with (
-        serving(
+        running_service(
             await asyncio.to_thread(_ledger_location, settings, up),
             upstream.client(Identity()),
             "this address",
@@ -42,7 +42,7 @@ async def gated(app: Starlette, up: UpOptions | None = None) -> AsyncIterator[No
     ):
         app.router.routes[:0] = public_routes(scheduler, endpoint)
         put_behind_auth(app, Gate(upstream, scheduler))
-        api = servers_api(app)
+        api = find_api_mount(app)
         api.app = _with_typed_auth_errors(api.app)
         installation.has_gate = True
         yield

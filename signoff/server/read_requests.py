@@ -21,7 +21,7 @@ _PAGE = 1000
 _RETRY_DELAYS = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
-async def judge(exchange: Exchange) -> Response | None:
+async def handle_read(exchange: Exchange) -> Response | None:
     """Check a read. Returns the gate's own reply, or None once the request has been passed on."""
     if exchange.name in ("threads.search", "threads.count") and exchange.caller.policy.team:
         return await _search(exchange, exchange.given())

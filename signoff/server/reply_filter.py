@@ -11,7 +11,7 @@ from starlette.types import Message, Send
 
 from signoff.errors import SignoffError
 from signoff.reviews import masking
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.runtime.thread_rows import version_of
 from signoff.server import routes
 from signoff.server.exchange import Exchange
@@ -24,7 +24,7 @@ _INTERRUPT_ID = re.compile(rb'"(?:interrupt_)?id":\s*"([0-9a-f]{32})"')
 _MAX_IDS = 1000
 
 
-class Reply:
+class ReplyFilter:
     """A filtering wrapper of ASGI's `send`.
 
     A stream's events go on one by one, as each is whole.
@@ -121,8 +121,8 @@ class Reply:
         A run that stops at a breakpoint does not say so in its reply.
         """
         exchange = self._exchange
-        with contextlib.suppress(SignoffError), explained(""):
-            row = await requests.row_of(exchange.session.attempt(exchange.thread_id))
+        with contextlib.suppress(SignoffError), translate_errors(""):
+            row = await requests.find_thread_row(exchange.session.attempt(exchange.thread_id))
             if row and row["status"] != "idle":
                 await self._note([(exchange.thread_id, self._run_id)])
 

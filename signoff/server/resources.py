@@ -12,7 +12,7 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.review_ids import parse_uuid
 from signoff.server import debugging, metadata, routes
 from signoff.server.exchange import Exchange
-from signoff.server.run_request import Request
+from signoff.server.run_request import RunRequest
 from signoff.service.attempts import Attempt
 from signoff.service.upgrade import TRAIL
 from signoff.text import folded
@@ -20,7 +20,7 @@ from signoff.text import folded
 _OWNER = "signoff_owner"
 
 
-async def judge(exchange: Exchange) -> Response | None:
+async def handle_resource_request(exchange: Exchange) -> Response | None:
     """Check a request. Returns the gate's own reply, or None once it has been passed on."""
     attempt, name, policy = (
         exchange.session.attempt(exchange.thread_id),
@@ -43,7 +43,7 @@ async def judge(exchange: Exchange) -> Response | None:
         elif held and policy.own_auth and name == "a run without a thread":
             await _handle_threadless_run(exchange, attempt)
         else:
-            await debugging.let_through(exchange, attempt)
+            await debugging.forward_debug_request(exchange, attempt)
     return None
 
 
@@ -95,7 +95,7 @@ async def _handle_cron(exchange: Exchange, attempt: Attempt) -> None:
         if not (theirs or stored.items() >= owner.items()):
             raise NotFound(f"Cron {named} was not found, or is not yours to see.")
         if cron["thread_id"] and request.method == "PATCH":
-            debugging.require(attempt, "a cron on a thread")
+            debugging.require_debugger(attempt, "a cron on a thread")
     given = exchange.given() if request.method in ("POST", "PATCH") else None
     if given is not None and exchange.name == "crons.write":
         given = _as_task(attempt, given, stored) | {"on_run_completed": "keep"}
@@ -109,7 +109,7 @@ async def _handle_cron(exchange: Exchange, attempt: Attempt) -> None:
 
 async def _handle_threadless_run(exchange: Exchange, attempt: Attempt) -> None:
     if exchange.request.scope["path"].endswith("/batch"):
-        debugging.require(attempt, "a batch of runs")
+        debugging.require_debugger(attempt, "a batch of runs")
     given = _as_task(attempt, exchange.given(), {})
     attempt.tried = []
     await exchange.begin(given)
@@ -122,12 +122,12 @@ async def _handle_assistant(exchange: Exchange, attempt: Attempt) -> None:
     """
     request = exchange.request
     given = exchange.given() if exchange.body and request.method != "DELETE" else None
-    _check_safe(Request(given or {}))
+    _check_safe(RunRequest(given or {}))
     if named := request.path_params.get("assistant_id"):
         client = attempt.service.client
         stored = await client.assistants.get(parse_uuid(named, "assistant"))
         if (given or {}).get("graph_id", stored["graph_id"]) != stored["graph_id"]:
-            debugging.require(attempt, "another graph for an assistant")
+            debugging.require_debugger(attempt, "another graph for an assistant")
         for status in ("busy", "interrupted", "error"):
             used: Any = {"status": status, "metadata": {"assistant_id": stored["assistant_id"]}}
             if await client.threads.count(**used):
@@ -137,14 +137,14 @@ async def _handle_assistant(exchange: Exchange, attempt: Attempt) -> None:
 
 
 def _as_task(attempt: Attempt, given: Json, stored: Json) -> Json:
-    _check_safe(request := Request(given))
+    _check_safe(request := RunRequest(given))
     request.metadata.pop(_OWNER, None)
     metadata.check_run(attempt.caller, request)
-    metadata.name_requesters(attempt.caller, request.metadata, stored)
+    metadata.set_requesters(attempt.caller, request.metadata, stored)
     return given
 
 
-def _check_safe(request: Request) -> None:
+def _check_safe(request: RunRequest) -> None:
     try:
         unsafe = ", ".join(request.unsafe_in_a_task())
         _ = {**request.metadata, **(request.config.get("metadata") or {})}

@@ -15,13 +15,13 @@ from signoff.reviews.json_values import Json
 from signoff.rules import Intent, Rights
 from signoff.rules.verdicts import NO_SAVING
 from signoff.runtime import decision_records, runs
-from signoff.runtime.delivery import breakpoint_first, unsaved
+from signoff.runtime.delivery import breakpoint_first, reword_as_unsaved
 from signoff.runtime.state_editing import Editor
 from signoff.runtime.thread_rows import DECIDED
-from signoff.runtime.threads import Run, Thread, active
+from signoff.runtime.threads import Run, Thread, active_run
 from signoff.server import metadata, tasks
 from signoff.server.exchange import Exchange
-from signoff.server.run_request import Request, Start
+from signoff.server.run_request import RunRequest, Start
 from signoff.server.upstream import Identity
 from signoff.service import decisions, requests, visibility
 from signoff.service.attempts import Attempt
@@ -29,7 +29,7 @@ from signoff.text import as_text, one_line
 
 
 async def handle_resume(
-    exchange: Exchange, attempt: Attempt, request: Request, start: Start
+    exchange: Exchange, attempt: Attempt, request: RunRequest, start: Start
 ) -> Result | None:
     """Check a resume and decide by it. Returns None if it went on as a task, or as it was sent."""
     caller = attempt.caller
@@ -45,7 +45,7 @@ async def handle_resume(
         await tasks.handle_task(exchange, attempt, request, start)
         return None
     attempt.check_visible(thread.metadata)
-    origin, requester = runs.origin(rows, thread), Identity.of_requester(rows)
+    origin, requester = runs.resume_settings(rows, thread), Identity.of_requester(rows)
     unsafe = list(request.unsafe_in_a_resume(thread, origin))
     keyed, intents, flaw = bool(runs.answers({"kwargs": request.body})), [], None
     try:
@@ -61,7 +61,7 @@ async def handle_resume(
         raise Refused(
             f"On a team server, a resume with {', '.join(unsafe)} needs the role debugger."
         )
-    if attempt.late or active(rows):
+    if attempt.late or active_run(rows):
         raise Stale(
             "The agent is at work on this thread, so this would meet a pause that nobody "
             "has seen. Read the thread again when the run has ended."
@@ -90,13 +90,13 @@ async def handle_resume(
 
 
 async def _check_shown(
-    attempt: Attempt, request: Request, review: Review, thread: Thread, rows: list[runs.RunRow]
+    attempt: Attempt, request: RunRequest, review: Review, thread: Thread, rows: list[runs.RunRow]
 ) -> None:
     """Raise `Stale` unless the caller has been sent the pause that waits.
 
     An answer that names no pause may have been meant for an earlier one.
     """
-    present = {ballots.of(each).original.id for each in thread.reviews}
+    present = {ballots.ballot_of(each).original.id for each in thread.reviews}
     if not (any(map(runs.is_resume, rows)) or attempt.notes.since.keys() - present):
         return
     marks = {review.id, thread.version, *(row["run_id"] for row in rows[-1:])}
@@ -133,8 +133,8 @@ def _can_pass_through(intents: list[Intent], thread: Thread) -> bool:
     return not (kept or rests) and all(plan.then in ("resume", "continue") for plan in plans)
 
 
-async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> None:
-    metadata.name_requesters(attempt.caller, request.metadata, {})
+async def _on_a_new_thread(attempt: Attempt, request: RunRequest, start: Start) -> None:
+    metadata.set_requesters(attempt.caller, request.metadata, {})
     await requests.name_requesters(attempt, request.metadata, new=True)
     entries = [attempt.event("debugging", "a command on a new thread")] * bool(request.command)
     await decisions.let_through(
@@ -142,7 +142,7 @@ async def _on_a_new_thread(attempt: Attempt, request: Request, start: Start) -> 
     )
 
 
-def _read_intents(request: Request, thread: Thread) -> list[Intent]:
+def _read_intents(request: RunRequest, thread: Thread) -> list[Intent]:
     """Read the decisions that a resume amounts to, checking its answers and keying them by id."""
     command = request.command
     if request.goes_back(thread):
@@ -170,7 +170,7 @@ def _read_intents(request: Request, thread: Thread) -> list[Intent]:
             raise Stale(f"This answers a pause that does not wait. {_describe_thread(thread)}")
         if not thread.error:
             breakpoint_first(review, thread)
-        choice = shapes.check_answer(ballots.of(review).original, answer)
+        choice = shapes.check_answer(ballots.ballot_of(review).original, answer)
         intents.append(Intent(review, choice, named=False))
     return intents
 
@@ -181,14 +181,14 @@ def _event(attempt: Attempt, intent: Intent, thread: Thread) -> Event:
     return replace(event, rules=attempt.caller.policy.standing(intent.review).rules)
 
 
-def _unmatched_event(attempt: Attempt, request: Request, thread: Thread) -> Event:
+def _unmatched_event(attempt: Attempt, request: RunRequest, thread: Thread) -> Event:
     sent = one_line(as_text(request.command), 1000) if request.command else ""
     return replace(attempt.event("decision"), sent=sent).on(thread.graph, thread.requesters)
 
 
 def _prepare_passthrough(
     attempt: Attempt,
-    request: Request,
+    request: RunRequest,
     intents: list[Intent],
     thread: Thread,
     origin: Mapping[str, Any],
@@ -221,7 +221,7 @@ def _prepare_passthrough(
 
 async def _checked_intents(
     attempt: Attempt,
-    request: Request,
+    request: RunRequest,
     intents: list[Intent],
     thread: Thread,
     rows: list[runs.RunRow],
@@ -252,7 +252,7 @@ async def _as_edit(attempt: Attempt, update: Json, thread: Thread) -> Json:
     An update passes through reducers, and a state edit gives the values that are to result.
     """
     edit = {key: value for key, value in update.items() if key != "messages"}
-    with unsaved():
+    with reword_as_unsaved():
         edit = (
             await Editor(attempt.service.client, thread, thread.frames[0]).outcome_of(edit)
             if edit

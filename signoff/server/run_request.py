@@ -34,11 +34,11 @@ _GRAPH_ID_NAMESPACE = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")  # on ev
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     body: Json
 
     @classmethod
-    def checked(cls, body: Json) -> "Request":
+    def checked(cls, body: Json) -> "RunRequest":
         """Validate a body as the server would: one that it refuses must not withdraw a review."""
         sanitize_reserved_keys(body, strip_metadata=True)
         for error in RunCreateStreamingStateful.iter_errors(body):
@@ -105,7 +105,7 @@ class Request:
         latest = [frame.checkpoint.get("checkpoint_id") for frame in thread.frames]
         return self.checkpoint_id not in ("", *latest)
 
-    def starting_at(self, checkpoint_id: str) -> "Request":
+    def starting_at(self, checkpoint_id: str) -> "RunRequest":
         """Copy it to start at that checkpoint of the whole graph, or at none.
 
         Any checkpoint that it had named, in whichever way, is dropped.
@@ -118,7 +118,7 @@ class Request:
                     k: v for k, v in holder[key].items() if k not in runs.CHECKPOINT_KEYS
                 }
         named = {"checkpoint": {"checkpoint_id": checkpoint_id}} if checkpoint_id else {}
-        return Request(body | named)
+        return RunRequest(body | named)
 
     def only_known_keys(self) -> Json:
         config = {key: value for key, value in self.config.items() if key in _CONFIG_KEYS}

@@ -15,7 +15,7 @@ from signoff.runtime import runs
 from signoff.runtime.threads import Run
 from signoff.server import metadata, resumes, tasks
 from signoff.server.exchange import Exchange
-from signoff.server.run_request import Request, Start
+from signoff.server.run_request import RunRequest, Start
 from signoff.server.upstream import Identity
 
 _OLD_DECISION = "signoff_decision"
@@ -33,7 +33,7 @@ async def from_http(exchange: Exchange) -> Response | None:
             run: Run | None = Run(thread_id, where.rpartition("/")[2])
         else:
             rows = await session.service.client.runs.list(thread_id)
-            run = runs.marked(rows, (request.get("metadata") or {}).get(runs.MARK, ""))
+            run = runs.find_by_mark(rows, (request.get("metadata") or {}).get(runs.MARK, ""))
         if not run:
             raise SignoffError("The server does not say which run it has started.")
         if request.get("webhook"):  # it will be told of the next pause
@@ -53,7 +53,7 @@ def status_of(result: Result) -> Json:
 
 async def route_run(exchange: Exchange, body: Json, start: Start) -> Result | None:
     """Handle the request as a task or a resume. Returns None if it went on as it was asked for."""
-    request, attempt = Request.checked(body), exchange.session.attempt(exchange.thread_id)
+    request, attempt = RunRequest.checked(body), exchange.session.attempt(exchange.thread_id)
     attempt.caller = attempt.caller.declared(request.metadata.get(protocol.BY))
     attempt.tried = [attempt.event("decision")]
     if not request.is_task:
@@ -81,7 +81,7 @@ async def _reply_without_run(exchange: Exchange, result: Result) -> Response:
     if not (streams or exchange.from_within):
         return Response(json.dumps(reply), 202, media_type="application/json")
     # A2A goes on to read the run, so it is given the one that paused.
-    paused = (await runs.all_of(client, thread_id))[-1:]
+    paused = (await runs.list_runs(client, thread_id))[-1:]
     ids = {"thread_id": thread_id, "run_id": paused[0]["run_id"] if paused else ""}
     if not streams:
         return Response(json.dumps(reply | ids), 202, media_type="application/json")

@@ -19,11 +19,11 @@ from starlette.types import Receive, Scope, Send
 from signoff.channels.cards import Click
 from signoff.channels.slack import api, blocks, payloads
 from signoff.channels.slack.payloads import WantsToReject
-from signoff.channels.slack.posting import Poster, aside
+from signoff.channels.slack.posting import Poster, run_in_thread
 from signoff.errors import Invalid, Refused, RunFailed, SignoffError, Stale, for_log
 from signoff.rules import Policy
 from signoff.rules.chats import Slack
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.server.asgi import checked_body
 from signoff.service import chat_votes
 from signoff.service.context import log
@@ -140,12 +140,12 @@ class SlackEndpoint:
                 _ACKNOWLEDGE_SECONDS
             )
 
-        self._socket = slack, await aside(lambda: api.connect(slack, take))
+        self._socket = slack, await run_in_thread(lambda: api.connect(slack, take))
 
     async def _disconnect(self) -> None:
         if socket := self._socket:
             self._socket = None
-            await aside(socket[1].close)
+            await run_in_thread(socket[1].close)
 
     async def _open_reason_form(self, click: Click, trigger: str) -> None:
         policy = await self._service.policy()
@@ -153,8 +153,10 @@ class SlackEndpoint:
             return
         form = blocks.reason_form(click.review_id, api.id_of(click.channel))
         try:
-            chat_votes.person_of(click, policy, await aside(lambda: api.workspace(slack)))
-            await aside(lambda: api.call(slack, "views.open", trigger_id=trigger, view=form))
+            chat_votes.person_of(click, policy, await run_in_thread(lambda: api.workspace(slack)))
+            await run_in_thread(
+                lambda: api.call(slack, "views.open", trigger_id=trigger, view=form)
+            )
         except SignoffError as error:
             await _send_private(slack, click, f"Nothing was decided. {error}")
 
@@ -162,10 +164,10 @@ class SlackEndpoint:
         self, click: Click, policy: Policy, slack: Slack, age: float, again: bool
     ) -> None:
         try:
-            workspace = await aside(lambda: api.workspace(slack))
-            with explained(self._scheduler.address):
+            workspace = await run_in_thread(lambda: api.workspace(slack))
+            with translate_errors(self._scheduler.address):
                 said = await chat_votes.decide(
-                    self._scheduler, click, policy, workspace, blocks.fitted
+                    self._scheduler, click, policy, workspace, blocks.fit_to_limits
                 )
         except RunFailed as error:
             said = str(error)
@@ -175,7 +177,7 @@ class SlackEndpoint:
             said = f"Nothing was decided. {cause}"
         except Exception as error:
             log.warning("A click on %s is tried again: %s", click.review_id, for_log(error))
-            if await chat_votes.put_off(self._service, click, age):
+            if await chat_votes.schedule_retry(self._service, click, age):
                 return None if again else await _send_private(slack, click, _RETRYING)
             said = "Signoff has given up on your decision. See in the console whether it counted."
         await chat_votes.close(self._service, click)
@@ -188,7 +190,7 @@ async def _send_private(slack: Slack, click: Click, words: str) -> None:
     to |= blocks.private(words)
     for is_last in (False, False, True):
         try:
-            await aside(lambda: api.call(slack, "chat.postEphemeral", **to))
+            await run_in_thread(lambda: api.call(slack, "chat.postEphemeral", **to))
             return
         except api.SlackRefused as error:
             if is_last or not error.wait:

@@ -11,10 +11,10 @@ from signoff.reviews.json_values import Json
 from signoff.rules import Intent, verdicts
 from signoff.runtime import decision_records, replays, runs
 from signoff.runtime.thread_rows import TASK, Row
-from signoff.runtime.threads import active
+from signoff.runtime.threads import active_run
 from signoff.server import metadata, read_requests
 from signoff.server.exchange import Exchange
-from signoff.server.run_request import Request, Start
+from signoff.server.run_request import RunRequest, Start
 from signoff.service import decisions, requests
 from signoff.service.attempts import Attempt, Busy, not_found
 from signoff.text import one_line
@@ -33,7 +33,7 @@ def may_replay(exchange: Exchange) -> bool:
     return exchange.caller.bypasses_rules and bool(studio or exchange.caller.policy.team)
 
 
-def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
+def cancels_for_a2a(exchange: Exchange, request: RunRequest) -> bool:
     """Whether the run is A2A's way to cancel a task.
 
     A2A marks a task as cancelled with a run that it puts off, and then cancels.
@@ -43,9 +43,11 @@ def cancels_for_a2a(exchange: Exchange, request: Request) -> bool:
     return bool(exchange.from_within and empty and put_off)
 
 
-async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, start: Start) -> None:
+async def handle_task(
+    exchange: Exchange, attempt: Attempt, request: RunRequest, start: Start
+) -> None:
     """Check a task, withdraw what waits on its thread, note its requesters and start it."""
-    caller, row = attempt.caller, await requests.row_of(attempt)
+    caller, row = attempt.caller, await requests.find_thread_row(attempt)
     try:
         await attempt.service.client.assistants.get(request.assistant)
     except NotFoundError:
@@ -59,7 +61,7 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
         raise Refused(f"On a team server, a task with {unsafe} needs the role debugger.")
     request = request.starting_at(checkpoint_id) if checkpoint_id else request
     marks = request.metadata | ({} if request.is_task else {TASK: True})
-    metadata.name_requesters(caller, marks, stored)
+    metadata.set_requesters(caller, marks, stored)
     thread, intents, entries = None, list[Intent](), list[Event]()
     stopped = bool(row and row["status"] in ("interrupted", "error"))
     if stopped or (not caller.bypasses_rules and "assistant_id" in stored):
@@ -75,7 +77,7 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
     await _record_requesters(exchange, attempt, request, row, marks)
     attempt.tried, body = [], request.body | {"metadata": marks}
     if not caller.bypasses_rules:
-        body = Request(body).only_known_keys()
+        body = RunRequest(body).only_known_keys()
     if (
         not caller.bypasses_rules or caller.policy.refuses_messages
     ):  # or it could be queued behind a pause
@@ -89,8 +91,8 @@ async def handle_task(exchange: Exchange, attempt: Attempt, request: Request, st
 
 
 async def _resolve_checkpoint(
-    attempt: Attempt, request: Request, row: Row | None
-) -> tuple[Request, str]:
+    attempt: Attempt, request: RunRequest, row: Row | None
+) -> tuple[RunRequest, str]:
     """Work out where the run starts.
 
     Returns the request, less any checkpoint that needs no debugger, and the checkpoint to start
@@ -111,7 +113,7 @@ async def _resolve_checkpoint(
 
 
 async def _record_requesters(
-    exchange: Exchange, attempt: Attempt, request: Request, row: Row | None, marks: Json
+    exchange: Exchange, attempt: Attempt, request: RunRequest, row: Row | None, marks: Json
 ) -> None:
     stored, client = row["metadata"] if row else {}, attempt.service.client
     changes = {k: marks[k] for k in metadata.PEOPLE if marks.get(k) not in (None, stored.get(k))}
@@ -126,7 +128,9 @@ async def _record_requesters(
         await client.threads.create(thread_id=attempt.thread_id, metadata=changes)
 
 
-async def _check_thread(exchange: Exchange, attempt: Attempt, request: Request, row: Row) -> None:
+async def _check_thread(
+    exchange: Exchange, attempt: Attempt, request: RunRequest, row: Row
+) -> None:
     caller, requesters = attempt.caller, ballots.requesters(row["metadata"])
     policy = caller.policy
     if policy.own_auth and not policy.you.among(requesters):
@@ -139,7 +143,7 @@ async def _check_thread(exchange: Exchange, attempt: Attempt, request: Request, 
     if not (policy.may_go_on(requesters) or (policy.own_auth and row["status"] == "idle")):
         raise Refused(f"Only whoever asked can go on with this thread, and {caller.name} did not.")
     if row["status"] == "busy":
-        run = active(await runs.all_of(attempt.service.client, attempt.thread_id))
+        run = active_run(await runs.list_runs(attempt.service.client, attempt.thread_id))
         if policy.own_auth and run and request.body.get("multitask_strategy") != "reject":
             raise Busy(_BUSY, run)  # its app expects the task to be queued
         if run or not policy.own_auth:

@@ -11,7 +11,7 @@ from signoff.reviews.review_ids import parse_uuid
 from signoff.rules.people import ADMIN
 from signoff.runtime import runs
 from signoff.runtime.thread_rows import UNREADABLE, Row
-from signoff.runtime.threads import active
+from signoff.runtime.threads import active_run
 from signoff.server import debugging, metadata, read_requests
 from signoff.server.exchange import Exchange
 from signoff.service import decisions, requests
@@ -21,7 +21,7 @@ from signoff.service.attempts import Attempt
 _NEW_THREAD_KEYS = ("thread_id", "metadata", "if_exists", "ttl", "supersteps")
 
 
-async def judge(exchange: Exchange) -> None:
+async def handle_thread_change(exchange: Exchange) -> None:
     if exchange.name == "threads.create":
         named = exchange.given().get("thread_id") or uuid.uuid4()
         exchange.thread_id = parse_uuid(str(named), "thread")
@@ -36,18 +36,18 @@ async def judge(exchange: Exchange) -> None:
 
 
 async def _create(exchange: Exchange, attempt: Attempt) -> None:
-    given, row = exchange.given(), await requests.row_of(attempt)
+    given, row = exchange.given(), await requests.find_thread_row(attempt)
     if not attempt.caller.bypasses_rules:
         given = {key: value for key, value in given.items() if key in _NEW_THREAD_KEYS}
     if isinstance(marks := given.setdefault("metadata", {}) or {}, dict):
         limits.check_size(marks, "The metadata")
         metadata.check(attempt.caller, marks)
-        metadata.name_requesters(attempt.caller, marks, {})
+        metadata.set_requesters(attempt.caller, marks, {})
         given["metadata"] = marks
     if row:
         await read_requests.check_readable(exchange)
     if given.get("supersteps"):
-        debugging.require(attempt, "threads.update_state")
+        debugging.require_debugger(attempt, "threads.update_state")
         await attempt.record(attempt.event("debugging", "threads.update_state"))
     if not row and isinstance(marks, dict):
         await requests.name_requesters(attempt, marks, new=True)
@@ -61,10 +61,10 @@ async def _update(exchange: Exchange, attempt: Attempt) -> None:
     await _own_row(exchange, attempt)
     if isinstance(marks := given.get("metadata"), dict):
         limits.check_size(marks, "The metadata")
-        metadata.drop_ours(marks)
+        metadata.drop_reserved_keys(marks)
         ours = {k for k in marks if k.startswith("signoff") or k in ("graph_id", "assistant_id")}
         if ours and attempt.caller.bypasses_rules:
-            return await debugging.let_through(exchange, attempt, given)
+            return await debugging.forward_debug_request(exchange, attempt, given)
         given["metadata"] = {key: value for key, value in marks.items() if key not in ours}
     attempt.tried = []
     await exchange.begin({key: given[key] for key in ("metadata", "ttl") if key in given})
@@ -78,10 +78,10 @@ async def _update_state(exchange: Exchange, attempt: Attempt) -> None:
     """
     given = {key: value for key, value in exchange.given().items() if value is not None}
     if attempt.caller.bypasses_rules or given != {"as_node": "__end__"}:
-        return await debugging.let_through(exchange, attempt)
+        return await debugging.forward_debug_request(exchange, attempt)
     thread, rows = await decisions.read(attempt)
-    if active(rows) or not attempt.caller.policy.you.among(thread.requesters):
-        debugging.require(attempt, exchange.name)
+    if active_run(rows) or not attempt.caller.policy.you.among(thread.requesters):
+        debugging.require_debugger(attempt, exchange.name)
     await decisions.withdraw(attempt, thread, rows)
     await exchange.begin(given | {"values": None})
     return None
@@ -90,12 +90,12 @@ async def _update_state(exchange: Exchange, attempt: Attempt) -> None:
 async def _cancel(exchange: Exchange, attempt: Attempt) -> None:
     actions = set(exchange.request.query_params.getlist("action"))
     if attempt.caller.bypasses_rules or actions - {"interrupt"}:
-        return await debugging.let_through(exchange, attempt)
+        return await debugging.forward_debug_request(exchange, attempt)
     await _own_row(exchange, attempt)
     # A rejection that is cancelled in time would leave its call waiting again.
-    rows = await runs.all_of(attempt.service.client, attempt.thread_id)
-    if any(runs.is_resume(row) for row in rows if active([row])) and not _is_admin(attempt):
-        debugging.require(attempt, exchange.name)
+    rows = await runs.list_runs(attempt.service.client, attempt.thread_id)
+    if any(runs.is_resume(row) for row in rows if active_run([row])) and not _is_admin(attempt):
+        debugging.require_debugger(attempt, exchange.name)
     await attempt.record(attempt.event("cancellation", exchange.name))
     await exchange.begin()
     return None
@@ -117,7 +117,7 @@ async def _delete(exchange: Exchange, attempt: Attempt) -> None:
         if _is_admin(attempt) and UNREADABLE in (thread.unreadable, thread.error):
             others = [attempt.event("cancellation", exchange.name)]
         elif not (own and row["status"] == "interrupted"):
-            debugging.require(attempt, exchange.name)
+            debugging.require_debugger(attempt, exchange.name)
             others = [attempt.event("debugging", exchange.name)] * attempt.caller.policy.team
     await attempt.record(*others)
     if thread and thread.reviews:
@@ -138,7 +138,7 @@ CHANGES = {
 
 
 async def _own_row(exchange: Exchange, attempt: Attempt) -> Row | None:
-    row, caller = await requests.row_of(attempt), attempt.caller
+    row, caller = await requests.find_thread_row(attempt), attempt.caller
     own = row and caller.policy.you.among(ballots.requesters(row["metadata"]))
     if not (own or caller.bypasses_rules or _is_admin(attempt) or caller.policy.own_auth):
         raise Refused(f"Only an admin or whoever asked can do that, and {caller.name} is neither.")

@@ -16,13 +16,13 @@ from signoff.rules.queue_entries import entry_of
 from signoff.translatable import stored, words
 
 
-def not_as_decided(tx: Transaction, policy: Policy | None, review: Review, ran: Call) -> None:
+def raise_not_as_decided(tx: Transaction, policy: Policy | None, review: Review, ran: Call) -> None:
     """Raise an alarm for a call that ran otherwise than it was decided."""
     why = stored("{tool} ran, and that is not what was decided.", tool=ran.name)
-    _raise_alarm(tx, policy, about(review, ran), why, [ran])
+    _raise_alarm(tx, policy, review_of_call(review, ran), why, [ran])
 
 
-def past_a_rule(tx: Transaction, policy: Policy, review: Review, ran: Call) -> None:
+def raise_rule_bypassed(tx: Transaction, policy: Policy, review: Review, ran: Call) -> None:
     """Raise an alarm for a call that skipped its rule. `review` is the one it should have had."""
     why = stored(
         "{tool} ran with no review, past its rule. Give the agent Signoff(), or a gate.",
@@ -31,7 +31,7 @@ def past_a_rule(tx: Transaction, policy: Policy, review: Review, ran: Call) -> N
     _raise_alarm(tx, policy, review, why, [ran])
 
 
-def passed(tx: Transaction, policy: Policy | None, review: Review) -> None:
+def raise_undecided(tx: Transaction, policy: Policy | None, review: Review) -> None:
     """Raise an alarm for a run that went on from its review with no decision."""
     why = stored(
         "The run went on from {title} with no decision, so that may have run.", title=review.title
@@ -39,7 +39,7 @@ def passed(tx: Transaction, policy: Policy | None, review: Review) -> None:
     _raise_alarm(tx, policy, review, why, [])
 
 
-def about(review: Review, call: Call) -> Review:
+def review_of_call(review: Review, call: Call) -> Review:
     """Return a copy of the review with this call as its only action."""
     action = Action(call.name, call.args, ("approve",))
     return replace(review, actions=(action,), ballot=None, retried=())
@@ -62,13 +62,16 @@ def _raise_alarm(
     outbox.put(
         tx,
         name,
-        [outbox.Notification(notices.hash_of(a), name, time.time(), notice) for a in addresses],
+        [
+            outbox.Notification(notices.hash_address(a), name, time.time(), notice)
+            for a in addresses
+        ],
     )
 
 
 def acknowledge(tx: Transaction, entry: Event, caller: Caller) -> bool:
     """Clear a thread's alarm, and record who did. False if the thread has none."""
-    if not (why := threads.known(tx, [entry.thread_id])[entry.thread_id].alarm):
+    if not (why := threads.get_stored(tx, [entry.thread_id])[entry.thread_id].alarm):
         return False
     you = caller.policy.you
     own = caller.policy.team and you.among([entry.requester, *entry.via]) and not you.has(ADMIN)

@@ -64,7 +64,7 @@ class Attempt:
         """Do the work while no delivery is open. It begins again if `commit` finds it outdated."""
         service, lock = self.service, self.service.lock(self.thread_id)
         if service.governed and replace(self.caller.policy, you=Person("")) != service.noted_policy:
-            await policy_changes.follow(service)  # which may void a proposal
+            await policy_changes.load_and_record(service)  # which may void a proposal
         arrived = await service.ledger.read(self._read_ledger) if lock.locked() else None
         async with lock:
             while True:
@@ -93,7 +93,7 @@ class Attempt:
         """Write to the ledger, unless what was read in this turn is out of date."""
 
         def checked(tx: Transaction) -> T:
-            if threads.known(tx, [self.thread_id])[self.thread_id].decided != self._turn:
+            if threads.get_stored(tx, [self.thread_id])[self.thread_id].decided != self._turn:
                 raise _Overtaken
             return work(tx)
 
@@ -131,9 +131,14 @@ class Attempt:
         self, tx: Transaction
     ) -> tuple[threads.StoredThread, deliveries.Delivery | None, Notes]:
         ids = [self.thread_id]
-        known, delivery = threads.known(tx, ids)[ids[0]], deliveries.on(tx, ids).get(ids[0])
+        known, delivery = (
+            threads.get_stored(tx, ids)[ids[0]],
+            deliveries.for_threads(tx, ids).get(ids[0]),
+        )
         if not self.caller.reads_all:
-            self._named = visibility.as_named(self.caller) in threads.askers(tx, self.thread_id)
+            self._named = visibility.as_named(self.caller) in threads.viewer_names(
+                tx, self.thread_id
+            )
         return known, delivery, reviews.notes(tx, self.thread_id)
 
 

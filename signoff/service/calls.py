@@ -24,7 +24,7 @@ _STATES: dict[str, calls.State] = {"run": "started", "skip": "skipped"}
 
 async def ask(service: Service, proposed: Proposed, *, in_process: bool = False) -> Permit:
     """Say whether a proposed call may run, must pause, is skipped or is a replay."""
-    policy = await policy_changes.follow(service)
+    policy = await policy_changes.load_and_record(service)
     if not policy or policy.stands_aside:
         return Permit("unguarded")
     metadata, task = await _read_run_context(service, proposed, policy)
@@ -32,7 +32,7 @@ async def ask(service: Service, proposed: Proposed, *, in_process: bool = False)
     if in_process and service.alone:
         service.graphs_asking.add(review.graph)
     return await service.ledger.write(
-        _issue_permit, proposed, policy, ballots.attach(review, metadata)
+        _issue_permit, proposed, policy, ballots.attach_requesters(review, metadata)
     )
 
 
@@ -65,7 +65,9 @@ async def _read_run_context(
     if not (known := service.runs_asking.get(run)):
         metadata, task = (await row_of(service.client, proposed.thread_id))["metadata"], Notes()
         if policy.reads_runs:
-            task = with_task(task, await runs.all_of(service.client, proposed.thread_id), metadata)
+            task = with_task(
+                task, await runs.list_runs(service.client, proposed.thread_id), metadata
+            )
         known = service.runs_asking[run] = metadata, task
     return known
 
@@ -79,7 +81,7 @@ def _issue_permit(tx: Transaction, proposed: Proposed, policy: Policy, review: R
     known = calls.get(tx, *where)
     permit = known and _permit_from_record(tx, proposed, known)
     if not (known and permit):
-        given = tuple(grants.on(tx, [proposed.thread_id])) if policy.allows_grants else ()
+        given = tuple(grants.for_threads(tx, [proposed.thread_id])) if policy.allows_grants else ()
         judge = policy if given else replace(policy, people=())  # a team may be large
         permit, known = _permit_from_rules(
             tx, proposed, judge.standing(replace(review, grants=given))
@@ -116,7 +118,7 @@ def _stands(entry: Event) -> bool:
 def _preview_of(tx: Transaction, entry: Event) -> Preview | None:
     row = reviews.get(tx, entry.review_id) if entry.review_id else None
     return (
-        ballots.of(serialization.loads(Review, row.review)).original.actions[0].preview
+        ballots.ballot_of(serialization.loads(Review, row.review)).original.actions[0].preview
         if row
         else None
     )

@@ -11,7 +11,7 @@ from signoff.errors import NotFound, Refused, Stale
 from signoff.ledger import cards, clicks, reviews
 from signoff.ledger.database import Transaction
 from signoff.ledger.idempotency import KEPT_SECONDS
-from signoff.protocol import Record, Terms
+from signoff.protocol import DecisionOptions, Record
 from signoff.reviews import Approve, Decision, Reject, serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.review_ids import parse_id
@@ -33,14 +33,14 @@ async def keep(service: Service, click: Click) -> None:
 async def due(service: Service, limit: int) -> list[tuple[Click, float, bool]]:
     """Return each thread's oldest click, if due, as (click, age in seconds, tried before)."""
     now, firsts = time.time(), dict[str, Any]()
-    for row in await service.ledger.read(clicks.open_ones, _MOST_OPEN):
+    for row in await service.ledger.read(clicks.list_unprocessed, _MOST_OPEN):
         click = serialization.loads(Click, row.content)
         firsts.setdefault(click.review_id.partition(".")[0], (click, row))
     found = [(c, now - row.at, row.due > row.at) for c, row in firsts.values() if row.due <= now]
     return found[:limit]
 
 
-async def put_off(service: Service, click: Click, age: float) -> bool:
+async def schedule_retry(service: Service, click: Click, age: float) -> bool:
     """Schedule a click's retry. False once it is so old that its first reply is no longer kept."""
     await service.ledger.write(
         clicks.put_off, click.id, min(1 + age / 2, _LONGEST_BACK_OFF_SECONDS)
@@ -94,7 +94,7 @@ async def decide(
     decision: Decision = Approve() if click.approves else Reject(click.reason)
     choice = Choice((decision,) * record.review.count)
     try:
-        result = await session.decide(review_id, choice, Terms(), key=click.id)
+        result = await session.decide(review_id, choice, DecisionOptions(), key=click.id)
     except NotFound:  # they have its card before them, so there is nothing to hide
         raise Refused(" ".join(["You may not decide this.", *card.status])) from None
     needs = result.needs.removesuffix(f"The review is {result.waits_as}").strip()

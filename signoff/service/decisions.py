@@ -15,7 +15,7 @@ from signoff import rules
 from signoff.errors import Invalid, SignoffError, Stale
 from signoff.ledger import idempotency, reviews, threads, trail, votes
 from signoff.ledger.database import Transaction
-from signoff.protocol import Result, Terms
+from signoff.protocol import DecisionOptions, Result
 from signoff.reviews import Review, ballots, serialization
 from signoff.reviews.choices import Choice
 from signoff.reviews.decisions import Withdraw
@@ -24,9 +24,9 @@ from signoff.reviews.json_values import Json, digest
 from signoff.reviews.review_ids import parse_id
 from signoff.rules import Counted, Intent, Refusal, Rights, Settled, verdicts
 from signoff.runtime import decision_records, delivery, recovery, runs
-from signoff.runtime.delivery import Found
+from signoff.runtime.delivery import FoundReview
 from signoff.runtime.runs import RunRow
-from signoff.runtime.threads import Run, Thread, active
+from signoff.runtime.threads import Run, Thread, active_run
 from signoff.service import alarms, grant_lifecycle, middleware_check, results, review_labels
 from signoff.service.attempts import Attempt, Busy, not_found
 from signoff.service.deliver import Courier, DecidedReview, DeliveryPlan, Progress, Send
@@ -47,7 +47,7 @@ async def decide_by_id(
     attempt: Attempt,
     review_id: str,
     choice: Choice,
-    terms: Terms,
+    terms: DecisionOptions,
     *,
     key: str = "",
     seen: Thread | None = None,
@@ -114,7 +114,7 @@ def _with_requester(thread: Thread, rows: Sequence[RunRow]) -> Thread:
     return replace(
         thread,
         metadata=metadata,
-        reviews=tuple(ballots.attach(r, metadata) for r in thread.reviews),
+        reviews=tuple(ballots.attach_requesters(r, metadata) for r in thread.reviews),
     )
 
 
@@ -132,13 +132,13 @@ async def decide(
     Several are answers to parallel interrupts, and none counts unless all may. A caller who has
     a way to `send` follows the thread by its run, and gets one wherever that would pass nothing.
     """
-    judged = [_judge(attempt, Found(each.review, thread, rows), each) for each in intents]
-    if run := active(rows):
+    judged = [_judge(attempt, FoundReview(each.review, thread, rows), each) for each in intents]
+    if run := active_run(rows):
         raise Busy("The agent is at work on another review of this thread.", run)
     counted = [each for each in judged if isinstance(each, Counted)]
     for intent in (each.intent for each in counted if each.intent.choice.proposes):
         # Or its last approver would be the one to learn that it fails.
-        found = Found(intent.review, thread, rows)
+        found = FoundReview(intent.review, thread, rows)
         await delivery.rehearse(attempt.service.client, found, intent.choice)
     settled = [each for each in judged if isinstance(each, Settled)]
     return await _commit(attempt, thread, rows, counted, settled, send, key)
@@ -148,9 +148,9 @@ async def enforce(attempt: Attempt, review_id: str) -> None:
     """Deny, expire, escalate or approve a review in a rule's name, if that is due."""
     thread, rows = await read(attempt)
     found = await delivery.find(attempt.service.client, review_id, thread, rows)
-    if run := active(rows):
+    if run := active_run(rows):
         raise Busy("The agent is at work on this thread.", run)
-    own_breakpoints = runs.origin(rows, thread).keys() & set(runs.BREAKPOINTS)
+    own_breakpoints = runs.resume_settings(rows, thread).keys() & set(runs.BREAKPOINTS)
     debugged = (
         not rows or thread.forked or bool(found.review.kind == "breakpoint" and own_breakpoints)
     )
@@ -178,7 +178,9 @@ async def let_through(
     """
     for intent in () if attempt.caller.policy.team else intents:
         choice = ballots.resolve(intent.review, intent.choice, named=False)
-        Rights(attempt.caller.policy, ballots.of(intent.review).original, _now()).require(choice)
+        Rights(attempt.caller.policy, ballots.ballot_of(intent.review).original, _now()).require(
+            choice
+        )
     plan = DeliveryPlan("request", _answers(intents))
     if thread:
         plan = replace(plan, awaited=results.awaited(thread, [each.review for each in intents]))
@@ -225,7 +227,7 @@ async def repair(attempt: Attempt) -> None:
         await let_through(attempt, None, [], [entry], {}, mend)
 
 
-def _judge(attempt: Attempt, found: Found, intent: Intent) -> Counted | Settled:
+def _judge(attempt: Attempt, found: FoundReview, intent: Intent) -> Counted | Settled:
     checked = replace(intent, choice=delivery.check(found, intent.choice, named=intent.named))
     verdict = rules.decide(checked, found.thread.frames, attempt.caller, _now())
     others = (each for each in attempt.tried if each.review_id not in ("", intent.review.id))
@@ -246,10 +248,10 @@ async def _commit(
 ) -> Result:
     """Store the votes, events, notifications and any delivery in one transaction, then deliver."""
     settled = [
-        await middleware_check.made_to_hold(attempt.service, thread, each) for each in settled
+        await middleware_check.ensure_enforceable(attempt.service, thread, each) for each in settled
     ]
     service, intents = attempt.service, [each.intent for each in settled]
-    voted = [ballots.shown(each.ballot, thread.frames) for each in counted]
+    voted = [ballots.review_as_shown(each.ballot, thread.frames) for each in counted]
     every: list[Counted | Settled] = [*settled, *counted]
     review = every[0].intent.review
     result = Result(review, said=tuple(message.id for message in thread.said))
@@ -296,10 +298,12 @@ async def _begin_delivery(
     return await attempt.commit(commit)
 
 
-def _listing(attempt: Attempt, thread: Thread) -> Callable[[Review], reviews.Listed]:
+def _listing(attempt: Attempt, thread: Thread) -> Callable[[Review], reviews.QueuedReview]:
     governed = attempt.caller.governed
     policy = attempt.caller.policy if governed else None
-    return partial(review_labels.listed, policy=policy, governed=governed, forked=thread.forked)
+    return partial(
+        review_labels.build_queued_review, policy=policy, governed=governed, forked=thread.forked
+    )
 
 
 def _answers(intents: Sequence[Intent]) -> tuple[DecidedReview, ...]:

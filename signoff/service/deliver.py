@@ -22,8 +22,8 @@ from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json
 from signoff.runtime import delivery, end_run, runs, thread_locks
-from signoff.runtime.connection import explained
-from signoff.runtime.delivery import Found
+from signoff.runtime.connection import translate_errors
+from signoff.runtime.delivery import FoundReview
 from signoff.runtime.journal import Journal, JournalEntry
 from signoff.runtime.threads import Run, Thread
 from signoff.service import results
@@ -111,7 +111,7 @@ class Courier:
             await self._save("sending", replace(progress, calls=(), request=request))
         if send:
             return await send(request)
-        found = Found(self.plan.answers[0].review, thread, rows)
+        found = FoundReview(self.plan.answers[0].review, thread, rows)
         return await delivery.send(client, found, request, contested=not service.governed)
 
     async def _prepare(self, client: LangGraphClient, progress: Progress) -> Json | None:
@@ -124,12 +124,12 @@ class Courier:
             gone = self.service.alone
             client = Journal(client, thread.id, save, progress.calls, holder_is_gone=gone).client()
         if plan.kind == "withdrawal":
-            await end_run.end_run(client, thread, runs.origin(rows, thread), [Withdraw()])
+            await end_run.end_run(client, thread, runs.resume_settings(rows, thread), [Withdraw()])
             return None
         first, *others = plan.answers
         request = await delivery.prepare(
             client,
-            Found(first.review, thread, rows),
+            FoundReview(first.review, thread, rows),
             first.choice,
             plan.by,
             stay=first.only_saves,
@@ -242,7 +242,7 @@ def _packed(progress: Progress) -> bytes:
 
 def _error_message(error: Exception) -> str:
     try:
-        with explained("this address"):
+        with translate_errors("this address"):
             raise error
     except SignoffError as ours:
         return str(ours)

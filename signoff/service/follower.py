@@ -12,7 +12,7 @@ from typing import Any
 
 from signoff.ledger import threads
 from signoff.runtime import listing
-from signoff.runtime.listing import Walk
+from signoff.runtime.listing import ThreadPager
 from signoff.runtime.thread_rows import Row, changed_at, version_of
 from signoff.service import results
 from signoff.service.context import Service
@@ -111,8 +111,8 @@ class Follower:
             self.complete = True
             await self._ledger.write(threads.announce)
 
-    def _walk(self, status: str, size: int) -> Walk:
-        return Walk(self._client, status, None, size, extract=listing.WITH_REQUEST)
+    def _walk(self, status: str, size: int) -> ThreadPager:
+        return ThreadPager(self._client, status, None, size, extract=listing.WITH_REQUEST)
 
     async def _changed(self) -> set[str]:
         """Return the threads that have changed since the last time, or went soon after a change."""
@@ -145,7 +145,7 @@ class Follower:
         ids = list(thread_ids)
         for start in range(0, len(ids), _PAGE):
             some = ids[start : start + _PAGE]
-            known = await self._ledger.read(threads.known, some)
+            known = await self._ledger.read(threads.get_stored, some)
             request = {"ids": some, "limit": len(some), "extract": listing.WITH_MESSAGES}
             rows = await listing.search(self._client, "interrupts", **request)
             gone = set(some).difference(row["thread_id"] for row in rows)
@@ -154,7 +154,7 @@ class Follower:
 
     async def _index_listed_rows(self, rows: Sequence[Row]) -> None:
         """Index rows that were listed before the ledger was read, and so may be the older."""
-        known = await self._ledger.read(threads.known, [row["thread_id"] for row in rows])
+        known = await self._ledger.read(threads.get_stored, [row["thread_id"] for row in rows])
         self._note_busy(rows, ())
         differ = [r for r in rows if known[r["thread_id"]].version != version_of(r)]
         new = [r for r in differ if not known[r["thread_id"]].change]

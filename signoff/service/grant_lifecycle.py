@@ -34,7 +34,7 @@ def revoke(tx: Transaction, caller: Caller, viewer: threads.Viewer, grant_id: st
             "There is no grant {id!r} in force. See: signoff grants", id=one_line(grant_id, 40)
         )
         raise NotFound(said)
-    you, asked = caller.policy.you, threads.askers(tx, grant.thread_id)
+    you, asked = caller.policy.you, threads.viewer_names(tx, grant.thread_id)
     if caller.policy.team and not (
         you.may_be(grant.giver) or you.has(ADMIN) or folded(you.name) in asked
     ):
@@ -53,7 +53,7 @@ def end(tx: Transaction, grant: Grant, why: str, entry: Event | None = None) -> 
 
 def end_with_thread(tx: Transaction, thread_id: str) -> None:
     """End all of a thread's grants, since its id can be used again."""
-    for grant in grants.on(tx, [thread_id]):
+    for grant in grants.for_threads(tx, [thread_id]):
         end(tx, grant, stored("Its thread was deleted or erased."))
 
 
@@ -67,7 +67,7 @@ def end_void(tx: Transaction, policy: Policy, giver: Person | None = None) -> No
 
     None comes back with the role.
     """
-    for grant in grants.given_by(tx, giver.name) if giver else grants.on(tx):
+    for grant in grants.given_by(tx, giver.name) if giver else grants.for_threads(tx):
         if why := grant_rules.why_void(policy, grant, giver):
             end(tx, grant, why)
 

@@ -20,7 +20,7 @@ from signoff.reviews.ledger_notes import CAME_BACK, CUT_SHORT, Notes
 from signoff.rules import Policy
 from signoff.runtime import decision_records, delivery, listing, runs
 from signoff.runtime.listing import Queue
-from signoff.runtime.thread_rows import Row, changed_at, place_of, version_of
+from signoff.runtime.thread_rows import Row, changed_at, pause_location, version_of
 from signoff.runtime.threads import ORIGIN, REHEARSAL
 from signoff.service import (
     alarms,
@@ -30,7 +30,7 @@ from signoff.service import (
     ungated_calls,
 )
 from signoff.service.context import Service, log
-from signoff.service.review_labels import listed, version
+from signoff.service.review_labels import build_queued_review, version
 from signoff.service.tasks import with_task
 
 # An edit is rehearsed on a copy, which looks like its original until it has been marked.
@@ -55,7 +55,7 @@ class _Reading:
     graph: str = ""
     metadata: Json | None = None
     """The thread's metadata, only where a gate has vouched for it."""
-    waiting: Sequence[reviews.Listed] = ()
+    waiting: Sequence[reviews.QueuedReview] = ()
     closed: Sequence[outside_decisions.ClosedReview] = ()
     raised: Collection[str] | None = ()
     """The pauses that it holds, answered or not. None while a run hides them."""
@@ -83,19 +83,22 @@ class Indexer:
         """Look again at each review that was listed under another policy."""
         service, ledger = self._service, self._service.ledger
         async with self._judging:
-            policy = await policy_changes.follow(service)
+            policy = await policy_changes.load_and_record(service)
             if not policy or (policy == self._policy and self._judged_at == ledger.head.change):
                 return
             while True:
                 seen_at = ledger.head.change
-                if not await ledger.read(reviews.judged_otherwise, version(policy), 1):
+                if not await ledger.read(reviews.listed_under_other_policy, version(policy), 1):
                     break
                 await ledger.write(self._judge_again, policy)
             self._policy, self._judged_at = policy, seen_at
 
     def _judge_again(self, tx: Transaction, policy: Policy) -> None:
-        for review, forked in reviews.judged_otherwise(tx, version(policy), _BATCH_SIZE):
-            reviews.put(tx, listed(review, policy, governed=self._service.governed, forked=forked))
+        for review, forked in reviews.listed_under_other_policy(tx, version(policy), _BATCH_SIZE):
+            reviews.put(
+                tx,
+                build_queued_review(review, policy, governed=self._service.governed, forked=forked),
+            )
             if policy.reads_runs and review.metadata is None:
                 threads.touch(tx, review.thread_id, version="")
         threads.announce(tx)
@@ -149,7 +152,9 @@ class Indexer:
         return False
 
     async def _read(self, row: Row, before: _Before) -> _Reading:
-        reading = _Reading(row["thread_id"], version_of(row), row["status"], place_of(row).graph)
+        reading = _Reading(
+            row["thread_id"], version_of(row), row["status"], pause_location(row).graph
+        )
         if self._service.governed:  # no request has named a fork's requesters, or a cron's
             reading = replace(reading, metadata=row["metadata"])
         try:
@@ -178,18 +183,21 @@ class Indexer:
             raised = []  # so the votes by which it ran are gone
         forked, policy = ORIGIN in row["metadata"], self._policy
         if waiting and policy and policy.reads_runs:
-            rows = await runs.all_of(service.client, row["thread_id"])
+            rows = await runs.list_runs(service.client, row["thread_id"])
             notes = with_task(notes, rows, row["metadata"])
         shown = [notes.on(review, frames) for review in waiting]
         still = {review.id for review in waiting}
-        left = [each for each in before.waiting if ballots.of(each).original.id not in still]
+        left = [each for each in before.waiting if ballots.ballot_of(each).original.id not in still]
         troubles = await self._queue.troubles(row) if listing.may_need_attention(row) else ()
         trouble = next(((each.since.timestamp(), each.error) for each in troubles), None)
         if not trouble and shown and notes.doubt == CUT_SHORT:
             trouble = (changed_at(row).timestamp(), CUT_SHORT)
         return replace(
             reading,
-            waiting=[listed(r, policy, governed=service.governed, forked=forked) for r in shown],
+            waiting=[
+                build_queued_review(r, policy, governed=service.governed, forked=forked)
+                for r in shown
+            ],
             closed=await outside_decisions.ended(service, row["thread_id"], left),
             raised=raised,
             trouble=trouble,
@@ -200,23 +208,28 @@ class Indexer:
         self, row: Row, notes: Notes
     ) -> tuple[Sequence[Review], list[str], Sequence[Frame]]:
         """Return a thread's waiting reviews as raised, all its pauses' ids, and its frames."""
-        sure = () if row["status"] == "idle" else listing.certain(row)
+        sure = () if row["status"] == "idle" else listing.reviews_if_certain(row)
         # A row does not say which node asks, and a rule may.
         placed = not self._service.governed or all(each.kind == "actions" for each in sure or ())
         if notes.ballots and row["status"] != "idle":
             async with self._queue.reads:
                 thread, rows = await delivery.read(self._service.client, row["thread_id"], notes)
             waiting = [
-                ballots.of(each).original for each in decision_records.undecided(thread, rows)
+                ballots.ballot_of(each).original
+                for each in decision_records.undecided(thread, rows)
             ]
-            return waiting, [ballots.of(each).original.id for each in thread.reviews], thread.frames
+            return (
+                waiting,
+                [ballots.ballot_of(each).original.id for each in thread.reviews],
+                thread.frames,
+            )
         found = sure if sure is not None and placed else await self._queue.read(row)
         return found, [], ()
 
 
 def _should_index(row: Row) -> bool:
     """Whether to index a thread. One that has never run, such as a desk's claim, is skipped."""
-    return bool(row["status"] != "idle" or place_of(row).graph)
+    return bool(row["status"] != "idle" or pause_location(row).graph)
 
 
 def _read_stored(
@@ -226,7 +239,7 @@ def _read_stored(
 
     `met` are those of the threads that the ledger has a row for.
     """
-    waiting, done = reviews.waiting_on(tx, met), reviews.carried_out(tx, every)
+    waiting, done = reviews.waiting_on(tx, met), reviews.settled_ids(tx, every)
     return {
         thread_id: _Before([r for r in waiting if r.thread_id == thread_id], notes, done)
         for thread_id, notes in reviews.notes_of(tx, every).items()
@@ -241,7 +254,7 @@ def _store(
 ) -> None:
     """Write the readings to the ledger. `policy` is given only for a server with a gate."""
     ids = [reading.thread_id for reading in readings]
-    now, held = threads.known(tx, ids), deliveries.on(tx, ids)
+    now, held = threads.get_stored(tx, ids), deliveries.for_threads(tx, ids)
     for reading in readings:
         thread_id = reading.thread_id
         if thread_id in held:  # its end marks the thread to be read again
@@ -250,11 +263,11 @@ def _store(
             threads.touch(tx, thread_id, version="")
             continue
         metadata = reading.metadata
-        if metadata is not None and (ORIGIN in metadata or not threads.askers(tx, thread_id)):
+        if metadata is not None and (ORIGIN in metadata or not threads.viewer_names(tx, thread_id)):
             threads.name_requesters(tx, thread_id, metadata)
         for closed in reading.closed:
             if policy and not policy.stands_aside and _was_passed(tx, closed, reading):
-                alarms.passed(tx, policy, closed.review)
+                alarms.raise_undecided(tx, policy, closed.review)
             _close(tx, closed)
         for each in reading.waiting:
             reviews.put(tx, each)
@@ -269,20 +282,20 @@ def _store(
         if reading.status == GONE:  # the trail has it still
             grant_lifecycle.end_with_thread(tx, thread_id)
             columns |= {"alarm": None, "troubled": None, "trouble": None}
-        elif not (threads.known(tx, [thread_id]) if reading.closed else now)[thread_id].alarm:
+        elif not (threads.get_stored(tx, [thread_id]) if reading.closed else now)[thread_id].alarm:
             columns["troubled"], columns["trouble"] = reading.trouble or (None, None)
         threads.touch(tx, thread_id, **columns)
 
 
 def _was_passed(tx: Transaction, closed: outside_decisions.ClosedReview, reading: _Reading) -> bool:
     """Whether a review went with nothing done through the gate, as by a server's retry."""
-    review = ballots.of(closed.review).original
+    review = ballots.ballot_of(closed.review).original
     renamed = any(each.review.asks == review.asks for each in reading.waiting) and bool(
         review.actions
     )
     if closed.entry or review.error or renamed:
         return False
-    return not events.follow_creation(tx, review.thread_id, review.id, _GATE_EVENT_TYPES)
+    return not events.any_since_review_created(tx, review.thread_id, review.id, _GATE_EVENT_TYPES)
 
 
 def _close(tx: Transaction, closed: outside_decisions.ClosedReview) -> None:

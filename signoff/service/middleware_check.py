@@ -10,14 +10,14 @@ from signoff.service.context import Service
 from signoff.translatable import words
 
 
-async def made_to_hold(service: Service, thread: Thread, settled: Settled) -> Settled:
+async def ensure_enforceable(service: Service, thread: Thread, settled: Settled) -> Settled:
     """Make sure that a decision which relies on `Signoff()` is enforced.
 
     Unless the middleware is sure to be there, a rejection ends the run, and anything else is
     refused.
     """
     intent = settled.intent
-    review = ballots.of(intent.review).original
+    review = ballots.ballot_of(intent.review).original
     rests = shapes.rests_on_middleware(review, thread.frames, intent.choice)
     if not rests or thread.graph in service.graphs_asking:
         return settled

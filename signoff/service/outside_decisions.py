@@ -12,7 +12,7 @@ from signoff.reviews.decisions import Approve, Withdraw
 from signoff.reviews.events import DELETED, Event
 from signoff.runtime import decision_records, runs
 from signoff.runtime.runs import RunRow
-from signoff.runtime.threads import active
+from signoff.runtime.threads import active_run
 from signoff.service.context import Service
 
 
@@ -37,8 +37,8 @@ async def being_answered(
     """Return those of a busy thread's reviews that its run is for. The others still wait."""
     if not waiting or service.governed:
         return []
-    rows = await runs.all_of(service.client, thread_id)
-    going = [row for row in rows if active([row])]
+    rows = await runs.list_runs(service.client, thread_id)
+    going = [row for row in rows if active_run([row])]
     found = (ClosedReview(review, _entry_from_runs(review, going)) for review in waiting)
     return [each for each in found if each.entry]
 
@@ -48,7 +48,7 @@ async def ended(service: Service, thread_id: str, left: Sequence[Review]) -> lis
 
     Behind a gate, whatever a client did is on the trail already.
     """
-    rows = await runs.all_of(service.client, thread_id) if left and not service.governed else []
+    rows = await runs.list_runs(service.client, thread_id) if left and not service.governed else []
     return [ClosedReview(review, _entry_from_runs(review, rows)) for review in left]
 
 

@@ -19,7 +19,7 @@ from signoff.text import span
 _IN_ANY_MODE = ("rule ", "webhook ", "retention")
 
 
-async def follow(service: Service) -> Policy | None:
+async def load_and_record(service: Service) -> Policy | None:
     """Return the policy, after recording any change. Only one that this process saw is written."""
     async with service.noting_policy:
         policy = await service.policy()
@@ -74,11 +74,11 @@ def _record_policy(tx: Transaction, policy: Policy) -> None:
             ),
         )
     grant_lifecycle.end_void(tx, policy)
-    for thread_id, origin, ballot in votes.every(tx):
+    for thread_id, origin, ballot in votes.list_ballots(tx):
         if _proposer_has_gone(ballot, policy):
             _drop_proposal(tx, thread_id, origin, ballot)
         threads.touch(tx, thread_id, "decided", version="")
-    for grant in grants.on(tx):
+    for grant in grants.for_threads(tx):
         threads.touch(tx, grant.thread_id, "decided", version="")
     threads.announce(tx)
 

@@ -10,7 +10,7 @@ from signoff.service import grant_lifecycle
 from signoff.service.attempts import Attempt
 
 
-async def row_of(attempt: Attempt) -> Row | None:
+async def find_thread_row(attempt: Attempt) -> Row | None:
     """Fetch the thread's status and metadata, or None if there is no such thread."""
     select: Any = ["thread_id", "status", "metadata"]
     rows = await attempt.service.client.threads.search(ids=[attempt.thread_id], select=select)

@@ -37,7 +37,7 @@ async def check(service: Service, *, declared: bool) -> datetime | None:
             return "The server was started with --restored."
         if file and kept is None and tx.head.seq:
             return f"The ledger has been used, and {file.path} is missing."
-        if events.holds(tx, kept or Head()):
+        if events.contains_head(tx, kept or Head()):
             return ""
         return "The database lacks events that were written to it, as a restored backup does."
 
@@ -56,12 +56,12 @@ def _stop_everything(tx: Transaction, service: Service, reason: str) -> None:
     idempotency.forget(tx, older_than=0)
     events.skip_lost_numbers(tx)
     trail.add(tx, Event("restore", "applied", "signoff up", False, "", detail=reason))
-    for held in deliveries.on(tx).values():
+    for held in deliveries.for_threads(tx).values():
         courier_of(service, held).in_doubt(tx, RESTORED)
-    for thread_id, origin, ballot in votes.every(tx):
+    for thread_id, origin, ballot in votes.list_ballots(tx):
         votes.put(tx, thread_id, origin, ballot | {"votes": []})
     clicks.close_all(tx)
-    for grant in grants.on(tx):  # it may have been revoked since
+    for grant in grants.for_threads(tx):  # it may have been revoked since
         grant_lifecycle.end(tx, grant, stored("A backup was restored."))
     for thread_id in threads.active(tx):
         threads.touch(tx, thread_id, "decided", version="")

@@ -25,7 +25,7 @@ from signoff.reviews.events import DecidedAction, Event
 from signoff.reviews.messages import read_messages
 from signoff.rules import Policy
 from signoff.runtime import runs
-from signoff.runtime.threads import Thread, active, read_thread
+from signoff.runtime.threads import Thread, active_run, read_thread
 from signoff.service import alarms
 from signoff.service.context import Service
 from signoff.text import one_line
@@ -74,7 +74,7 @@ def awaited(thread: Thread, decided: Sequence[Review]) -> Awaited:
         if not own and (review.call_key or gates.is_graphs_own(review)):
             ids = (
                 attribution.calls_for(each, thread.open_calls)
-                for each in ballots.of(review).original.actions
+                for each in ballots.ballot_of(review).original.actions
             )
             return tuple(each[0] for each in ids if len(each) == 1)
         return tuple(call.id for call in own)
@@ -101,9 +101,9 @@ async def _read_ending(
     service: Service, run_id: str, thread_id: str, expected: Awaited
 ) -> _Ending | None:
     try:
-        rows = await runs.all_of(service.client, thread_id, "run_id", "thread_id", "status")
+        rows = await runs.list_runs(service.client, thread_id, "run_id", "thread_id", "status")
         row = next((row for row in rows if row["run_id"] == run_id), None)
-        if row and active([row]):
+        if row and active_run([row]):
             return None
         thread = await read_thread(service.client, thread_id)
     except NotFoundError:
@@ -142,10 +142,10 @@ def _record(
         row = reviews.get(tx, entry.review_id) if position < len(expected.calls) else None
         findings = []
         if row:
-            review = ballots.of(serialization.loads(Review, row.review)).original
+            review = ballots.ballot_of(serialization.loads(Review, row.review)).original
             findings = _findings(tx, review, entry, ids, ending, by_graph=expected.by_graph)
             for ran in (each.ran for each in findings if each.ran):
-                alarms.not_as_decided(tx, policy, review, ran)
+                alarms.raise_not_as_decided(tx, policy, review, ran)
         kind, known = _result_event(ending, findings)
         trail.amend(tx, number, kind, **known)
         told = [{"name": m.call.name, "status": m.status, "text": m.text} for m in own if m.call]
@@ -167,7 +167,7 @@ def _findings(
         if known and (known.state in ("ran", "skipped") or not results):
             return _reported(decided, known.state)
         is_open = call_id in ending.open_calls
-        return comparison.of_results(decided, results, still_open=is_open, by_graph=by_graph)
+        return comparison.compare_results(decided, results, still_open=is_open, by_graph=by_graph)
 
     if review.actions and (review.kind == "actions" or not entry.state):
         aligned = ids if len(ids) == len(entry.actions) else [""] * len(entry.actions)

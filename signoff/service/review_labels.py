@@ -7,16 +7,16 @@ from dataclasses import replace
 from signoff.channels import notices
 from signoff.ledger import search, threads
 from signoff.ledger.outbox import Notification
-from signoff.ledger.reviews import Listed
+from signoff.ledger.reviews import QueuedReview
 from signoff.reviews import Review, ledger_notes, serialization
 from signoff.reviews.json_values import digest
 from signoff.rules import Policy, Standing, audience
 from signoff.rules.queue_entries import Entry, entry_of, searched_text
 
 
-def listed(
+def build_queued_review(
     review: Review, policy: Policy | None, *, governed: bool, forked: bool, by_hand: bool = False
-) -> Listed:
+) -> QueuedReview:
     """Work out a review's entry in the queue, its labels, due time and notifications.
 
     `by_hand` is for a review that its rule has turned out not to be able to decide.
@@ -30,7 +30,7 @@ def listed(
     if policy and standing and governed:
         labels += audience.labels(standing)
         tenant = review.tenant if policy.tenant else ""
-        named += (threads.as_named(name, tenant) for name in audience.named_in(standing))
+        named += (threads.named_person_key(name, tenant) for name in audience.named_in(standing))
         due = min(filter(None, [due, standing.escalates_at]), default=None)
         automatic = standing.met and not (by_hand or forked or ledger_notes.in_doubt(review))
         automatic |= bool(standing.denials) and not by_hand
@@ -42,7 +42,9 @@ def listed(
         {c for need in standing.needs for c in need.rule.cards} if standing and asks_people else ()
     )
     text, at = searched_text(review), due.timestamp() if due else None
-    return Listed(review, entry, text, tuple(labels), at, version(policy), letters, named, channels)
+    return QueuedReview(
+        review, entry, text, tuple(labels), at, version(policy), letters, named, channels
+    )
 
 
 @functools.lru_cache(maxsize=4)
@@ -69,7 +71,7 @@ def _notifications(entry: Entry, standing: Standing) -> Iterator[Notification]:
     )
     of_stages = (address for need in standing.waiting for address in need.deciders.notify)
     for address in {*of_stages, *(address for rule in rules for address in rule.notify)}:
-        for mark, due, notice in notices.scheduled(entry, rules, " ".join(turns)):
+        for mark, due, notice in notices.schedule_notices(entry, rules, " ".join(turns)):
             yield Notification(
-                notices.hash_of(address), mark, due.timestamp(), serialization.dumps(notice)
+                notices.hash_address(address), mark, due.timestamp(), serialization.dumps(notice)
             )

@@ -13,7 +13,7 @@ from signoff.ledger import clicks, deliveries, grants, idempotency, reviews, sen
 from signoff.ledger.database import Transaction
 from signoff.reviews.review_ids import parse_id
 from signoff.rules import Caller, Policy
-from signoff.runtime.connection import explained
+from signoff.runtime.connection import translate_errors
 from signoff.service import decisions, grant_lifecycle, retention, review_labels
 from signoff.service.attempts import Attempt
 from signoff.service.context import Service, log
@@ -81,7 +81,7 @@ class Scheduler:
     async def tick(self) -> None:
         error = None
         try:
-            with explained(self.address):
+            with translate_errors(self.address):
                 await self._tick()
             self._last_pass = time.monotonic()
         except SignoffError as failure:
@@ -120,7 +120,7 @@ class Scheduler:
         self._not_before = {key: at for key, at in self._not_before.items() if at > now}
         room = _RULES_AT_ONCE + len(self._jobs) + len(self._not_before)
         held, due, lapsed = await service.ledger.read(
-            lambda tx: (deliveries.on(tx), reviews.due(tx, now, room), grants.lapsed(tx))
+            lambda tx: (deliveries.for_threads(tx), reviews.due(tx, now, room), grants.lapsed(tx))
         )
         if lapsed:
             await service.ledger.write(grant_lifecycle.end_lapsed)
@@ -146,7 +146,7 @@ class Scheduler:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
                 while True:
-                    self._take_over_lapsed(await self.service.ledger.read(deliveries.on))
+                    self._take_over_lapsed(await self.service.ledger.read(deliveries.for_threads))
                     if not self._jobs:
                         return
                     await asyncio.wait(self._jobs.values())
@@ -160,7 +160,7 @@ class Scheduler:
     def _start_job(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
             try:
-                with explained(self.address):
+                with translate_errors(self.address):
                     await job()
             except Exception as error:
                 self._not_before[name] = time.time() + _RETRY_SECONDS
@@ -200,12 +200,15 @@ def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
     for review in reviews.waiting_on(tx, [parse_id(review_id)[1]]):
         if review.id == review_id:
             reviews.put(
-                tx, review_labels.listed(review, policy, governed=True, forked=False, by_hand=True)
+                tx,
+                review_labels.build_queued_review(
+                    review, policy, governed=True, forked=False, by_hand=True
+                ),
             )
 
 
 def _delete_old_rows(tx: Transaction) -> None:
     idempotency.forget(tx)
     clicks.forget(tx)
-    threads.forget_resting(tx)
+    threads.delete_old_idle(tx)
     sent_pauses.forget_with_their_threads(tx)

@@ -16,17 +16,17 @@ from signoff.ledger.database import Ledger, Transaction
 from signoff.ledger.search import Search
 from signoff.protocol import (
     Change,
+    DecisionOptions,
     Erased,
     Erasure,
     Page,
     Query,
     Record,
     Result,
-    Span,
-    Terms,
     Verification,
     WebhookStatus,
     Window,
+    WindowRequest,
 )
 from signoff.reviews import Review, serialization
 from signoff.reviews.choices import Choice
@@ -40,7 +40,7 @@ from signoff.rules import Caller, Policy, audience
 from signoff.rules.calls import Ending, Permit, Proposed
 from signoff.rules.people import ADMIN, MIDDLEWARE
 from signoff.runtime.listing import Trouble
-from signoff.runtime.threads import Run, Thread, active
+from signoff.runtime.threads import Run, Thread, active_run
 from signoff.service import (
     add_comment,
     calls,
@@ -108,7 +108,7 @@ class Session:
         self,
         review_id: str,
         choice: Choice,
-        terms: Terms,
+        terms: DecisionOptions,
         *,
         key: str = "",
         seen: Thread | None = None,
@@ -128,7 +128,7 @@ class Session:
         return comment
 
     async def grants(self) -> list[Grant]:
-        await policy_changes.follow(self.service)
+        await policy_changes.load_and_record(self.service)
         return await self._ledger.read(grants.visible_to, self._viewer)
 
     async def revoke(self, grant_id: str) -> Grant:
@@ -148,7 +148,7 @@ class Session:
                 f"Seeing the webhooks needs the role admin, and {self.caller.name} lacks it."
             )
         return await self._ledger.read(
-            webhooks.statuses, await policy_changes.follow(self.service) or Policy()
+            webhooks.statuses, await policy_changes.load_and_record(self.service) or Policy()
         )
 
     @property
@@ -170,7 +170,7 @@ class Session:
 
         async def work() -> Run:
             thread, rows = await decisions.read(attempt)
-            if not active(rows):
+            if not active_run(rows):
                 await decisions.withdraw(attempt, thread, rows)
             return await start()
 
@@ -204,7 +204,7 @@ class Session:
             if not self.caller.policy.own_auth:
                 raise not_found(thread_id)
             return Notes()  # its handlers may have let them read the thread
-        await policy_changes.follow(self.service)
+        await policy_changes.load_and_record(self.service)
         notes = await self._ledger.read(reviews.notes, thread_id)
         if not (with_task or self.caller.policy.reads_runs):
             return notes
@@ -230,7 +230,9 @@ class Session:
         )
         if record and (
             self.caller.sees(record.review.requesters, record.review.tenant)
-            or await visibility.naming(self.service, self.caller, [record.review.thread_id])
+            or await visibility.threads_naming_caller(
+                self.service, self.caller, [record.review.thread_id]
+            )
         ):
             return record
         raise NotFound(
@@ -260,7 +262,7 @@ class Session:
         found, total = await self._ledger.read(threads.troubles, self._viewer, graph, offset, limit)
         return Page(found, str(offset + limit) if offset + limit < total else None)
 
-    async def window(self, query: Query, span: Span) -> Window:
+    async def window(self, query: Query, span: WindowRequest) -> Window:
         """Return a slice of the queue from the ledger as it is, without waiting for the server."""
         sought, complete = self._search(query), self.scheduler.follower.complete
 
@@ -320,7 +322,7 @@ class Session:
         if len(query.q.split()) > _MOST_WORDS:
             raise Invalid(words("A search takes {count} words at most.", count=_MOST_WORDS))
         policy = self.caller.policy
-        wanted = audience.wanted_by(policy.you) if query.for_me and policy.team else ()
+        wanted = audience.labels_for_person(policy.you) if query.for_me and policy.team else ()
         return Search(query, self._viewer, wanted)
 
 

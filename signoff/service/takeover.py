@@ -38,7 +38,7 @@ async def take_over(service: Service, held: Delivery) -> None:
     """Take a lapsed delivery's lease, and finish it, fail it or mark it as in doubt."""
 
     def take(tx: Transaction) -> None:
-        if deliveries.on(tx, [held.thread_id]).get(held.thread_id) != held:
+        if deliveries.for_threads(tx, [held.thread_id]).get(held.thread_id) != held:
             raise TakenOver
         deliveries.advance(tx, held, holder=service.id)
 
@@ -60,7 +60,7 @@ async def _finish(courier: Courier) -> None:
         thread, rows = await delivery.read(service.client, held.thread_id, notes)
     except NotFoundError:
         return await courier.fail(Stale("The thread has been deleted."))
-    if run := runs.marked(rows, held.id):
+    if run := runs.find_by_mark(rows, held.id):
         return await service.ledger.write(courier.applied, run)
     unmoved = all(thread.review(answer.review.id) for answer in plan.answers)
     progress = unpacked(held.progress) if held.progress else Progress(thread, rows)

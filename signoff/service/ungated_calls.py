@@ -10,10 +10,10 @@ from signoff.reviews import Call, Review, ballots, comparison
 from signoff.reviews.events import Event
 from signoff.reviews.ledger_notes import Notes
 from signoff.rules import Policy, Rule, conditions
-from signoff.rules.matching import fits
+from signoff.rules.matching import matches_pattern
 from signoff.runtime import delivery, runs
-from signoff.runtime.thread_rows import Row, place_of, version_of
-from signoff.runtime.threads import active
+from signoff.runtime.thread_rows import Row, pause_location, version_of
+from signoff.runtime.threads import active_run
 from signoff.service import alarms
 from signoff.service.context import Service
 from signoff.service.tasks import with_task
@@ -26,19 +26,19 @@ async def check(service: Service, policy: Policy, row: Row) -> None:
 
     It looks only at a thread whose run has ended.
     """
-    graph, thread_id = place_of(row).graph, row["thread_id"]
-    rules = [each for each in policy.rules if fits(each.graph, graph) and not each.node]
+    graph, thread_id = pause_location(row).graph, row["thread_id"]
+    rules = [each for each in policy.rules if matches_pattern(each.graph, graph) and not each.node]
     if policy.stands_aside or not any(map(_restricts_a_tool, rules)):
         return
     thread, rows = await delivery.read(service.client, thread_id, Notes())
-    if active(rows) or thread.version != version_of(row):  # its last run may be of another task
+    if active_run(rows) or thread.version != version_of(row):  # its last run may be of another task
         return
     ran = [call for call in comparison.ran_in_last_task(thread.said) if _can_be_judged(call, rules)]
     if ran and (task := runs.task_of(rows)):
         blank = Review("", thread_id, graph, datetime.now(UTC), "actions", ())
         blank = with_task(Notes(), rows, row["metadata"]).on(blank, ())
         begun = datetime.fromisoformat(task["created_at"])
-        review = ballots.attach(blank, row["metadata"])
+        review = ballots.attach_requesters(blank, row["metadata"])
         await service.ledger.write(_record, replace(policy, people=()), review, ran, begun)
 
 
@@ -55,7 +55,7 @@ def _can_be_judged(call: Call, rules: Sequence[Rule]) -> bool:
 
     A call that no gate asked about has no preview.
     """
-    fitting = [rule for rule in rules if fits(rule.tool, call.name)]
+    fitting = [rule for rule in rules if matches_pattern(rule.tool, call.name)]
     by_preview = any(conditions.uses(rule.when, "preview") for rule in fitting)
     return any(map(_restricts_a_tool, fitting)) and not by_preview
 
@@ -71,9 +71,9 @@ def _record(
     for call in comparison.undecided(
         ran, [each for each in every if _may_account_for_call(each, begun)]
     ):
-        review = alarms.about(blank, call)
+        review = alarms.review_of_call(blank, call)
         if any(_restricts_a_tool(need.rule) for need in policy.standing(review).needs):
-            alarms.past_a_rule(tx, policy, review, call)
+            alarms.raise_rule_bypassed(tx, policy, review, call)
 
 
 def _may_account_for_call(entry: Event, begun: datetime) -> bool:

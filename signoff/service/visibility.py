@@ -13,11 +13,13 @@ def viewer(caller: Caller) -> threads.Viewer:
     """Return the stored names by which the caller sees threads, or None if they see all."""
     if not caller.reads_all:
         return folded(caller.name), as_named(caller)
-    return (threads.as_asker(caller.policy.you.tenant),) if caller.policy.tenant else None
+    return (threads.tenant_key(caller.policy.you.tenant),) if caller.policy.tenant else None
 
 
 def as_named(caller: Caller) -> str:
-    return threads.as_named(caller.name, caller.policy.you.tenant if caller.policy.tenant else "")
+    return threads.named_person_key(
+        caller.name, caller.policy.you.tenant if caller.policy.tenant else ""
+    )
 
 
 async def visible(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
@@ -36,7 +38,9 @@ async def own(service: Service, caller: Caller, thread_ids: Collection[str]) -> 
     return await _seen_by(service, [folded(caller.name)], thread_ids)
 
 
-async def naming(service: Service, caller: Caller, thread_ids: Collection[str]) -> list[str]:
+async def threads_naming_caller(
+    service: Service, caller: Caller, thread_ids: Collection[str]
+) -> list[str]:
     """Return those of the threads for which a rule has named the caller."""
     return await _seen_by(service, [as_named(caller)], thread_ids)
 
@@ -46,8 +50,8 @@ async def of_no_other_tenant(
 ) -> list[str]:
     if not caller.policy.tenant:
         return list(thread_ids)
-    allowed = {threads.as_asker(tenant) for tenant in ("", caller.policy.you.tenant)}
-    found = await service.ledger.read(threads.askers_of_each, thread_ids)
+    allowed = {threads.tenant_key(tenant) for tenant in ("", caller.policy.you.tenant)}
+    found = await service.ledger.read(threads.viewer_names_by_thread, thread_ids)
     return [each for each in found if not any(map(threads.is_tenant, found[each] - allowed))]
 
 
@@ -59,7 +63,9 @@ async def are_for_review(
         return False
 
     async def is_known() -> bool:
-        theirs = await (visible if caller.reads_all else naming)(service, caller, thread_ids)
+        theirs = await (visible if caller.reads_all else threads_naming_caller)(
+            service, caller, thread_ids
+        )
         stopped = await service.ledger.read(threads.have_stopped, thread_ids)
         return stopped and set(theirs) == set(thread_ids)
 
@@ -95,5 +101,5 @@ def _recipient(caller: Caller) -> str:
 async def _seen_by(
     service: Service, names: Collection[str], thread_ids: Collection[str]
 ) -> list[str]:
-    found = await service.ledger.read(threads.askers_of_each, thread_ids)
+    found = await service.ledger.read(threads.viewer_names_by_thread, thread_ids)
     return [thread_id for thread_id, askers in found.items() if askers.intersection(names)]

@@ -7,7 +7,7 @@ import re
 from streamlit.testing.v1 import AppTest
 
 from reviewer_ui.accounts import accounts
-from reviewer_ui.session import Seat
+from reviewer_ui.session import TabSignIn
 from tests.support.foreign import script
 from tests.support.stack import ROOT, eventually
 from tests.support.talk import paused
@@ -46,7 +46,9 @@ class App:
         self.at = AppTest.from_string(SCRIPT, default_timeout=60)
         self.at.context = context
         if token:
-            self.at.session_state["own-TabSignIn"] = Seat(token, accounts().issue(token, "a browser"))
+            self.at.session_state["own-TabSignIn"] = TabSignIn(
+                token, accounts().issue(token, "a browser")
+            )
         if review:
             self.at.query_params["review"] = getattr(review, "id", review)
         self.run().at.session_state["after"] = after

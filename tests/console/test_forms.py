@@ -261,7 +261,9 @@ def test_a_field_that_is_left_alone_does_not_undo_another_branch(stock):
         mine, other = desk.wait(desk.start("rivals", {"note": "old", "route": "x"})).reviews
         app = App(mine).click("Edit state")
         desk.decide(other, Respond("theirs"))
-    app.until(lambda app: app.at.session_state["own-ThreadCache"].kept[mine.thread_id].shown.decided)
+    app.until(
+        lambda app: app.at.session_state["own-ThreadCache"].kept[mine.thread_id].shown.decided
+    )
 
     app.fill(route="y").click("Show changes").sees("Changes to the state route x y")
 

@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 from benchmarks.trail import trail_of
 from reviewer_ui import refresh_rate
 from reviewer_ui.screens import bulk, numbers
-from reviewer_ui.session import Seat
+from reviewer_ui.session import TabSignIn
 from signoff import Approve, BlockingDesk
 from tests.console.app import App
 from tests.console.test_forms import asking
@@ -122,7 +122,7 @@ def test_the_numbers_say_when_they_leave_entries_out(stock, monkeypatch, most, w
 @pytest.mark.long
 def test_the_numbers_leave_out_what_is_past_the_most_at_full_size():
     page = AppTest.from_string("from reviewer_ui.screens import numbers; numbers.draw()")
-    page.session_state["own-TabSignIn"] = Seat(token("admin"))
+    page.session_state["own-TabSignIn"] = TabSignIn(token("admin"))
     with trail_of(50_100) as os.environ["SIGNOFF_URL"]:
         page.run(timeout=300)
 

@@ -11,7 +11,7 @@ from reviewer_ui.i18n import t, translated
 from signoff import Action, Edit, Invalid
 from signoff.durable.restart import CUT_OFF
 from signoff.reviews import Preview, gates, warnings
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.rules.rule import Rule
 from signoff.rules.stages import Stage
 from signoff.rules.standing import Need
@@ -51,7 +51,7 @@ def test_translations_keep_their_placeholders():
 
 def test_an_error_and_a_rule_are_worded_here_after_travelling(chinese):
     with pytest.raises(Invalid) as refused:
-        edited(Action("Approve", {"to": 1}, ("edit",)), Edit({"{to}": 2}))
+        edited_args(Action("Approve", {"to": 1}, ("edit",)), Edit({"{to}": 2}))
     need = Need(0, "pay", Rule(number=2), Stage(("dba", "admin")), (), 2, ("bob",), since=NOW)
 
     error, rule = (load(json.loads(json.dumps(dump(str(x))))) for x in (refused.value, need.words))
@@ -92,4 +92,4 @@ def test_times_follow_the_language_and_the_browsers_zone(monkeypatch, language, 
     monkeypatch.setattr(i18n, "zone", lambda: UTC)
     when = moment(datetime.fromisoformat("2020-03-04T13:06+08:00"))
     assert translated(words("Superseded: a new message closed this {when}.", when=when)) == said
-    assert f"{i18n.span(120)}, {i18n.span(3 * 86400)}" == spans
+    assert f"{i18n.format_duration(120)}, {i18n.format_duration(3 * 86400)}" == spans

@@ -16,7 +16,7 @@ from langgraph_sdk import get_sync_client
 
 from signoff import BlockingDesk, Invalid, Reject, Respond, RunFailed
 from signoff.cli import app, deployment
-from signoff.cli.environment import Files
+from signoff.cli.environment import EnvFiles
 from signoff.config import users
 from tests.support import stack
 
@@ -222,7 +222,7 @@ def test_which_value_a_graph_gets(generate, capsys, env, shell, graph, notice):
     Path(".env").write_text("DB=live\nKEY=secret\nSIGNOFF_A=dotenv\nSIGNOFF_B=dotenv")
     Path(".env.local").write_text("DB=sandbox\nBLANK=\nSIGNOFF_B=local")
     os.environ.update(shell)
-    Files.read(env).load()
+    EnvFiles.read(env).load()
 
     variables = generate(env=env).variables
 

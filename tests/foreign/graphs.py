@@ -3,7 +3,6 @@
 import json
 import operator
 import uuid
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -18,7 +17,7 @@ from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, Send, interrupt
-from pydantic import BaseModel
+from pydantic import BaseModel, PastDate
 
 
 def effect(what, value=None):
@@ -180,7 +179,7 @@ def typed(state: State):
 
 
 class Visit(BaseModel):
-    day: date
+    day: PastDate  # of which its schema says only that it is a date
 
 
 def dated(state: State):

@@ -204,7 +204,7 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
     action = Action("act", {}, ("approve", "reject"))
     review = Review("id", "thread", "graph", datetime.now(UTC), "actions", (action,))
     vote = {"by": recorded, "roles": ["dba"], "key": ""}
-    vote["marks"] = ballots.of(review).choice.marks(1)
+    vote["marks"] = ballots.ballot_of(review).choice.marks(1)
     stored = {"votes": [vote], "profiles": []}
     with serve("keycloak") as provider:
         li, wang = (
@@ -216,9 +216,9 @@ def test_what_the_first_release_stored_under_any_claim_counts_once(recorded):
     def met(person):
         ballot = ballots.load(review, stored).knowing(person)
         ballot = ballot.cast(Vote(person.name, person.roles), ballot.choice, named=True)
-        return policy.standing(ballots.shown(ballot, [])).met
+        return policy.standing(ballots.review_as_shown(ballot, [])).met
 
-    requested = ballots.attach(review, {ballots.REQUESTERS: [recorded]})
+    requested = ballots.attach_requesters(review, {ballots.REQUESTERS: [recorded]})
     assert (met(li), met(wang)) == (False, True)
     (need,) = policy.standing(requested).needs
     assert [policy.may(each, need, requested) for each in (li, wang)] == [False, True]

@@ -102,11 +102,11 @@ async def test_an_answer_that_the_graph_refuses_can_be_corrected(desk, sdk, serv
     )
     assert "The command is empty" in await refusal(empty)
 
-    for day in ("tomorrow", "2027-01-01"):
+    for day in ("2999-01-01", "2020-01-01"):
         command = {"resume": {"day": day}}
         await sdk.runs.wait(review.thread_id, "visit", command=command, raise_error=False)
 
-    assert server.effects(review) == [("dated", "2027-01-01")]
+    assert server.effects(review) == [("dated", "2020-01-01")]
 
 
 async def test_a_resume_that_waited_its_turn_does_not_meet_a_later_pause(desk, sdk, server):

@@ -10,7 +10,7 @@ from signoff.errors import SignoffError
 from signoff.ledger import outbox, reviews
 from signoff.ledger.database import Ledger
 from signoff.rules import Policy, Rule
-from signoff.service.review_labels import listed
+from signoff.service.review_labels import build_queued_review
 from tests.ledger.test_search import review_of, store
 from tests.support import web
 from tests.support.receiver import receiver
@@ -50,7 +50,7 @@ async def test_nothing_is_sent_for_a_cause_that_was_not_kept_or_has_gone(ledger)
     lost, decided = review_of(("pay", 1)), review_of(("pay", 2))
 
     def fail(tx):
-        reviews.put(tx, listed(lost, policy, governed=True, forked=False))
+        reviews.put(tx, build_queued_review(lost, policy, governed=True, forked=False))
         raise OSError
 
     with pytest.raises(SignoffError):

@@ -10,12 +10,12 @@ from pathlib import Path
 from signoff import Action, Approve, Review, config
 from signoff.ledger import reviews, search
 from signoff.ledger.search import Search
-from signoff.protocol import Query, Span
+from signoff.protocol import Query, WindowRequest
 from signoff.reviews import ballots
 from signoff.reviews.choices import Choice
 from signoff.reviews.review import Vote
 from signoff.rules import Person, Policy, Rights, audience
-from signoff.service.review_labels import listed
+from signoff.service.review_labels import build_queued_review
 from signoff.text import folded
 
 SINCE = datetime(2027, 1, 1, tzinfo=UTC)
@@ -37,7 +37,10 @@ def review_of(*calls, graph="g", seconds=0, requesters=()):
 
 
 async def store(ledger, waiting, policy=None):
-    rows = [listed(each, policy or Policy(), governed=True, forked=False) for each in waiting]
+    rows = [
+        build_queued_review(each, policy or Policy(), governed=True, forked=False)
+        for each in waiting
+    ]
     await ledger.write(lambda tx: [reviews.put(tx, row) for row in rows])
 
 
@@ -82,7 +85,7 @@ async def test_pages_and_counts_keep_their_order_under_every_filter(ledger):
         visible = [r for r in waiting if asker in (None, *r.requesters)]
         ids = [r.id for r in visible if graph in ("", r.graph) and tool in ("", r.title)]
         window = await ledger.read(
-            search.window, sought, Span(1, 2, find="".join(ids[-1:]), choices=True)
+            search.window, sought, WindowRequest(1, 2, find="".join(ids[-1:]), choices=True)
         )
 
         assert await found(ledger, sought, limit=2) == ids
@@ -134,15 +137,16 @@ async def test_the_reviews_for_a_person_are_those_that_their_rights_say(ledger):
         review = replace(review, profiles=tuple(p for p in (asker, voter) if p.id))
         if chance.random() < 0.6:
             vote = Vote(voter.name, None if voter.listed else voter.roles, voter.key)
-            ballot = ballots.of(review).cast(vote, Choice((Approve(),) * review.count), True)
-            review = ballots.shown(ballot, [])
+            ballot = ballots.ballot_of(review).cast(vote, Choice((Approve(),) * review.count), True)
+            review = ballots.review_as_shown(ballot, [])
         waiting.append(review)
     await store(ledger, waiting, policy)
 
     for you in everyone:
         awaited = [r.id for r in waiting if Rights(replace(policy, you=you), r, SINCE).awaited]
 
-        assert await found(ledger, Search(Query(), audience=audience.wanted_by(you))) == awaited, (
-            you.name
-        )
+        assert (
+            await found(ledger, Search(Query(), audience=audience.labels_for_person(you)))
+            == awaited
+        ), you.name
         assert awaited

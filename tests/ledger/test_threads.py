@@ -7,7 +7,7 @@ from signoff.ledger import deliveries, threads
 
 async def test_listing_a_thread_does_not_pass_for_a_decision_on_it(ledger):
     async def counters():
-        known = (await ledger.read(threads.known, ["t"]))["t"]
+        known = (await ledger.read(threads.get_stored, ["t"]))["t"]
         return known.decided, known.delivered
 
     unknown = await counters()

@@ -89,7 +89,7 @@ async def test_a_ledger_remembers_that_it_is_a_team_s(tmp_path, team):
     service, now = Service(await Ledger(tmp_path / "db").open(), None, True, policy), Policy()
     for now in (Policy(), team):  # noqa: B007 - `policy` reads it
         await policy_changes.refuse_lost_users(service)
-        await policy_changes.follow(service)
+        await policy_changes.load_and_record(service)
     now = Policy(own_auth=team.own_auth)
 
     with pytest.raises(Invalid, match="SIGNOFF_OPEN"):

@@ -58,12 +58,12 @@ class Pause:
         return self._kept(verdict)
 
     def under(self, grants):
-        ballot = ballots.of(self.review)
+        ballot = ballots.ballot_of(self.review)
         original = replace(ballot.original, grants=tuple(grants))
-        self.review = ballots.shown(replace(ballot, original=original), self.frames)
+        self.review = ballots.review_as_shown(replace(ballot, original=original), self.frames)
         return self
 
     def _kept(self, verdict):
         if isinstance(verdict, Counted):
-            self.review = ballots.shown(verdict.ballot, self.frames)
+            self.review = ballots.review_as_shown(verdict.ballot, self.frames)
         return verdict

@@ -35,7 +35,7 @@ class Team(foreign.Foreign):
     def configure(self, rest="", roles=ROLES):
         """The server reads it for each request, so no restart is needed."""
         people = "".join(
-            f'[users.{name}]\nroles = {held}\ntoken_sha256 = "{users.hash_of(token(name))}"\n'
+            f'[users.{name}]\nroles = {held}\ntoken_sha256 = "{users.hash_token(token(name))}"\n'
             for name, held in roles.items()
         )
         draft = self.folder / "draft.toml"

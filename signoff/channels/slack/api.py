@@ -105,7 +105,7 @@ def connect(slack: Slack, take: Callable[[Json], None]) -> "SocketModeClient":
     return client
 
 
-def faults(slack: Slack, channels: Collection[str]) -> Iterator[str]:
+def find_setup_problems(slack: Slack, channels: Collection[str]) -> Iterator[str]:
     """Yield what is wrong with the credentials and the channels. Raises `Unreachable`."""
     for key, method in (("bot_token", "auth.test"), ("app_token", "apps.connections.open")):
         try:
@@ -138,7 +138,7 @@ def _client(token: str) -> "WebClient":
 
 
 def _secret(typed: str) -> str:
-    return pasted.key(addresses.expanded(typed), "A secret under [slack]")
+    return pasted.key(addresses.expand_variables(typed), "A secret under [slack]")
 
 
 def _require_sdk() -> None:

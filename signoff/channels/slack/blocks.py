@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 from signoff.channels.cards import Card
-from signoff.channels.notices import inert
+from signoff.channels.notices import escape_untrusted
 from signoff.reviews.json_values import Json
 from signoff.text import span
 
@@ -15,7 +15,7 @@ _LONGEST_SECTION, _MOST_BLOCKS = 3000, 50
 _LONGEST_MESSAGE = 11_000  # about 13,000 has been refused
 
 
-def fitted(card: Card) -> Card:
+def fit_to_limits(card: Card) -> Card:
     """Return the card, or only its link if Slack would refuse it or might alter its text."""
     texts = [_labelled(*each) for each in card.content]
     blocks = _blocks(card)
@@ -30,12 +30,12 @@ def fitted(card: Card) -> Card:
 def message(card: Card) -> Json:
     """Build the Slack message for a card. `text` is what a notification shows."""
     state = "waits for a decision" if card.waits else "no longer waits"
-    return {"text": f"{inert(card.title, 120)} {state}", "blocks": _blocks(card)}
+    return {"text": f"{escape_untrusted(card.title, 120)} {state}", "blocks": _blocks(card)}
 
 
 def private(words: str) -> Json:
     """Build a plain message for the person who clicked."""
-    return {"text": inert(words, 300), "blocks": [_section(words[:1400])]}
+    return {"text": escape_untrusted(words, 300), "blocks": [_section(words[:1400])]}
 
 
 def reason_form(review_id: str, channel: str) -> Json:

@@ -32,7 +32,7 @@ log = logging.getLogger("signoff.service")
 _threads = ThreadPoolExecutor(16, "signoff-slack")  # the loop's own must stay free for callbacks
 
 
-async def aside(work: Callable[[], T]) -> T:
+async def run_in_thread(work: Callable[[], T]) -> T:
     """Run a blocking Slack call in a worker thread."""
     return await asyncio.get_running_loop().run_in_executor(_threads, work)
 
@@ -97,7 +97,7 @@ class Poster:
     ) -> list[tuple[Any, Card]]:
         def card(row: Any) -> Card:
             record = reviews.latest(tx, row.thread_id, row.origin)
-            return blocks.fitted(card_of(record, policy, self._console_url))
+            return blocks.fit_to_limits(card_of(record, policy, self._console_url))
 
         return [(row, card(row)) for row in cards.due(tx, channel, _AT_ONCE, posted=posted)]
 
@@ -111,12 +111,12 @@ class Poster:
             return str(api.call(slack, method, channel=api.id_of(row.channel), **body)["ts"])
 
         try:
-            message = await aside(lambda: send(card))
+            message = await run_in_thread(lambda: send(card))
         except SlackRefused as error:
             if error.error in _CANNOT_UPDATE_ERRORS:
                 return await self._ledger.write(cards.remove, row)
             if error.error not in _REJECTED_CONTENT_ERRORS:
                 raise
             await asyncio.sleep(UPDATE_SECONDS)
-            message = await aside(lambda: send(card.link_only(blocks.TOO_LONG)))
+            message = await run_in_thread(lambda: send(card.link_only(blocks.TOO_LONG)))
         return await self._ledger.write(cards.sent, row, message, shown)

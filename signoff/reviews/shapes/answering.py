@@ -20,7 +20,7 @@ from signoff.reviews.decisions import (
 from signoff.reviews.frames import WHOLE, Frame
 from signoff.reviews.json_values import Json
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Review, need_one_each
+from signoff.reviews.review import Review, check_decision_count
 from signoff.reviews.shapes import breakpoint
 from signoff.reviews.shapes.reading import SHAPES, PauseLocation, read_breakpoint, read_interrupt
 from signoff.translatable import words
@@ -51,7 +51,7 @@ def answer(review: Review, frames: Sequence[Frame], decisions: Sequence[Decision
         state_edits.check_calls(review, frame, changes)
         return Plan("continue" if review.kind == "breakpoint" else "wait", state=changes)
     if review.kind != "breakpoint":
-        need_one_each(review, decisions)
+        check_decision_count(review, decisions)
         return _plan_for_interrupt(review, frames, decisions)
     if sum(bool(frame.held) for frame in frames) > 1:
         if {decision.type for decision in decisions} not in ({"approve"}, {"reject"}):
@@ -149,7 +149,7 @@ def check_answer(review: Review, wire: Any) -> Choice:
     """Parse another client's answer into a choice. Raises `Invalid` if a desk would not send it."""
     shape = SHAPES[review.shape]
     decisions = shape.parse(wire)
-    need_one_each(review, decisions)
+    check_decision_count(review, decisions)
     shape.answer(review, decisions)
     return Choice(tuple(decisions))
 

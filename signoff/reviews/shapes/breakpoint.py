@@ -7,14 +7,14 @@ from typing import Any
 from signoff.errors import Invalid
 from signoff.reviews import call_edits, conversation, langchain_format, plan
 from signoff.reviews.actions import Action
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
 from signoff.reviews.frames import EDITED_CALLS, Frame
 from signoff.reviews.ids import new_id
 from signoff.reviews.json_values import Json
 from signoff.reviews.messages import Message
 from signoff.reviews.plan import Plan
-from signoff.reviews.review import Review, need_one_each
+from signoff.reviews.review import Review, check_decision_count
 from signoff.translatable import words
 
 _TOOLS_NODE = re.compile(r"((call|run|execute)_)?(tool|action)s?(_node)?", re.IGNORECASE)
@@ -63,7 +63,7 @@ def answer(review: Review, frame: Frame, decisions: Sequence[Decision]) -> Plan:
                 "the state."
             )
         )
-    need_one_each(review, decisions)
+    check_decision_count(review, decisions)
     if all(isinstance(each, Reject) for each in decisions):
         return Plan("end")
     return _plan_per_call(review, frame, decisions)
@@ -93,7 +93,7 @@ def _replace_result(review: Review, messages: Any, edit: Edit) -> list[Json]:
     last = max(i for i, m in enumerate(messages) if m.get("tool_call_id") == chosen[0].id)
     # The artifact, such as a picture, belonged to the old result.
     replacement: Json = {"content": edit.text, "status": "success", "artifact": None}
-    replaced = conversation.marked(messages[last] | replacement, decision="edit")
+    replaced = conversation.with_marks(messages[last] | replacement, decision="edit")
     return [*messages[:last], replaced, *messages[last + 1 :]]
 
 
@@ -106,7 +106,7 @@ def _plan_per_call(review: Review, frame: Frame, decisions: Sequence[Decision]) 
         if isinstance(decision, Reject | Respond):
             results.append(conversation.result_for(call, decision, may_have_run=frame.may_have_run))
         else:
-            args = edited(action, decision) if isinstance(decision, Edit) else call.args
+            args = edited_args(action, decision) if isinstance(decision, Edit) else call.args
             to_run.append({"name": call.name, "args": args, "id": call.id, "type": "tool_call"})
     if not to_run:
         return Plan("continue", state={"messages": messages + results}, as_node=frame.next[0])

@@ -7,7 +7,7 @@ from typing import Any, assert_never
 from signoff.errors import Invalid
 from signoff.reviews import langchain_format
 from signoff.reviews.actions import Action
-from signoff.reviews.arguments import edited
+from signoff.reviews.arguments import edited_args
 from signoff.reviews.decisions import Approve, Decision, DecisionType, Edit, Reject, Respond
 from signoff.reviews.json_values import Json
 from signoff.reviews.review import Review
@@ -54,7 +54,7 @@ def _response(action: Action, decision: Decision) -> Json:
         case Edit():
             return {
                 "type": "edit",
-                "args": {"action": action.name, "args": edited(action, decision)},
+                "args": {"action": action.name, "args": edited_args(action, decision)},
             }
         case Reject():  # the format has no place for a reason
             return {"type": "ignore", "args": None}

@@ -46,7 +46,7 @@ def read(interrupt: Mapping[str, Any]) -> tuple[Action, ...] | None:
     return None
 
 
-def circumstances(interrupt: Mapping[str, Any]) -> Json:
+def extra_review_fields(interrupt: Mapping[str, Any]) -> Json:
     """The fields of its review that the stock shape has no place for."""
     match _signoff_payload(interrupt):
         case {"key": str(key), "agent": str(agent), "task": str(task), "context": dict(context)}:

@@ -90,7 +90,7 @@ def read_interrupt(
         interrupt_id=interrupt["id"],
         node=interrupt.get("node", ""),
         warnings=tuple(interrupt.get("warnings", ())),
-        **own.circumstances(interrupt) if name == "own" else {},
+        **own.extra_review_fields(interrupt) if name == "own" else {},
     )
     return _reject_only_if_altered(review, altered)
 
