@@ -55,6 +55,10 @@ def draw(*parts: Part) -> None:
     st.html(tag("div.literal", *parts))
 
 
+def thread_link(text: str, thread_id: str) -> Html:
+    return tag("a", text, href=f"threads?thread={thread_id}", target="_blank")
+
+
 def pretty(item: Any) -> str:
     return item if isinstance(item, str) else pretty_json(item)
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from pygments import lexers, token
 from pygments.util import ClassNotFound
 
-_MAX_LENGTH = 30_000
+# Past either, the text stays plain. Some lexers are quadratic on text that is not their language.
+_MAX_LENGTH, _MAX_SECONDS = 30_000, 0.5
 _KINDS = {
     token.Comment: "comment",
     token.Keyword: "keyword",
@@ -28,7 +30,9 @@ def highlight(text: str, language: str = "", path: str = "") -> list[tuple[str, 
     Most have an empty kind.
     """
     lexer = _lexer(language, path.rpartition("/")[2][-100:]) if len(text) <= _MAX_LENGTH else None
-    found = list(_merge_tokens(lexer.get_tokens_unprocessed(text))) if lexer else []
+    tokens = lexer.get_tokens_unprocessed(text) if lexer else ()
+    until = time.thread_time() + _MAX_SECONDS
+    found = list(_merge_tokens(takewhile(lambda _: time.thread_time() < until, tokens)))
     return found if "".join(piece for _, piece in found) == text else [("", text)]
 
 

@@ -236,8 +236,11 @@ async def test_an_argument_that_the_tool_would_drop_is_never_dropped_unseen(desk
     assert 2 in database.ids("logs")
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize(
-    "said", [INVITE, [["user", INVITE]], [{"role": "user", "content": INVITE}]]
+    "said",
+    [INVITE, [["system", "Be brief."], ["user", INVITE]], [{"role": "user", "content": INVITE}]],
+    ids=["text", "pairs", "objects"],
 )
 async def test_messages_that_are_replayed_from_their_writes_keep_their_ids(desk, model, said):
     model.script(mail())

@@ -28,7 +28,7 @@ def _grant(grant: Grant) -> None:
         format_time_left(grant.until),
         grant.graph,
     ]
-    thread = tag("a", t("Thread"), href=f"threads?thread={grant.thread_id}", target="_blank")
+    thread = safe_html.thread_link(t("Thread"), grant.thread_id)
     byline = " · ".join([*facts, translated(grant.rule), ""])
     safe_html.draw(tag("h2", title), tag("p.quiet", byline, thread))
     if st.button(t("Revoke"), f"revoke-{grant.id}"):

@@ -29,7 +29,7 @@ def heading_of(thread_id: str, graph: str, request: str, byline: Part) -> Part:
     studio = studio_url(session.desk().desk.url, thread_id)
     trail = tag("a", t("Trail"), href=f"trail?thread={thread_id}", target="_blank")
     links: list[Part] = [
-        tag("a", t("Thread"), href=f"threads?thread={thread_id}", target="_blank"),
+        safe_html.thread_link(t("Thread"), thread_id),
         [" · ", trail] if session.may_read_trail() else None,
         " · ",
         tag("a", "Studio", href=studio, target="_blank", rel="noreferrer"),

@@ -31,7 +31,7 @@ def draw() -> None:
 
 def _request(record: Record) -> None:
     review, outcome = record.review, record.outcome or "waiting"
-    thread = tag("a", t("Thread"), href=f"threads?thread={review.thread_id}", target="_blank")
+    thread = safe_html.thread_link(t("Thread"), review.thread_id)
     status = tag(f"span.status.{outcome}", outcomes.statuses().get(outcome, outcome))
     safe_html.draw(
         tag("h2", actions.brief(review), " ", status),

@@ -127,9 +127,7 @@ def row(event: Event) -> Html:
 
 
 def draw(event: Event) -> None:
-    thread = event.thread_id and tag(
-        "a", event.thread_id, href=f"threads?thread={event.thread_id}", target="_blank"
-    )
+    thread = event.thread_id and safe_html.thread_link(event.thread_id, event.thread_id)
     facts = {
         t("Outcome"): outcomes().get(event.outcome, event.outcome),
         t("Details"): _detail(event) or t("The task was stopped.") * event.stopped,

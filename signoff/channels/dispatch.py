@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from signoff.channels import apprise_sender, notices
+from signoff.channels import apprise_sender, back_off, notices
 from signoff.channels.notices import Notice
 from signoff.config import addresses
 from signoff.errors import for_log
@@ -19,7 +19,6 @@ from signoff.text import one_line
 
 # Notices within GATHER_SECONDS share a message. GAP_SECONDS keeps to DingTalk's 20 a minute.
 GATHER_SECONDS, GAP_SECONDS = 0.8, 3.0
-LONGEST_BACK_OFF_SECONDS = 300.0
 _LEASE_SECONDS = 2 * apprise_sender.SECONDS
 
 log = logging.getLogger("signoff.service")
@@ -62,7 +61,7 @@ class Dispatcher:
             channel.failures, pause = 0, GAP_SECONDS
         except Exception as error:
             channel.failures += 1
-            pause = min(2.0 ** min(channel.failures, 10), LONGEST_BACK_OFF_SECONDS)
+            pause = back_off.seconds_after(channel.failures)
             why = for_log(error)
             where = addresses.label(channel.address)
             log.warning("Notifying %s failed, and is tried again in %d s: %s", where, pause, why)

@@ -15,6 +15,7 @@ from typing import Any
 import httpx
 
 from signoff import pasted
+from signoff.channels import back_off
 from signoff.config import webhooks as configured
 from signoff.errors import SignoffError, for_log
 from signoff.ledger import leases, threads, trail, webhooks
@@ -26,7 +27,7 @@ from signoff.rules import Policy
 from signoff.rules.webhooks import Webhook
 from signoff.translatable import stored
 
-SECONDS, LONGEST_BACK_OFF_SECONDS = 15, 300
+SECONDS = 15
 _LEASE_SECONDS, _LONGEST_RETRY_AFTER = SECONDS + 5, 86400
 _BATCH_SIZE, _MOST_TOOLS = 100, 50
 _OURS = ("Signoff", False, "")
@@ -85,7 +86,7 @@ class Sender:
             await self._send_all(hook, channel)
         except Exception as error:
             channel.failures += 1
-            pause = min(2.0 ** min(channel.failures, 10), LONGEST_BACK_OFF_SECONDS)
+            pause = back_off.seconds_after(channel.failures)
             pause = max(pause * random.uniform(0.5, 1), getattr(error, "wait", 0))
             channel.not_before = time.monotonic() + pause
             why = for_log(error)

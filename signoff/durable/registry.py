@@ -18,6 +18,7 @@ from signoff.durable.schema import registry
 from signoff.durable.serializer import Serializer
 from signoff.durable.tables import Tables
 from signoff.errors import SignoffError
+from signoff.runtime.constants import UNFINISHED
 
 Row = dict[str, Any]
 
@@ -46,7 +47,7 @@ class Registry:
                 raise SignoffError("A newer Signoff has written to the state database. Upgrade.")
             row = _decode_row(kind, key, encoding, data)
             if kind == "runs":
-                if row["status"] in ("pending", "running"):
+                if row["status"] in UNFINISHED:
                     # The queue starts at once, and leaves alone a thread on which a run is running.
                     self.left[row["run_id"]], row["status"] = row["status"], "running"
                 self._saved_status[key] = row["status"]

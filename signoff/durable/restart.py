@@ -20,7 +20,7 @@ from signoff.reviews.frames import Frame, read_frames, stops_at_breakpoint
 from signoff.reviews.gates import OWN_NODE
 from signoff.reviews.ledger_notes import RESTORED
 from signoff.runtime import runs
-from signoff.runtime.threads import FAILED_RUN, REPAIRED
+from signoff.runtime.constants import FAILED_RUN, REPAIRED, UNFINISHED
 from signoff.text import one_line
 from signoff.translatable import words
 
@@ -128,7 +128,7 @@ def _prepare_to_continue(run: Row, moved: bool, harmless: bool) -> bool:
 
 def _is_running(registry: Registry, row: Row) -> bool:
     own = registry.of_thread("runs", row["thread_id"])
-    return any(run["status"] in ("pending", "running") for run in own)
+    return any(run["status"] in UNFINISHED for run in own)
 
 
 async def _had_ended(

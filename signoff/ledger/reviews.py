@@ -169,6 +169,11 @@ def asked_by(tx: Transaction, name: str, offset: int, limit: int) -> Sequence[An
     return tx.run(found.offset(offset).limit(limit)).all()
 
 
+def is_forked(tx: Transaction, review_id: str) -> bool:
+    """Whether a waiting review was listed as being on a fork."""
+    return bool(json.loads(tx.find(queue, id=review_id).entry)["forked"])
+
+
 def waiting_on(tx: Transaction, thread_ids: Collection[str]) -> list[Review]:
     found = sa.select(reviews.c.review).join(queue, queue.c.id == reviews.c.id)
     texts = tx.run(found.where(queue.c.thread_id.in_(thread_ids))).scalars()

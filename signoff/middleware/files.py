@@ -1,6 +1,5 @@
 """Previews for deepagents' `write_file` and `edit_file`: the diff against the file as it is."""
 
-import difflib
 import hashlib
 import re
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from signoff.middleware.previews import PreviewFunction
-from signoff.reviews import Preview
+from signoff.reviews import Preview, diffs
 from signoff.reviews.json_values import Json
 from signoff.translatable import stored
 
@@ -74,9 +73,9 @@ def _preview_edit(path: str, old: str | None, args: Json) -> Preview:
 
 
 def _diff_preview(path: str, old: str | None, new: str) -> Preview:
-    sides = _LINE.findall(old or ""), _LINE.findall(new)
-    lines = list(difflib.unified_diff(*sides, "/dev/null" if old is None else path, path))
-    added, removed = (sum(line[0] == sign for line in lines[2:]) for sign in "+-")
+    lines = diffs.unified_hunks(_LINE.findall(old or ""), _LINE.findall(new))
+    added, removed = (sum(line[0] == sign for line in lines) for sign in "+-")
+    names = f"--- {'/dev/null' if old is None else path}\n+++ {path}\n" if lines else ""
     summary = stored("Lines added: {added}, removed: {removed}", added=added, removed=removed)
     ended = (
         each if each[-1] == "\n" else f"{each}\n\\ No newline at end of file\n" for each in lines
@@ -85,5 +84,5 @@ def _diff_preview(path: str, old: str | None, new: str) -> Preview:
         str.__str__(summary),
         rows=added + removed,
         kind="CREATE" if old is None else "UPDATE",
-        diff="".join(ended).removesuffix("\n"),
+        diff=names + "".join(ended).removesuffix("\n"),
     )

@@ -13,12 +13,12 @@ from signoff.errors import Invalid
 from signoff.reviews.decisions import DecisionType
 from signoff.reviews.json_values import Json
 from signoff.reviews.preview import STATE_KEY
+from signoff.runtime.constants import REHEARSAL, UNFINISHED
 from signoff.translatable import words
 
 # Aegra gives back a run's `config`, and neither its metadata nor its command.
 _CARRIER, _CARRIED = "signoff_run", ("metadata", "command", "interrupt_before", "interrupt_after")
 _PAGE, _READS_AT_ONCE = 1000, 8
-_UNFINISHED = ("pending", "running")
 _CALL: Json = {"edited_action": {"properties": {"args": {}}}}
 _ANY_DECISION = {
     "oneOf": [{"properties": {"type": {"const": kind}} | _CALL} for kind in get_args(DecisionType)]
@@ -179,7 +179,7 @@ class Aegra:
         row = await self._call("GET", f"/threads/{thread_id}")
         state = await self._call("GET", f"/threads/{thread_id}/state")
         history = await self._call("POST", f"/threads/{thread_id}/history", {"limit": 20})
-        metadata = row["metadata"] | {"signoff_rehearsal": True}
+        metadata = row["metadata"] | {REHEARSAL: True}
         copy: Json = await self._call("POST", "/threads", {"metadata": metadata})
         self._copies.add(copy["thread_id"])
         for node in [task["name"] for each in history for task in each["tasks"]][:1]:
@@ -209,7 +209,7 @@ class Aegra:
 
     async def _start(self, path: str, body: Json, thread_id: str) -> Json:
         # Aegra takes a second run even when told to reject one. Decisions also hold a claim.
-        if any(run["status"] in _UNFINISHED for run in await self._call("GET", path)):
+        if any(run["status"] in UNFINISHED for run in await self._call("GET", path)):
             busy = {"detail": "The agent is at work on this thread. Try again when it has ended."}
             httpx.Response(409, json=busy, request=httpx.Request("POST", path)).raise_for_status()
         return _run(await self._call("POST", path, request_for_run(body)))
@@ -225,7 +225,7 @@ class Aegra:
         """
         pause = 0.05
         while True:
-            if (await self._call("GET", path.removesuffix("/join")))["status"] not in _UNFINISHED:
+            if (await self._call("GET", path.removesuffix("/join")))["status"] not in UNFINISHED:
                 return
             await asyncio.sleep(pause := min(pause * 1.5, 2))
 

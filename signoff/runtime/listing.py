@@ -13,6 +13,7 @@ from langgraph_sdk.errors import APIStatusError, InternalServerError
 from signoff.reviews import Review, ballots, preview, shapes, stored_pauses, summaries
 from signoff.reviews.type_hints import leaves
 from signoff.runtime import decision_records, runs
+from signoff.runtime.constants import REHEARSAL, REPAIRED
 from signoff.runtime.thread_rows import (
     COLUMNS,
     EXTRACT,
@@ -22,7 +23,7 @@ from signoff.runtime.thread_rows import (
     last_decided,
     pause_location,
 )
-from signoff.runtime.threads import REHEARSAL, REPAIRED, frames_in, read_thread, reviews_in
+from signoff.runtime.threads import frames_in, read_thread, reviews_in
 
 PAGE = 100
 READS_AT_ONCE = 8

@@ -20,8 +20,9 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.shapes import REVISION
 from signoff.runtime import decision_records, runs, state_writes
 from signoff.runtime.connection import tolerating_500
+from signoff.runtime.constants import FAILED_RUN, ORIGIN, REPAIRED
 from signoff.runtime.thread_rows import UNREADABLE
-from signoff.runtime.threads import FAILED_RUN, ORIGIN, REPAIRED, Thread, active_run, read_thread
+from signoff.runtime.threads import Thread, active_run, read_thread
 from signoff.translatable import words
 
 

@@ -17,9 +17,10 @@ from signoff.reviews.frames import Frame
 from signoff.reviews.ids import new_id
 from signoff.reviews.messages import HELD, read_messages
 from signoff.runtime.connection import send_once
+from signoff.runtime.constants import ORIGIN
 from signoff.runtime.thread_rows import DECIDED, newest_first
 from signoff.runtime.thread_rows import is_resume as is_resume
-from signoff.runtime.threads import ORIGIN, Run, Thread, active_run
+from signoff.runtime.threads import Run, Thread, active_run
 
 RunRow = Mapping[str, Any]
 

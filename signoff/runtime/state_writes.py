@@ -15,7 +15,7 @@ from signoff.errors import Invalid
 from signoff.reviews.frames import Frame, read_frames
 from signoff.reviews.json_values import Json
 from signoff.runtime.connection import send_once
-from signoff.runtime.threads import REHEARSAL
+from signoff.runtime.constants import REHEARSAL
 from signoff.text import one_line
 from signoff.translatable import words
 

@@ -9,8 +9,8 @@ from signoff.errors import Invalid
 from signoff.reviews.messages import read_messages
 from signoff.reviews.review_ids import parse_uuid
 from signoff.runtime import listing
+from signoff.runtime.constants import ORIGIN, REHEARSAL
 from signoff.runtime.thread_rows import Row, pause_location
-from signoff.runtime.threads import ORIGIN, REHEARSAL
 from signoff.text import folded, one_line, texts_in
 
 PAGE = 25

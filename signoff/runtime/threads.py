@@ -26,6 +26,7 @@ from signoff.reviews.messages import read_messages
 from signoff.reviews.shapes.answering import interrupt_of
 from signoff.runtime import inspection
 from signoff.runtime.connection import tolerating_500
+from signoff.runtime.constants import FAILED_RUN, ORIGIN, REHEARSAL, UNFINISHED
 from signoff.runtime.thread_rows import (
     UNREADABLE,
     Row,
@@ -39,13 +40,6 @@ from signoff.runtime.thread_rows import (
 )
 from signoff.text import as_text
 from signoff.translatable import words
-
-# Set by a repair. The first can be searched for; the second says which failure it is about.
-REPAIRED, FAILED_RUN = "signoff_repaired", "signoff_failed_run"
-# Set on a copy of a thread while a desk works on it. Nothing on such a copy is a review.
-REHEARSAL = "signoff_rehearsal"
-ORIGIN = "signoff_origin"
-
 
 CANCELLED = words(
     "The step was cancelled after it had been approved, so whether it had any effect is unknown. "
@@ -288,7 +282,7 @@ async def _was_cancelled(client: LangGraphClient, row: Row, latest: Sequence[Row
 
 def active_run(runs: Iterable[Mapping[str, Any]]) -> Run | None:
     """Return the run that is pending or running, if any."""
-    unfinished = (run for run in runs if run["status"] in ("pending", "running"))
+    unfinished = (run for run in runs if run["status"] in UNFINISHED)
     return next((Run(run["thread_id"], run["run_id"]) for run in unfinished), None)
 
 

@@ -19,9 +19,9 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.ledger_notes import CAME_BACK, CUT_SHORT, Notes
 from signoff.rules import Policy
 from signoff.runtime import decision_records, delivery, listing, runs
+from signoff.runtime.constants import ORIGIN, REHEARSAL
 from signoff.runtime.listing import Queue
 from signoff.runtime.thread_rows import Row, changed_at, pause_location, version_of
-from signoff.runtime.threads import ORIGIN, REHEARSAL
 from signoff.service import (
     alarms,
     grant_lifecycle,

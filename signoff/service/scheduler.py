@@ -199,12 +199,10 @@ async def _nothing() -> None:
 def _leave_to_people(tx: Transaction, review_id: str, policy: Policy) -> None:
     for review in reviews.waiting_on(tx, [parse_id(review_id)[1]]):
         if review.id == review_id:
-            reviews.put(
-                tx,
-                review_labels.build_queued_review(
-                    review, policy, governed=True, forked=False, by_hand=True
-                ),
+            queued = review_labels.build_queued_review(
+                review, policy, governed=True, forked=reviews.is_forked(tx, review_id), by_hand=True
             )
+            reviews.put(tx, queued)
 
 
 def _delete_old_rows(tx: Transaction) -> None:

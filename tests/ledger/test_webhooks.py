@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from signoff import config
-from signoff.channels import webhooks
+from signoff.channels import back_off, webhooks
 from signoff.ledger import events
 from signoff.ledger import webhooks as cursors
 from tests.support.hooks import SECRET, hook
@@ -16,7 +16,7 @@ from tests.support.hooks import SECRET, hook
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(webhooks, "LONGEST_BACK_OFF_SECONDS", 0.05)
+    monkeypatch.setattr(back_off, "LONGEST_SECONDS", 0.05)
 
 
 async def begun(ledger, text, *types):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from signoff.channels import back_off
 from signoff.channels.cards import Card, card_of
 from signoff.channels.slack import api, blocks
 from signoff.channels.slack.api import SlackRefused
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 # One a second in a channel, and 50 a minute in a workspace.
 POST_SECONDS, UPDATE_SECONDS = 1.0, 1.2
-_LONGEST_BACK_OFF_SECONDS, _AT_ONCE = 300.0, 50
+_AT_ONCE = 50
 _REJECTED_CONTENT_ERRORS = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long")
 _CANNOT_UPDATE_ERRORS = ("message_not_found", "cant_update_message", "edit_window_closed")
 _UPDATES = "updates"
@@ -71,7 +72,7 @@ class Poster:
                     self._delay(rate, wait)
                     continue
                 self._failures[channel] += 1
-                pause = min(2.0 ** min(self._failures[channel], 10), _LONGEST_BACK_OFF_SECONDS)
+                pause = back_off.seconds_after(self._failures[channel])
                 why = for_log(error)
                 log.warning("A card for %s is tried again in %d s: %s", channel, pause, why)
                 self._delay(channel, pause)
