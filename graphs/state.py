@@ -12,12 +12,12 @@ from langgraph.graph import MessagesState, add_messages
 
 def add_all(messages: Any, writes: Sequence[Any]) -> Any:
     for write in writes:
-        added = convert_to_messages(write if isinstance(write, list) else [write])
+        added: Any = convert_to_messages(write if isinstance(write, list) else [write])
         last = messages[-1].id if messages else ""
         for place, message in enumerate(added):
             # Plain text is stored with no id, and must get the same one at each read.
             message.id = message.id or str(uuid5(NAMESPACE_OID, f"{last} {place}"))
-        messages = add_messages(messages, [*added])
+        messages = add_messages(messages, added)
     return messages
 
 
