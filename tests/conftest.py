@@ -45,7 +45,7 @@ LONGEST += ("test_clock", "install", "js/", "keyless", "plain")
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="At full size, and on every server.")
-    parser.addoption("--sample", action="store_true", help="One case of each test with a server.")
+    parser.addoption("--sample", action="store_true", help="What CI runs: see docs/testing.md.")
     parser.addoption("--quick", action="store_true", help="Only what needs no server or browser.")
 
 
@@ -86,7 +86,7 @@ def pytest_collection_modifyitems(config, items):
     def left_out(item):
         aegra, short = "aegra" in needs(item), not config.getoption("--long")
         markers = {"not_on_aegra": aegra, "long_on_aegra": aegra and short, "long": short}
-        markers["slow"] = config.getoption("--quick")
+        markers |= {"slow": config.getoption("--quick"), "heavy": config.getoption("--sample")}
         return any(holds and item.get_closest_marker(name) for name, holds in markers.items())
 
     for item in items:

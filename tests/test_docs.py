@@ -105,6 +105,7 @@ def test_the_quick_start_has_the_tutorial_s_steps():
     assert chinese == english
 
 
+@pytest.mark.heavy
 def test_a_reviewer_approves_one_call_and_rejects_the_other(demo, tmp_path):
     before = demo.database.dump()
 
@@ -146,6 +147,7 @@ def test_the_python_examples_run(demo):
     assert recipients(demo) == ["lisi@example.com"] * 2
 
 
+@pytest.mark.heavy
 def test_curl_alone_lists_approves_and_follows(demo, tmp_path):
     demo.cli("start", "office", "Send Zhang San a meeting invitation")
     blocks = opening("guides/call-from-a-service.md", "\n## Ask on")
@@ -199,6 +201,7 @@ def test_a_deployment_keeps_its_review_through_a_kill(tmp_path):
     assert recipients(running) == ["zhangsan@example.com"]
 
 
+@pytest.mark.heavy
 def test_an_auditor_finds_exports_and_verifies_an_edit(demo, tmp_path):
     printed = follow(opening("guides/audit.md"), tmp_path, SIGNOFF_URL=demo.url)
 

@@ -98,6 +98,7 @@ def taken(attempt, size):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
+@pytest.mark.heavy
 def test_each_holds_at_its_edge_and_not_past_it():
     capped = ["sh", "-c", 'ulimit -d 1000000 && ulimit -t 60 && exec "$@"', "-", sys.executable]
     done = subprocess.run([*capped, "-m", __name__], cwd=stack.ROOT, capture_output=True, text=True)

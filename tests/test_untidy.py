@@ -50,6 +50,7 @@ async def test_a_repeated_call_id_is_reviewed_as_a_new_call(desk, model, mailbox
     assert sorted(mailbox.recipients) == ["a@example.com", "b@example.com", "lisi@example.com"]
 
 
+@pytest.mark.heavy
 async def test_a_rejected_call_is_not_proposed_without_end(desk, model, mailbox):
     model.script(*[mail()] * 20)
     reviews, asked = [await ask(desk, "office")], 0

@@ -30,6 +30,7 @@ def test_it_listens_on_loopback_only(keyless):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_it_leaves_no_process_behind_and_keeps_what_waits(tmp_path):
     folder, reviews = stack.project(tmp_path), []
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -49,6 +50,7 @@ def test_it_leaves_no_process_behind_and_keeps_what_waits(tmp_path):
 @pytest.mark.parametrize(
     ("taken", "other"), [("--port", "--console-port"), ("--console-port", "--port")]
 )
+@pytest.mark.heavy
 def test_a_taken_port_is_named(tmp_path, taken, other):
     with socket.create_server(("127.0.0.1", 0)) as occupant:
         port = str(occupant.getsockname()[1])
@@ -61,6 +63,7 @@ def test_a_taken_port_is_named(tmp_path, taken, other):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_a_graph_that_cannot_load_is_reported(tmp_path):
     (stack.project(tmp_path) / "graphs/office.py").write_text("import no_such_module")
     ports = ["--port", str(stack.free_port()), "--console-port", str(stack.free_port())]

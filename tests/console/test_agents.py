@@ -57,6 +57,7 @@ def test_the_context_form_and_the_structured_answer(page, server, model):
     assert model.heard == ["Beijing"]
 
 
+@pytest.mark.heavy
 def test_a_preview_shows_rows_changes_and_warnings(page, server, model, database):
     database.run("UPDATE customers SET name = '<b>x</b>' WHERE id = 1")
     model.script(call("execute_sql", query="UPDATE customers SET tier = 'bronze'"))
@@ -72,6 +73,7 @@ def test_a_preview_shows_rows_changes_and_warnings(page, server, model, database
     assert database.run("SELECT DISTINCT tier FROM customers") == [("bronze",)]
 
 
+@pytest.mark.heavy
 def test_a_call_that_a_state_edit_changes_has_lost_its_preview(server, model, in_process):
     model.script(delete("logs", 1))
     os.environ["SIGNOFF_URL"] = server.url

@@ -10,6 +10,7 @@ from tests.support.talk import paused
 pytestmark = pytest.mark.usefixtures("in_process")
 
 
+@pytest.mark.heavy
 def test_an_inbox_action_did_not_run_unless_it_was_let(stock, their_desk):
     waiting = their_desk.wait(their_desk.start("inbox_agent", script([1, 2, 3, 4]))).reviews
     first, *others = sorted(waiting, key=lambda review: review.actions[0].args["n"])

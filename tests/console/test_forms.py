@@ -138,6 +138,7 @@ def test_a_plain_question_takes_any_json_value(stock):
     assert eventually(lambda: stock.effects(review))[0] == ("ask", False)
 
 
+@pytest.mark.heavy
 def test_a_text_that_reads_as_yes_or_no_waits_for_the_choice_between_the_two(stock):
     reviews = [paused(stock, "question", {"ask": "Transfer?"}) for _ in range(4)]
     app = App(reviews[0]).until(lambda app: len(app.rows) == 4)
@@ -191,6 +192,7 @@ def test_one_rejection_serves_for_all_the_actions(stock):
     assert stock.effects(review) == []
 
 
+@pytest.mark.heavy
 def test_the_state_is_saved_and_left_waiting_then_continued(stock):
     review = paused(stock, "stops", {"note": "old", "total": 5})
     app = App(review).click("Edit state")

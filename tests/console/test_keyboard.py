@@ -79,6 +79,7 @@ def leave(page):
     page.keyboard.press("Escape")
 
 
+@pytest.mark.heavy
 def test_typing_decides_nothing_in_any_state_of_the_page(page, theirs, their_desk, long):
     acting(theirs, "first", "second", ["both", "of them"])
     paused(theirs, "question", {"ask": "Which region?"})

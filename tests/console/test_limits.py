@@ -50,6 +50,7 @@ def test_past_the_most_fields_the_rest_is_json(stock, args, fields):
     assert (len(app.at.number_input), len(app.at.text_area)) == (fields, not fields)
 
 
+@pytest.mark.heavy
 def test_reviews_past_the_most_that_go_together_are_left_waiting(stock, monkeypatch, long):
     most = 100
     if not long:
@@ -108,6 +109,7 @@ def test_a_tab_that_has_fallen_silent_slows_no_other():
 
 
 @pytest.mark.parametrize(("most", "warned"), [(3, False), (1, True)])
+@pytest.mark.heavy
 def test_the_numbers_say_when_they_leave_entries_out(stock, monkeypatch, most, warned):
     with BlockingDesk(stock.url) as desk:
         for n in range(2):

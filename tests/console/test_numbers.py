@@ -84,6 +84,7 @@ VALUES = st.recursive(
 @settings(max_examples=40, derandomize=True, database=None, deadline=None)
 @given(VALUES)
 @example('"}] || true || args in [{"a": "\'\'\'\\\n\u202e\x7f')
+@pytest.mark.heavy
 def test_a_suggested_rule_approves_that_tool_with_those_arguments_alone(value):
     advice = standing_rule((), "g", "查询*", [{"a": value}, {}])
 

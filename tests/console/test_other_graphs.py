@@ -76,7 +76,9 @@ def test_each_row_and_card_says_what_is_at_stake(others, desk, page):
     expect(opened(page).locator("table tr")).to_have_text(["itemcount", "Desk2", "Lamp1"])
     expect(rows(page, "total: 99999")).to_have_count(1)
     rows(page, "edit_file").click()
-    expect(opened(page).locator(".diff .new .keyword")).to_have_text(["if", "True"])
+    expect(opened(page).locator(".st-key-decision .diff .new .keyword")).to_have_text(
+        ["if", "True"]
+    )
     for words in ("⟨U+202E⟩", "15 unchanged lines", "live"):
         expect(opened(page)).to_contain_text(words)
     expect(opened(page)).not_to_contain_text("sk-hidden")
@@ -107,6 +109,7 @@ def test_a_person_stays_with_one_agent_and_moves_on_purpose(others, desk, page):
     expect(opened(page)).to_contain_text("Acme")
 
 
+@pytest.mark.heavy
 def test_a_form_follows_its_schema_and_is_filled_in_again_after_a_repair(others, desk, page):
     review = ask(desk, "hotel", "A room, please")
     visit(page, others, review)
@@ -137,6 +140,7 @@ def test_a_form_follows_its_schema_and_is_filled_in_again_after_a_repair(others,
     assert stack.eventually(lambda: others.effects(review)) == [("book", booked)]
 
 
+@pytest.mark.heavy
 def test_a_task_starts_from_its_input_and_a_bad_value_is_mended(others, desk, page):
     page.goto(f"{others.console}/task")
     field(page, "Agent").fill("invoice")
@@ -157,6 +161,7 @@ def test_a_task_starts_from_its_input_and_a_bad_value_is_mended(others, desk, pa
     assert others.effects(page.url.rpartition("=")[2]) == [("pay", 5)]
 
 
+@pytest.mark.heavy
 def test_what_is_typed_outlasts_a_reload_a_language_and_another_s_decision(others, desk, page):
     first, second = (ask(desk, "coder", calls(command(text))) for text in ("ls", "rm"))
     visit(page, others, first)
@@ -184,6 +189,7 @@ def test_what_is_typed_outlasts_a_reload_a_language_and_another_s_decision(other
     expect(page.locator(".unsent")).to_have_count(0)
 
 
+@pytest.mark.heavy
 def test_the_trail_is_searched_followed_exported_and_verified(others, desk, page):
     def decided(text, decision):
         desk.decide(ask(desk, "coder", calls(command(text))), decision)
@@ -219,6 +225,7 @@ def test_the_keys_go_on_past_the_end_of_a_page(others, desk, page):
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 1280), ("dark", 390)])
+@pytest.mark.heavy
 def test_axe_finds_nothing_amiss_in_what_is_ours(others, desk, new_page, scheme, width):
     page, found = new_page(width=width, color_scheme=scheme, reduced_motion="reduce"), {}
     desk.decide(done := invoice(desk, 1), Approve())

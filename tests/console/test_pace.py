@@ -9,6 +9,7 @@ from tests.support.foreign import script
 from tests.support.talk import paused
 
 
+@pytest.mark.heavy
 def test_exactly_the_selected_reviews_are_decided_and_each_has_its_outcome(
     page, theirs, their_desk
 ):

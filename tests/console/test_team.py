@@ -151,6 +151,7 @@ def test_two_people_decide_one_review_each_in_their_own_name(team, console, new_
     sees(second, "No entry matches.")
 
 
+@pytest.mark.heavy
 def test_nothing_of_one_person_s_reaches_the_next(team, console, page):
     review = team.paused("batched", script("confidential"))
     link = f"{console}/?review={review.id}"

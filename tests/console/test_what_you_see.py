@@ -93,6 +93,7 @@ def test_the_queue_moves_and_a_half_typed_word_stays(page, theirs, their_desk):
     expect(field(page, "n")).to_have_value("half")
 
 
+@pytest.mark.heavy
 def test_of_two_reviewers_the_second_is_told_and_cannot_send(page, new_page, theirs):
     (review,) = acting(theirs, "old")
     alice, bob = page, new_page(timezone_id="Asia/Kathmandu")
@@ -137,6 +138,7 @@ def test_a_refused_decision_is_shown_and_what_was_typed_is_kept(page, theirs):
     assert eventually(theirs.acts) == ["typed"]
 
 
+@pytest.mark.heavy
 def test_a_run_that_fails_after_the_decision_is_shown_with_what_was_typed(page, theirs):
     visit(page, theirs, acting(theirs, "old", "next")[0])
 

@@ -49,6 +49,7 @@ def sdk_of(team, name):
 @pytest.mark.parametrize(
     "on_either", ["sqlite", pytest.param("postgres", marks=pytest.mark.long)], indirect=True
 )
+@pytest.mark.heavy
 async def test_random_kills_lose_nothing_and_run_nothing_twice_or_unapproved(on_either, long):
     tally = await kill_at_random(on_either, kills=6 if long else 2, seed=8)
 
@@ -131,6 +132,7 @@ def full(process):
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="only Linux can cap a process")
+@pytest.mark.heavy
 def test_without_its_database_it_refuses_a_decision_and_works_again_after(on_either, request):
     team = on_either.emptied(TWO)
     postgres = team.env["SIGNOFF_STATE_URL"] and request.getfixturevalue("postgres")

@@ -80,6 +80,7 @@ async def how_it_stands(team, desk, thread_id):
     return team.effects(thread_id), waiting, results, len(thread.open_calls), applied
 
 
+@pytest.mark.heavy
 async def test_a_decision_is_whole_or_has_not_happened(team):
     async def pause(desks, kinds):
         threads = await asyncio.gather(*(run(desks["asker"], *KINDS[kind][:2]) for kind in kinds))
@@ -149,6 +150,7 @@ BY_RULE = '[[rule]]\ngraph = "per_call"\napprovals = 0\n'
 
 
 @pytest.mark.parametrize("head_too", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.heavy
 async def test_a_restored_backup_repeats_nothing(team, head_too):
     if team.env["SIGNOFF_STATE_URL"]:
         pytest.skip("The backup is made with SQLite's own command.")

@@ -54,6 +54,7 @@ async def check(authorization):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_the_steps_of_the_page_on_one_s_own_graphs(tmp_path):
     page = (stack.ROOT / "docs/guides/gate-your-agent.md").read_text("utf-8")
     page = page.partition("## If your graph already pauses")[2]
@@ -82,6 +83,7 @@ def test_the_steps_of_the_page_on_one_s_own_graphs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_its_own_auth_routes_and_pickles_stay_and_no_pickle_is_acted_on(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     samples.restore(samples.FOLDER / "1/stock", tmp_path)
@@ -110,6 +112,7 @@ def test_its_own_auth_routes_and_pickles_stay_and_no_pickle_is_acted_on(tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_with_its_own_checkpointer_and_a_prefix_only_its_own_routes_are_added(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     http = {"app": "./mine.py:app", "middleware_order": "auth_first", "mount_prefix": "/api"}

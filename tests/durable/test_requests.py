@@ -18,6 +18,7 @@ def test_an_open_server_has_no_development_routes_and_takes_nothing_too_deep(dem
     checks.deep_requests_are_refused(demo.url, "office")
 
 
+@pytest.mark.heavy
 def test_the_guard_alone_takes_nothing_too_deep(team):
     checks.deep_requests_are_refused(team.url, "batched", token("asker"), guard_alone=True)
 

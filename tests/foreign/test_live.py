@@ -73,6 +73,7 @@ async def test_a_failed_thread_needs_attention_until_it_is_repaired(desk):
 
 
 @pytest.mark.long_on_aegra
+@pytest.mark.heavy
 async def test_an_idle_pass_reads_no_thread_and_an_outage_is_survived(desk, server):
     await ask(desk, "static", script(1))
     with proxy.before(server.url) as between:

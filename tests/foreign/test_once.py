@@ -25,6 +25,7 @@ KINDS = [
 ]
 
 
+@pytest.mark.heavy
 async def test_eight_clients_race_on_each_of_many_reviews(desk, server, long):
     chance, at_once = random.Random(7), asyncio.Semaphore(2)
     kinds = KINDS * (10 if long else 3)

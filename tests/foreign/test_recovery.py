@@ -120,6 +120,7 @@ async def test_a_fork_needs_approval_afresh_from_any_checkpoint(desk, server):
 
 
 @pytest.mark.not_on_aegra("these are the limits of LangGraph's server")
+@pytest.mark.heavy
 async def test_hostile_content_leaves_the_queue_whole(desk, server):
     names = ["huge", "deep", "nan", "escapes"]
     reviews = {name: await ask(desk, "nasty", {"note": name}) for name in names}

@@ -183,6 +183,7 @@ async def test_a_server_that_hangs_gives_an_error_and_loses_no_vote(tmp_path, st
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_it_does_not_start_again_without_its_users(gateway, stock):
     (gateway.folder / "signoff.toml").unlink()
     options = ["--upstream", stock.url, "--port", str(stack.free_port())]
@@ -201,6 +202,7 @@ def test_it_does_not_start_open_to_the_network(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_with_its_server_down_it_says_so_and_keeps_that_address_to_itself(tmp_path, stock):
     with contextlib.ExitStack() as server:
         between = server.enter_context(proxy.before(stock.url))

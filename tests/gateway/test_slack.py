@@ -106,6 +106,7 @@ def test_over_a_socket_a_rejection_takes_its_reason_to_the_agent(gateway, slack)
     assert (result.status, result.text, team.effects(review)) == ("rejected", "太贵了 <!here>", [])
 
 
+@pytest.mark.heavy
 def test_what_is_hidden_has_only_its_link_and_its_card_still_follows(gateway, slack):
     team = configured(gateway, TABLE + RULE + "notify_args = false\n")
     review = team.paused("batched", script("confidential"))

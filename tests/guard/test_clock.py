@@ -192,6 +192,7 @@ async def test_no_rule_answers_a_question_or_repeats_a_call_on_a_fork(team, desk
     assert team.effects(question) == team.effects(fork.id) == []
 
 
+@pytest.mark.heavy
 def test_the_command_needs_the_role_and_its_variables(team):
     team.configure('[[rule]]\nnotify = "${HOOK}"\n')
     options = ("watch", "--url", team.url, "--token", token("reviewer"))

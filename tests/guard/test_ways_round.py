@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 import langgraph_api
+import pytest
 
 from signoff import Approve, Reject
 from tests.support.foreign import script
@@ -183,6 +184,7 @@ async def test_no_way_round_a_gate_works_for_any_role_but_debugger(team, desks, 
         assert team.effects(review) == [("act", {"n": 2})]
 
 
+@pytest.mark.heavy
 async def test_the_same_ways_work_for_a_debugger_and_are_on_the_trail(team, desks, sdks):
     team.configure(ONE_DBA)
     working = {way: (graph, attempt) for way, (graph, works, attempt) in WAYS.items() if works}

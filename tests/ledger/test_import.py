@@ -40,6 +40,7 @@ async def old(stock):
 
 
 @pytest.mark.usefixtures("old")
+@pytest.mark.heavy
 def test_an_import_that_is_killed_happens_again_and_then_never(stock, where, tmp_path):
     ledger = {"SIGNOFF_LEDGER_URL": where if isinstance(where, str) else f"sqlite:///{where}"}
     command = ["trail", "--url", stock.url, "--format", "jsonl"]

@@ -64,6 +64,7 @@ async def test_only_what_was_decided_runs_and_the_thread_goes_on(desk, server, d
 
 
 @pytest.mark.parametrize("server", ["up"], indirect=True)
+@pytest.mark.heavy
 async def test_after_a_crash_the_same_review_waits_and_runs_once(server, long):
     chosen = cells("restart", long)
 
