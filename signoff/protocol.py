@@ -206,7 +206,12 @@ class Backend(Protocol):
         """Yield changes until the policy may have changed. The first is for any thread."""
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
+        self,
+        name: str,
+        review_id: str,
+        choice: Choice,
+        options: DecisionOptions,
+        seen: Thread | None,
     ) -> Result: ...
 
     async def comment(self, name: str, review_id: str, text: str) -> Comment: ...

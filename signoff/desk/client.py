@@ -209,11 +209,11 @@ class Desk:
         `grant`, such as "1h", also approves these tools in this thread for that long.
         """
         typed = f"{grant.total_seconds():f}s" if isinstance(grant, timedelta) else grant
-        terms = DecisionOptions(
+        options = DecisionOptions(
             grant=0 if typed is None else value_parsers.seconds(typed, "The grant")
         )
         choice = Choice(decisions, dict(state or {}))
-        return await self._deliver(review, choice, terms, wait=wait, seen=seen)
+        return await self._deliver(review, choice, options, wait=wait, seen=seen)
 
     async def save(self, review: Review | str, state: Mapping[str, Any] | Edit) -> Outcome:
         """Edit the state and leave the thread waiting. The outcome has its review's new id."""
@@ -226,7 +226,7 @@ class Desk:
         self,
         review: Review | str,
         choice: Choice,
-        terms: DecisionOptions,
+        options: DecisionOptions,
         *,
         wait: bool,
         seen: Thread | None = None,
@@ -235,7 +235,7 @@ class Desk:
         limits.check(list(choice.dump().values()), words("The decision"))
         with translate_errors(self.url):
             backend = await self._link.backend(deciding=True)
-            done = await backend.decide(self.name, review_id, choice, terms, seen)
+            done = await backend.decide(self.name, review_id, choice, options, seen)
         run = done.run
         outcome = Outcome(
             "counted" if done.needs else "applied",

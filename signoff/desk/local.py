@@ -86,9 +86,16 @@ class Local:
                 await self._following.aclose()
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
+        self,
+        name: str,
+        review_id: str,
+        choice: Choice,
+        options: DecisionOptions,
+        seen: Thread | None,
     ) -> Result:
-        return await (await self._session()).named(name).decide(review_id, choice, terms, seen=seen)
+        return (
+            await (await self._session()).named(name).decide(review_id, choice, options, seen=seen)
+        )
 
     async def comment(self, name: str, review_id: str, text: str) -> Comment:
         return await (await self._session()).named(name).comment(review_id, text)

@@ -90,11 +90,16 @@ class Remote:
                 yield serialization.load(Change, part.data)
 
     async def decide(
-        self, name: str, review_id: str, choice: Choice, terms: DecisionOptions, seen: Thread | None
+        self,
+        name: str,
+        review_id: str,
+        choice: Choice,
+        options: DecisionOptions,
+        seen: Thread | None,
     ) -> Result:
         """Post a decision with an idempotency key, and send it again if the reply is lost."""
         body, key = choice.dump() | {"by": name}, {IDEMPOTENCY_KEY: uuid.uuid4().hex}
-        body |= {"stay": terms.stay, "grant": f"{terms.grant:f}s" if terms.grant else None}
+        body |= {"stay": options.stay, "grant": f"{options.grant:f}s" if options.grant else None}
         path = f"{API}/reviews/{review_id}/decisions"
         for pause in LOOKS:
             try:

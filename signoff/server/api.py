@@ -131,10 +131,10 @@ async def decide(
     """Approve, edit, reject or answer. It returns once the server has taken the decision."""
     choice = Choice.load({"decisions": sent.decisions, "state": sent.state})
     choice = choice.stopping() if sent.stop else choice
-    terms = DecisionOptions(
+    options = DecisionOptions(
         sent.stay, 0 if sent.grant is None else value_parsers.seconds(sent.grant, "grant")
     )
-    result = await you.named(sent.by).decide(review_id, choice, terms, key=idempotency_key)
+    result = await you.named(sent.by).decide(review_id, choice, options, key=idempotency_key)
     if whole:
         return _internal_json(result)
     waits = await you.recorded(result.waits_as) if result.needs else None

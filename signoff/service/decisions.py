@@ -29,7 +29,7 @@ from signoff.runtime.runs import RunRow
 from signoff.runtime.threads import Run, Thread, active_run
 from signoff.service import alarms, grant_lifecycle, middleware_check, results, review_labels
 from signoff.service.attempts import Attempt, Busy, not_found
-from signoff.service.deliver import Courier, DecidedReview, DeliveryPlan, Progress, Send
+from signoff.service.courier import Courier, DecidedReview, DeliveryPlan, Progress, Send
 from signoff.service.tasks import with_task
 from signoff.text import folded
 from signoff.translatable import joined
@@ -47,7 +47,7 @@ async def decide_by_id(
     attempt: Attempt,
     review_id: str,
     choice: Choice,
-    terms: DecisionOptions,
+    options: DecisionOptions,
     *,
     key: str = "",
     seen: Thread | None = None,
@@ -55,7 +55,8 @@ async def decide_by_id(
     """Decide the review with this id. It waits for any run that is going on the thread."""
     service, refused_at = attempt.service, None
     once = _IdempotencyKey(
-        digest([folded(attempt.caller.name), key]), digest([review_id, choice.dump(), vars(terms)])
+        digest([folded(attempt.caller.name), key]),
+        digest([review_id, choice.dump(), vars(options)]),
     )
 
     async def work() -> Result | None:
@@ -69,7 +70,7 @@ async def decide_by_id(
         except Stale:
             attempt.tried = [await service.ledger.read(_late_entry, attempt, thread, choice)]
             raise
-        intent = Intent(found.review, choice, stay=terms.stay, grant=terms.grant)
+        intent = Intent(found.review, choice, stay=options.stay, grant=options.grant)
         try:
             return await decide(attempt, thread, rows, [intent], key=once if key else None)
         except ConflictError:

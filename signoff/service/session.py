@@ -108,7 +108,7 @@ class Session:
         self,
         review_id: str,
         choice: Choice,
-        terms: DecisionOptions,
+        options: DecisionOptions,
         *,
         key: str = "",
         seen: Thread | None = None,
@@ -117,7 +117,7 @@ class Session:
         await self.catch_up_with_names()
         async with (attempt := self.attempt(thread_id)).recorded():
             return await decisions.decide_by_id(
-                attempt, review_id, choice, terms, key=key, seen=seen
+                attempt, review_id, choice, options, key=key, seen=seen
             )
 
     async def comment(self, review_id: str, text: str) -> Comment:

@@ -14,7 +14,7 @@ from signoff.reviews import serialization
 from signoff.reviews.ledger_notes import CUT_SHORT
 from signoff.runtime import delivery, runs
 from signoff.service.context import Service, log
-from signoff.service.deliver import Courier, DeliveryPlan, Progress, unpacked
+from signoff.service.courier import Courier, DeliveryPlan, Progress, unpacked
 
 _NOT_BEGUN = "Signoff stopped before it had carried this out. Nothing was changed."
 

@@ -18,7 +18,7 @@ from signoff.reviews.choices import Choice
 from signoff.reviews.events import Event
 from signoff.runtime import delivery, thread_locks
 from signoff.service.context import Service
-from signoff.service.deliver import Courier, DecidedReview, DeliveryPlan, Progress
+from signoff.service.courier import Courier, DecidedReview, DeliveryPlan, Progress
 from tests.support import foreign, stack, web, world
 from tests.support import team as teams
 from tests.support.foreign import script
