@@ -20,7 +20,9 @@ _BASE = "/{base:path}"  # whatever the console is served under
 def _warm_up() -> None:
     """Import the pages and start reading the queue, so that the first visitor waits for neither."""
     importlib.import_module("reviewer_ui.screens.reviews")
-    importlib.import_module("reviewer_ui.session").shared().pulse()
+    from reviewer_ui import session
+
+    session.shared_desk().pulse()
 
 
 @contextlib.asynccontextmanager

@@ -79,6 +79,8 @@ def the_main_job(programs, folder):
         edit = ["edit", review.id, "--set", "to=lisi@example.com", "--url", running.url]
         run(programs / "signoff", *edit, cwd=folder)
     assert [parse_mail(mail.read_bytes())["To"] for mail in running.outbox] == ["lisi@example.com"]
+    for log in (folder / ".signoff/logs").iterdir():
+        assert "Traceback" not in log.read_text()
 
 
 def installed(folder, *wanted):
