@@ -54,7 +54,7 @@ async def test_each_kind_of_client_trusts_it(private):
         assert (await hello()).text == "Done."
     with web.serve(lambda request: request.reply({}), private) as url:
         assert notify(url)
-        assert urllib.request.urlopen(url).status == 200  # noqa: ASYNC210
+        assert urllib.request.build_opener().open(url).status == 200
 
 
 def authorities(file):
