@@ -97,7 +97,7 @@ class SlackEndpoint:
                 busy = await self._tick()
             except Exception as error:
                 if said != (said := for_log(error)):
-                    log.warning("Cards in Slack are held up: %s", said)
+                    log.warning("Any cards in Slack are held up: %s", said)
             await asyncio.sleep(_PACE_SECONDS if busy else _IDLE_SECONDS)
 
     async def _tick(self) -> bool:

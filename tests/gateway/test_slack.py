@@ -58,6 +58,7 @@ def test_two_clicks_run_it_and_no_other_counts(gateway, slack):
 
     forged = slack.press("U0DBA2", "approve", review.id)
     assert call_back(team.url, forged, "guess") == call_back(team.url, forged, age=400) == 401
+    assert call_back(team.url, "x" * 999_987) == 413  # a byte too many, once it is in a form
     assert 'add slack = "U0NEW"' in press("U0NEW")[0]
     assert "own workspace" in press("U0DBA2", team="T0002")[0]
     assert "no role that may" in press("U0REV")[0]
