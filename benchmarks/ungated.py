@@ -18,4 +18,4 @@ async def _no_gate(_: Starlette, up: UpOptions) -> AsyncIterator[None]:
     yield
 
 
-vars(signoff.durable.app)["gated"] = _no_gate
+signoff.durable.app.install_gate = _no_gate
