@@ -1,5 +1,8 @@
 """With no key at all, the demo model drives the real graphs and tools."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
 from graphs.demo import DemoModel
@@ -104,3 +107,22 @@ async def test_the_researcher_answers_from_the_result_and_invents_none(desk):
 
     drawing = await ask(desk, "research_approve", "请帮我绘制一幅老爷爷爬山的图片")
     assert drawing.title == "openai_dalle"
+
+
+@pytest.mark.parametrize(
+    "graph", ["office", "office_per_call", "research_approve", "research_review", "weather", "dba"]
+)
+async def test_a_later_turn_does_not_store_the_conversation_again(demo, desk, graph):
+    first = await desk.start(graph, "Remember the marmalade")
+    await desk.wait(first)
+
+    def copies():
+        with contextlib.closing(sqlite3.connect(demo.folder / ".signoff/state.db")) as database:
+            query = "SELECT checkpoint FROM checkpoints WHERE thread_id = ?"
+            return sum(b"marmalade" in row for (row,) in database.execute(query, [first.thread_id]))
+
+    before = copies()
+    await desk.wait(await desk.start(graph, "Hello", thread_id=first.thread_id))
+
+    assert copies() == before > 0
+    assert "marmalade" in (await desk.thread(first.thread_id)).messages[0].text
