@@ -58,9 +58,13 @@ def test_reviews_past_the_most_that_go_together_are_left_waiting(stock, monkeypa
     with ThreadPoolExecutor(10) as pool:
         reviews = list(pool.map(lambda n: paused(stock, "batched", script(n)), range(most + 1)))
 
-    app = App().until(lambda app: len(app.at.session_state["own-QueuePosition"].entries) > most)
-    app.at.session_state["rows"] = {"selected": [review.id for review in reviews]}
-    app.run().click("Approve selected").sees(f"At most {most} go together")
+    app = App().until(lambda app: app.at.session_state["own-QueuePosition"].count > most)
+    place = app.at.session_state["own-QueuePosition"]
+    for page in range(place.pages):  # a row can be ticked only once it has been shown
+        place.page = page
+        app.at.session_state["rows"] = {"selected": [review.id for review in reviews]}
+        app.run()
+    app.click("Approve selected").sees(f"At most {most} go together")
     app.click(f"Approve these {most}")
 
     app.sees(f"{most} of {most} finished")

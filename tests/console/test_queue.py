@@ -84,9 +84,9 @@ def test_with_the_server_down_it_says_how_to_start_it():
 @pytest.mark.long
 def test_on_a_threads_page_its_reviews_come_one_at_a_time(stock):
     review = paused(stock, "per_call", script(["one", "two"]))
-    app = App().go_to("task", thread=review.thread_id).sees("1 of 2 act n one")
+    app = App().go_to("task", thread=review.thread_id).sees("1 of 2 The agent says ok act N one")
 
-    app.click("Approve").sees("Waiting for your decision act n two").click("Approve")
+    app.click("Approve").sees("your decision The agent says ok act N two").click("Approve")
 
     eventually(lambda: sorted(call["n"] for _, call in stock.effects(review)) == ["one", "two"])
 

@@ -290,14 +290,14 @@ def test_time_left_sorts_the_queue_and_the_numbers_come_from_the_trail(team, con
 
     with team.blocking("reviewer") as desk:
         desk.decide(asks("look_up", 1, 2, 2, 2, 2), *[Approve()] * 5)
-        desk.decide(asks("pay", 1, 2, 3), Approve(), Edit(n=4), Reject())
+        desk.decide(asks("remit", 1, 2, 3), Approve(), Edit(n=4), Reject())
         waiting = len(list(desk.waiting()))
     page.get_by_role("link", name="Numbers").click()
 
     sees(page, "look_up in question: 5 times")
     expect(page.get_by_test_id("stMetric").first).to_have_text(f"Waiting now{waiting}")
-    paid = page.locator(".literal tr", has=page.get_by_text("pay", exact=True))
-    expect(paid.locator("td")).to_have_text(["pay", "1", "1", "1", "0", "0", "0", "0"])
+    paid = page.locator(".literal tr", has=page.get_by_text("remit", exact=True))
+    expect(paid.locator("td")).to_have_text(["remit", "1", "1", "1", *["0"] * 5])
     expect(page.get_by_test_id("stVegaLiteChart").locator("svg.marks, canvas")).to_have_count(2)
     advice = page.locator("code", has_text="look_up")
     expect(advice).to_contain_text("""when = 'args in [{"n": 2}, {"n": 1}]'""")

@@ -106,6 +106,12 @@ async def test_raced_reviews_with_a_process_killed_midway_run_nothing_twice(desk
     async with asyncio.timeout(90):
         while (await desk.threads(status="busy")).threads:
             await asyncio.sleep(0.5)
+    # Aegra retries no run, so those that the kill cut off need attention.
+    for review in reviews:
+        if (await desk.thread(review.thread_id)).error:
+            await desk.repair(review.thread_id)
+    for _ in ("the failed step", "a per-call gate in it, which asks again"):
+        await asyncio.gather(*(desk.decide(each, Approve()) for each in await waiting(desk)))
 
     effects = Counter(n for n in server.acts() if n in numbers)
     assert (max(effects.values()), max(applied.values()), await waiting(desk)) == (1, 1, [])

@@ -29,8 +29,9 @@ class Crashing(Team):
         return self
 
     def kill(self):
-        self.server.kill()
-        self.parent.kill()
+        for process in (self.server, self.parent):
+            with contextlib.suppress(psutil.NoSuchProcess):  # killed already, and reaped
+                process.kill()
         self.running.close()
         stack.eventually(lambda: stack.is_gone(self.server))
 
