@@ -91,13 +91,9 @@ def test_over_a_socket_a_rejection_takes_its_reason_to_the_agent(gateway, slack)
     press = slack.press("U0DBA1", "reject", slack.card(review)[1]["reject"])
 
     assert call_back(team.url, press) == 404
-    stack.eventually(lambda: slack.sockets)[0].send('{"type": "disconnect"}')
-    stack.eventually(
-        lambda: (
-            sum(m == "apps.connections.open" for m, _ in slack.calls) > 1
-            and len(slack.sockets) == 1
-        )
-    )
+    first = stack.eventually(lambda: slack.sockets)[0]
+    first.send('{"type": "disconnect"}')
+    stack.eventually(lambda: slack.sockets and first not in slack.sockets)
     slack.over_the_socket(slack.press("U0DBA1", "reject", review.id))
     slack.over_the_socket(slack.submit("U0DBA1", "太贵了 <!here>"))
 

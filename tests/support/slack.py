@@ -153,8 +153,8 @@ class Slack:
         assert self.acknowledged.get(timeout=30)["envelope_id"] == envelope
 
     def on_socket(self, socket):
-        self.sockets.append(socket)
         socket.send(json.dumps({"type": "hello"}))
+        self.sockets.append(socket)
         with contextlib.suppress(Exception):
             for message in socket:
                 self.acknowledged.put(json.loads(message))

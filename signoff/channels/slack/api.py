@@ -79,18 +79,24 @@ def connect(slack: Slack, take: Callable[[Json], None]) -> "SocketModeClient":
     web = _client(slack.bot_token)
     from slack_sdk.socket_mode import SocketModeClient
 
+    greeted = None
+
     def on_request(client: Any, request: Any) -> None:
         if request.type == "interactive":
             take(request.payload)
         client.send_socket_mode_response({"envelope_id": request.envelope_id})
 
     def on_frame(frame: str) -> None:
-        """Disconnect when Slack says to.
+        """Close a socket when Slack says to. By then, the SDK may have opened the next one.
 
         Left to itself, the SDK reads no new socket until the old one has been idle for 3 s.
         """
-        if json.loads(frame).get("type") == "disconnect":
-            client.disconnect()
+        nonlocal greeted
+        match json.loads(frame).get("type"):
+            case "hello":
+                greeted = client.current_session
+            case "disconnect" if greeted:
+                greeted.close()
 
     address = call(slack, "apps.connections.open", as_app=True)["url"]
     client = SocketModeClient(_secret(slack.app_token), _silent, web)
