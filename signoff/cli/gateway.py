@@ -9,7 +9,7 @@ import typer
 
 from signoff import config, pasted
 from signoff.cli import output, watch
-from signoff.cli.processes import HOST, reachable_host
+from signoff.cli.processes import HOST, on_stop_signal, reachable_host
 from signoff.cli.serving import Port
 from signoff.config.deployment import Deployment
 from signoff.errors import Invalid, SignoffError
@@ -59,4 +59,7 @@ async def _serve(url: str, host: str, listening: socket.socket, cors: Any) -> No
         options = uvicorn.Config(
             app, lifespan="off", log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS
         )
-        await uvicorn.Server(options).serve([listening])
+        server = uvicorn.Server(options)
+        # Uvicorn raises the signal again once it has stopped, which would skip our clean-up.
+        on_stop_signal(lambda: setattr(server, "should_exit", True))
+        await server.serve([listening])
