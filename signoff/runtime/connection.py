@@ -38,7 +38,9 @@ AGAIN, IDEMPOTENCY_KEY = "retry-after", "idempotency-key"
 FROM_DESK = "signoff-desk"
 """A header. A gate shows a desk the threads that its person may review, as it shows no chat app."""
 _DROPPED_CONNECTION_ERRORS = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
-BUSY, _GATEWAY = (408, 429), (502, 503, 504)
+BUSY = (408, 429)
+NO_ANSWER = (502, 503, 504)
+"""The statuses by which a proxy says that it has had no answer from its server."""
 _RETRY_LIMIT_SECONDS = 3
 _MOST_REDIRECTS = 5
 # A server closes a connection that has been idle for 5 s, and a request sent just then is lost.
@@ -142,7 +144,7 @@ class _Client(httpx.AsyncClient):
 def is_lost(error: httpx.HTTPError) -> bool:
     """Whether the request may have arrived, although no reply from the server has."""
     if isinstance(error, InternalServerError):
-        return error.status_code in _GATEWAY and not problems.load(error.body)
+        return error.status_code in NO_ANSWER and not problems.load(error.body)
     return isinstance(error, (*_DROPPED_CONNECTION_ERRORS, httpx.ReadTimeout))
 
 
@@ -286,7 +288,7 @@ def _status_error(error: httpx.HTTPStatusError, url: str) -> SignoffError:
                 status=status,
             )
         )
-    if status in _GATEWAY:
+    if status in NO_ANSWER:
         return Unreachable(
             f"The proxy at {url} got no answer from the LangGraph server (status {status}). It may "
             "be starting or overloaded. Try again."

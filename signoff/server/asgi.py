@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Mount, Router
-from starlette.types import ASGIApp, Message, Receive
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff import problems
 from signoff.errors import Invalid, SignoffError, TooLarge
@@ -39,6 +39,24 @@ def put_behind_auth(app: Starlette, inner: ASGIApp) -> None:
     find_api_mount(app).routes[:] = [Mount("", inner)]
 
 
+async def always_reply(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """Call the app, and reply with 503 if it has not replied.
+
+    A stream never begins if its client has left or the server is stopping, and the server's
+    middleware would log that as a crash.
+    """
+    replied = False
+
+    async def watched(message: Message) -> None:
+        nonlocal replied
+        await send(message)
+        replied = True
+
+    await app(scope, receive, watched)
+    if not replied:
+        await Response(status_code=503)(scope, receive, send)
+
+
 def replay_body(body: bytes, receive: Receive) -> Receive:
     """Return a `receive` that first gives a body which has already been read."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -56,9 +74,12 @@ async def checked_body(request: Request, most: int = MOST_BYTES) -> bytes:
     """
     body, declared = bytearray(), request.headers.get("content-length", "")
     _check_size(int(declared) if declared.isdecimal() else 0, most)
-    async for chunk in request.stream():
-        body += chunk
-        _check_size(len(body), most)
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            _check_size(len(body), most)
+    except ClientDisconnect:
+        raise Invalid("The client left before its request was whole.") from None
     nesting.check_body(whole := bytes(body))
     return whole
 

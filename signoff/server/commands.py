@@ -66,7 +66,8 @@ async def answer(exchange: Exchange, command: Json) -> Json:
         return reply | {"type": "error", "error": code or "unknown_error", "message": str(error)}
     finally:
         session.service.stirred.set()
-    told = run_routing.status_of(result) if result and not made else {"run_id": made[0].id}
+    run = made[0] if made else result and result.run
+    told = {"run_id": run.id} if run else result and run_routing.status_of(result)
     return reply | {"type": "success", "result": told}
 
 

@@ -10,10 +10,10 @@ from langgraph_sdk.client import LangGraphClient
 from starlette.requests import Request
 from starlette.types import Message, Send
 
-from signoff.errors import Invalid, SignoffError, Stale
+from signoff.errors import Invalid, SignoffError, Stale, Unreachable
 from signoff.reviews.json_values import Json
 from signoff.rules import Caller
-from signoff.runtime.connection import FROM_DESK
+from signoff.runtime.connection import FROM_DESK, NO_ANSWER
 from signoff.server.asgi import parse_json_body, replay_body
 from signoff.server.upstream import Identity, Upstream
 from signoff.service.session import Session
@@ -34,6 +34,7 @@ class Exchange:
         default_factory=lambda: asyncio.Queue(1)
     )
     _held: list[Message] = field(default_factory=list)
+    _has_status: asyncio.Event = field(default_factory=asyncio.Event)
     _task: asyncio.Task[None] | None = None
 
     @property
@@ -69,14 +70,16 @@ class Exchange:
         """
         sent = self.body if body is None else json.dumps(body).encode()
         self._task = asyncio.create_task(self._serve(sent, identity or self.identity))
-        start = await self._next()
-        assert start
+        if not (start := await self._next()):
+            raise Unreachable("The server is stopping, and gave no reply. Try again.")
+        self._has_status.set()
         if (status := start["status"]) < 400:
             return httpx.Headers(start["headers"])
         while await self._next():
             pass
         said = b"".join(each.get("body", b"") for each in self._held).decode(errors="replace")
-        kind = Stale if status == 409 else Invalid if status < 500 else SignoffError
+        failure = Unreachable if status in NO_ANSWER else SignoffError
+        kind = Stale if status == 409 else Invalid if status < 500 else failure
         raise kind(f"The server refused it with status {status}: {one_line(said, 500)}")
 
     async def relay(self, send: Send) -> None:
@@ -98,10 +101,18 @@ class Exchange:
         return message
 
     async def _serve(self, body: bytes, identity: Identity) -> None:
-        receive = replay_body(body, self.request.receive)
+        receive = replay_body(body, self._receive_after_status)
         try:
             await self.upstream.call(identity, self.request.scope, receive, self._messages.put)
         except Exception as error:
             await self._messages.put(error)
         else:
             await self._messages.put(None)
+
+    async def _receive_after_status(self) -> Message:
+        """Keep it from the server that the caller has left, until it has said what it did.
+
+        It would drop its reply, although the run may have started.
+        """
+        await self._has_status.wait()
+        return await self.request.receive()

@@ -26,7 +26,13 @@ from signoff.server import (
     run_routing,
     threads,
 )
-from signoff.server.asgi import ProblemResponse, checked_body, parse_json_body, replay_body
+from signoff.server.asgi import (
+    ProblemResponse,
+    always_reply,
+    checked_body,
+    parse_json_body,
+    replay_body,
+)
 from signoff.server.exchange import Exchange
 from signoff.server.reply_filter import ReplyFilter
 from signoff.server.upstream import Identity, Upstream
@@ -53,6 +59,9 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             return await self._serve_websocket(scope, receive, send)
+        return await always_reply(self._serve_http, scope, receive, send)
+
+    async def _serve_http(self, scope: Scope, receive: Receive, send: Send) -> None:
         name, parts = routes.name_of(scope)
         try:
             if {".", ".."}.intersection(scope["path"].split("/")):

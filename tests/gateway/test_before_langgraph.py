@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import re
 import socket
+import sqlite3
 import threading
 import time
 import uuid
 
 import pytest
+import trustme
 
 from signoff import Approve, Stale, Unreachable
+from signoff.settings import GATEWAY_FILE
 from tests.conftest import emptied
 from tests.guard.test_approvals import (  # noqa: F401
     test_a_manager_with_no_role_sees_and_decides_only_what_names_her,
@@ -154,6 +158,49 @@ async def test_a_server_that_fails_loses_no_vote_and_a_stream_is_live(tmp_path, 
 
     assert ("Bearer its-own" in first, token("asker") in first) == (True, False)
     assert team.steps(review) == ["act"]
+
+
+@pytest.mark.slow
+async def test_a_run_that_started_is_on_the_trail_whatever_the_server_answered(tmp_path, stock):
+    team, ways = before(tmp_path, stock), ("api", "resume", "command")
+    with proxy.before(stock.url) as between, stack.gateway(tmp_path, between.url) as running:
+        team.url = running.url
+        async with clients(team) as (desks, sdks):
+            for status, way in itertools.product((500, 504), ways):
+                review = await ask(desks["asker"], "batched", script(1))
+                path, answer = f"/threads/{review.thread_id}", {review.interrupt_id: YES}
+                between.lose(f"POST {path}/(runs|commands)", delivered=True, status=status)
+                if way == "api":
+                    assert (await desks["reviewer"].decide(review, Approve())).status == "applied"
+                elif way == "resume":
+                    body = {"assistant_id": "batched", "command": {"resume": answer}}
+                    await reply(sdks["reviewer"].http.post(f"{path}/runs", json=body))
+                else:
+                    params = {"interrupt_id": review.interrupt_id, "response": YES}
+                    body = {"id": 1, "method": "input.respond", "params": params}
+                    said = await sdks["reviewer"].http.post(f"{path}/commands", json=body)
+                    assert said["result"]["run_id"] == team.trail(review)[0].run_id
+
+                story = await asyncio.to_thread(team.story, review)
+                assert (between.losing, story) == (None, [("reviewer", "decision", "applied")])
+                assert team.steps(review) == ["act"]
+
+
+@pytest.mark.slow
+def test_when_it_is_told_to_stop_it_leaves_no_lease_and_no_file_behind(tmp_path, stock):
+    (temporary := tmp_path / "tmp").mkdir()
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    variables = {"SSL_CERT_FILE": "ca.pem", "TMPDIR": str(temporary)}
+
+    def leases():
+        with contextlib.closing(sqlite3.connect(tmp_path / ".signoff" / GATEWAY_FILE)) as ledger:
+            return ledger.execute("SELECT * FROM signoff_leases").fetchall()
+
+    with stack.gateway(tmp_path, stock.url, **variables) as running:
+        stack.eventually(leases)
+        assert list(temporary.iterdir())
+
+    assert (running.returncode, leases(), list(temporary.iterdir())) == (0, [], [])
 
 
 @pytest.mark.long

@@ -20,9 +20,12 @@ class Proxy:
     def refuse(self, pattern, status=500, *, times=math.inf, retry_after=None):
         self.refusing, self.refusals, self.refusal = pattern, times, (status, retry_after)
 
-    def lose(self, pattern, *, delivered):
-        """Drop the connection of the next request that matches, before or after passing it on."""
-        self.losing = (re.compile(pattern), delivered)
+    def lose(self, pattern, *, delivered, status=None):
+        """Drop the connection of the next request that matches, before or after passing it on.
+
+        With a `status`, answer with that instead of dropping it.
+        """
+        self.losing = (re.compile(pattern), delivered, status)
 
     def hold(self, pattern, meanwhile):
         """Call `meanwhile()` before the next request that matches is passed on."""
@@ -37,15 +40,15 @@ class Proxy:
         if self.holding and self.holding[0].fullmatch(line):
             meanwhile, self.holding = self.holding[1], None
             meanwhile()
-        lost, delivered = False, True
+        lost, delivered, status = False, True, None
         if self.losing and self.losing[0].fullmatch(line):
-            lost, delivered, self.losing = True, self.losing[1], None
+            lost, (_, delivered, status), self.losing = True, self.losing, None
         if delivered:
             passed = {k: v for k, v in request.headers.items() if _PASSED.fullmatch(k)}
             asked = {"json": request.body, "headers": passed}
             with self.client.stream(request.command, request.path, **asked) as reply:
                 self._pass_back(request, line, reply, lost)
-        return None
+        return request.reply({"detail": "The reply was lost."}, status) if status else None
 
     def _pass_back(self, request, line, reply, lost):
         live = "/signoff/v1/changes" in line and reply.is_success
