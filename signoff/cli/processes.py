@@ -136,10 +136,12 @@ def reachable_host(host: str) -> str:
 
 
 def on_stop_signal(then: Callable[[], None]) -> None:
-    """Call `then` on SIGINT, SIGTERM or SIGHUP."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: then())
+    """Call `then` on SIGINT or SIGTERM, and on SIGHUP unless `nohup` has it ignored."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    for each in signals:
+        signal.signal(each, lambda *_: then())
 
 
 def _check_port(service: ChildProcess, services: Sequence[ChildProcess]) -> None:

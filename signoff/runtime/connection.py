@@ -41,6 +41,9 @@ _DROPPED_CONNECTION_ERRORS = (httpx.ReadError, httpx.WriteError, httpx.RemotePro
 BUSY = (408, 429)
 NO_ANSWER = (502, 503, 504)
 """The statuses by which a proxy says that it has had no answer from its server."""
+UNCONFIRMED = words(
+    "The server did not confirm in time. Open the review again to see whether it still waits."
+)
 _RETRY_LIMIT_SECONDS = 3
 _MOST_REDIRECTS = 5
 # A server closes a connection that has been idle for 5 s, and a request sent just then is lost.
@@ -173,6 +176,15 @@ async def send_once(
             "sent again. It is safe to decide again: if the first did arrive, you will be told so."
         )
     )
+
+
+@contextlib.contextmanager
+def reading_back() -> Iterator[None]:
+    """For reads that find out what a request did. If they fail, it may still have had effect."""
+    try:
+        yield
+    except httpx.HTTPError as error:
+        raise Unreachable(UNCONFIRMED) from error
 
 
 @contextlib.contextmanager

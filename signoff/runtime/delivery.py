@@ -15,6 +15,7 @@ from signoff.reviews.json_values import Json
 from signoff.reviews.ledger_notes import Notes
 from signoff.reviews.plan import Plan
 from signoff.runtime import breakpoints, decision_records, end_run, runs, saved_edits
+from signoff.runtime.connection import reading_back
 from signoff.runtime.interrupts import Answer, Resuming
 from signoff.runtime.state_editing import Editor
 from signoff.runtime.threads import Run, Thread, read_thread
@@ -189,7 +190,9 @@ async def send(
                 error=error,
             )
         ) from None
-    if contested and await _overtaken(client, found, run):
+    with reading_back():
+        is_overtaken = contested and await _overtaken(client, found, run)
+    if is_overtaken:
         raise await decision_records.why_stale(
             client, found.review.id, await read_thread(client, thread_id)
         )

@@ -4,19 +4,21 @@ import asyncio
 import contextlib
 import json
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
 
+from signoff.errors import SignoffError, Unreachable, Unsaved
 from signoff.reviews import Message, Review
 from signoff.reviews.frames import Frame
 from signoff.reviews.ids import new_id
 from signoff.reviews.messages import HELD, read_messages
-from signoff.runtime.connection import send_once
+from signoff.runtime.connection import LOOKS, NO_ANSWER, UNCONFIRMED, reading_back, send_once
 from signoff.runtime.constants import ORIGIN
 from signoff.runtime.thread_rows import DECIDED, newest_first
 from signoff.runtime.thread_rows import is_resume as is_resume
@@ -62,7 +64,39 @@ async def create(client: LangGraphClient, thread_id: str, **request: Any) -> Run
     async def look() -> Run | None:
         return find_by_mark(await client.runs.list(thread_id), metadata[MARK])
 
-    return await send_once(send, look)
+    return await confirmed(client, thread_id, request, send_once(send, look))
+
+
+async def confirmed(
+    client: LangGraphClient, thread_id: str, request: Mapping[str, Any], starting: Awaitable[Run]
+) -> Run:
+    """Await the start of a run. After a 5xx, look whether it has started all the same.
+
+    Raises `Unreachable` if that cannot be told, or if the request may still be on its way.
+    """
+    try:
+        return await starting
+    except Unreachable:
+        raise
+    except (httpx.HTTPStatusError, SignoffError) as error:
+        status = error.status if isinstance(error, SignoffError) else error.response.status_code
+        mark = (request.get("metadata") or {}).get(MARK)
+        if status < 500 or status == Unsaved.status or not mark:
+            raise
+        for pause in LOOKS[:3]:
+            await asyncio.sleep(pause)
+            if run := await find_started(client, thread_id, mark):
+                return run
+        if status in NO_ANSWER:
+            raise Unreachable(UNCONFIRMED) from error
+        raise
+
+
+async def find_started(client: LangGraphClient, thread_id: str, mark: str) -> Run | None:
+    """Ask the server for the run that a request with this `MARK` has just started."""
+    with reading_back(), contextlib.suppress(NotFoundError):
+        return find_by_mark(await client.runs.list(thread_id), mark)
+    return None
 
 
 def find_by_mark(rows: Iterable[RunRow], mark: str) -> Run | None:

@@ -50,10 +50,10 @@ async def answer(exchange: Exchange, command: Json) -> Json:
 
     async def start(request: Json, identity: Identity | None) -> Run:
         client = exchange.upstream.client(identity or exchange.identity)
-        if exchange.upstream.is_aegra:  # whose commands would not carry our metadata
-            made.append(await _start_run(client, thread_id, request))
-        else:
-            made.append(await _start_as_command(client, thread_id, request))
+        # Aegra's commands would not carry our metadata.
+        send = _start_run if exchange.upstream.is_aegra else _start_as_command
+        starting = send(client, thread_id, request)
+        made.append(await runs.confirmed(session.service.client, thread_id, request, starting))
         return made[0]
 
     reply = {"id": command.get("id"), "meta": {"applied_through_seq": 0}}
@@ -66,8 +66,7 @@ async def answer(exchange: Exchange, command: Json) -> Json:
         return reply | {"type": "error", "error": code or "unknown_error", "message": str(error)}
     finally:
         session.service.stirred.set()
-    run = made[0] if made else result and result.run
-    told = {"run_id": run.id} if run else result and run_routing.status_of(result)
+    told = run_routing.status_of(result) if result and not made else {"run_id": made[0].id}
     return reply | {"type": "success", "result": told}
 
 
@@ -140,7 +139,7 @@ async def _start_as_command(client: LangGraphClient, thread_id: str, request: Js
     reply = await client.http.post(f"/threads/{thread_id}/commands", json=sent)
     if not (
         run := reply["type"] == "success"
-        and runs.find_by_mark(await client.runs.list(thread_id), metadata[runs.MARK])
+        and await runs.find_started(client, thread_id, metadata[runs.MARK])
     ):
         raise SignoffError(f"The server started no run: {reply.get('message')}")
     return run

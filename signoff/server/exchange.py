@@ -13,7 +13,7 @@ from starlette.types import Message, Send
 from signoff.errors import Invalid, SignoffError, Stale, Unreachable
 from signoff.reviews.json_values import Json
 from signoff.rules import Caller
-from signoff.runtime.connection import FROM_DESK, NO_ANSWER
+from signoff.runtime.connection import FROM_DESK
 from signoff.server.asgi import parse_json_body, replay_body
 from signoff.server.upstream import Identity, Upstream
 from signoff.service.session import Session
@@ -59,6 +59,11 @@ class Exchange:
     def begun(self) -> bool:
         return bool(self._held)
 
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the reply that is held tells of success."""
+        return self.begun and self._held[0]["status"] < 400
+
     def given(self) -> Json:
         """Parse the request's body as a JSON object."""
         return parse_json_body(self.body)
@@ -78,9 +83,10 @@ class Exchange:
         while await self._next():
             pass
         said = b"".join(each.get("body", b"") for each in self._held).decode(errors="replace")
-        failure = Unreachable if status in NO_ANSWER else SignoffError
-        kind = Stale if status == 409 else Invalid if status < 500 else failure
-        raise kind(f"The server refused it with status {status}: {one_line(said, 500)}")
+        kind = Stale if status == 409 else Invalid if status < 500 else SignoffError
+        refusal = kind(f"The server refused it with status {status}: {one_line(said, 500)}")
+        refusal.status = status
+        raise refusal
 
     async def relay(self, send: Send) -> None:
         """Send the server's reply on to the caller."""

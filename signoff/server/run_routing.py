@@ -1,5 +1,6 @@
 """Routes every request for a run on a thread to its handler, as a task or as a resume."""
 
+import contextlib
 import json
 from functools import partial
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 from starlette.responses import Response
 
 from signoff import protocol
-from signoff.errors import Invalid, SignoffError
+from signoff.errors import Invalid, SignoffError, Unreachable, Unsaved
 from signoff.protocol import Result
 from signoff.reviews.ids import new_id
 from signoff.reviews.json_values import Json
 from signoff.runtime import runs
 from signoff.runtime.threads import Run
 from signoff.server import metadata, resumes, tasks
+from signoff.server.asgi import ProblemResponse
 from signoff.server.exchange import Exchange
 from signoff.server.run_request import RunRequest, Start
 from signoff.server.upstream import Identity
@@ -23,25 +25,37 @@ _OLD_DECISION = "signoff_decision"
 
 async def from_http(exchange: Exchange) -> Response | None:
     """Handle an HTTP request for a run. If one starts, the caller gets the server's own reply."""
-    thread_id, session = exchange.thread_id, exchange.session
+    thread_id, session, made = exchange.thread_id, exchange.session, list[Run]()
 
     async def start(request: Json, identity: Identity | None) -> Run:
         if exchange.upstream.is_aegra:  # which does not always say what it has made
             request["metadata"] = {runs.MARK: new_id()} | (request.get("metadata") or {})
-        headers = await exchange.begin(request, identity)
-        if where := headers.get("content-location"):
-            run: Run | None = Run(thread_id, where.rpartition("/")[2])
-        else:
-            rows = await session.service.client.runs.list(thread_id)
-            run = runs.find_by_mark(rows, (request.get("metadata") or {}).get(runs.MARK, ""))
-        if not run:
-            raise SignoffError("The server does not say which run it has started.")
+        starting = _pass_on(exchange, request, identity)
+        made.append(await runs.confirmed(session.service.client, thread_id, request, starting))
         if request.get("webhook"):  # it will be told of the next pause
-            await session.note_shown([(thread_id, run.id)])
-        return run
+            with contextlib.suppress(Unsaved):  # the run has started, so this is no failure
+                await session.note_shown([(thread_id, made[0].id)])
+        return made[0]
 
-    result = await route_run(exchange, exchange.given(), start)
+    try:
+        result = await route_run(exchange, exchange.given(), start)
+    except Unreachable as error:  # which says more than a proxy's own error
+        return None if exchange.is_accepted else ProblemResponse(error)
+    if made and not exchange.is_accepted:
+        said = f"Run {made[0].id} has started, although the server answered with an error."
+        return ProblemResponse(SignoffError(f"{said} Do not send this again: join that run."))
     return await _reply_without_run(exchange, result) if result and not result.run else None
+
+
+async def _pass_on(exchange: Exchange, request: Json, identity: Identity | None) -> Run:
+    """Send the request to the server, and find out which run it has started."""
+    headers = await exchange.begin(request, identity)
+    if where := headers.get("content-location"):
+        return Run(exchange.thread_id, where.rpartition("/")[2])
+    mark = (request.get("metadata") or {}).get(runs.MARK, "")
+    if run := await runs.find_started(exchange.session.service.client, exchange.thread_id, mark):
+        return run
+    raise Unreachable("The server does not say which run it has started.")
 
 
 def status_of(result: Result) -> Json:

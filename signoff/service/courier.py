@@ -11,9 +11,8 @@ from typing import Any, Literal
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
-from langgraph_sdk.errors import NotFoundError
 
-from signoff.errors import Invalid, RunFailed, SignoffError, Stale, Unreachable, Unsaved
+from signoff.errors import RunFailed, SignoffError, Stale, Unreachable, Unsaved
 from signoff.ledger import calls, deliveries, reviews, telemetry, threads, trail
 from signoff.ledger.database import Transaction
 from signoff.ledger.deliveries import Delivery, Step, TakenOver
@@ -23,21 +22,16 @@ from signoff.reviews.decisions import Withdraw
 from signoff.reviews.events import Event
 from signoff.reviews.json_values import Json
 from signoff.runtime import delivery, end_run, runs, thread_locks
-from signoff.runtime.connection import is_lost, translate_errors
+from signoff.runtime.connection import UNCONFIRMED, translate_errors
 from signoff.runtime.delivery import FoundReview
 from signoff.runtime.journal import Journal, JournalEntry
 from signoff.runtime.threads import Run, Thread
 from signoff.service import results
 from signoff.service.context import Service
 from signoff.text import one_line
-from signoff.translatable import words
 
 Send = Callable[[Json], Awaitable[Run | None]]
 """An entry point's own way to make a request, so that its caller gets the server's reply."""
-
-_UNCONFIRMED = words(
-    "The server did not confirm in time. Open the review again to see whether it still waits."
-)
 
 
 @dataclass(frozen=True)
@@ -103,7 +97,7 @@ class Courier:
 
     async def forward(self, request: Json, send: Send) -> Run | None:
         """Send a caller's own request, marked with the delivery's id, and close the delivery."""
-        return await self._run_and_close(self._confirmed(send(self._with_delivery_id(request))))
+        return await self._run_and_close(send(self._with_delivery_id(request)))
 
     async def _deliver(self, progress: Progress, send: Send | None) -> Run | None:
         service, thread, rows = self.service, progress.thread, progress.rows
@@ -115,36 +109,9 @@ class Courier:
         if self._has_written or not service.sees_every_run:
             await self._save("sending", replace(progress, calls=(), request=request))
         if send:
-            return await self._confirmed(send(request))
+            return await send(request)
         found = FoundReview(self.plan.answers[0].review, thread, rows)
-        return await self._confirmed(
-            delivery.send(client, found, request, contested=not service.governed)
-        )
-
-    async def _confirmed(self, sending: Awaitable[Run | None]) -> Run | None:
-        """Await the request for the run. If it fails, find out whether the run has started.
-
-        A server, or a proxy before it, can answer with an error after it has taken the request.
-        """
-        try:
-            return await sending
-        except (Stale, Invalid, httpx.TransportError):
-            raise
-        except Exception as error:
-            if run := await self._find_run():
-                return run
-            if isinstance(error, httpx.HTTPError) and is_lost(error):
-                raise Unreachable(_UNCONFIRMED) from error
-            raise
-
-    async def _find_run(self) -> Run | None:
-        try:
-            rows = await runs.list_runs(self.service.client, self.delivery.thread_id)
-        except NotFoundError:
-            return None
-        except httpx.HTTPError as error:
-            raise Unreachable(_UNCONFIRMED) from error
-        return runs.find_by_mark(rows, self.delivery.id)
+        return await delivery.send(client, found, request, contested=not service.governed)
 
     async def _prepare(self, client: LangGraphClient, progress: Progress) -> Json | None:
         plan, thread, rows = self.plan, progress.thread, progress.rows
@@ -192,7 +159,7 @@ class Courier:
             async with asyncio.timeout(None if service.alone else thread_locks.HOLD_SECONDS):
                 run = await work
         except TimeoutError:
-            raise SignoffError(_UNCONFIRMED) from None
+            raise SignoffError(UNCONFIRMED) from None
         except Exception as error:
             # A breakpoint's run would not be sent again, and this one has surely not arrived.
             passes = all(

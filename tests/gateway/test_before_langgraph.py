@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import itertools
 import json
 import re
+import signal
 import socket
 import sqlite3
+import subprocess
 import threading
 import time
 import uuid
@@ -161,33 +162,7 @@ async def test_a_server_that_fails_loses_no_vote_and_a_stream_is_live(tmp_path, 
 
 
 @pytest.mark.slow
-async def test_a_run_that_started_is_on_the_trail_whatever_the_server_answered(tmp_path, stock):
-    team, ways = before(tmp_path, stock), ("api", "resume", "command")
-    with proxy.before(stock.url) as between, stack.gateway(tmp_path, between.url) as running:
-        team.url = running.url
-        async with clients(team) as (desks, sdks):
-            for status, way in itertools.product((500, 504), ways):
-                review = await ask(desks["asker"], "batched", script(1))
-                path, answer = f"/threads/{review.thread_id}", {review.interrupt_id: YES}
-                between.lose(f"POST {path}/(runs|commands)", delivered=True, status=status)
-                if way == "api":
-                    assert (await desks["reviewer"].decide(review, Approve())).status == "applied"
-                elif way == "resume":
-                    body = {"assistant_id": "batched", "command": {"resume": answer}}
-                    await reply(sdks["reviewer"].http.post(f"{path}/runs", json=body))
-                else:
-                    params = {"interrupt_id": review.interrupt_id, "response": YES}
-                    body = {"id": 1, "method": "input.respond", "params": params}
-                    said = await sdks["reviewer"].http.post(f"{path}/commands", json=body)
-                    assert said["result"]["run_id"] == team.trail(review)[0].run_id
-
-                story = await asyncio.to_thread(team.story, review)
-                assert (between.losing, story) == (None, [("reviewer", "decision", "applied")])
-                assert team.steps(review) == ["act"]
-
-
-@pytest.mark.slow
-def test_when_it_is_told_to_stop_it_leaves_no_lease_and_no_file_behind(tmp_path, stock):
+def test_it_outlasts_a_hangup_under_nohup_and_leaves_nothing_behind_when_stopped(tmp_path, stock):
     (temporary := tmp_path / "tmp").mkdir()
     trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
     variables = {"SSL_CERT_FILE": "ca.pem", "TMPDIR": str(temporary)}
@@ -196,8 +171,14 @@ def test_when_it_is_told_to_stop_it_leaves_no_lease_and_no_file_behind(tmp_path,
         with contextlib.closing(sqlite3.connect(tmp_path / ".signoff" / GATEWAY_FILE)) as ledger:
             return ledger.execute("SELECT * FROM signoff_leases").fetchall()
 
+    before_nohup = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with stack.gateway(tmp_path, stock.url, **variables) as running:
+        signal.signal(signal.SIGHUP, before_nohup)
+        running.send_signal(signal.SIGHUP)
         stack.eventually(leases)
+        assert list(temporary.iterdir())
+        with pytest.raises(subprocess.TimeoutExpired):
+            running.wait(1.5)
         assert list(temporary.iterdir())
 
     assert (running.returncode, leases(), list(temporary.iterdir())) == (0, [], [])

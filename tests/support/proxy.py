@@ -20,12 +20,12 @@ class Proxy:
     def refuse(self, pattern, status=500, *, times=math.inf, retry_after=None):
         self.refusing, self.refusals, self.refusal = pattern, times, (status, retry_after)
 
-    def lose(self, pattern, *, delivered, status=None):
+    def lose(self, pattern, *, delivered, status=None, then=lambda: None):
         """Drop the connection of the next request that matches, before or after passing it on.
 
-        With a `status`, answer with that instead of dropping it.
+        With a `status`, answer with that instead of dropping it. `then` is called before either.
         """
-        self.losing = (re.compile(pattern), delivered, status)
+        self.losing = (re.compile(pattern), delivered, status, then)
 
     def hold(self, pattern, meanwhile):
         """Call `meanwhile()` before the next request that matches is passed on."""
@@ -42,7 +42,8 @@ class Proxy:
             meanwhile()
         lost, delivered, status = False, True, None
         if self.losing and self.losing[0].fullmatch(line):
-            lost, (_, delivered, status), self.losing = True, self.losing, None
+            lost, (_, delivered, status, then), self.losing = True, self.losing, None
+            then()
         if delivered:
             passed = {k: v for k, v in request.headers.items() if _PASSED.fullmatch(k)}
             asked = {"json": request.body, "headers": passed}
