@@ -106,9 +106,9 @@ async def test_raced_reviews_with_a_process_killed_midway_run_nothing_twice(desk
     async with asyncio.timeout(90):
         while (await desk.threads(status="busy")).threads:
             await asyncio.sleep(0.5)
-    # Aegra retries no run, so those that the kill cut off need attention.
+    # Aegra retries no run, so those that the kill cut off before their end need a repair.
     for review in reviews:
-        if (await desk.thread(review.thread_id)).error:
+        if (thread := await desk.thread(review.thread_id)).error and thread.frames[0].next:
             await desk.repair(review.thread_id)
     for _ in ("the failed step", "a per-call gate in it, which asks again"):
         await asyncio.gather(*(desk.decide(each, Approve()) for each in await waiting(desk)))
