@@ -54,15 +54,25 @@ def draw() -> None:
         after=next((entry.key for entry in place.at(start + ROWS)), None),
     )
     if place.pages > 1 and not place.first:
-        st.session_state["page"] = place.page + 1
-
-        def turn() -> None:
-            place.page = st.session_state["page"] - 1
-
-        st.pagination(place.pages, key="page", max_visible_pages=5, on_change=turn)
+        _pager(place)
     if not place.first:
         label = t("After a decision, open the next review")
         st.toggle(label, place.moves_on, "moves-on", on_change=_on_auto_advance_change)
+
+
+def _pager(place: QueuePosition) -> None:
+    """Draw the page numbers, as a new widget whenever the page has turned without a click.
+
+    A refresh that left the browser earlier brings the old widget's number, which would undo it.
+    """
+    turns = place.page_turns
+    st.session_state[key := f"page-{turns}"] = place.page + 1
+
+    def turn() -> None:
+        if turns == place.page_turns:
+            place.page = st.session_state[key] - 1
+
+    st.pagination(place.pages, key=key, max_visible_pages=5, on_change=turn)
 
 
 def _on_auto_advance_change() -> None:

@@ -28,6 +28,8 @@ class QueuePosition:
     """How many reviews pass the filters."""
     total: int = 0
     page: int = 0
+    page_turns: int = 0
+    """How often the page has turned other than by a click on its number."""
     key: str | None = None
     """The open review's key."""
     position: int = 0
@@ -72,7 +74,7 @@ class QueuePosition:
         self.team = bool(policy and policy.team)
         self._read(hurried=hurried)
         if self.page >= self.pages and self.window.complete:
-            self.page = self.pages - 1
+            self._turn_to(self.pages - 1)
             self._read()
         self.position = self._find(self.key, self.position)
 
@@ -174,7 +176,12 @@ class QueuePosition:
         if key != self.key:
             self.key = key
             if (found := self._locate(key)) is not None:
-                self.position, self.page = found, found // ROWS
+                self.position = found
+                self._turn_to(found // ROWS)
+
+    def _turn_to(self, page: int) -> None:
+        self.page_turns += page != self.page
+        self.page = page
 
     def following(self) -> Entry | None:
         """Return the entry to open next, if there is one."""
@@ -202,7 +209,8 @@ class QueuePosition:
 
     def refilter(self) -> None:
         """Go to the first page of hits. An open review that is not there gives way to the first."""
-        self.page = self.position = 0
+        self.position = 0
+        self._turn_to(0)
         self.refresh()
         if self.key and self.key not in (entry.key for entry in self.shown):
             self.key, self.position = None, 0

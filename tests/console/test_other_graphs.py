@@ -18,6 +18,13 @@ from tests.support.browser import button, field, opened, rows, sees, visit
 GRAPHS = ("invoice", "hotel", "assistant", "coder")
 LINES = [{"item": "Desk", "count": 2}, {"item": "Lamp", "count": 1}]
 AXE = stack.ROOT / "tests/js/node_modules/axe-core/axe.min.js"
+SLOW_LINE = """
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (data) {
+  const copy = data.slice();
+  setTimeout(() => send.call(this, copy), 600);
+};
+"""
 
 
 @pytest.fixture(scope="module")
@@ -213,15 +220,22 @@ def test_the_trail_is_searched_followed_exported_and_verified(others, desk, page
 
 
 @pytest.mark.long
-def test_the_keys_go_on_past_the_end_of_a_page(others, desk, page):
-    reviews = [invoice(desk, 1000 + n) for n in range(27)]
+def test_the_keys_go_on_past_the_end_of_a_page(others, desk, new_page):
+    """On a slow line, where refreshes that still name the old page arrive after it has turned."""
+    page, reviews = new_page(), [invoice(desk, 1000 + n) for n in range(27)]
+    page.add_init_script(SLOW_LINE)
     visit(page, others, reviews[24])
 
     for number in (25, 26):
         page.wait_for_timeout(400)
         page.keyboard.press("j")
         expect(opened(page).locator(".st-key-decision")).to_contain_text(str(1000 + number))
+        page.wait_for_timeout(2000)
         expect(rows(page)).to_have_count(2)
+
+    for number, count in (("1", 25), ("2", 2), ("1", 25)):
+        page.locator('[class*="st-key-page"] button', has_text=number).click()
+        expect(rows(page)).to_have_count(count)
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 1280), ("dark", 390)])

@@ -28,7 +28,7 @@ def test_filters_search_pages_and_the_total(stock):
     app = App().sees("Waiting 28 ")
 
     assert (len(app.rows), app.rows[0]) == (25, "Question just now Which Region? question")
-    app.at.pagination(key="page").set_value(2).run()
+    app.at.pagination[0].set_value(2).run()
     assert app.run().rows[2:] == ["act just now last static"]
 
     def found(**filters):
