@@ -16,7 +16,9 @@ def test_exactly_the_selected_reviews_are_decided_and_each_has_its_outcome(
     reviews = {n: paused(theirs, "batched", script(n)) for n in ("one", "two", "taken", "left")}
     paused(theirs, "question", {"ask": "Which region?"})
     visit(page, theirs, reviews["one"])
+    expect(current := page.locator("ul.rows li:has([aria-current]) input")).to_be_attached()
     press(page, "x", "Approve")
+    expect(current).to_be_checked()
     for text in ("two", "taken", "left", "Which region?"):
         rows(page, text).get_by_role("checkbox").check()
 

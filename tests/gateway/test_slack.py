@@ -31,6 +31,13 @@ def slack():
         yield running
 
 
+@pytest.fixture
+def own_slack():
+    """For a second gateway before the same server. The first one posts its cards too."""
+    with stand_in() as running:
+        yield running
+
+
 @contextlib.contextmanager
 def serving(team, upstream, slack):
     with stack.gateway(team.folder, upstream, SLACK_API_URL=slack.url) as running:
@@ -119,7 +126,8 @@ def test_what_is_hidden_has_only_its_link_and_its_card_still_follows(gateway, sl
 
 
 @pytest.mark.long
-def test_a_click_outlasts_a_server_that_is_away_and_a_kill(tmp_path, stock, slack):
+def test_a_click_outlasts_a_server_that_is_away_and_a_kill(tmp_path, stock, own_slack):
+    slack = own_slack
     team = configured(before(tmp_path, stock), TABLE + RULE)
     with contextlib.ExitStack() as away:
         between = away.enter_context(proxy.before(stock.url))
